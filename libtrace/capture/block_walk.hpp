@@ -1,0 +1,25 @@
+// The checked walk over a capture's header and blocks. It trusts nothing in the file.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "capture/events.hpp"
+#include "capture/layout.hpp"
+#include "capture/source.hpp"
+
+namespace cutrace {
+
+// Throws CaptureError for a file that is empty, foreign, or newer than this reader.
+FileHeader read_header(Source& source);
+
+// `bytes` is the whole block, or only the header of a chunk or of a block of an unknown type.
+using BlockVisitor = std::function<void(Ref ref, BlockType type, std::span<const std::byte> bytes)>;
+
+// Visits blocks in order. Returns why it stopped early, or "" if it reached the end.
+std::string walk_blocks(Source& source, const FileHeader& header, const BlockVisitor& visitor);
+
+// Visits the events that the ring still holds, oldest chunk first.
+void read_events(Source& source, const EventVisitor& visitor);
+
+}  // namespace cutrace

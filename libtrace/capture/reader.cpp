@@ -1,0 +1,257 @@
+#include "capture/reader.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstring>
+
+#include "capture/block_walk.hpp"
+#include "capture/name_budget.hpp"
+
+namespace cutrace {
+namespace {
+
+using Bytes = std::span<const std::byte>;
+
+// Bounds on what a report can cost, far above what a program gives.
+constexpr size_t max_table_blocks = 200'000;
+constexpr size_t max_filled_buckets = 250'000;
+
+// A block refers only to earlier blocks, so one pass resolves everything.
+class Builder {
+ public:
+  explicit Builder(Capture& capture) : capture_(capture) {}
+
+  void add(Ref ref, BlockType type, Bytes bytes) {
+    if (type != BlockType::chunk && (++blocks_ > max_table_blocks || named_bytes_ > name_budget)) {
+      return reject();
+    }
+    switch (type) {
+      case BlockType::string:
+        return decode<StringBlock>(ref, bytes);
+      case BlockType::call:
+        return decode<CallBlock>(ref, bytes);
+      case BlockType::thread:
+        return decode<ThreadBlock>(ref, bytes);
+      case BlockType::call_stats:
+        return decode<CallStatsBlock>(ref, bytes);
+      case BlockType::error_count:
+        return decode<ErrorCountBlock>(ref, bytes);
+      case BlockType::work:
+        return decode<WorkBlock>(ref, bytes);
+      case BlockType::call_waits:
+        return decode<CallWaitsBlock>(ref, bytes);
+      case BlockType::culprit:
+        return decode<CulpritBlock>(ref, bytes);
+      case BlockType::live_cell:
+        return decode<LiveCellBlock>(ref, bytes);
+      case BlockType::live_own_cost:
+        return decode<LiveOwnCostBlock>(ref, bytes);
+      case BlockType::device:
+        return decode<DeviceBlock>(ref, bytes);
+      case BlockType::chunk:
+        return;
+    }
+  }
+
+  std::string_view text(Ref ref, std::string_view otherwise = {}) {
+    const auto found = capture_.strings->find(ref);
+    const bool exists = found != capture_.strings->end();
+    return afford(exists ? found->second : otherwise) && exists ? found->second : otherwise;
+  }
+
+  size_t rejected() const { return rejected_; }
+
+ private:
+  template <typename Block>
+  void decode(Ref ref, Bytes bytes) {
+    if (bytes.size() < sizeof(Block)) return reject();
+    Block block;
+    std::memcpy(&block, bytes.data(), sizeof block);
+    take(ref, block, bytes.subspan(sizeof block));
+  }
+
+  void reject() { ++rejected_; }
+
+  bool afford(std::string_view name) {
+    named_bytes_ += mention_cost(name);
+    if (named_bytes_ > name_budget) reject();
+    return named_bytes_ <= name_budget;
+  }
+
+  CallFigures* figures_of(uint64_t id) {
+    const auto found =
+        id < max_calls ? capture_.calls.find(static_cast<CallId>(id)) : capture_.calls.end();
+    if (found != capture_.calls.end()) return &found->second.figures;
+    reject();
+    return nullptr;
+  }
+
+  void take(Ref ref, const StringBlock& block, Bytes rest) {
+    if (block.length > std::min(rest.size(), max_string_bytes)) return reject();
+    (*capture_.strings)[ref].assign(reinterpret_cast<const char*>(rest.data()), block.length);
+  }
+
+  void take(Ref, const CallBlock& block, Bytes) {
+    if (block.id == 0 || block.id >= max_calls || capture_.calls.contains(block.id)) {
+      return reject();
+    }
+    Call& call = capture_.calls[block.id];
+    call.name = text(block.name, "(unnamed call)").substr(0, 128);
+    call.runtime_name = text(block.runtime_name).substr(0, 128);
+    call.api = block.api == Api::runtime ? Api::runtime : Api::driver;
+    call.category = block.category <= Category::copy ? block.category : Category::other;
+  }
+
+  void take(Ref, const ThreadBlock& block, Bytes) {
+    capture_.last_ns = std::max(capture_.last_ns, block.since_ns);
+    if (block.open_call == 0) return;
+    capture_.open_calls.push_back(
+        {block.tid, static_cast<CallId>(block.open_call), block.since_ns});
+  }
+
+  void take(Ref, const CallStatsBlock& block, Bytes) {
+    CallFigures* figures = figures_of(block.call);
+    if (figures == nullptr || block.count == 0) return;
+    for (size_t i = 0; i < Histogram::size; ++i) {
+      if (block.histogram.counts[i] != 0 && figures->histogram.counts[i] == 0) ++filled_buckets_;
+    }
+    if (filled_buckets_ > max_filled_buckets) return reject();
+    CallFigures more;
+    more.count = block.count;
+    more.errors = block.errors;
+    more.total_ns = block.total_ns;
+    more.min_ns = block.min_ns;
+    more.max_ns = block.max_ns;
+    more.startup_ns = block.startup_ns;
+    more.records_expected = block.records_expected;
+    more.histogram = block.histogram;
+    more.slowest.assign(std::begin(block.slowest), std::end(block.slowest));
+    figures->merge(more);
+  }
+
+  void take(Ref, const ErrorCountBlock& block, Bytes) {
+    if (CallFigures* figures = figures_of(block.call)) {
+      figures->errors_by_name[text(block.name, "(unnamed error)").substr(0, 128)] += block.count;
+    }
+  }
+
+  void take(Ref ref, const WorkBlock& block, Bytes rest) {
+    if (block.kind > WorkKind::memset || block.members > rest.size() / sizeof(GraphMember)) {
+      return reject();
+    }
+    Work work{block.kind,         text(block.name, "(unnamed)"),
+              text(block.symbol), {},
+              block.count,        block.total_ns,
+              block.min_ns,       block.max_ns,
+              block.bytes};
+    for (size_t i = 0; i < block.members; ++i) {
+      GraphMember member{};
+      std::memcpy(&member, rest.data() + i * sizeof member, sizeof member);
+      if (!afford(capture_.work(member.kernel).name)) break;
+      work.members.push_back(member);
+    }
+    capture_.works.emplace(ref, std::move(work));
+  }
+
+  void take(Ref, const CallWaitsBlock& block, Bytes) {
+    CallFigures* figures = figures_of(block.call);
+    if (figures == nullptr) return;
+    if (!figures->slowest_waits.empty()) return reject();  // a call has one such block
+    figures->wait_ns = block.wait_ns;
+    figures->blocked_calls = block.blocked_calls;
+    figures->blocked_total_ns = block.blocked_total_ns;
+    figures->blocked_wait_ns = block.blocked_wait_ns;
+    for (const SlowWait& wait : block.slowest) {
+      if (wait.culprit == 0 || afford(capture_.work(wait.culprit).name)) {
+        figures->slowest_waits.push_back(wait);
+      }
+    }
+  }
+
+  void take(Ref, const CulpritBlock& block, Bytes) {
+    CallFigures* figures = figures_of(block.call);
+    if (figures == nullptr || !afford(capture_.work(block.work).name)) return;
+    figures->culprits[block.work] = {block.time_ns, block.calls};
+  }
+
+  void take(Ref ref, const LiveCellBlock& block, Bytes) {
+    if (block.category != Category::launch && block.category != Category::sync) return reject();
+    if (block.count > 0) capture_.live_cells[ref].block = block;
+  }
+
+  void take(Ref, const LiveOwnCostBlock& block, Bytes) {
+    const auto cell = capture_.live_cells.find(static_cast<Ref>(block.cell));
+    const uint64_t samples = block.latency.total();
+    if (cell == capture_.live_cells.end() || samples == 0) return;
+    cell->second.own_median_ns = block.latency.median();
+    cell->second.gpu_mean_ns = static_cast<double>(block.gpu_ns) / static_cast<double>(samples);
+  }
+
+  void take(Ref, const DeviceBlock& block, Bytes) {
+    capture_.devices.push_back({text(block.name, "(unnamed GPU)"), block});
+  }
+
+  Capture& capture_;
+  uint64_t named_bytes_ = 0;
+  size_t blocks_ = 0;
+  size_t filled_buckets_ = 0;
+  size_t rejected_ = 0;
+};
+
+// Where the file system has no locks, the best evidence left is a process with that pid here.
+bool pid_is_alive_here(const Capture& capture) {
+  char host[HOST_NAME_MAX + 1] = {};
+  const auto pid = static_cast<pid_t>(capture.header.pid);
+  return gethostname(host, HOST_NAME_MAX) == 0 && capture.host == host && pid > 0 &&
+         (kill(pid, 0) == 0 || errno == EPERM);
+}
+
+}  // namespace
+
+Capture read_capture(Source& source) {
+  // Asked first: a writer that exits after this has set its flag by the time the header is read.
+  const bool locked = source.is_locked();
+  Capture capture;
+  capture.strings = std::make_unique<std::map<Ref, std::string>>();
+  capture.header = read_header(source);
+  const FileHeader& header = capture.header;
+
+  Builder builder(capture);
+  const std::string stop = walk_blocks(
+      source, header, [&](Ref ref, BlockType type, Bytes bytes) { builder.add(ref, type, bytes); });
+  if (!stop.empty()) {
+    capture.problems.push_back(
+        (header.flags & flag_file_short) != 0
+            ? "the file could not grow while the program ran, so some figures are missing"
+            : stop);
+  }
+  if (builder.rejected() > 0) {
+    capture.problems.push_back(std::to_string(builder.rejected()) +
+                               " entries were corrupt or past the reader's limits, and left out");
+  }
+
+  Builder names(capture);
+  capture.program = names.text(header.program, "(unknown program)");
+  capture.command = names.text(header.command, capture.program);
+  capture.host = names.text(header.host);
+  capture.mode_reason = names.text(header.mode_reason);
+  capture.last_ns = std::max({capture.last_ns, header.end_ns, header.start_ns});
+  if ((header.flags & flag_exited) == 0) {
+    const bool alive = (header.flags & flag_locked) != 0 ? locked : pid_is_alive_here(capture);
+    capture.state = alive ? ProcessState::running : ProcessState::cut_short;
+  }
+  return capture;
+}
+
+Capture read_capture_file(const std::string& path) {
+  FileSource source(path);
+  Capture capture = read_capture(source);
+  capture.path = path;
+  return capture;
+}
+
+}  // namespace cutrace

@@ -1,0 +1,87 @@
+#include "capture/writer.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace cutrace {
+namespace {
+
+// Events that reach no file serve only to attribute waits, and a short ring does for that.
+constexpr size_t max_chunks_in_memory = 128;
+
+uint64_t usable_capacity(uint64_t capacity) {
+  return std::clamp(capacity, min_capture_bytes, max_capture_bytes) / chunk_bytes * chunk_bytes;
+}
+
+}  // namespace
+
+CaptureWriter::CaptureWriter(const std::string& folder, const std::string& stem, uint64_t capacity)
+    : file_(folder, stem, usable_capacity(capacity)),
+      table_limit_(std::min(usable_capacity(capacity) / 2, max_table_bytes)),
+      max_chunks_((usable_capacity(capacity) - table_limit_) / chunk_bytes) {
+  FileHeader& file = header();
+  file.version = format_version;
+  file.first_block = header_bytes;
+  file.capacity = usable_capacity(capacity);
+  file.used = header_bytes;
+  if (file_.locked()) set_flag(flag_locked);
+  std::memcpy(file.magic, capture_magic, sizeof capture_magic);
+}
+
+void* CaptureWriter::begin_block(BlockType type, size_t size) {
+  const uint64_t offset = header().used;
+  const bool was_on_disk = file_.on_disk();
+  const bool reserved = file_.reserve(offset + size);
+  if (was_on_disk && !file_.on_disk()) set_flag(flag_file_short);
+  if (!reserved) return nullptr;
+  auto* block = reinterpret_cast<BlockHeader*>(file_.data() + offset);
+  *block = {type, static_cast<uint32_t>(size)};
+  return block;
+}
+
+void* CaptureWriter::begin_table_block(BlockType type, size_t size, Need need) {
+  size = (size + block_alignment - 1) / block_alignment * block_alignment;
+  const uint64_t quarters = 2 + static_cast<uint64_t>(need);
+  if (table_bytes_ + size > table_limit_ / 4 * quarters) return nullptr;
+  void* block = begin_block(type, size);
+  if (block != nullptr) table_bytes_ += size;
+  return block;
+}
+
+ChunkBlock* CaptureWriter::append_chunk() {
+  const std::lock_guard lock(mutex_);
+  if (chunks_ >= (file_.on_disk() ? max_chunks_ : std::min(max_chunks_, max_chunks_in_memory))) {
+    return nullptr;
+  }
+  auto* chunk = static_cast<ChunkBlock*>(begin_block(BlockType::chunk, chunk_bytes));
+  if (chunk == nullptr) return nullptr;
+  chunk->owned = 1;
+  ++chunks_;
+  publish(header().used, header().used + chunk_bytes);
+  return chunk;
+}
+
+Ref CaptureWriter::intern(std::string_view text, Need need) {
+  if (text.empty()) return 0;
+  text = text.substr(0, max_string_bytes);
+  const std::lock_guard lock(mutex_);
+  if (const auto found = strings_.find(text); found != strings_.end()) return found->second;
+  const auto fill = [&](StringBlock& block) {
+    block.length = text.size();
+    std::memcpy(&block + 1, text.data(), text.size());
+  };
+  const StringBlock* block = append_locked<StringBlock>(need, fill, text.size());
+  if (block == nullptr) {
+    add_shared(header().losses.table_entries, 1);
+    return 0;
+  }
+  strings_.emplace(this->text(ref_of(block)), ref_of(block));
+  return ref_of(block);
+}
+
+std::string CaptureWriter::checked_path() {
+  const std::lock_guard lock(mutex_);
+  return file_.check_still_there() ? file_.path() : std::string();
+}
+
+}  // namespace cutrace

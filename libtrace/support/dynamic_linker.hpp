@@ -1,0 +1,48 @@
+// Questions for the dynamic linker. These take its lock, which a thread that calls CUDA from a
+// constructor already holds, so never call them while holding a lock of the tracer's.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace cutrace {
+
+using DlsymFunction = void* (*)(void*, const char*);
+
+// The C library's dlsym, never the one that libcutrace.so exports.
+DlsymFunction libc_dlsym();
+
+// Like dlsym, but leaves no message behind for the program's next dlerror().
+void* find_symbol(void* handle, const char* name);
+
+// A handle on a library that is loaded already, or null. It keeps the library loaded.
+void* find_loaded_library(const char* path);
+
+struct Module {
+  std::string path;  // empty for the program itself
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+
+  bool contains(const void* address) const {
+    const auto value = reinterpret_cast<uintptr_t>(address);
+    return begin <= value && value < end;
+  }
+};
+
+// The module that holds an address. Its range is empty if none does.
+Module module_at(const void* address);
+
+inline Module own_module() { return module_at(reinterpret_cast<const void*>(&libc_dlsym)); }
+
+// The path of the first loaded module whose file name starts with `prefix`, or "".
+std::string loaded_module_named(std::string_view prefix);
+
+inline std::string_view file_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+// 13 for "/usr/lib/libcupti.so.13.0"; 0 if the name carries no version.
+int library_major(std::string_view path);
+
+}  // namespace cutrace

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace cutrace {
+
+// An insert-only map for one thread's hot path: a look-up is a multiply and, mostly, one probe.
+// A value that converts to false marks an empty slot, so it cannot be stored.
+template <typename Value>
+class FlatMap {
+ public:
+  using Key = std::pair<uint64_t, uint64_t>;
+
+  Value find(Key key) const { return slots_.empty() ? Value{} : slots_[position(key)].value; }
+
+  void insert(Key key, Value value) {
+    if (2 * (size_ + 1) > slots_.size()) grow();
+    Slot& slot = slots_[position(key)];
+    if (!slot.value) ++size_;
+    slot = {key, value};
+  }
+
+  void clear() {
+    slots_.assign(slots_.size(), Slot{});
+    size_ = 0;
+  }
+
+  size_t size() const { return size_; }
+
+ private:
+  struct Slot {
+    Key key;
+    Value value{};
+  };
+
+  size_t position(Key key) const {
+    constexpr uint64_t golden = 0x9e3779b97f4a7c15;
+    const size_t mask = slots_.size() - 1;
+    size_t index = ((key.first * golden + key.second) * golden >> 40) & mask;
+    while (slots_[index].value && slots_[index].key != key) index = (index + 1) & mask;
+    return index;
+  }
+
+  void grow() {
+    const auto old =
+        std::exchange(slots_, std::vector<Slot>(slots_.empty() ? 32 : 2 * slots_.size()));
+    for (const Slot& slot : old) {
+      if (slot.value) slots_[position(slot.key)] = slot;
+    }
+  }
+
+  std::vector<Slot> slots_;
+  size_t size_ = 0;
+};
+
+}  // namespace cutrace

@@ -1,0 +1,14 @@
+// Diagnostics. log.cpp is the only source file that sees spdlog.
+#pragma once
+
+#include <string_view>
+
+namespace cutrace {
+
+// In spdlog's order.
+enum class LogLevel { trace, debug, info, warn, error, critical, off };
+
+void set_log_level(LogLevel level);
+void log(LogLevel level, std::string_view message);
+
+}  // namespace cutrace

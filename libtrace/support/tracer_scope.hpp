@@ -1,0 +1,41 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <cerrno>
+
+namespace cutrace {
+
+// True while this thread runs the tracer's own code. The CUDA calls that it makes then, itself or
+// through CUPTI or a replaced malloc, pass through unrecorded.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local bool inside_tracer = false;
+
+// Brackets the tracer's code on a program's thread, and keeps errno as the program left it.
+class TracerScope {
+ public:
+  TracerScope() : saved_errno_(errno), was_inside_(inside_tracer) { inside_tracer = true; }
+  ~TracerScope() {
+    inside_tracer = was_inside_;
+    errno = saved_errno_;
+  }
+  TracerScope(const TracerScope&) = delete;
+  TracerScope& operator=(const TracerScope&) = delete;
+
+ private:
+  int saved_errno_;
+  bool was_inside_;
+};
+
+// Held around system calls: a thread cancelled inside one would leave the tracer's locks taken.
+class NoCancellation {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
+  ~NoCancellation() { pthread_setcancelstate(previous_, nullptr); }
+  NoCancellation(const NoCancellation&) = delete;
+  NoCancellation& operator=(const NoCancellation&) = delete;
+
+ private:
+  int previous_ = 0;
+};
+
+}  // namespace cutrace
