@@ -1,0 +1,74 @@
+#include "analysis/managed_count.hpp"
+
+#include <algorithm>
+
+namespace cutrace {
+namespace {
+
+const char* remark(CountVerdict verdict) {
+  switch (verdict) {
+    case CountVerdict::flat:
+      return "";
+    case CountVerdict::drift:
+      return " It stayed up when the count fell, so it is drift.";
+    case CountVerdict::kernels_grew:
+      return " The kernels themselves grew longer.";
+    case CountVerdict::unclear:
+      return " Only syncs rose; full mode can tell if the kernels did.";
+    case CountVerdict::likely:
+      return " No count was revisited, so drift is not ruled out.";
+    case CountVerdict::measured:
+      return " It fell again when the count did.";
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string_view verdict_name(const CountEffect& effect) {
+  if (effect.is_effect()) return "effect";
+  return effect.verdict == CountVerdict::unclear ? "unclear" : "no effect";
+}
+
+std::optional<int> concurrent_managed_access(const Capture& capture) {
+  for (const Device& device : capture.devices) {
+    if (device.block.concurrent_managed_access >= 0) return device.block.concurrent_managed_access;
+  }
+  return std::nullopt;
+}
+
+std::string describe_count_effect(const Analysis& analysis, const CountEffect& effect,
+                                  MemoryKind kind) {
+  const auto time = [&](double ns) { return format_duration(ns, analysis.style); };
+  const auto change = [&](double ns) { return (ns >= 0 ? "+" : "") + time(ns); };
+  const bool managed = kind == MemoryKind::managed;
+  std::string text = effect.launch && effect.sync ? "Launch + sync"
+                     : effect.launch              ? "Launch"
+                                                  : "Sync";
+  if (effect.kernel_time_removed) text += ", less kernel time,";
+  text += " took " + time(effect.from_ns) + " with " + format_count(effect.from) + " live " +
+          (managed ? "managed" : "pinned") + " allocations and " + time(effect.to_ns) + " with " +
+          format_count(effect.to) + ": " + change(effect.total.value) + " each (95% interval " +
+          change(effect.total.low()) + " to " + change(effect.total.high()) + ")." +
+          remark(effect.verdict);
+  if (const auto access = concurrent_managed_access(analysis.capture); managed && access) {
+    text += " concurrentManagedAccess is " + std::to_string(*access) + '.';
+  }
+  return text;
+}
+
+std::vector<Finding> find_managed_count(const Analysis& analysis) {
+  const std::optional<CountEffect>& effect = analysis.managed_effect;
+  if (!effect || !effect->is_effect()) return {};
+  std::string_view call = analysis.capture.call_name(effect->call);
+  for (const Operation& operation : analysis.operations) {
+    if (operation.is_called(call)) call = operation.name;
+  }
+  return {{"managed-count", effect->verdict == CountVerdict::measured, call,
+           static_cast<uint64_t>(std::clamp(effect->extra_ns, 0.0, 1e18)), 0,
+           describe_count_effect(analysis, *effect, MemoryKind::managed),
+           "Keep idle buffers in pinned memory (cudaMallocHost), or carve them out of one managed "
+           "allocation."}};
+}
+
+}  // namespace cutrace

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "analysis/analysis.hpp"
+
+namespace cutrace {
+
+// `managed-count`: launches and syncs slow down with the number of live managed allocations.
+std::vector<Finding> find_managed_count(const Analysis& analysis);
+
+// "effect", "no effect" or "unclear".
+std::string_view verdict_name(const CountEffect& effect);
+
+// The verdict with its figures, whether or not it makes a finding.
+std::string describe_count_effect(const Analysis& analysis, const CountEffect& effect,
+                                  MemoryKind kind);
+
+// Of the first device that gave an answer.
+std::optional<int> concurrent_managed_access(const Capture& capture);
+
+}  // namespace cutrace

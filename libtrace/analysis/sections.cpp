@@ -1,0 +1,170 @@
+#include "analysis/sections.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "analysis/managed_count.hpp"
+
+namespace cutrace {
+namespace {
+
+// Rows start at 1, 2, 4, ... 512 of each of ns, µs, ms and s, so that their bounds read well.
+constexpr size_t steps_per_unit = 10;
+
+double step_floor(size_t step) {
+  const size_t unit = std::min<size_t>(step / steps_per_unit, 3);
+  return std::pow(1000.0, static_cast<double>(unit)) *
+         std::pow(2.0, static_cast<double>(step - unit * steps_per_unit));
+}
+
+std::string step_label(size_t step, const Style& style) {
+  const char* const units[] = {" ns", style.unicode ? " µs" : " us", " ms", " s"};
+  const size_t unit = std::min<size_t>(step / steps_per_unit, 3);
+  return std::to_string(uint64_t{1} << (step - unit * steps_per_unit)) + units[unit];
+}
+
+std::map<size_t, uint64_t> counts_by_step(const Histogram& histogram) {
+  std::map<size_t, uint64_t> counts;
+  size_t step = 0;
+  for (size_t bucket = 0; bucket < Histogram::size; ++bucket) {
+    if (histogram.counts[bucket] == 0) continue;
+    const uint64_t middle = (Histogram::from(bucket) + Histogram::from(bucket + 1) - 1) / 2;
+    while (step_floor(step + 1) <= static_cast<double>(middle)) ++step;
+    counts[step] += histogram.counts[bucket];
+  }
+  return counts;
+}
+
+}  // namespace
+
+std::string_view mode_name(Mode mode) { return mode == Mode::full ? "full" : "light"; }
+
+std::string_view state_name(ProcessState state) {
+  if (state == ProcessState::exited) return "exited";
+  return state == ProcessState::running ? "running" : "cut-short";
+}
+
+std::string_view memory_kind_name(MemoryKind kind) {
+  if (kind == MemoryKind::managed) return "managed";
+  return kind == MemoryKind::device ? "device" : "pinned";
+}
+
+Lines title_lines(const Analysis& analysis) {
+  const Capture& capture = analysis.capture;
+  std::string title = "cutrace: " + cut_to(capture.program, 32) + " (pid " +
+                      std::to_string(capture.header.pid) + "), ";
+  if (!capture.devices.empty()) title += cut_to(capture.devices.front().name, 32) + ", ";
+  if (capture.devices.size() > 1) title += std::to_string(capture.devices.size()) + " GPUs, ";
+  title += mode_name(capture.header.mode);
+  if (capture.state != ProcessState::exited) title.append(", ").append(state_name(capture.state));
+  return wrap(title + ", " + format_count(analysis.totals.dropped) + " dropped", analysis.style);
+}
+
+Lines finding_lines(const Finding& finding, const Style& style) {
+  return wrap(std::string(finding.id) + (finding.measured ? ": " : " (likely): ") +
+                  finding.summary + ' ' + finding.advice,
+              style);
+}
+
+Lines count_verdict_lines(const Analysis& analysis, MemoryKind kind) {
+  const bool managed = kind == MemoryKind::managed;
+  const std::optional<CountEffect>& effect =
+      managed ? analysis.managed_effect : analysis.pinned_effect;
+  const bool is_finding =
+      std::any_of(analysis.findings.begin(), analysis.findings.end(),
+                  [](const Finding& found) { return found.id == "managed-count"; });
+  if (!effect || (managed && is_finding)) return {};
+  return wrap(std::string(memory_kind_name(kind)) +
+                  "-count: " + std::string(verdict_name(*effect)) + ". " +
+                  describe_count_effect(analysis, *effect, kind),
+              analysis.style);
+}
+
+Lines call_table(const Analysis& analysis, std::span<const Operation* const> operations,
+                 bool brief) {
+  const bool has_waits = analysis.capture.has_gpu_records();
+  std::vector<std::vector<std::string>> rows{
+      {"call", "count", "errors", "total", "min", "p50", "p90", "p99", "max", "waiting"}};
+  for (const Operation* operation : operations) {
+    const CallFigures& figures = operation->figures;
+    const auto time = [&](uint64_t ns) { return format_duration(ns, analysis.style); };
+    rows.push_back({std::string(operation->name), format_count(figures.count),
+                    format_count(figures.errors), time(figures.total_ns), time(figures.min_ns),
+                    time(figures.quantile(0.5)), time(figures.quantile(0.9)),
+                    time(figures.quantile(0.99)), time(figures.max_ns),
+                    format_share(figures.wait_ns, figures.total_ns)});
+  }
+  for (auto& row : rows) {
+    if (!has_waits) row.pop_back();
+    if (!brief) continue;
+    for (const int column : {6, 4, 2}) row.erase(row.begin() + column);
+  }
+  return table(std::move(rows), analysis.style);
+}
+
+Lines histogram_lines(const Operation& operation, const Style& style, size_t max_rows) {
+  constexpr size_t longest_bar = 24;
+  const std::map<size_t, uint64_t> by_step = counts_by_step(operation.figures.histogram);
+  if (by_step.empty() || max_rows == 0) return {};
+  const size_t first = by_step.begin()->first;
+  const size_t steps = by_step.rbegin()->first - first + 1;
+
+  // Empty rows are dropped before any are merged, and where they would be most of the rows.
+  const bool keeps_empty = steps <= std::min(max_rows, 2 * by_step.size());
+  std::map<size_t, uint64_t> counts;
+  size_t stride = 0;
+  do {
+    ++stride;
+    counts.clear();
+    for (const auto& [step, count] : by_step) counts[(step - first) / stride] += count;
+  } while (counts.size() > max_rows);
+  for (size_t row = 0; keeps_empty && row < steps; ++row) counts.try_emplace(row, 0);
+
+  uint64_t most = 1;
+  for (const auto& [row, count] : counts) most = std::max(most, count);
+  std::vector<std::vector<std::string>> rows;
+  for (const auto& [row, count] : counts) {
+    const size_t step = first + row * stride;
+    rows.push_back({rows.empty() ? std::string(operation.name) : "", step_label(step, style) + " -",
+                    step_label(step + stride, style), format_count(count)});
+  }
+  Lines lines = table(std::move(rows), {style.unicode, style.width - longest_bar - 2});
+  auto line = lines.begin();
+  for (const auto& [row, count] : counts) {
+    *line += " |";
+    const double share = static_cast<double>(count) / static_cast<double>(most);
+    for (auto n = static_cast<size_t>(std::ceil(share * longest_bar)); n > 0; --n) {
+      *line += style.unicode ? "█" : "#";
+    }
+    ++line;
+  }
+  return lines;
+}
+
+std::string startup_sentence(const Analysis& analysis) {
+  std::string calls;
+  for (const Operation& operation : analysis.operations) {
+    if (operation.figures.startup_ns == 0) continue;
+    calls += (calls.empty() ? "" : ", ") + printable(operation.name);
+  }
+  if (calls.empty()) return {};
+  return "CUDA's start-up: " + format_duration(analysis.totals.startup_ns, analysis.style) +
+         ", inside " + calls;
+}
+
+std::string error_sentence(const Analysis& analysis) {
+  std::string text;
+  for (const Operation& operation : analysis.operations) {
+    const char* separator = text.empty() ? "errors: " : "; ";
+    bool named = false;
+    for (const auto& [name, count] : operation.figures.errors_by_name) {
+      text += std::exchange(named, true) ? ", " : separator + printable(operation.name) + ' ';
+      text += format_count(count) + " x " + printable(name);
+    }
+  }
+  return text;
+}
+
+}  // namespace cutrace

@@ -1,0 +1,35 @@
+// The pieces of text that the exit summary and the report share.
+#pragma once
+
+#include <span>
+
+#include "analysis/analysis.hpp"
+
+namespace cutrace {
+
+std::string_view mode_name(Mode mode);
+std::string_view state_name(ProcessState state);
+std::string_view memory_kind_name(MemoryKind kind);
+
+// "cutrace: app (pid 1), NVIDIA H100, full, 0 dropped"
+Lines title_lines(const Analysis& analysis);
+
+Lines finding_lines(const Finding& finding, const Style& style);
+
+// The verdict on live allocations of one kind, unless a finding gives it already.
+Lines count_verdict_lines(const Analysis& analysis, MemoryKind kind);
+
+// The summary's table leaves out the minimum and p90.
+Lines call_table(const Analysis& analysis, std::span<const Operation* const> operations,
+                 bool brief);
+
+// Rows double in width; where that needs more than `max_rows`, they widen faster.
+Lines histogram_lines(const Operation& operation, const Style& style, size_t max_rows);
+
+// Empty if the run had no start-up.
+std::string startup_sentence(const Analysis& analysis);
+
+// "cudaFree: 2 cudaErrorInvalidValue; ...", or empty.
+std::string error_sentence(const Analysis& analysis);
+
+}  // namespace cutrace

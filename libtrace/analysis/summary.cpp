@@ -1,0 +1,100 @@
+#include "analysis/summary.hpp"
+
+#include <algorithm>
+
+#include "analysis/sections.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_answer_lines = 8;
+constexpr size_t max_table_rows = 6;
+constexpr size_t min_histogram_rows = 3;
+
+// These are shown however little time they took.
+constexpr std::string_view headline_calls[] = {"cudaMallocManaged", "cudaFree", "cudaLaunchKernel",
+                                               "cudaStreamSynchronize"};
+
+Lines answer_lines(const Analysis& analysis) {
+  Lines lines;
+  const auto add_if_room = [&](const Lines& more) {
+    if (lines.size() + more.size() <= max_answer_lines) append(lines, more);
+  };
+  for (const Finding& finding : analysis.findings)
+    add_if_room(finding_lines(finding, analysis.style));
+  add_if_room(count_verdict_lines(analysis, MemoryKind::managed));
+  add_if_room(count_verdict_lines(analysis, MemoryKind::pinned));
+  if (!lines.empty()) lines.emplace_back();
+  return lines;
+}
+
+Lines closing_lines(const Analysis& analysis) {
+  Lines lines;
+  for (const std::string& sentence : {startup_sentence(analysis), error_sentence(analysis)}) {
+    if (!sentence.empty()) lines.push_back(cut_to(sentence, analysis.style.width));
+  }
+  const MemoryTotals& managed = analysis.capture.memory(MemoryKind::managed);
+  lines.push_back("managed allocations: " + format_count(managed.live) + " live" +
+                  (managed.live > 0 ? " (" + format_bytes(managed.live_bytes) + ")" : "") +
+                  ", peak " + format_count(managed.peak) + " (" + format_bytes(managed.peak_bytes) +
+                  ')');
+  if (const std::string& path = analysis.capture.path; !path.empty()) {
+    lines.push_back("more: cutrace report " +
+                    shell_word(path.starts_with('-') ? "./" + path : path));
+  }
+  return lines;
+}
+
+std::vector<const Operation*> table_rows(const Analysis& analysis, size_t room) {
+  std::vector<const Operation*> rows;
+  for (const Operation& operation : analysis.operations) rows.push_back(&operation);
+  std::stable_partition(
+      rows.begin() + (rows.empty() ? 0 : 1), rows.end(), [](const Operation* row) {
+        return std::count(std::begin(headline_calls), std::end(headline_calls), row->runtime_name) >
+               0;
+      });
+  rows.resize(std::min(rows.size(), room));
+  std::sort(rows.begin(), rows.end());  // back into the order of `operations`
+  return rows;
+}
+
+// The call behind the top finding first, then by time outside start-up.
+Lines histograms(const Analysis& analysis, std::vector<const Operation*> rows, size_t room) {
+  const auto rank = [&](const Operation* row) {
+    const CallFigures& figures = row->figures;
+    return std::tuple(!analysis.findings.empty() && analysis.findings.front().call == row->name,
+                      figures.count > 1, figures.total_ns - figures.startup_ns);
+  };
+  std::stable_sort(rows.begin(), rows.end(), [&](auto* a, auto* b) { return rank(a) > rank(b); });
+  Lines lines;
+  for (const Operation* row : rows) {
+    const size_t left = room - lines.size();
+    if (!lines.empty() && (left <= min_histogram_rows || row->figures.count < 2)) break;
+    append(lines, histogram_lines(*row, analysis.style, std::min<size_t>(left - 1, 6)));
+    lines.emplace_back();
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string summary_text(const Capture& capture, const Style& style) {
+  const Analysis analysis(capture, style);
+  Lines lines = title_lines(analysis);
+  lines.emplace_back();
+  append(lines, answer_lines(analysis));
+  const Lines closing = closing_lines(analysis);
+
+  // What is left holds the table's heading and rows, a histogram, and a blank line after each.
+  const size_t room = summary_height - lines.size() - closing.size();
+  const auto rows = table_rows(analysis, std::min(max_table_rows, room - 3 - min_histogram_rows));
+  if (!rows.empty()) {
+    append(lines, call_table(analysis, rows, true));
+    lines.emplace_back();
+    append(lines, histograms(analysis, rows, room - rows.size() - 2));
+  }
+  append(lines, closing);
+  return joined(lines);
+}
+
+}  // namespace cutrace

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/text.hpp"
+#include "capture/capture.hpp"
+
+namespace cutrace {
+
+inline constexpr size_t summary_height = 24;
+
+// The exit summary: the answer first, in at most `summary_height` lines.
+std::string summary_text(const Capture& capture, const Style& style);
+
+}  // namespace cutrace

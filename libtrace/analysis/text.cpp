@@ -1,0 +1,215 @@
+#include "analysis/text.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+namespace cutrace {
+namespace {
+
+bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xc0) == 0x80; }
+
+// The length of the printable character at the start of `text`, or 0 if there is none.
+size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const size_t length = lead >= 0xf8   ? 0
+                        : lead >= 0xf0 ? 4
+                        : lead >= 0xe0 ? 3
+                        : lead >= 0xc0 ? 2
+                                       : 0;
+  if (length == 0 || length > text.size()) return 0;
+  uint32_t point = lead & (0x7fU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if (!is_continuation(text[i])) return 0;
+    point = point << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
+  }
+  constexpr uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};  // 0x80 to 0x9f are controls
+  const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+  const bool reorders =
+      (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+  return point >= smallest[length] && point <= 0x10ffff && !surrogate && !reorders ? length : 0;
+}
+
+// Replaces what each outermost pair of brackets holds with dots.
+std::string collapse(std::string_view text, char open, char close) {
+  std::string out;
+  size_t depth = 0;
+  for (const char c : text) {
+    if (c == close && depth > 0 && --depth == 0) out += "...";
+    if (depth == 0) out += c;
+    if (c == open) ++depth;
+  }
+  return depth == 0 ? out : std::string(text);
+}
+
+std::string three_figures(double value) {
+  const double size = std::abs(value);
+  return format_fixed(value, size < 9.995 ? 2 : size < 99.95 ? 1 : 0);
+}
+
+}  // namespace
+
+bool locale_is_utf8() {
+  for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || *value == '\0') continue;
+    const std::string_view locale = value;
+    return std::any_of(locale.begin(), locale.end(), [&](const char& c) {
+      const std::string_view rest(&c);
+      return rest.starts_with("UTF-8") || rest.starts_with("utf8") || rest.starts_with("utf-8") ||
+             rest.starts_with("UTF8");
+    });
+  }
+  return false;
+}
+
+std::string format_fixed(double value, int decimals) {
+  char buffer[64];
+  const auto [end, error] = std::to_chars(std::begin(buffer), std::end(buffer), value,
+                                          std::chars_format::fixed, decimals);
+  return error == std::errc() ? std::string(buffer, end) : "?";
+}
+
+std::string format_count(uint64_t count) {
+  std::string digits = std::to_string(count);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+std::string format_bytes(uint64_t bytes) {
+  constexpr const char* units[] = {" B", " KiB", " MiB", " GiB", " TiB"};
+  size_t unit = 0;
+  auto value = static_cast<double>(bytes);
+  for (; value >= 1024 && unit + 1 < std::size(units); ++unit) value /= 1024;
+  return (value == std::floor(value) ? format_fixed(value, 0) : three_figures(value)) + units[unit];
+}
+
+std::string format_share(double part, double whole) {
+  const double percent = whole > 0 ? 100 * part / whole : 0;
+  return format_fixed(percent, percent == 0 || percent >= 99.95 ? 0 : 1) + '%';
+}
+
+std::string format_duration(double ns, const Style& style) {
+  const double size = std::abs(ns);
+  if (size < 999.5) return (ns == std::floor(ns) ? format_fixed(ns, 0) : three_figures(ns)) + " ns";
+  if (size < 999.5e3) return three_figures(ns / 1e3) + (style.unicode ? " µs" : " us");
+  if (size < 999.5e6) return three_figures(ns / 1e6) + " ms";
+  return three_figures(ns / 1e9) + " s";
+}
+
+std::string counted(uint64_t count, std::string_view one, std::string_view many) {
+  return format_count(count).append(" ").append(count == 1 ? one : many);
+}
+
+std::string printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const size_t length = printable_length(text);
+    if (length == 0) {
+      constexpr const char* digits = "0123456789abcdef";
+      const auto byte = static_cast<unsigned char>(text[0]);
+      out += {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
+    }
+    out += text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return out;
+}
+
+size_t columns_of(std::string_view text) {
+  return text.size() -
+         static_cast<size_t>(std::count_if(text.begin(), text.end(), is_continuation));
+}
+
+std::string cut_to(std::string_view raw, size_t width) {
+  std::string text = printable(raw);
+  if (columns_of(text) <= width) return text;
+  size_t end = 0;
+  for (size_t kept = 0; kept + 3 < width; ++kept) {
+    while (++end < text.size() && is_continuation(text[end])) {
+    }
+  }
+  return text.substr(0, end) + "...";
+}
+
+std::string shorten_name(std::string_view name, size_t width) {
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  std::string text = printable(name);
+  if (columns_of(text) <= width) return text;
+  if (text.starts_with("void ")) text.erase(0, 5);
+  for (size_t at = 0; (at = text.find(anonymous, at)) != std::string::npos;) {
+    text.erase(at, anonymous.size());
+  }
+  if (columns_of(text) > width) text = collapse(text, '<', '>');
+  if (columns_of(text) > width) text = collapse(text, '(', ')');
+  return cut_to(text, width);
+}
+
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view plain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%";
+  if (!text.empty() && text.find_first_not_of(plain) == std::string_view::npos) {
+    return std::string(text);
+  }
+  std::string word = "'";
+  for (const char c : printable(text)) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
+}
+
+std::string joined(const Lines& lines) {
+  std::string text;
+  for (const std::string& line : lines) text.append(line).append("\n");
+  return text;
+}
+
+Lines wrap(std::string_view text, const Style& style, size_t indent) {
+  const size_t width = std::min<size_t>(style.width, 100);
+  Lines lines{std::string(indent, ' ')};
+  bool line_is_empty = true;
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find(' '));
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+    if (!line_is_empty && columns_of(lines.back()) + 1 + columns_of(word) > width) {
+      lines.emplace_back(indent + 2, ' ');
+    } else if (!line_is_empty) {
+      lines.back() += ' ';
+    }
+    lines.back() += word;
+    line_is_empty = false;
+  }
+  return lines;
+}
+
+Lines table(std::vector<std::vector<std::string>> rows, const Style& style, size_t names) {
+  constexpr size_t narrowest_names = 16;
+  std::vector<size_t> widths(rows.front().size());
+  const auto measure = [&](size_t column) {
+    for (const auto& row : rows) widths[column] = std::max(widths[column], columns_of(row[column]));
+  };
+  size_t others = 0;
+  for (size_t column = 0; column < widths.size(); ++column) {
+    if (column == names) continue;
+    measure(column);
+    others += widths[column] + 2;
+  }
+  const size_t room = std::max(narrowest_names + others, style.width) - others;
+  for (auto& row : rows) row[names] = shorten_name(row[names], room);
+  measure(names);
+
+  Lines lines;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t column = 0; column < widths.size(); ++column) {
+      const std::string padding(widths[column] - columns_of(row[column]), ' ');
+      if (column > 0) line += "  ";
+      line += column == names ? row[column] + padding : padding + row[column];
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    lines.push_back(std::move(line));
+  }
+  return lines;
+}
+
+}  // namespace cutrace

@@ -1,0 +1,65 @@
+// Numbers, names and tables for a terminal. Nothing here depends on the program's locale settings.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cutrace {
+
+struct Style {
+  bool unicode = false;
+  size_t width = 80;
+};
+
+// By LC_ALL, LC_CTYPE and LANG.
+bool locale_is_utf8();
+
+std::string format_fixed(double value, int decimals);
+std::string format_count(uint64_t count);                    // 12,345
+std::string format_bytes(uint64_t bytes);                    // 64 MiB
+std::string format_share(double part, double whole);         // 99.5%
+std::string format_duration(double ns, const Style& style);  // 9.55 ms
+
+inline std::string format_duration(uint64_t ns, const Style& style) {
+  return format_duration(static_cast<double>(ns), style);
+}
+
+inline std::string format_share(uint64_t part, uint64_t whole) {
+  return format_share(static_cast<double>(part), static_cast<double>(whole));
+}
+
+// "1 call", "2 calls".
+std::string counted(uint64_t count, std::string_view one, std::string_view many);
+
+// Control characters and invalid UTF-8 become \xNN, so that no name can drive the terminal.
+std::string printable(std::string_view text);
+
+// Printable, and at most `width` columns.
+std::string cut_to(std::string_view raw, size_t width);
+
+// The same for a C++ name: template arguments go first, then parameters, then the end.
+std::string shorten_name(std::string_view name, size_t width);
+
+// As one word for a POSIX shell.
+std::string shell_word(std::string_view text);
+
+size_t columns_of(std::string_view text);
+
+using Lines = std::vector<std::string>;
+
+inline void append(Lines& lines, const Lines& more) {
+  lines.insert(lines.end(), more.begin(), more.end());
+}
+
+std::string joined(const Lines& lines);
+
+// Lines after the first are indented by two spaces more than it.
+Lines wrap(std::string_view text, const Style& style, size_t indent = 0);
+
+// The first row is the heading. The column `names` is set left and shortened until the table fits;
+// the others are set right.
+Lines table(std::vector<std::vector<std::string>> rows, const Style& style, size_t names = 0);
+
+}  // namespace cutrace

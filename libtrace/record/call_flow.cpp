@@ -1,0 +1,265 @@
+#include "record/call_flow.hpp"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <exception>
+
+#include "record/process.hpp"
+#include "record/recorder.hpp"
+#include "support/clock.hpp"
+#include "support/tracer_scope.hpp"
+
+namespace cutrace {
+namespace {
+
+// A cuInit or a context retain that is quicker than this found its work done already.
+constexpr uint64_t min_startup_ns = 1'000'000;
+
+// The runtime goes from one step of its start-up to the next in microseconds.
+constexpr uint64_t max_startup_gap_ns = 50'000'000;
+
+// The first runtime call of a process runs cuInit, and CUPTI starts only then, so the call's
+// entry callback comes late. A cuInit is therefore held back until the thread's next call shows
+// whose it was: part of that runtime call, or a call of its own.
+enum class LeadIn : uint8_t { none, after_init, in_runtime_start };
+
+struct ThreadFlow {
+  ThreadRecorder* thread = nullptr;
+  uint32_t hooks = 0, callbacks = 0;  // how many of each are open
+  Effect effect = Effect::none;       // being applied by an open sighting
+
+  Invocation callback_invocation;  // applied by a callback, where no hook saw the call
+  uint32_t callback_effect_depth = 0;
+  uint64_t startup_since_ns = 0;
+
+  // The last driver call inside the open one: its end, should the exit callback never come.
+  uint64_t inner_end_ns = 0;
+  int inner_result = 0;
+
+  LeadIn lead_in = LeadIn::none;
+  uint64_t init_end_ns = 0, lead_in_end_ns = 0;
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadFlow flow;
+
+// Out of memory, the tracer loses a call. It must not take the program down with it.
+template <typename Step>
+void guarded(Step&& step) noexcept {
+  const TracerScope scope;
+  try {
+    step();
+  } catch (const std::exception&) {
+    if (flow.thread != nullptr) add_shared(flow.thread->process().losses().calls, 1);
+  }
+}
+
+void settle_lead_in() {
+  if (flow.lead_in == LeadIn::none) return;
+  flow.lead_in = LeadIn::none;
+  flow.thread->finish(0, flow.init_end_ns);
+}
+
+// When CUPTI is handed over in the middle of a call, that call's exit callback never comes. If its
+// driver call has been seen, that stands for it; if not, the hook that is still to come will.
+void settle_orphan() {
+  if (flow.callbacks == 0 || flow.hooks > 0 || flow.thread->process().collecting()) return;
+  flow.callbacks = flow.callback_effect_depth = 0;
+  flow.effect = Effect::none;
+  if (flow.inner_end_ns != 0) flow.thread->finish(flow.inner_result, flow.inner_end_ns);
+}
+
+// A call from a later thread-exit destructor takes a recorder again, and this runs again.
+void release_thread(void*) {
+  if (flow.thread == nullptr) return;
+  settle_this_thread();
+  guarded([] { flow.thread->process().release_thread(*flow.thread); });
+  flow = {};
+}
+
+bool has_recorder() {
+  if (flow.thread != nullptr) [[likely]] {
+    return true;
+  }
+  Recorder* process = process_recorder();
+  if (process == nullptr) return false;
+  flow.thread = &process->acquire_thread(static_cast<uint32_t>(syscall(SYS_gettid)));
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  static constinit pthread_key_t key = 0;
+  static constinit bool has_key = false;
+  pthread_once(&once, [] { has_key = pthread_key_create(&key, release_thread) == 0; });
+  if (has_key) pthread_setspecific(key, flow.thread);
+  return true;
+}
+
+void prepare(const CallType& type) {
+  flow.thread->prepare(type);
+  flow.inner_end_ns = 0;
+}
+
+// All of a call up to the end of a step of start-up is start-up: loading the driver, too.
+void note_startup(uint64_t start_ns, uint64_t end_ns) {
+  CurrentCall& call = flow.thread->call;
+  if (end_ns - start_ns >= min_startup_ns) call.startup_ns = end_ns - call.start_ns;
+}
+
+// Handles a callback that arrives while a cuInit is held back. True if it is no call of its own.
+bool absorbed_by_lead_in(const CallbackCall& call, uint64_t now) {
+  const bool continues = flow.lead_in == LeadIn::in_runtime_start
+                             ? call.role != StartupRole::none
+                             : call.role == StartupRole::first_query;
+  if (now - flow.lead_in_end_ns > max_startup_gap_ns) {
+    settle_lead_in();
+  } else if (continues) {
+    flow.lead_in = LeadIn::in_runtime_start;
+    flow.lead_in_end_ns = now;
+    return true;
+  } else if (flow.lead_in != LeadIn::in_runtime_start || call.type == nullptr ||
+             call.type->api != Api::runtime) {
+    settle_lead_in();
+  }
+  return false;
+}
+
+void open_from_callback(const CallType& type) {
+  const bool adopts = flow.lead_in != LeadIn::none;
+  const uint64_t init_start_ns = flow.thread->call.start_ns;
+  flow.lead_in = LeadIn::none;
+  prepare(type);
+  const uint64_t now = now_ns();
+  flow.thread->start(adopts ? init_start_ns : now);
+  if (adopts) flow.thread->call.startup_ns = now - init_start_ns;
+}
+
+bool is_init(const HookFrame& frame) { return frame.invocation.row == &row_of(Row::of_cuInit); }
+
+// Inside exit(), every runtime tries to release its context and code. By then the driver has shut
+// down, or in a forked child never started. Those are no calls of the program's, and no errors.
+bool may_be_teardown(const HookFrame& frame) {
+  const Effect effect = frame.invocation.row->effect;
+  return frame.from_lookup && (effect == Effect::release_primary || effect == Effect::unload_code);
+}
+
+bool driver_is_down(int result) {
+  constexpr int not_initialized = 3;
+  constexpr int deinitialized = 4;
+  return result == not_initialized || result == deinitialized;
+}
+
+}  // namespace
+
+void enter_hook(HookFrame& frame) noexcept {
+  if (inside_tracer) return;
+  guarded([&] {
+    if ((may_be_teardown(frame) && !process_has_recorder()) || !has_recorder()) return;
+    settle_lead_in();
+    settle_orphan();
+    const CallRow& row = *frame.invocation.row;
+    frame.outermost = flow.hooks + flow.callbacks == 0;
+    if (frame.outermost) prepare(row.type);
+    frame.enclosing_effect = flow.effect;
+    frame.applies_effect = row.effect != Effect::none && row.effect != flow.effect;
+    if (frame.applies_effect) {
+      before_call(*flow.thread, frame.invocation);
+      flow.effect = row.effect;
+    }
+    ++flow.hooks;
+    frame.thread = flow.thread;
+    if (frame.outermost || row.type.category == Category::startup) frame.start_ns = now_ns();
+    if (frame.outermost) flow.thread->start(frame.start_ns);
+  });
+}
+
+void leave_hook(HookFrame& frame, int result) noexcept {
+  // The two differ in a child that was forked inside the call.
+  if (frame.thread == nullptr || frame.thread != flow.thread) return;
+  guarded([&] {
+    ThreadRecorder& thread = *flow.thread;
+    const CallType& type = frame.invocation.row->type;
+    if (is_init(frame) && result == 0) driver_started();
+    const bool is_startup = type.category == Category::startup;
+    const bool does_the_work =
+        !frame.outermost && flow.hooks == 1 && type.category == thread.call.type->category;
+    const uint64_t end_ns = frame.outermost || is_startup || does_the_work ? now_ns() : 0;
+    --flow.hooks;
+    flow.effect = frame.enclosing_effect;
+    if (frame.outermost) flow.callbacks = flow.callback_effect_depth = 0;
+    if (is_startup) note_startup(frame.start_ns, end_ns);
+    if (frame.applies_effect) after_call(thread, frame.invocation, result);
+
+    if (does_the_work) {
+      flow.inner_end_ns = end_ns;
+      flow.inner_result = result;
+      settle_orphan();
+    } else if (frame.outermost && is_init(frame) && frame.from_lookup && result == 0 &&
+               thread.call.startup_ns > 0 && thread.process().collecting()) {
+      flow.lead_in = LeadIn::after_init;
+      flow.init_end_ns = flow.lead_in_end_ns = end_ns;
+    } else if (frame.outermost && may_be_teardown(frame) && driver_is_down(result)) {
+      thread.abandon();
+    } else if (frame.outermost) {
+      thread.finish(result, end_ns);
+    }
+  });
+}
+
+bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t correlation,
+                    uint32_t context) noexcept {
+  bool started = false;
+  guarded([&] {
+    if (call.type != nullptr && !has_recorder()) return;
+    if (flow.lead_in != LeadIn::none && absorbed_by_lead_in(call, now_ns())) return;
+    if (call.type == nullptr) return;
+    started = true;
+    if (flow.hooks + flow.callbacks == 0) open_from_callback(*call.type);
+    ++flow.callbacks;
+    CurrentCall& current = flow.thread->call;
+    if (current.correlation == 0 || call.type->category == Category::launch) {
+      current.correlation = correlation;
+    }
+    if (context != 0) current.context = context;
+
+    if (call.spelling == nullptr) return;
+    const CallRow& row = *call.spelling->row;
+    if (row.type.category == Category::startup) flow.startup_since_ns = now_ns();
+    if (row.effect == Effect::none || flow.effect != Effect::none) return;
+    flow.callback_invocation = {&row, {parameters, row.in_struct}, call.spelling->per_thread, {}};
+    before_call(*flow.thread, flow.callback_invocation);
+    flow.effect = row.effect;
+    flow.callback_effect_depth = flow.callbacks;
+  });
+  return started;
+}
+
+void leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept {
+  // With none open, CUPTI was started inside this call, or the call was part of start-up.
+  if (call.type == nullptr || flow.callbacks == 0) return;
+  guarded([&] {
+    ThreadRecorder& thread = *flow.thread;
+    const bool applies_effect = flow.callback_effect_depth == flow.callbacks;
+    const bool outermost = --flow.callbacks + flow.hooks == 0;
+    const bool is_startup = call.spelling != nullptr && call.type->category == Category::startup;
+    const uint64_t end_ns = outermost || is_startup ? now_ns() : 0;
+    if (stream != 0) thread.call.stream = stream;
+    if (is_startup) note_startup(flow.startup_since_ns, end_ns);
+    if (applies_effect) {
+      flow.callback_effect_depth = 0;
+      flow.effect = Effect::none;
+      after_call(thread, flow.callback_invocation, result);
+    }
+    if (outermost) thread.finish(result, end_ns);
+  });
+}
+
+void settle_this_thread() noexcept {
+  if (flow.thread == nullptr) return;
+  guarded([] {
+    settle_lead_in();
+    settle_orphan();
+  });
+}
+
+void forget_this_thread() noexcept { flow = {}; }
+
+}  // namespace cutrace

@@ -1,0 +1,53 @@
+// Makes one record out of the up to four sightings of a call. From the outside in, they are:
+//
+//   exported runtime wrapper > CUPTI runtime callback > driver hook > CUPTI driver callback
+//
+// The outermost one on a thread times the call. The outermost one that can read the arguments
+// applies its effect. The rest add what only they know.
+#pragma once
+
+#include <cstdint>
+
+#include "record/call_table.hpp"
+#include "record/effects.hpp"
+
+namespace cutrace {
+
+// One pass through a wrapper or a driver hook. It has no destructor, so a cancelled thread unwinds
+// through the hook without running any of the tracer's code.
+struct HookFrame {
+  Invocation invocation;
+  bool from_lookup = false;  // the pointer came from cuGetProcAddress, as a runtime's pointers do
+
+  ThreadRecorder* thread = nullptr;  // null if the call is not being recorded
+  bool outermost = false;
+  bool applies_effect = false;
+  Effect enclosing_effect = Effect::none;
+  uint64_t start_ns = 0;
+};
+
+void enter_hook(HookFrame& frame) noexcept;
+void leave_hook(HookFrame& frame, int result) noexcept;
+
+// What a call is to the runtime's start-up, which CUPTI shows before the call that caused it.
+enum class StartupRole : uint8_t { none, first_query, device_query };
+
+// What is known in advance of the call behind a CUPTI callback id.
+struct CallbackCall {
+  const CallType* type = nullptr;      // null for a getter that is not recorded
+  const Spelling* spelling = nullptr;  // for a driver call whose arguments can be read
+  StartupRole role = StartupRole::none;
+};
+
+// Returns false while the thread is still inside the runtime's start-up.
+bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t correlation,
+                    uint32_t context) noexcept;
+void leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept;
+
+// Records whatever this thread still holds back. For the thread that is exiting the process.
+void settle_this_thread() noexcept;
+
+// In a forked child: this thread's recorder was the parent's.
+void forget_this_thread() noexcept;
+
+}  // namespace cutrace

@@ -1,0 +1,137 @@
+#include "record/driver_queries.hpp"
+
+#include <cuda.h>
+
+#include <atomic>
+#include <charconv>
+
+#include "support/dynamic_linker.hpp"
+
+namespace cutrace {
+namespace {
+
+// A function of whichever driver the program has loaded, looked up by its exported name.
+template <typename... Args>
+class DriverFunction {
+ public:
+  explicit constexpr DriverFunction(const char* symbol) : symbol_(symbol) {}
+
+  // Whether the driver has the function and it succeeded.
+  bool operator()(Args... args) {
+    if (!resolved_.load(std::memory_order_acquire)) {
+      void* driver = find_loaded_library("libcuda.so.1");
+      if (driver == nullptr) return false;
+      function_ = find_symbol(driver, symbol_);
+      resolved_ = true;
+    }
+    auto* function = reinterpret_cast<CUresult (*)(Args...)>(function_.load());
+    return function != nullptr && function(args...) == CUDA_SUCCESS;
+  }
+
+ private:
+  const char* symbol_;
+  std::atomic<void*> function_{nullptr};
+  std::atomic<bool> resolved_{false};
+};
+
+// Handles travel as integers, which is how the hooks hold them.
+using Handle = uint64_t;
+
+constinit DriverFunction<int*> get_version("cuDriverGetVersion");
+constinit DriverFunction<Handle*> get_context("cuCtxGetCurrent");
+constinit DriverFunction<int*> get_device("cuCtxGetDevice");
+constinit DriverFunction<int, unsigned*, int*> get_primary_state("cuDevicePrimaryCtxGetState");
+constinit DriverFunction<Handle, CUstreamCaptureStatus*> get_capturing("cuStreamIsCapturing");
+constinit DriverFunction<const char**, Handle> get_function_name("cuFuncGetName");
+constinit DriverFunction<const char**, Handle> get_kernel_name("cuKernelGetName");
+constinit DriverFunction<Handle, Handle*, size_t*> get_nodes("cuGraphGetNodes");
+constinit DriverFunction<Handle, CUgraphNodeType*> get_node_type("cuGraphNodeGetType");
+constinit DriverFunction<Handle, Handle*> get_child("cuGraphChildGraphNodeGetGraph");
+constinit DriverFunction<Handle, CUDA_KERNEL_NODE_PARAMS_v2*> get_kernel_node(
+    "cuGraphKernelNodeGetParams_v2");
+constinit DriverFunction<Handle, CUDA_KERNEL_NODE_PARAMS_v2*> get_kernel_node_v1(
+    "cuGraphKernelNodeGetParams");
+constinit DriverFunction<char*, int, int> get_device_name("cuDeviceGetName");
+constinit DriverFunction<int*, CUdevice_attribute, int> get_attribute("cuDeviceGetAttribute");
+
+int attribute(int device, CUdevice_attribute which) {
+  int value = 0;
+  return get_attribute(&value, which, device) ? value : -1;
+}
+
+}  // namespace
+
+int driver_version() {
+  int version = 0;
+  return get_version(&version) ? version : 0;
+}
+
+uint64_t current_context() {
+  Handle context = 0;
+  return get_context(&context) ? context : 0;
+}
+
+int current_device() {
+  int device = 0;
+  return get_device(&device) ? device : -1;
+}
+
+bool primary_context_is_active(int device) {
+  unsigned flags = 0;
+  int active = 0;
+  return !get_primary_state(device, &flags, &active) || active != 0;
+}
+
+bool stream_is_capturing(uint64_t stream, bool per_thread) {
+  if (stream == 0 && !per_thread) return false;  // the legacy stream cannot be captured
+  if (stream == 0) stream = reinterpret_cast<Handle>(CU_STREAM_PER_THREAD);
+  CUstreamCaptureStatus status{};
+  return get_capturing(stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+std::string kernel_symbol(uint64_t function) {
+  const char* name = nullptr;
+  if ((get_function_name(&name, function) || get_kernel_name(&name, function)) && name != nullptr) {
+    return name;
+  }
+  char digits[16];
+  return "kernel at 0x" + std::string(digits, std::to_chars(digits, digits + 16, function, 16).ptr);
+}
+
+std::vector<uint64_t> graph_kernels(uint64_t graph) {
+  std::vector<uint64_t> kernels;
+  std::vector<Handle> graphs{graph};
+  while (!graphs.empty()) {
+    const Handle next = graphs.back();
+    graphs.pop_back();
+    size_t count = 0;
+    if (!get_nodes(next, nullptr, &count) || count == 0) continue;
+    std::vector<Handle> nodes(count);
+    if (!get_nodes(next, nodes.data(), &count)) continue;
+    for (const Handle node : nodes) {
+      CUgraphNodeType type{};
+      if (!get_node_type(node, &type)) continue;
+      if (Handle child = 0; type == CU_GRAPH_NODE_TYPE_GRAPH && get_child(node, &child)) {
+        graphs.push_back(child);
+      }
+      CUDA_KERNEL_NODE_PARAMS_v2 params{};
+      if (type == CU_GRAPH_NODE_TYPE_KERNEL &&
+          (get_kernel_node(node, &params) || get_kernel_node_v1(node, &params))) {
+        kernels.push_back(params.func != nullptr ? reinterpret_cast<Handle>(params.func)
+                                                 : reinterpret_cast<Handle>(params.kern));
+      }
+    }
+  }
+  return kernels;
+}
+
+DeviceFacts device_facts(int device) {
+  char name[256] = {};
+  get_device_name(name, sizeof name - 1, device);
+  return {name, attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS),
+          attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+          attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)};
+}
+
+}  // namespace cutrace

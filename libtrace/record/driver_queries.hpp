@@ -1,0 +1,38 @@
+// The few questions that the tracer asks the driver. None gives the GPU work, waits for it, or
+// touches the runtime's last error. Ask inside a TracerScope, holding no lock.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace cutrace {
+
+// 0 if no driver is loaded.
+int driver_version();
+
+// 0 if the thread has none.
+uint64_t current_context();
+
+// -1 if the thread has no context.
+int current_device();
+
+bool primary_context_is_active(int device);
+
+bool stream_is_capturing(uint64_t stream, bool per_thread);
+
+// The mangled name of a CUfunction or CUkernel. Drivers before 12.3 cannot say; it is then made
+// from the handle.
+std::string kernel_symbol(uint64_t function);
+
+// The function of each kernel node, those of child graphs included.
+std::vector<uint64_t> graph_kernels(uint64_t graph);
+
+struct DeviceFacts {
+  std::string name;
+  int multiprocessors = -1, concurrent_managed_access = -1, compute_major = -1, compute_minor = -1;
+};
+
+DeviceFacts device_facts(int device);
+
+}  // namespace cutrace

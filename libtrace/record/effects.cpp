@@ -1,0 +1,184 @@
+#include "record/effects.hpp"
+
+#include <cuda.h>
+
+#include "record/driver_queries.hpp"
+#include "record/process.hpp"
+#include "record/recorder.hpp"
+
+namespace cutrace {
+namespace {
+
+// By number, so that this builds with the headers of toolkits that lack the names.
+MemoryKind memory_kind(int allocation_type, const CUmemLocation& location) {
+  constexpr int managed_type = 2;
+  constexpr int device_location = 1;
+  if (allocation_type == managed_type) return MemoryKind::managed;
+  return static_cast<int>(location.type) == device_location ? MemoryKind::device
+                                                            : MemoryKind::pinned;
+}
+
+MemoryKind described_kind(const Arguments& arguments) {
+  static_assert(offsetof(CUmemPoolProps, location) == offsetof(CUmemAllocationProp, location));
+  if (const auto* properties = arguments.get<const CUmemAllocationProp*>(Param::properties)) {
+    return memory_kind(properties->type, properties->location);
+  }
+  const auto* location = arguments.get<const CUmemLocation*>(Param::location);
+  return location != nullptr ? memory_kind(arguments.get<int>(Param::type), *location)
+                             : MemoryKind::device;
+}
+
+bool went_into_capture(const Recorder& process, const Invocation& invocation) {
+  if (process.open_stream_captures.load(std::memory_order_relaxed) == 0) return false;
+  const Arguments& arguments = invocation.arguments;
+  if (const auto* config = arguments.get<const CUlaunchConfig*>(Param::config)) {
+    return stream_is_capturing(reinterpret_cast<uint64_t>(config->hStream), invocation.per_thread);
+  }
+  return arguments.has(Param::stream) &&
+         stream_is_capturing(arguments.get(Param::stream), invocation.per_thread);
+}
+
+// The runtime destroys its contexts inside exit(). What they held then is what the program left
+// live, which is the figure that users look for.
+void context_destroyed(Recorder& process, uint64_t context) {
+  process.works.code_unloaded();
+  if (!process_is_exiting()) process.ledger.drop_context(context);
+}
+
+void allocated(ThreadRecorder& thread, uint64_t address, const Allocation& allocation) {
+  thread.call.bytes = allocation.bytes;
+  thread.process().ledger.add(address, allocation);
+}
+
+void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
+  std::vector<Ref> kernels;
+  for (const uint64_t function : graph_kernels(arguments.get(Param::graph))) {
+    kernels.push_back(thread.work_of(WorkKind::kernel, function));
+  }
+  const uint64_t executable =
+      arguments.has(Param::out) ? arguments.result(Param::out) : arguments.get(Param::executable);
+  thread.process().works.describe_graph(executable, kernels);
+}
+
+void after_success(ThreadRecorder& thread, const Invocation& invocation) {
+  Recorder& process = thread.process();
+  Ledger& ledger = process.ledger;
+  const Arguments& arguments = invocation.arguments;
+  const auto out = [&] { return arguments.result(Param::out); };
+  const auto address = [&] { return arguments.get(Param::address); };
+  const auto device = [&] { return arguments.get<int>(Param::device); };
+  const auto bytes = [&] {
+    return arguments.get(Param::bytes) *
+           (arguments.has(Param::pitch) ? arguments.result(Param::pitch) : 1);
+  };
+
+  switch (invocation.row->effect) {
+    case Effect::launch_kernel:
+      thread.call.captured = went_into_capture(process, invocation);
+      thread.call.work = thread.work_of(WorkKind::kernel, arguments.get(Param::function));
+      return;
+    case Effect::launch_graph:
+      thread.call.captured = went_into_capture(process, invocation);
+      thread.call.work = thread.work_of(WorkKind::graph, arguments.get(Param::executable));
+      return;
+    case Effect::describe_graph:
+      return describe_graph(thread, arguments);
+    case Effect::begin_capture:
+      ++process.open_stream_captures;
+      return;
+    case Effect::unload_code:
+      return process.works.code_unloaded();
+
+    case Effect::allocate_managed:
+      return allocated(thread, out(), {MemoryKind::managed, bytes(), current_context()});
+    case Effect::allocate_device:
+      return allocated(thread, out(), {MemoryKind::device, bytes(), current_context()});
+    case Effect::allocate_pinned:
+      return allocated(thread, out(), {MemoryKind::pinned, bytes(), current_context()});
+    case Effect::register_host:
+      return allocated(thread, address(), {MemoryKind::pinned, bytes(), current_context()});
+    case Effect::allocate_pooled:
+      if (went_into_capture(process, invocation)) return;
+      return allocated(thread, out(), {ledger.pool_kind(arguments.get(Param::pool)), bytes(), 0});
+    case Effect::release:
+      if (went_into_capture(process, invocation)) ledger.put_back(address(), invocation.removed);
+      return;
+    case Effect::learn_pool:
+      return ledger.set_pool(out(), described_kind(arguments));
+    case Effect::forget_pool:
+      return ledger.forget_pool(arguments.get(Param::pool));
+
+    case Effect::create_physical:
+      thread.call.bytes = bytes();
+      return ledger.create_physical(out(), {described_kind(arguments), bytes(), 0});
+    case Effect::retain_physical:
+      return ledger.retain_physical(out(), address());
+    case Effect::map_physical:
+      return ledger.map(address(), arguments.get(Param::handle));
+    case Effect::unmap_physical:
+      return ledger.unmap(address(), bytes());
+
+    case Effect::retain_primary:
+      process.set_primary_context(device(), out());
+      process.add_device(device());
+      return context_created();
+    case Effect::create_context:
+      process.add_device(current_device());
+      return context_created();
+    case Effect::release_primary:
+      if (primary_context_is_active(device())) return;
+      [[fallthrough]];
+    case Effect::reset_primary:
+      return context_destroyed(process, process.primary_context(device()));
+    case Effect::destroy_context:
+      return context_destroyed(process, address());
+
+    case Effect::none:
+    case Effect::release_physical:
+    case Effect::forget_graph:
+    case Effect::end_capture:
+    case Effect::look_up:
+    case Effect::claim_cupti:
+      return;
+  }
+}
+
+}  // namespace
+
+// A handle or address is let go of here, before the driver can hand it to another thread.
+void before_call(ThreadRecorder& thread, Invocation& invocation) {
+  Recorder& process = thread.process();
+  const Arguments& arguments = invocation.arguments;
+  switch (invocation.row->effect) {
+    case Effect::release:
+      if (arguments.get(Param::address) == 0) thread.call.scope = WaitScope::never;
+      invocation.removed = process.ledger.remove(arguments.get(Param::address));
+      thread.call.bytes = invocation.removed.allocation.bytes;
+      return;
+    case Effect::release_physical:
+      invocation.removed = process.ledger.release_physical(arguments.get(Param::handle));
+      thread.call.bytes = invocation.removed.allocation.bytes;
+      return;
+    case Effect::forget_graph:
+      return process.works.forget_graph(arguments.get(Param::executable));
+    default:
+      return;
+  }
+}
+
+void after_call(ThreadRecorder& thread, const Invocation& invocation, int result) {
+  Recorder& process = thread.process();
+  const Effect effect = invocation.row->effect;
+  if (effect == Effect::end_capture &&
+      (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)) {
+    --process.open_stream_captures;
+  } else if (result == CUDA_SUCCESS) {
+    after_success(thread, invocation);
+  } else if (effect == Effect::release) {
+    process.ledger.put_back(invocation.arguments.get(Param::address), invocation.removed);
+  } else if (effect == Effect::release_physical) {
+    process.ledger.put_back_physical(invocation.arguments.get(Param::handle), invocation.removed);
+  }
+}
+
+}  // namespace cutrace

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+
+#include "capture/writer.hpp"
+#include "record/call_table.hpp"
+#include "support/flat_map.hpp"
+
+namespace cutrace {
+
+// One thread's share of the table of launch and sync latency by live allocation count.
+//
+// A cell is one call, one kernel, and one visit to a range of counts. Visits are what tell a count
+// from drift: a program that returns to a count gets a second cell for it.
+class LiveCells {
+ public:
+  struct Sample {
+    Ref work = 0;  // for a launch
+    uint64_t managed = 0, pinned = 0;
+    uint64_t start_ns = 0, duration_ns = 0;
+  };
+
+  // `cells_made` counts over the whole process, which is where the limit applies.
+  LiveCells(CaptureWriter& writer, std::atomic<uint32_t>& cells_made)
+      : writer_(writer), cells_made_(cells_made) {}
+
+  // Returns the cell that took the sample, or 0 if the table is full.
+  Ref record(const CallType& type, const Sample& sample);
+
+ private:
+  LiveCellBlock* cell(const CallType& type, Ref work, bool mixed);
+
+  CaptureWriter& writer_;
+  std::atomic<uint32_t>& cells_made_;
+  FlatMap<LiveCellBlock*> cells_;
+  uint32_t ranges_ = 0;  // of the managed and the pinned count
+  uint64_t visits_ = 0;
+  uint32_t epoch_ = 0;
+  Ref last_launched_ = 0;
+  uint64_t launches_since_sync_ = 0;
+  bool out_of_room_ = false;
+};
+
+}  // namespace cutrace

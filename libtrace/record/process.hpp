@@ -1,0 +1,27 @@
+// What the recorder and the hooks need from the process around them. preload/ implements it.
+#pragma once
+
+namespace cutrace {
+
+class Recorder;
+
+// False under CUTRACE_MODE=off. Creates nothing.
+bool tracing_enabled();
+
+// This process's recorder, made on first use. Null if tracing is off or cannot start.
+Recorder* process_recorder();
+bool process_has_recorder();
+
+// Called after each successful cuInit. The first one starts CUPTI.
+void driver_started();
+
+// Called once a context exists, and so after the runtime has registered its exit handlers.
+void context_created();
+
+// Whether exit() has begun to tear the runtime down.
+bool process_is_exiting();
+
+// The program is about to call this CUPTI function itself. Returns once CUPTI is free for it.
+void program_claims_cupti(const char* function);
+
+}  // namespace cutrace

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <bitset>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "capture/event_ring.hpp"
+#include "capture/writer.hpp"
+#include "record/ledger.hpp"
+#include "record/thread_recorder.hpp"
+#include "record/work_names.hpp"
+
+namespace cutrace {
+
+struct RecorderOptions {
+  std::string folder;  // absolute
+  std::string program, command, host;
+  uint64_t capacity = 0;
+  Mode mode = Mode::light;
+};
+
+// What the threads of one traced process share.
+class Recorder {
+ public:
+  explicit Recorder(const RecorderOptions& options);
+
+  ThreadRecorder& acquire_thread(uint32_t tid);
+  void release_thread(ThreadRecorder& thread);
+  // When the oldest call that is still open began, or UINT64_MAX.
+  uint64_t oldest_open_call();
+
+  // Both are null when there is no room. Write a shared block under `shared_stats_mutex`.
+  CallStatsBlock* own_stats(const CallType& type);
+  CallStatsBlock* shared_stats(const CallType& type);
+
+  void count_error(const CallType& type, int code);
+
+  void add_device(int ordinal);
+
+  void set_primary_context(int device, uint64_t context);
+  uint64_t primary_context(int device);
+
+  // Whether CUPTI is ours: its callbacks arrive and GPU work leaves records.
+  bool collecting() const { return collecting_.load(std::memory_order_relaxed); }
+  void start_collecting();
+  void stop_collecting() { collecting_ = false; }
+  void fall_back_to_light(std::string_view reason);
+
+  void mark_exited();
+
+  FileHeader& header() const { return writer.header(); }
+  Losses& losses() const { return writer.header().losses; }
+
+  CaptureWriter writer;
+  EventRing ring;
+  Ledger ledger;
+  WorkNames works;
+  std::atomic<uint32_t> live_cells_made{0};
+  std::atomic<int> open_stream_captures{0};  // may err high, which only costs a query
+  std::mutex shared_stats_mutex;
+
+ private:
+  CallStatsBlock* append_stats(const CallType& type, Need need);
+
+  std::atomic<bool> collecting_{false};
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<ThreadRecorder>> threads_;
+  std::vector<ThreadRecorder*> idle_threads_;
+  std::bitset<max_calls> declared_;
+  std::map<CallId, CallStatsBlock*> shared_stats_;
+  std::map<std::pair<CallId, int>, ErrorCountBlock*> errors_;
+  std::set<int> devices_;
+  std::map<int, uint64_t> primary_contexts_;
+};
+
+}  // namespace cutrace

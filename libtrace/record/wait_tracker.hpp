@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/wait_attribution.hpp"
+#include "capture/event_ring.hpp"
+#include "record/recorder.hpp"
+
+namespace cutrace {
+
+// Joins GPU records to the calls that waited for them, and keeps the totals in the capture. It
+// learns of calls by following the event ring, so it costs the program's threads nothing.
+// For one thread: the collector's.
+class WaitTracker {
+ public:
+  explicit WaitTracker(Recorder& process)
+      : process_(process), tail_(process.ring), events_(process.ring) {}
+
+  // `arrived` are new GPU records; a graph's has no WorkBlock yet. All work submitted before
+  // `complete_until_ns` has now arrived, so calls that ended by then can be judged. The last call
+  // passes UINT64_MAX.
+  void advance(const std::vector<GpuEvent>& arrived, uint64_t complete_until_ns);
+
+ private:
+  struct Submission {
+    uint64_t returned_ns = 0;
+    Ref graph = 0;
+  };
+
+  void take_call(const CallEvent& call);
+  bool take_record(GpuEvent record, bool last_chance);
+  void settle(const CallEvent& call);
+  void add_culprit(CallId call, const Blame& blame);
+  void add_own_cost(const CallEvent& call, uint64_t gpu_ns);
+  void prune(uint64_t needed_from_ns, uint64_t complete_until_ns);
+
+  template <typename Block, typename Key, typename Fill>
+  Block* block_for(std::map<Key, Block*>& blocks, Key key, Need need, Fill&& fill);
+
+  Recorder& process_;
+  EventTail tail_;
+  EventWriter events_;
+  std::vector<CallEvent> pending_;
+  std::vector<FinishedWork> finished_;  // ordered by end
+  std::vector<GpuEvent> unnamed_graphs_;
+  std::unordered_map<uint32_t, Submission> submissions_;  // graph launches, and slow submissions
+  std::map<CallId, CallWaitsBlock*> waits_;
+  std::map<std::pair<CallId, Ref>, CulpritBlock*> culprits_;
+  std::map<Ref, LiveOwnCostBlock*> own_costs_;
+};
+
+}  // namespace cutrace

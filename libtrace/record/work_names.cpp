@@ -1,0 +1,131 @@
+#include "record/work_names.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "analysis/text.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_graph_members = 1024;
+constexpr size_t kernels_in_label = 3;
+
+std::string demangle(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return symbol;
+  const std::unique_ptr<char, void (*)(void*)> name(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  return name ? name.get() : symbol;
+}
+
+}  // namespace
+
+Ref WorkNames::named(WorkKind kind, std::string_view symbol) {
+  const std::lock_guard lock(mutex_);
+  return named_locked(kind, symbol);
+}
+
+Ref WorkNames::named_locked(WorkKind kind, std::string_view symbol) {
+  if (const auto found = by_symbol_.find(symbol); found != by_symbol_.end()) return found->second;
+  std::string key(symbol);
+  const Ref ref = append(kind, demangle(key), kind == WorkKind::kernel ? symbol : "", {});
+  if (ref == 0) return overflow(kind);
+  by_symbol_.emplace(std::move(key), ref);
+  return ref;
+}
+
+Ref WorkNames::append(WorkKind kind, std::string_view name, std::string_view symbol,
+                      const std::vector<GraphMember>& members) {
+  uint64_t cost = mention_cost(name) + mention_cost(symbol);
+  for (const GraphMember& member : members) cost += mention_cost(name_of(member.kernel));
+  if (!writer_.afford_names(cost)) {
+    add_shared(writer_.header().losses.table_entries, 1);
+    return 0;
+  }
+  const Ref name_ref = writer_.intern(name);
+  if (name_ref == 0) return 0;
+  const Ref symbol_ref = writer_.intern(symbol);
+  const auto fill = [&](WorkBlock& block) {
+    block = {block.header, kind, name_ref, symbol_ref, static_cast<uint32_t>(members.size()), 0, 0,
+             UINT64_MAX,   0,    0};
+    std::copy(members.begin(), members.end(), reinterpret_cast<GraphMember*>(&block + 1));
+  };
+  const auto* block =
+      writer_.append<WorkBlock>(Need::detail, fill, members.size() * sizeof(GraphMember));
+  if (block == nullptr) add_shared(writer_.header().losses.table_entries, 1);
+  return block != nullptr ? writer_.ref_of(block) : 0;
+}
+
+Ref WorkNames::overflow(WorkKind kind) {
+  Ref& ref = overflow_[kind];
+  if (ref == 0) {
+    const Ref name = writer_.intern("(others, past the size limit)", Need::essential);
+    const auto* block = writer_.append<WorkBlock>(Need::essential, [&](WorkBlock& work) {
+      work = {work.header, kind, name, 0, 0, 0, 0, UINT64_MAX, 0, 0};
+    });
+    if (block != nullptr) ref = writer_.ref_of(block);
+  }
+  return ref;
+}
+
+std::string_view WorkNames::name_of(Ref work) const {
+  return work != 0 ? writer_.text(writer_.at<WorkBlock>(work).name) : std::string_view();
+}
+
+std::string WorkNames::graph_label(const std::vector<GraphMember>& members) const {
+  std::string label = "graph [";
+  for (size_t i = 0; i < std::min(members.size(), kernels_in_label); ++i) {
+    if (i > 0) label += ", ";
+    if (members[i].nodes > 1) label += std::to_string(members[i].nodes) + " x ";
+    label += shorten_name(name_of(members[i].kernel), 60);
+  }
+  if (members.size() > kernels_in_label) {
+    label += ", " + std::to_string(members.size() - kernels_in_label) + " more";
+  }
+  return label + (members.empty() ? "no kernels]" : "]");
+}
+
+void WorkNames::describe_graph(uint64_t executable, const std::vector<Ref>& kernels) {
+  std::map<Ref, uint32_t> nodes;
+  for (const Ref kernel : kernels) {
+    if (kernel != 0) ++nodes[kernel];
+  }
+  std::vector<std::pair<Ref, uint32_t>> content(nodes.begin(), nodes.end());
+  std::stable_sort(content.begin(), content.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  content.resize(std::min(content.size(), max_graph_members));
+
+  const std::lock_guard lock(mutex_);
+  const auto known = graphs_by_content_.find(content);
+  Ref ref = known != graphs_by_content_.end() ? known->second : 0;
+  if (ref == 0) {
+    std::vector<GraphMember> members;
+    members.reserve(content.size());
+    for (const auto& [kernel, count] : content) members.push_back({kernel, count});
+    ref = append(WorkKind::graph, graph_label(members), "", members);
+    if (ref != 0) graphs_by_content_.emplace(std::move(content), ref);
+  }
+  if (ref == 0) ref = overflow(WorkKind::graph);
+  if (std::exchange(graphs_by_handle_[executable], ref) != ref) ++graph_generation_;
+}
+
+void WorkNames::forget_graph(uint64_t executable) {
+  const std::lock_guard lock(mutex_);
+  graphs_by_handle_.erase(executable);
+  ++graph_generation_;
+}
+
+Ref WorkNames::graph(uint64_t executable) {
+  const std::lock_guard lock(mutex_);
+  const auto found = graphs_by_handle_.find(executable);
+  return found != graphs_by_handle_.end()
+             ? found->second
+             : named_locked(WorkKind::graph, "graph [kernels unknown]");
+}
+
+}  // namespace cutrace
