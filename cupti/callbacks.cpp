@@ -1,0 +1,109 @@
+#include "cupti/callbacks.hpp"
+
+#include <algorithm>
+
+#include "cupti/trivial_getters.hpp"
+#include "support/tracer_scope.hpp"
+
+namespace cutrace {
+namespace {
+
+// Well past the highest id of CUDA 13, to leave room for newer releases.
+constexpr CUpti_CallbackId max_callback_id = 1500;
+
+}  // namespace
+
+CallbackCall Callbacks::describe(std::string_view symbol) {
+  const std::string_view name = plain_name(symbol);
+  const bool is_driver = api_of(name) == Api::driver;
+  if (std::find(std::begin(trivial_getters), std::end(trivial_getters), name) !=
+      std::end(trivial_getters)) {
+    return {.role = name == "cuModuleGetLoadingMode" ? StartupRole::first_query
+                    : is_driver                      ? StartupRole::device_query
+                                                     : StartupRole::none};
+  }
+  if (const CallRow* row = find_row(name)) {
+    return {.type = &row->type, .spelling = is_driver ? find_spelling(symbol) : nullptr};
+  }
+  auto known = unlisted_.find(name);
+  if (known == unlisted_.end()) {
+    const size_t id = std::size(call_rows) + 1 + unlisted_.size();
+    if (id >= max_calls) return {};
+    known = unlisted_.emplace(name, CallType{}).first;
+    known->second = describe_unlisted_call(known->first, static_cast<CallId>(id));
+  }
+  return {.type = &known->second,
+          .role = name.starts_with("cuDevice") ? StartupRole::device_query : StartupRole::none};
+}
+
+void Callbacks::enable(Domain& domain) {
+  domain.calls.resize(max_callback_id);
+  for (CUpti_CallbackId id = 1; id < max_callback_id; ++id) {
+    const char* symbol = nullptr;
+    if (api_.cuptiGetCallbackName(domain.id, id, &symbol) != CUPTI_SUCCESS || symbol == nullptr ||
+        !plain_name(symbol).starts_with("cu")) {
+      continue;
+    }
+    domain.calls[id] = describe(symbol);
+    if (domain.calls[id].type == nullptr) domain.getters.push_back(id);
+    api_.cuptiEnableCallback(1, subscriber_, domain.id, id);
+  }
+}
+
+void Callbacks::subscribe() {
+  const std::lock_guard lock(mutex_);
+  api_.check(api_.cuptiSubscribe(&subscriber_, on_callback, this), "subscribe");
+  enable(runtime_);
+  enable(driver_);
+}
+
+void Callbacks::unsubscribe() {
+  const std::lock_guard lock(mutex_);
+  api_.cuptiUnsubscribe(subscriber_);
+  subscriber_ = nullptr;
+}
+
+// Getters stay on until the first recorded call, because one of them may be what started CUDA.
+void Callbacks::silence_getters() {
+  const TracerScope scope;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || subscriber_ == nullptr || getters_silenced_.exchange(true)) return;
+  for (const Domain* domain : {&runtime_, &driver_}) {
+    for (const CUpti_CallbackId id : domain->getters) {
+      api_.cuptiEnableCallback(0, subscriber_, domain->id, id);
+    }
+  }
+}
+
+uint32_t Callbacks::stream_of(const CallbackCall& call, const CUpti_CallbackData& data) const {
+  if (call.spelling == nullptr || call.type->scope != WaitScope::sync_stream) return 0;
+  const TracerScope scope;
+  const Arguments arguments(data.functionParams, call.spelling->row->in_struct);
+  uint32_t stream = 0;
+  const CUptiResult result =
+      api_.cuptiGetStreamIdEx(data.context, arguments.get<CUstream>(Param::stream),
+                              call.spelling->per_thread ? 1 : 0, &stream);
+  return result == CUPTI_SUCCESS ? stream : 0;
+}
+
+void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                            const void* data) {
+  auto& callbacks = *static_cast<Callbacks*>(self);
+  if (inside_tracer || !callbacks.process_.collecting() || id >= max_callback_id) return;
+  const CallbackCall& call =
+      (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? callbacks.runtime_ : callbacks.driver_).calls[id];
+  const auto& details = *static_cast<const CUpti_CallbackData*>(data);
+  if (details.callbackSite == CUPTI_API_ENTER) {
+    const uint32_t context = details.context != nullptr ? details.contextUid : 0;
+    if (enter_callback(call, details.functionParams, details.correlationId, context) &&
+        !callbacks.getters_silenced_.load(std::memory_order_relaxed)) {
+      callbacks.silence_getters();
+    }
+  } else if (call.type != nullptr) {
+    const auto* returned = static_cast<const int*>(details.functionReturnValue);
+    const int result = returned != nullptr ? *returned : 0;
+    leave_callback(call, result, result == 0 ? callbacks.stream_of(call, details) : 0);
+  }
+}
+
+}  // namespace cutrace

@@ -1,0 +1,29 @@
+// The `full` mode's use of CUPTI, from start to end. This header needs none of CUPTI's.
+#pragma once
+
+#include <string>
+
+namespace cutrace {
+
+class Recorder;
+class CuptiSession;
+
+struct CuptiStart {
+  CuptiSession* session = nullptr;  // lives as long as the process
+  std::string problem;              // if there is none: the cause and the fix
+};
+
+// Call it from inside cuInit or after, in a TracerScope. `setting` is CUTRACE_CUPTI.
+CuptiStart start_cupti(Recorder& process, const std::string& setting);
+
+// Collects the last records. It gives up after 0.35 s, since CUPTI's flush waits for any thread
+// that is inside a cudaFree. Calls are still recorded afterwards.
+void finish_cupti(CuptiSession& session);
+
+// Collects the last records and leaves CUPTI as the program expects to find it.
+void hand_over_cupti(CuptiSession& session);
+
+// In a forked child, which must make no CUPTI call.
+void forget_cupti_in_child();
+
+}  // namespace cutrace

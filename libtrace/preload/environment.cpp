@@ -1,0 +1,80 @@
+#include "preload/environment.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+
+#include "analysis/text.hpp"
+#include "support/dynamic_linker.hpp"
+#include "support/standard_error.hpp"
+#include "support/tracer_scope.hpp"
+
+namespace cutrace {
+namespace {
+
+std::string absolute(const std::string& path) {
+  if (path.starts_with('/')) return path;
+  char folder[PATH_MAX];
+  // Creating a file in a deleted folder fails, with a warning that names this.
+  const std::string base = getcwd(folder, sizeof folder) != nullptr ? folder : "/proc/self/cwd";
+  return path.empty() || path == "." ? base : base + '/' + path;
+}
+
+std::string command_line() {
+  const NoCancellation no_cancellation;
+  std::string command(4096, '\0');
+  const int descriptor = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return program_invocation_name;
+  const ssize_t length = read(descriptor, command.data(), command.size());
+  close(descriptor);
+  command.resize(static_cast<size_t>(std::max<ssize_t>(length, 0)));
+  command.erase(command.find_last_not_of('\0') + 1);
+  std::replace(command.begin(), command.end(), '\0', ' ');
+  return command;
+}
+
+}  // namespace
+
+const Environment& environment() {
+  // No lock, so nothing can be left held across a fork. The loser of a race drops its copy.
+  static constinit std::atomic<const Environment*> cached{nullptr};
+  const Environment* known = cached.load(std::memory_order_acquire);
+  if (known != nullptr) return *known;
+  remember_standard_error();
+  Settings settings = read_settings([](const char* name) { return std::getenv(name); });
+  set_log_level(settings.log_level);
+  std::string folder = absolute(settings.output);
+  const auto* fresh =
+      new Environment{std::move(settings), absolute(""), std::move(folder), locale_is_utf8()};
+  if (cached.compare_exchange_strong(known, fresh)) return *fresh;
+  delete fresh;
+  return *known;
+}
+
+RecorderOptions recorder_options() {
+  char host[HOST_NAME_MAX + 1] = {};
+  gethostname(host, HOST_NAME_MAX);
+  // The mode becomes `full` once CUPTI has started.
+  return {environment().folder,
+          program_invocation_short_name,
+          command_line(),
+          host,
+          environment().settings.max_size,
+          Mode::light};
+}
+
+std::string other_tool() {
+  const char* injected = std::getenv("CUDA_INJECTION64_PATH");
+  if (injected == nullptr || *injected == '\0' || file_name(injected).starts_with("libcutrace")) {
+    return {};
+  }
+  return "another tool (" + printable(file_name(injected)) +
+         ") is attached to CUDA; run without it for GPU times";
+}
+
+}  // namespace cutrace

@@ -1,0 +1,20 @@
+#include "preload/exit_summary.hpp"
+
+#include "analysis/summary.hpp"
+#include "capture/reader.hpp"
+#include "preload/environment.hpp"
+#include "support/standard_error.hpp"
+
+namespace cutrace {
+
+void print_exit_summary(Recorder& process) {
+  const std::string path = process.writer.checked_path();
+  if (!environment().settings.summary) return;
+  MemorySource source(process.writer.bytes());
+  Capture capture = read_capture(source);
+  const std::string start = environment().start_folder + '/';
+  capture.path = path.starts_with(start) ? path.substr(start.size()) : path;
+  write_standard_error(summary_text(capture, {.unicode = environment().unicode}));
+}
+
+}  // namespace cutrace

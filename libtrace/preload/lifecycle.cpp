@@ -1,0 +1,209 @@
+// The library's entry points, and the life of the process's recorder and CUPTI session.
+//
+// A program can call CUDA before this library's constructor and after its destructor, so all state
+// here is constant-initialised and never destroyed.
+#include <cxxabi.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <new>
+
+#include "cupti/session.hpp"
+#include "preload/environment.hpp"
+#include "preload/exit_summary.hpp"
+#include "record/call_flow.hpp"
+#include "record/process.hpp"
+#include "support/clock.hpp"
+#include "support/log.hpp"
+#include "support/tracer_scope.hpp"
+
+namespace cutrace {
+namespace {
+
+struct Lifecycle {
+  std::mutex recorder_mutex;
+  std::atomic<Recorder*> recorder{nullptr};
+  std::atomic<bool> recorder_failed{false};
+
+  std::mutex cupti_mutex;
+  std::atomic<CuptiSession*> session{nullptr};
+  std::atomic<bool> cupti_decided{false};
+  const char* claimed_by = nullptr;  // the CUPTI function that the program called
+  const char* inherited_problem = nullptr;
+
+  std::atomic<bool> has_context{false};
+  std::atomic<bool> exiting{false};
+};
+
+constinit Lifecycle state;
+
+// The tracer's own failure, for want of memory, must not become the program's.
+template <typename Step>
+void shielded(Step&& step) noexcept {
+  const TracerScope scope;
+  try {
+    step();
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
+// Null in a child that was made without fork's handlers, and so shares its parent's file.
+Recorder* own_recorder() {
+  Recorder* process = state.recorder.load();
+  return process != nullptr && process->header().pid == static_cast<uint32_t>(getpid()) ? process
+                                                                                        : nullptr;
+}
+
+void go_light(Recorder& process, const std::string& reason) {
+  process.fall_back_to_light(reason);
+  log(LogLevel::warn, "tracing in light mode: " + reason);
+}
+
+std::string claim_reason(const char* function) {
+  return std::string("the program uses CUPTI itself (") + function +
+         "); run it without its profiler for GPU times";
+}
+
+// Registered after CUDA's own exit handlers, so that it runs while CUDA is still whole.
+void on_exit_begun() {
+  shielded([] {
+    state.exiting = true;
+    CuptiSession* session = state.session.load();
+    if (session != nullptr && own_recorder() != nullptr) finish_cupti(*session);
+  });
+}
+
+void start_full_mode() {
+  if (environment().settings.mode != Mode::full || state.cupti_decided) return;
+  Recorder* process = process_recorder();
+  if (process == nullptr) return;
+  const uint64_t begin_ns = now_ns();
+  const std::lock_guard lock(state.cupti_mutex);
+  if (state.cupti_decided) return;
+  CuptiStart start{nullptr,
+                   state.claimed_by != nullptr ? claim_reason(state.claimed_by) : other_tool()};
+  if (start.problem.empty()) start = start_cupti(*process, environment().settings.cupti);
+  state.session = start.session;
+  state.cupti_decided = true;
+  if (start.session == nullptr) return go_light(*process, start.problem);
+  std::atexit(on_exit_begun);
+  store(process->header().tracer_startup_ns, now_ns() - begin_ns);
+}
+
+// Only this thread lives on, and any lock may have been held by one that does not. The child drops
+// all that it inherited, and makes a capture of its own if it calls CUDA.
+void after_fork_in_child() {
+  const bool had_cupti = state.cupti_decided;
+  if (Recorder* parents = state.recorder.load()) {
+    parents->stop_collecting();
+    parents->writer.disown();
+  }
+  forget_cupti_in_child();
+  forget_this_thread();
+  const char* claimed_by = state.claimed_by;
+  new (&state) Lifecycle;
+  state.claimed_by = claimed_by;
+  state.cupti_decided = had_cupti;
+  if (had_cupti) state.inherited_problem = "the process was forked after CUDA had started";
+}
+
+void watch_forks() {
+  static constinit std::atomic<bool> watching{false};
+  if (!watching.exchange(true)) pthread_atfork(nullptr, nullptr, after_fork_in_child);
+}
+
+Recorder* create_recorder() {
+  watch_forks();
+  const Settings& settings = environment().settings;
+  const std::lock_guard lock(state.recorder_mutex);
+  if (state.recorder != nullptr || state.recorder_failed) return state.recorder;
+  for (const std::string& complaint : settings.complaints) log(LogLevel::warn, complaint);
+  try {
+    auto* process = new Recorder(recorder_options());
+    if (settings.mode == Mode::full) {
+      process->fall_back_to_light(state.inherited_problem != nullptr
+                                      ? state.inherited_problem
+                                      : "the CUDA driver did not start");
+    }
+    state.recorder = process;
+  } catch (const std::bad_alloc&) {
+    state.recorder_failed = true;
+    log(LogLevel::warn, "not tracing: no memory for the capture; lower CUTRACE_MAX_SIZE");
+  }
+  return state.recorder;
+}
+
+void at_very_end(void*) {
+  settle_this_thread();
+  shielded([] {
+    Recorder* process = own_recorder();
+    if (process == nullptr) return;
+    process->mark_exited();
+    print_exit_summary(*process);
+  });
+}
+
+[[gnu::constructor]] void on_load() {
+  shielded([] {
+    environment();
+    watch_forks();
+  });
+}
+
+// The destructors of the program's libraries run after this one, and may call CUDA. A handler that
+// is registered now, for no library, runs after all of them.
+[[gnu::destructor]] void on_unload() {
+  if (abi::__cxa_atexit(at_very_end, nullptr, nullptr) != 0) at_very_end(nullptr);
+}
+
+}  // namespace
+
+bool tracing_enabled() {
+  bool enabled = false;
+  shielded([&] { enabled = environment().settings.mode != Mode::off; });
+  return enabled;
+}
+
+Recorder* process_recorder() {
+  Recorder* process = state.recorder.load(std::memory_order_acquire);
+  return process != nullptr || !tracing_enabled() ? process : create_recorder();
+}
+
+bool process_has_recorder() { return state.recorder != nullptr; }
+
+void driver_started() { start_full_mode(); }
+
+void context_created() {
+  if (!state.has_context.exchange(true)) std::atexit(on_exit_begun);
+}
+
+bool process_is_exiting() { return state.exiting; }
+
+void program_claims_cupti(const char* function) {
+  const std::lock_guard lock(state.cupti_mutex);
+  if (state.claimed_by == nullptr) state.claimed_by = function;
+  if (CuptiSession* session = state.session.exchange(nullptr)) {
+    hand_over_cupti(*session);
+    go_light(*state.recorder, claim_reason(function));
+  }
+}
+
+// The driver calls this from inside cuInit if the user has pointed CUDA_INJECTION64_PATH here,
+// which reaches a program that gets past the hooks. The library never sets that variable itself:
+// Nsight Compute refuses to start when it is set.
+extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
+  shielded(start_full_mode);
+  return 1;
+}
+
+// Without this, a program built with AddressSanitizer refuses to start under any preload.
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "verify_asan_link_order=0";
+}
+
+}  // namespace cutrace

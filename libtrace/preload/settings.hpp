@@ -1,0 +1,40 @@
+// The CUTRACE_* variables. The command uses the same parsers for its flags.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "capture/layout.hpp"
+#include "support/log.hpp"
+
+namespace cutrace {
+
+struct Settings {
+  Mode mode = Mode::full;
+  std::string output;  // as given; empty for the working folder
+  uint64_t max_size = uint64_t{256} << 20;
+  bool summary = true;
+  LogLevel log_level = LogLevel::warn;
+  std::string cupti;
+  std::vector<std::string> complaints;  // one line for each bad value
+};
+
+// Each ignores letter case and outer spaces.
+std::optional<Mode> parse_mode(std::string_view text);
+std::optional<uint64_t> parse_size(std::string_view text);
+std::optional<bool> parse_switch(std::string_view text);
+std::optional<LogLevel> parse_log_level(std::string_view text);
+
+inline constexpr const char* expected_mode = "full, light or off";
+inline constexpr const char* expected_size = "a size from 1M to 64G, such as 64M or 1GiB";
+inline constexpr const char* expected_switch = "0 or 1";
+inline constexpr const char* expected_log_level =
+    "trace, debug, info, warn, error, critical or off";
+
+// `variable` is getenv, or a stand-in for it.
+Settings read_settings(const std::function<const char*(const char*)>& variable);
+
+}  // namespace cutrace
