@@ -1,0 +1,5 @@
+// What nvcc declares for device code, so that clang-tidy can read .cu files as C++.
+#pragma once
+
+extern const uint3 threadIdx, blockIdx;  // NOLINT(readability-identifier-naming)
+extern const dim3 blockDim, gridDim;     // NOLINT(readability-identifier-naming)

@@ -1,0 +1,274 @@
+// CUPTI's double. Like the real one, it takes one subscriber, reserves a record when work is
+// submitted, and withholds a buffer while any work in it still runs.
+#include <cupti.h>
+
+#include <cstring>
+#include <deque>
+#include <mutex>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "tests/doubles/tools.hpp"
+
+using namespace doubles;
+
+namespace {
+
+struct Callback {
+  uint32_t id;
+  const char* name;
+};
+
+constexpr Callback runtime_callbacks[] = {
+#include "runtime_callbacks.inc"
+};
+constexpr Callback driver_callbacks[] = {
+#include "driver_callbacks.inc"
+};
+
+// Every record takes the same room, so the next one is easy to find.
+union Record {
+  CUpti_ActivityKernel9 kernel;
+  CUpti_ActivityMemcpy5 copy;
+  CUpti_ActivityMemset4 memset;
+  CUpti_ActivityGraphTrace graph;
+};
+
+struct Buffer {
+  uint8_t* data = nullptr;
+  size_t size = 0;
+  std::vector<GpuWork> work;
+  bool open = true;
+};
+
+struct State {
+  std::unordered_map<std::string_view, uint32_t> ids;
+  std::atomic<bool> enabled[2][1500] = {};
+  std::atomic<CUpti_CallbackFunc> subscriber{nullptr};
+  std::atomic<void*> subscriber_data{nullptr};
+
+  std::mutex mutex;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  bool kinds[CUPTI_ACTIVITY_KIND_COUNT] = {};
+  std::deque<Buffer> buffers;
+  size_t records = 0, dropped = 0;
+
+  const uint64_t loaded_at = now();
+  const long long drop_every = setting("DOUBLE_DROP_EVERY");
+  const long long spoil_every = setting("DOUBLE_SPOIL_EVERY");
+  const long long clock_step_ms = setting("DOUBLE_CLOCK_STEP_MS");
+
+  State() {
+    for (const Callback& callback : runtime_callbacks) ids[callback.name] = callback.id;
+    for (const Callback& callback : driver_callbacks) ids[callback.name] = callback.id;
+  }
+};
+
+State& state() {
+  static auto* const all = new State;
+  return *all;
+}
+
+// A wall clock, which can be made to step 100 ms after loading.
+uint64_t on_wall_clock(uint64_t moment) {
+  const bool stepped = moment > state().loaded_at + 100'000'000;
+  return moment + 1'700'000'000'000'000'000 +
+         static_cast<uint64_t>(stepped ? state().clock_step_ms * 1'000'000 : 0);
+}
+
+CUpti_ActivityKind kind_of(const GpuWork& work) {
+  constexpr CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                          CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
+                                          CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
+  return kinds[work.kind];
+}
+
+Record encode(const GpuWork& work) {
+  Record record{};
+  const auto fill = [&](auto& fields) {
+    fields.kind = kind_of(work);
+    fields.start = work.start == 0 ? 0 : on_wall_clock(work.start);
+    fields.end = work.end > now() ? 0 : fields.start + (work.end - work.start);
+    fields.correlationId = work.correlation;
+    fields.contextId = work.context;
+    fields.streamId = work.stream;
+  };
+  if (work.kind == GpuWork::kernel) {
+    fill(record.kernel);
+    record.kernel.name = work.name;
+  } else if (work.kind == GpuWork::copy) {
+    fill(record.copy);
+    record.copy.copyKind = static_cast<uint8_t>(work.copy_kind);
+    record.copy.bytes = work.bytes;
+  } else if (work.kind == GpuWork::memset) {
+    fill(record.memset);
+    record.memset.bytes = work.bytes;
+  } else {
+    fill(record.graph);
+  }
+  return record;
+}
+
+void on_call(const ApiCall& call, bool entering) {
+  State& all = state();
+  const CUpti_CallbackFunc subscriber = all.subscriber;
+  const auto id = all.ids.find(call.name);
+  if (subscriber == nullptr || id == all.ids.end() ||
+      !all.enabled[call.is_runtime ? 1 : 0][id->second])
+    return;
+  CUpti_CallbackData data{};
+  data.callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT;
+  data.functionName = call.name;
+  data.functionParams = call.parameters;
+  data.functionReturnValue = const_cast<int*>(&call.result);
+  data.context = reinterpret_cast<CUcontext>(uintptr_t{call.context} << 12);
+  data.contextUid = call.context;
+  data.correlationId = call.correlation;
+  subscriber(all.subscriber_data,
+             call.is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API, id->second,
+             &data);
+}
+
+void on_work(const GpuWork& work) {
+  State& all = state();
+  const std::lock_guard lock(all.mutex);
+  if (all.request == nullptr || !all.kinds[kind_of(work)]) return;
+  const auto number = static_cast<long long>(++all.records);
+  if (all.drop_every != 0 && number % all.drop_every == 0) {
+    ++all.dropped;
+    return;
+  }
+  if (all.buffers.empty() || !all.buffers.back().open) {
+    size_t max_records = 0;
+    Buffer& fresh = all.buffers.emplace_back();
+    all.request(&fresh.data, &fresh.size, &max_records);
+  }
+  Buffer& buffer = all.buffers.back();
+  buffer.work.push_back(work);
+  if (all.spoil_every != 0 && number % all.spoil_every == 0) buffer.work.back().start = 0;
+  buffer.open = (buffer.work.size() + 1) * sizeof(Record) <= buffer.size;
+}
+
+}  // namespace
+
+extern "C" {
+
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = static_cast<uint32_t>(setting("DOUBLE_CUPTI_VERSION", 130001));
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
+  *name = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
+                                                        : "CUPTI_ERROR_UNKNOWN";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t* timestamp) {
+  *timestamp = on_wall_clock(now());
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t per_thread, uint32_t* id) {
+  *id = double_tools()->stream_id(stream, per_thread != 0);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                           void* data) {
+  if (const long long refusal = setting("DOUBLE_CUPTI_REFUSAL"))
+    return static_cast<CUptiResult>(refusal);
+  if (state().subscriber != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  state().subscriber_data = data;
+  state().subscriber = callback;
+  double_tools()->on_call = on_call;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state());
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  state().subscriber = nullptr;
+  for (auto& domain : state().enabled) {
+    for (auto& enabled : domain) enabled = false;
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  state().enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API ? 1 : 0][id] = enable != 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  const auto find = [&](const auto& callbacks) {
+    for (const Callback& callback : callbacks) {
+      if (callback.id != id) continue;
+      *name = callback.name;
+      return CUPTI_SUCCESS;
+    }
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  };
+  return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? find(runtime_callbacks) : find(driver_callbacks);
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  const std::lock_guard lock(state().mutex);
+  state().request = request;
+  state().complete = complete;
+  double_tools()->on_work = on_work;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(state().mutex);
+  state().kinds[kind] = true;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(state().mutex);
+  state().kinds[kind] = false;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+  std::vector<Buffer> ready;
+  std::unique_lock lock(state().mutex);
+  const uint64_t time = now();
+  std::erase_if(state().buffers, [&](Buffer& buffer) {
+    buffer.open = false;
+    for (const GpuWork& work : buffer.work) {
+      if (work.end > time && flag == 0) return false;
+    }
+    ready.push_back(buffer);
+    return true;
+  });
+  const auto complete = state().complete;
+  lock.unlock();
+  for (const Buffer& buffer : ready) {
+    auto* next = reinterpret_cast<Record*>(buffer.data);
+    for (const GpuWork& work : buffer.work) *next++ = encode(work);
+    complete(nullptr, 0, buffer.data, buffer.size, buffer.work.size() * sizeof(Record));
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid, CUpti_Activity** record) {
+  uint8_t* next =
+      *record == nullptr ? buffer : reinterpret_cast<uint8_t*>(*record) + sizeof(Record);
+  if (next >= buffer + valid) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  const std::lock_guard lock(state().mutex);
+  *dropped = state().dropped;
+  state().dropped = 0;
+  return CUPTI_SUCCESS;
+}
+}

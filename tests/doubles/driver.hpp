@@ -1,0 +1,44 @@
+// What the files of the driver's double share.
+#pragma once
+
+#include <cupti.h>
+
+#include "tests/doubles/gpu_model.hpp"
+
+namespace doubles {
+
+GpuModel& gpu();
+inline thread_local uint32_t current_context = 0;
+
+// What a call must return before it does anything, or 0.
+int refusal();
+void set_sticky_error(int error);
+
+// Schedules work under the open call's correlation id, and tells CUPTI. Returns when it will end.
+uint64_t submit(Stream* stream, GpuWork work, uint64_t ns);
+
+// Runs `body` between CUPTI's callbacks. The parameters are in the real CUPTI's own structs.
+template <typename Parameters, typename Body>
+CUresult traced(const char* name, const Parameters& parameters, Body&& body) {
+  if (const int refused = refusal()) return static_cast<CUresult>(refused);
+  ApiCall call{false, name, &parameters};
+  double_tools()->enter(call);
+  call.result = body();
+  double_tools()->leave(call);
+  return static_cast<CUresult>(call.result);
+}
+
+// For a call whose arguments the tracer has no reason to read.
+template <typename Body>
+CUresult traced(const char* name, Body&& body) {
+  return traced(name, 0, body);
+}
+
+// Stores an answer, and succeeds.
+template <typename Value>
+int answer(Value* out, std::type_identity_t<Value> value) {
+  *out = value;
+  return 0;
+}
+
+}  // namespace doubles

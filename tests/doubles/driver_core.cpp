@@ -1,0 +1,217 @@
+// The driver's double: start-up, look-ups, devices and contexts.
+#include <dlfcn.h>
+
+#include <cstring>
+#include <string>
+
+#include "tests/doubles/driver.hpp"
+
+#undef cuGetProcAddress
+
+namespace doubles {
+namespace {
+
+std::atomic<pid_t> started_in{0};
+std::atomic<bool> shut_down{false}, primary_active{false};
+std::atomic<int> sticky_error{0};
+std::atomic<uint32_t> last_context{1};
+std::atomic<uint32_t> next_correlation{
+    static_cast<uint32_t>(setting("DOUBLE_FIRST_CORRELATION", 1))};
+thread_local uint32_t depth = 0, open_correlation = 0;
+constexpr uint32_t primary_context = 1;
+
+int driver_version() { return static_cast<int>(setting("DOUBLE_DRIVER_VERSION", 13000)); }
+
+// A nested call shares the correlation id of the one around it.
+void enter(ApiCall& call) {
+  while (depth == 0 && (open_correlation = next_correlation++) == 0) {
+  }
+  ++depth;
+  call.correlation = open_correlation;
+  call.context = current_context;
+  if (auto* notify = double_tools()->on_call.load()) notify(call, true);
+}
+
+void leave(ApiCall& call) {
+  call.context = current_context;
+  if (auto* notify = double_tools()->on_call.load()) notify(call, false);
+  --depth;
+}
+
+void start() {
+  std::atexit([] { shut_down = true; });
+  started_in = getpid();
+  const char* path = std::getenv("CUDA_INJECTION64_PATH");
+  void* tool = path != nullptr ? dlopen(path, RTLD_LAZY) : nullptr;
+  if (void* entry = tool != nullptr ? dlsym(tool, "InitializeInjection") : nullptr) {
+    reinterpret_cast<int (*)()>(entry)();
+  }
+  usleep(20'000);
+}
+
+CUcontext as_handle(uint32_t context) {
+  return reinterpret_cast<CUcontext>(uintptr_t{context} << 12);
+}
+uint32_t from_handle(CUcontext context) {
+  return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(context) >> 12);
+}
+
+int create(CUcontext* context) {
+  usleep(30'000);
+  return answer(context, as_handle(current_context = ++last_context));
+}
+
+int destroy(uint32_t context) {
+  wait_until(gpu().idle_time());
+  gpu().destroy_context(context);
+  if (context == primary_context) primary_active = false;
+  current_context = 0;
+  usleep(5'000);
+  return 0;
+}
+
+}  // namespace
+
+GpuModel& gpu() {
+  static auto* const model = new GpuModel;
+  return *model;
+}
+
+int refusal() {
+  if (shut_down) return CUDA_ERROR_DEINITIALIZED;
+  return started_in == getpid() ? sticky_error.load() : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+void set_sticky_error(int error) { sticky_error = error; }
+
+uint64_t submit(Stream* stream, GpuWork work, uint64_t ns) {
+  work.correlation = open_correlation;
+  work.context = current_context;
+  gpu().schedule(stream, work, ns);
+  if (auto* notify = double_tools()->on_work.load()) notify(work);
+  return work.end;
+}
+
+}  // namespace doubles
+
+using namespace doubles;
+
+extern "C" {
+
+Tools* double_tools() {
+  static Tools tools{
+      enter,
+      leave,
+      [](void* stream, bool per_thread) { return gpu().stream(stream, per_thread)->id; },
+      {},
+      {}};
+  return &tools;
+}
+
+CUresult cuInit(unsigned) {
+  if (setting("DOUBLE_NO_DEVICE") != 0) return CUDA_ERROR_NO_DEVICE;
+  static std::once_flag once;
+  if (started_in != 0) {
+    const CUresult again = traced("cuInit", [] { return 0; });
+    if (again != CUDA_SUCCESS) return again;
+  }
+  std::call_once(once, start);
+  return CUDA_SUCCESS;
+}
+
+// The newest version of a call, with the per-thread spelling where that is asked for and exists.
+CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t flags) {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&double_tools), &self);
+  void* library = dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  for (const char* stream : {(flags & 2) != 0 ? "_ptsz" : "", ""}) {
+    for (const char* version : {"_v4", "_v2", ""}) {
+      *function = dlsym(library, (std::string(name) + version + stream).c_str());
+      if (*function != nullptr) return CUDA_SUCCESS;
+    }
+  }
+  return CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuGetProcAddress_v2(const char* name, void** function, int version, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult*) {
+  return cuGetProcAddress(name, function, version, flags);
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  return static_cast<CUresult>(answer(version, driver_version()));
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
+  return traced("cuModuleGetLoadingMode", [&] { return answer(mode, CU_MODULE_LAZY_LOADING); });
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return traced("cuDeviceGetCount", [&] { return answer(count, 1); });
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice) {
+  return traced("cuDeviceGetName", [&] {
+    std::strncpy(name, "Test double, no GPU", static_cast<size_t>(length));
+    return 0;
+  });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+  const bool like_orin = attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS &&
+                         setting("DOUBLE_LAUNCH_NS_PER_MANAGED") != 0;
+  return traced("cuDeviceGetAttribute", [&] { return answer(value, like_orin ? 0 : 1); });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return traced("cuDevicePrimaryCtxRetain", cuDevicePrimaryCtxRetain_params{context, device}, [&] {
+    if (!primary_active.exchange(true)) usleep(30'000);
+    return answer(context, as_handle(primary_context));
+  });
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+  return traced("cuDevicePrimaryCtxRelease_v2", cuDevicePrimaryCtxRelease_v2_params{device},
+                [] { return destroy(primary_context); });
+}
+
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
+  return traced("cuDevicePrimaryCtxReset_v2", cuDevicePrimaryCtxReset_v2_params{device},
+                [] { return destroy(primary_context); });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int* active) {
+  return traced("cuDevicePrimaryCtxGetState",
+                [&] { return answer(active, primary_active ? 1 : 0); });
+}
+
+#if CUDA_VERSION >= 13000
+CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams* extra, unsigned flags,
+                        CUdevice device) {
+  return traced("cuCtxCreate_v4", cuCtxCreate_v4_params{context, extra, flags, device},
+                [&] { return create(context); });
+}
+#else
+CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
+  return traced("cuCtxCreate_v2", cuCtxCreate_v2_params{context, flags, device},
+                [&] { return create(context); });
+}
+#endif
+
+CUresult cuCtxDestroy_v2(CUcontext context) {
+  return traced("cuCtxDestroy_v2", cuCtxDestroy_v2_params{context},
+                [&] { return destroy(from_handle(context)); });
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return traced("cuCtxSetCurrent", [&] { return answer(&current_context, from_handle(context)); });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return traced("cuCtxGetCurrent", [&] { return answer(context, as_handle(current_context)); });
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return traced("cuCtxGetDevice", [&] { return answer(device, 0); });
+}
+}

@@ -1,0 +1,205 @@
+// The driver's double: launches, graphs, streams and events. A function is its mangled name, and a
+// kernel runs for as many nanoseconds as its first argument says.
+#include <cstring>
+#include <thread>
+#include <utility>
+
+#include "tests/doubles/driver.hpp"
+
+using namespace doubles;
+
+namespace {
+
+// The costs that tests ask for. None of them is a model of any real device's figures.
+uint64_t added_cost(bool is_launch) {
+  static const long long per_managed[] = {setting("DOUBLE_SYNC_NS_PER_MANAGED"),
+                                          setting("DOUBLE_LAUNCH_NS_PER_MANAGED")};
+  static const long long per_pinned = setting("DOUBLE_LAUNCH_NS_PER_PINNED");
+  static const long long base = setting("DOUBLE_BASE_NS");
+  static const long long drift_per_thousand = setting("DOUBLE_DRIFT_NS");
+  static std::atomic<long long> launches{0};
+  auto cost =
+      base + per_managed[is_launch ? 1 : 0] * static_cast<long long>(gpu().live(Memory::managed));
+  if (is_launch) {
+    cost += per_pinned * static_cast<long long>(gpu().live(Memory::pinned)) +
+            drift_per_thousand * ++launches / 1000;
+  }
+  return static_cast<uint64_t>(cost);
+}
+
+int launch(CUfunction function, void** parameters, CUstream handle, bool per_thread) {
+  const Node node{reinterpret_cast<const char*>(function), *static_cast<uint64_t*>(parameters[0])};
+  Stream* stream = gpu().stream(handle, per_thread);
+  if (stream->capture != nullptr) {
+    stream->capture->push_back(node);
+    return 0;
+  }
+  wait_until(now() + added_cost(true));
+  submit(stream, {.name = node.kernel}, node.ns);
+  if (std::strstr(node.kernel, "fail") != nullptr) set_sticky_error(CUDA_ERROR_ASSERT);
+  return 0;
+}
+
+int synchronize(CUstream stream, bool per_thread) {
+  wait_until(std::max(now(), gpu().ready_time(gpu().stream(stream, per_thread))) +
+             added_cost(false));
+  return 0;
+}
+
+Graph& graph_of(void* handle) { return *static_cast<Graph*>(handle); }
+
+}  // namespace
+
+#define LAUNCH_CALLS(suffix, per_thread)                                                     \
+  CUresult cuLaunchKernel##suffix(CUfunction f, unsigned gx, unsigned gy, unsigned gz,       \
+                                  unsigned bx, unsigned by, unsigned bz, unsigned shared,    \
+                                  CUstream stream, void** parameters, void** extra) {        \
+    return traced(                                                                           \
+        "cuLaunchKernel" #suffix,                                                            \
+        cuLaunchKernel_params{f, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra}, \
+        [&] { return launch(f, parameters, stream, per_thread); });                          \
+  }                                                                                          \
+  CUresult cuStreamSynchronize##suffix(CUstream stream) {                                    \
+    return traced("cuStreamSynchronize" #suffix, cuStreamSynchronize_params{stream},         \
+                  [&] { return synchronize(stream, per_thread); });                          \
+  }
+
+extern "C" {
+
+LAUNCH_CALLS(, false)
+LAUNCH_CALLS(_ptsz, true)
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** parameters,
+                          void** extra) {
+  return traced("cuLaunchKernelEx", cuLaunchKernelEx_params{config, f, parameters, extra},
+                [&] { return launch(f, parameters, config->hStream, false); });
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                                   unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                                   void** parameters) {
+  return traced(
+      "cuLaunchCooperativeKernel",
+      cuLaunchCooperativeKernel_params{f, gx, gy, gz, bx, by, bz, shared, stream, parameters},
+      [&] { return launch(f, parameters, stream, false); });
+}
+
+CUresult cuLaunchHostFunc(CUstream, CUhostFn function, void* data) {
+  return traced("cuLaunchHostFunc", [&] {
+    std::thread(function, data).join();
+    return 0;
+  });
+}
+
+CUresult cuModuleLoadData(CUmodule*, const void*) {
+  return traced("cuModuleLoadData", [] { return 0; });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
+  return traced("cuModuleGetFunction", [&] {
+    return answer(function, reinterpret_cast<CUfunction>(const_cast<char*>(name)));
+  });
+}
+
+CUresult cuFuncGetName(const char** name, CUfunction function) {
+  if (setting("DOUBLE_DRIVER_VERSION", 13000) < 12030) return CUDA_ERROR_NOT_SUPPORTED;
+  return traced("cuFuncGetName",
+                [&] { return answer(name, reinterpret_cast<const char*>(function)); });
+}
+
+CUresult cuCtxSynchronize() {
+  return traced("cuCtxSynchronize", [] {
+    wait_until(gpu().idle_time());
+    return 0;
+  });
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return traced("cuStreamCreate", [&] {
+    return answer(stream, reinterpret_cast<CUstream>(gpu().new_stream(flags == 0)));
+  });
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  return traced("cuStreamQuery", [&] {
+    return gpu().ready_time(gpu().stream(stream, false)) > now() ? CUDA_ERROR_NOT_READY
+                                                                 : CUDA_SUCCESS;
+  });
+}
+
+// An event is the moment at which it completes.
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  return traced("cuEventCreate",
+                [&] { return answer(event, reinterpret_cast<CUevent>(new uint64_t(0))); });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return traced("cuEventRecord", [&] {
+    return answer(reinterpret_cast<uint64_t*>(event),
+                  gpu().ready_time(gpu().stream(stream, false)));
+  });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  return traced("cuStreamWaitEvent", [&] {
+    gpu().hold_until(gpu().stream(stream, false), *reinterpret_cast<uint64_t*>(event));
+    return 0;
+  });
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode) {
+  return traced("cuStreamBeginCapture_v2",
+                [&] { return answer(&gpu().stream(stream, false)->capture, new Graph); });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return traced("cuStreamEndCapture", [&] {
+    return answer(graph, reinterpret_cast<CUgraph>(
+                             std::exchange(gpu().stream(stream, false)->capture, nullptr)));
+  });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return traced("cuStreamIsCapturing", [&] {
+    return answer(status, gpu().stream(stream, false)->capture != nullptr
+                              ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                              : CU_STREAM_CAPTURE_STATUS_NONE);
+  });
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  *count = 0;
+  for (Node& node : graph_of(graph)) {
+    if (nodes != nullptr) nodes[*count] = reinterpret_cast<CUgraphNode>(&node);
+    ++*count;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode, CUgraphNodeType* type) {
+  return traced("cuGraphNodeGetType", [&] { return answer(type, CU_GRAPH_NODE_TYPE_KERNEL); });
+}
+
+CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* parameters) {
+  return traced("cuGraphKernelNodeGetParams_v2", [&] {
+    return answer(&parameters->func, reinterpret_cast<CUfunction>(
+                                         const_cast<char*>(reinterpret_cast<Node*>(node)->kernel)));
+  });
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+                                     unsigned long long flags) {
+  return traced("cuGraphInstantiateWithFlags",
+                cuGraphInstantiateWithFlags_params{executable, graph, flags},
+                [&] { return answer(executable, reinterpret_cast<CUgraphExec>(graph)); });
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  return traced("cuGraphLaunch", cuGraphLaunch_params{executable, stream}, [&] {
+    uint64_t ns = 0;
+    for (const Node& node : graph_of(executable)) ns += node.ns;
+    submit(gpu().stream(stream, false), {.kind = GpuWork::graph}, ns);
+    return 0;
+  });
+}
+}

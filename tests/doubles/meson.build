@@ -1,0 +1,25 @@
+# Stand-ins for the driver, the runtime and CUPTI, under the real ones' file names. Never installed.
+double_options = {'include_directories': includes, 'dependencies': [cuda_headers, system],
+                  'override_options': ['optimization=1', 'debug=false']}
+
+double_driver = shared_library('cuda', 'driver_core.cpp', 'driver_memory.cpp', 'driver_work.cpp',
+                               soversion: '1', link_args: '-Wl,-Bsymbolic', kwargs: double_options)
+
+callback_tables = []
+foreach api : ['runtime', 'driver']
+  callback_tables += custom_target(
+    api + '_callbacks.inc', input: cuda_folders['cupti.h'] / 'cupti_@0@_cbid.h'.format(api),
+    output: api + '_callbacks.inc', capture: true,
+    command: [find_program('list_callbacks.sh'), '@INPUT@'])
+endforeach
+double_cupti = shared_library('cupti', 'cupti.cpp', callback_tables, soversion: '13',
+                              link_with: double_driver, kwargs: double_options)
+
+double_static_runtime = static_library('cudart_static', 'runtime.cpp', pic: true,
+                                       kwargs: double_options)
+# Symbols are versioned by the soname, as the real runtime's are.
+double_runtime = shared_library('cudart', link_whole: double_static_runtime, soversion: '13',
+                                link_args: '-Wl,--default-symver', kwargs: double_options)
+subdir('cuda12')
+
+doubles = [double_driver, double_cupti, double_runtime, double_runtime_12]

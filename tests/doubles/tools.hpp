@@ -1,0 +1,51 @@
+// The private channel between the doubles of the runtime, the driver and CUPTI. The doubles stand
+// in for NVIDIA's libraries where there is no GPU. Nothing that they produce is a measurement.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <cstdlib>
+#include <ctime>
+
+namespace doubles {
+
+inline uint64_t now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+}
+
+// The tests steer the doubles with DOUBLE_* variables.
+inline long long setting(const char* name, long long otherwise = 0) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::strtoll(value, nullptr, 10) : otherwise;
+}
+
+struct ApiCall {
+  bool is_runtime = false;
+  const char* name = nullptr;  // as CUPTI spells it
+  const void* parameters = nullptr;
+  int result = 0;
+  uint32_t correlation = 0, context = 0;
+};
+
+struct GpuWork {
+  enum Kind { kernel, graph, copy, memset } kind = kernel;
+  const char* name = nullptr;
+  int copy_kind = 0;
+  uint64_t bytes = 0, start = 0, end = 0;
+  uint32_t correlation = 0, context = 0, stream = 0;
+};
+
+// The driver exports one of these through double_tools().
+struct Tools {
+  void (*enter)(ApiCall&);
+  void (*leave)(ApiCall&);
+  uint32_t (*stream_id)(void* stream, bool per_thread);
+  std::atomic<void (*)(const ApiCall&, bool entering)> on_call;
+  std::atomic<void (*)(const GpuWork&)> on_work;
+};
+
+}  // namespace doubles
+
+extern "C" doubles::Tools* double_tools();

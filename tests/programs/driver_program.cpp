@@ -1,0 +1,84 @@
+// Scenarios that use the driver API alone, linked with -lcuda.
+#include <cuda.h>
+
+#include "tests/programs/scenario.hpp"
+
+namespace {
+
+constexpr const char* ptx = R"(
+.version 7.0
+.target sm_52
+.address_size 64
+.visible .entry spin(.param .u64 ns) {
+  .reg .u64 %length, %end, %now;
+  .reg .pred %more;
+  ld.param.u64 %length, [ns];
+  mov.u64 %now, %globaltimer;
+  add.u64 %end, %now, %length;
+again:
+  mov.u64 %now, %globaltimer;
+  setp.lt.u64 %more, %now, %end;
+  @%more bra again;
+  ret;
+})";
+
+CUcontext new_context() {
+  CUcontext context = nullptr;
+#if CUDA_VERSION >= 13000
+  OK(cuCtxCreate(&context, nullptr, 0, 0));
+#else
+  OK(cuCtxCreate(&context, 0, 0));
+#endif
+  return context;
+}
+
+}  // namespace
+
+SCENARIO(slow_free) {
+  OK(cuInit(0));
+  new_context();
+  CUmodule module = nullptr;
+  CUfunction spin = nullptr;
+  OK(cuModuleLoadData(&module, ptx));
+  OK(cuModuleGetFunction(&spin, module, "spin"));
+  for (int i = 0; i < 3; ++i) {
+    CUdeviceptr memory = 0;
+    OK(cuMemAllocManaged(&memory, 1024, CU_MEM_ATTACH_GLOBAL));
+    uint64_t ns = 50 * millisecond;
+    void* parameters[] = {&ns};
+    OK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr));
+    OK(cuMemFree(memory));
+    OK(cuStreamSynchronize(nullptr));
+  }
+  EXPECT(CUDA_ERROR_INVALID_VALUE, cuMemFree(64));
+}
+
+// Destroying one context frees its allocations alone.
+SCENARIO(two_contexts) {
+  OK(cuInit(0));
+  CUdeviceptr memory = 0;
+  new_context();
+  OK(cuMemAlloc(&memory, 1000));
+  CUcontext second = new_context();
+  OK(cuMemAlloc(&memory, 2000));
+  OK(cuMemAllocManaged(&memory, 3000, CU_MEM_ATTACH_GLOBAL));
+  OK(cuCtxDestroy(second));
+}
+
+// Of three allocations, the one that is released but still mapped stays live.
+SCENARIO(virtual_memory) {
+  OK(cuInit(0));
+  new_context();
+  constexpr size_t bytes = 2 * mebibyte;
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+  CUdeviceptr base = 0;
+  OK(cuMemAddressReserve(&base, 2 * bytes, 0, 0, 0));
+  CUmemGenericAllocationHandle handles[3] = {};
+  for (auto& handle : handles) OK(cuMemCreate(&handle, bytes, &properties, 0));
+  OK(cuMemMap(base, bytes, 0, handles[0], 0));
+  OK(cuMemMap(base + bytes, bytes, 0, handles[1], 0));
+  for (const auto handle : handles) OK(cuMemRelease(handle));
+  OK(cuMemUnmap(base, bytes));
+}

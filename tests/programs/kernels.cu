@@ -1,0 +1,31 @@
+// The scenarios' kernels, for a real GPU.
+#include <cassert>
+
+#include "scenario.hpp"
+
+__device__ static void run_for(uint64_t ns) {
+  const auto now = [] {
+    uint64_t time = 0;
+    asm volatile("mov.u64 %0, %globaltimer;" : "=l"(time));
+    return time;
+  };
+  for (const uint64_t start = now(); now() - start < ns;) {
+  }
+}
+
+__global__ void spin(uint64_t ns) { run_for(ns); }
+__global__ void other(uint64_t ns) { run_for(ns); }
+__global__ void fail(uint64_t ns) { assert(ns == 1); }
+
+static auto function_of(Kernel kernel) {
+  return kernel == Kernel::spin ? spin : kernel == Kernel::other ? other : fail;
+}
+
+const void* kernel_address(Kernel kernel) {
+  return reinterpret_cast<const void*>(function_of(kernel));
+}
+
+void launch(Kernel kernel, uint64_t ns, cudaStream_t stream) {
+  function_of(kernel)<<<1, 1, 0, stream>>>(ns);
+  OK(cudaGetLastError());
+}

@@ -1,0 +1,36 @@
+// A program that is linked to no CUDA library, and finds what it needs as it runs.
+#include <dlfcn.h>
+
+#include "tests/programs/scenario.hpp"
+
+// local|global PLUGIN...: the nth plugin works n times. Prints the calls that each runtime served.
+SCENARIO(plugins) {
+  std::vector<void*> plugins;
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    plugins.push_back(dlopen(arguments[i].c_str(),
+                             RTLD_NOW | (arguments[0] == "global" ? RTLD_GLOBAL : RTLD_LOCAL)));
+    EXPECT(1, plugins.back() != nullptr);
+  }
+  int times = 0;
+  for (void* plugin : plugins)
+    reinterpret_cast<void (*)(int)>(dlsym(plugin, "plugin_work"))(++times);
+  for (void* plugin : plugins) {
+    if (void* served = dlsym(plugin, "double_calls_served"))
+      std::printf("served %d\n", reinterpret_cast<int (*)()>(served)());
+  }
+}
+
+// Asks for CUDA in each way that a program might, and prints the answers.
+SCENARIO(probe) {
+  for (void* handle :
+       {RTLD_DEFAULT, RTLD_NEXT, dlopen(nullptr, RTLD_LAZY), dlopen("libc.so.6", RTLD_LAZY)}) {
+    for (const char* name :
+         {"cuInit", "cuGetProcAddress_v2", "cuMemAlloc_v2", "cudaFree", "__cudaLaunchKernel",
+          "cuptiSubscribe", "cuNoSuchCall", "cuserid", "puts"}) {
+      dlerror();
+      const bool found = dlsym(handle, name) != nullptr;
+      std::printf("%s: %s, %s\n", name, found ? "found" : "missing",
+                  dlerror() != nullptr ? "error" : "no error");
+    }
+  }
+}

@@ -1,0 +1,81 @@
+scenario_sources = files('calls.cpp', 'ledger.cpp', 'lifetime.cpp', 'waits.cpp')
+program_options = {'include_directories': includes,
+                   'override_options': ['optimization=0', 'debug=false']}
+on_doubles = {'dependencies': [cuda_headers, system]} + program_options
+chooser = static_library('chooser', 'main.cpp', kwargs: on_doubles)
+programs = []
+
+# `double_*` run on the doubles and `gpu_*` on a real GPU, with each runtime and default stream.
+foreach stream, flags : {'_ptsz': ['-DCUDA_API_PER_THREAD_DEFAULT_STREAM'], '': []}
+  scenarios = static_library('scenarios' + stream, scenario_sources, cpp_args: flags,
+                             kwargs: on_doubles)
+  double_kernels = static_library('double_kernels' + stream, 'kernels_for_doubles.cpp',
+                                  cpp_args: flags, kwargs: on_doubles)
+  foreach name, runtime : {'static': double_static_runtime, 'shared': double_runtime}
+    programs += executable('double_' + name + stream, link_whole: [chooser, scenarios],
+                           link_with: [double_kernels, runtime], kwargs: on_doubles)
+  endforeach
+  if has_nvcc
+    gpu_kernels = custom_target('kernels@0@.o'.format(stream), input: 'kernels.cu',
+                                output: 'kernels@0@.o'.format(stream),
+                                depfile: 'kernels@0@.d'.format(stream), command: nvcc_compile + flags)
+    foreach name, runtime : {'static': static_runtime, 'shared': shared_runtime}
+      programs += executable('gpu_' + name + stream, gpu_kernels, link_whole: [chooser, scenarios],
+                             dependencies: runtime, build_rpath: cuda_lib)
+    endforeach
+  endif
+endforeach
+
+# Linked by file, so that they get no search path to the doubles and run on either.
+driver_link = {'link_args': double_driver.full_path(), 'link_depends': double_driver}
+programs += executable('driver_program', 'driver_program.cpp', link_whole: chooser,
+                       kwargs: on_doubles + driver_link)
+programs += executable('loader', 'loader.cpp', link_whole: chooser, kwargs: on_doubles)
+programs += shared_module('shim', 'shim.cpp', kwargs: on_doubles)
+
+plugin = static_library('plugin', 'plugin.cpp', pic: true, gnu_symbol_visibility: 'hidden',
+                        kwargs: on_doubles)
+programs += shared_library('double_plugin', link_whole: plugin, link_with: double_runtime,
+                               kwargs: on_doubles)
+programs += shared_library('double_plugin_12', link_whole: plugin, link_with: double_runtime_12,
+                           kwargs: on_doubles)
+
+extras = {}
+foreach name : ['cupti_client', 'managed_new']
+  extras += {name: static_library(name, name + '.cpp', kwargs: on_doubles)}
+  programs += executable('double_' + name, link_whole: [chooser, extras[name]],
+                         link_with: [double_kernels, double_runtime, double_cupti],
+                         kwargs: on_doubles)
+endforeach
+
+sanitizers = []
+foreach sanitizer : meson.is_cross_build() ? [] : ['address', 'thread']
+  if cpp.has_link_argument('-fsanitize=' + sanitizer)
+    flag = '-fsanitize=' + sanitizer
+    instrumented = static_library(sanitizer, 'calls.cpp', cpp_args: flag, kwargs: on_doubles)
+    sanitizers += [[sanitizer, flag, instrumented]]
+    programs += executable('double_' + sanitizer, link_whole: [chooser, instrumented],
+                           link_with: [double_kernels, double_runtime], link_args: flag,
+                           kwargs: on_doubles)
+  endif
+endforeach
+
+if not has_nvcc
+  subdir_done()
+endif
+
+on_gpu = {'dependencies': [cuda_headers, shared_runtime], 'build_rpath': cuda_lib} + program_options
+programs += shared_library('gpu_plugin', link_whole: plugin, kwargs: on_gpu)
+programs += executable('gpu_managed_new', link_whole: [chooser, extras['managed_new']], kwargs: on_gpu)
+foreach sanitizer : sanitizers
+  programs += executable('gpu_' + sanitizer[0], gpu_kernels, link_whole: [chooser, sanitizer[2]],
+                         link_args: sanitizer[1], kwargs: on_gpu)
+endforeach
+if fs.exists(cuda_lib / 'libcupti.so')
+  programs += executable('gpu_cupti_client', gpu_kernels, link_args: '-lcupti',
+                         link_whole: [chooser, extras['cupti_client']], kwargs: on_gpu)
+endif
+if fs.exists(cuda_lib / 'libcublas.so') and fs.exists(cuda_include / 'cublas_v2.h')
+  programs += executable('gpu_cublas', 'cublas_program.cpp', link_whole: chooser,
+                         link_args: '-lcublas', kwargs: on_gpu)
+endif

@@ -1,0 +1,78 @@
+"""Small programs for test_frameworks.py. Each prints a result that tracing must not change."""
+
+import sys
+
+
+def training_steps(loader_workers=0):
+    import torch
+
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(64, 64), torch.nn.ReLU(), torch.nn.Linear(64, 1)]
+    model = torch.nn.Sequential(*layers).cuda()
+    optimizer = torch.optim.Adam(model.parameters())
+    batches = torch.utils.data.DataLoader(
+        torch.randn(160, 64), batch_size=8, num_workers=loader_workers
+    )
+    for batch in batches:
+        optimizer.zero_grad()
+        loss = model(batch.cuda()).square().mean()
+        loss.backward()
+        optimizer.step()
+    return loss.item()
+
+
+def pytorch():
+    print(training_steps(loader_workers=2))
+
+
+def pytorch_profiler():
+    import torch
+
+    training_steps()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        result = training_steps()
+    print(
+        result,
+        sum(event.device_type == torch.autograd.DeviceType.CUDA for event in profile.events()),
+    )
+
+
+def triton_kernel():
+    import torch
+    import triton
+    import triton.language
+
+    globals()["tl"] = triton.language
+
+    @triton.jit
+    def double_values(values):
+        places = values + tl.arange(0, 128)  # noqa: F821
+        tl.store(places, tl.load(places) * 2)  # noqa: F821
+
+    values = torch.arange(128.0, device="cuda")
+    for _ in range(5):
+        double_values[(1,)](values)
+    print(values.sum().item())
+
+
+def jax_function():
+    import jax
+
+    step = jax.jit(lambda values: jax.numpy.tanh(values) + 1)
+    values = jax.numpy.arange(1024.0)
+    for _ in range(5):
+        values = step(values)
+    print(float(values.sum()), values.device.platform)
+
+
+def cupy_arrays():
+    import cupy
+
+    values = cupy.arange(1024.0)
+    for _ in range(5):
+        values = values * 2 + 1
+    print(float(values.sum()))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

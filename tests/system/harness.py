@@ -1,0 +1,209 @@
+"""Runs real subprocesses under the library, on the doubles or on a GPU.
+
+CUTRACE_TEST_BUILD     the build folder
+CUTRACE_TEST_BACKEND   double (default) or gpu
+CUTRACE_TEST_EMULATOR  a qemu-user command line, for a cross build
+CUTRACE_TEST_LIBRARY   another libcutrace.so than the build's
+CUTRACE_TEST_COMMAND   the cutrace command, if the build has none that runs here
+"""
+
+import functools
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("CUTRACE_TEST_BUILD", ROOT / "build")).resolve()
+BACKEND = os.environ.get("CUTRACE_TEST_BACKEND", "double")
+EMULATOR = shlex.split(os.environ.get("CUTRACE_TEST_EMULATOR", ""))
+COMMAND = Path(os.environ.get("CUTRACE_TEST_COMMAND", BUILD / "cutrace")).resolve()
+LIBRARY = Path(os.environ.get("CUTRACE_TEST_LIBRARY", BUILD / "libcutrace.so")).resolve()
+DOUBLES = BUILD / "tests/doubles"
+PROGRAMS = BUILD / "tests/programs"
+CAPTURES = ROOT / "tests/captures"
+ON_GPU = BACKEND == "gpu"
+
+MODES = ("full", "light")
+RUNTIMES = ("static", "shared")
+HEADLINE_CALLS = ("cudaMallocManaged", "cudaFree", "cudaLaunchKernel", "cudaStreamSynchronize")
+SPIN = "spin(unsigned long)"
+OTHER = "other(unsigned long)"
+MS = 1_000_000
+
+
+def only_if(condition):
+    """Leaves a test out, rather than skipping it, on a backend that it is not about."""
+    return lambda test: test if condition else None
+
+
+doubles_only = only_if(not ON_GPU)
+gpu_only = only_if(ON_GPU)
+needs_native = unittest.skipIf(EMULATOR, "not under an emulator")
+
+
+@functools.cache
+def has_driver():
+    return probe_driver("pass")
+
+
+@functools.cache
+def has_gpu():
+    return probe_driver("assert driver.cuInit(0) == 0")
+
+
+def probe_driver(check):
+    code = f"import ctypes; driver = ctypes.CDLL('libcuda.so.1'); {check}"
+    return (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode
+        == 0
+    )
+
+
+def built(path):
+    if not path.exists():
+        raise unittest.SkipTest(f"{path.name} was not built")
+    return path
+
+
+def program(name):
+    return built(PROGRAMS / f"{BACKEND}_{name}")
+
+
+def workload(name):
+    return built(BUILD / "workloads" / name)
+
+
+def stopwatch_counts(output):
+    """The counts in the table that a workload prints last."""
+    rows = output[output.rindex("\ncall ") :].strip().splitlines()[1:]
+    return {row.split()[0]: int(row.split()[1]) for row in rows}
+
+
+def clean_environment():
+    dropped = ("CUTRACE_", "DOUBLE_", "LD_PRELOAD", "CUDA_INJECTION", "LC_", "LANG")
+    return {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+
+
+def cutrace(*words, env=None, **options):
+    return subprocess.run(
+        [COMMAND, *map(str, words)],
+        env=clean_environment() | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+        **options,
+    )
+
+
+class Process(dict):
+    """One process of a JSON report."""
+
+    def call(self, name):
+        found = [call for call in self["calls"] if name in (call["name"], call["runtime_name"])]
+        assert len(found) == 1, f"{name} has {len(found)} rows in {self.counts()}"
+        return found[0]
+
+    def counts(self):
+        return {call["runtime_name"] or call["name"]: call["count"] for call in self["calls"]}
+
+    def kernels(self):
+        return {kernel["name"]: kernel["count"] for kernel in self["kernels"]}
+
+    def memory(self, kind, *keys):
+        return tuple(self["memory"][kind][key] for key in keys)
+
+    def finding_ids(self):
+        return [finding["id"] for finding in self["findings"]]
+
+
+def report(*paths):
+    result = cutrace("report", "--format", "json", *paths)
+    assert result.returncode == 0, result.stderr
+    return [Process(process) for process in json.loads(result.stdout)["processes"]]
+
+
+class Run:
+    """A subprocess in a folder of its own. A mode of None means untraced."""
+
+    def __init__(self, folder, words, mode, env, doubles, options):
+        self.folder = folder
+        variables = dict(env or {})
+        if doubles:
+            variables.setdefault("LD_LIBRARY_PATH", str(DOUBLES))
+        if mode is not None:
+            variables["LD_PRELOAD"] = f"{LIBRARY} {variables.get('LD_PRELOAD', '')}".strip()
+            variables["CUTRACE_MODE"] = mode
+        words = [str(word) for word in words]
+        if EMULATOR:
+            words = [*EMULATOR, *(f"-E{name}={value}" for name, value in variables.items()), *words]
+            variables = {}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        self.child = subprocess.Popen(
+            words,
+            cwd=folder,
+            env=clean_environment() | variables,
+            text=True,
+            errors="replace",
+            **pipes | options,
+        )
+
+    def wait(self, status=0, timeout=240):
+        try:
+            self.stdout, self.stderr = self.child.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            self.child.kill()
+            raise
+        self.status = self.child.returncode
+        assert status is None or self.status == status, f"status {self.status}: {self.stderr}"
+        return self
+
+    def captures(self):
+        return sorted(self.folder.glob("*.cutrace"))
+
+    def warnings(self):
+        return [line for line in self.stderr.splitlines() if line.startswith("cutrace: warning")]
+
+    @functools.cached_property
+    def process(self):
+        (process,) = report(self.folder)
+        return process
+
+
+class TracingTest(unittest.TestCase):
+    def setUp(self):
+        if ON_GPU and not has_gpu():
+            self.skipTest("no GPU")
+
+    def new_folder(self):
+        folder = tempfile.TemporaryDirectory(prefix="cutrace-test-")
+        self.addCleanup(folder.cleanup)
+        return Path(folder.name)
+
+    def start(self, *words, mode="full", env=None, doubles=not ON_GPU, **options):
+        run = Run(self.new_folder(), words, mode, env, doubles, options)
+        self.addCleanup(run.child.kill)
+        return run
+
+    def trace(self, *words, status=0, **options):
+        return self.start(*words, **options).wait(status)
+
+    def scenario(self, *words, runtime="static", **options):
+        return self.trace(program(runtime), *words, **options)
+
+    def assert_unchanged(self, *words, **options):
+        """Checks each mode against an untraced run, and returns the traced runs."""
+        plain = self.trace(*words, mode=None, status=None, **options)
+        runs = [self.trace(*words, mode=mode, status=plain.status, **options) for mode in MODES]
+        for run in runs:
+            self.assertEqual(run.stdout, plain.stdout)
+        return runs
+
+    def assert_counts(self, process, **expected):
+        counts = process.counts()
+        self.assertEqual({name: counts.get(name, 0) for name in expected}, expected)

@@ -1,0 +1,14 @@
+both = ['calls', 'cupti', 'harmless', 'hidden_wait', 'ledger', 'survival']
+suites = {
+  'double': both + ['command', 'library', 'managed_count', 'recordings'],
+  'gpu': both + ['frameworks', 'nvidia_tools', 'soak', 'workloads'],
+}
+
+# One at a time, since many of them time what they run.
+foreach backend, modules : suites
+  foreach module : modules
+    test(module, python, args: ['-B', files('run_tap.py'), 'test_' + module], suite: backend,
+         protocol: 'tap', is_parallel: false, timeout: 900,
+         env: {'CUTRACE_TEST_BUILD': meson.project_build_root(), 'CUTRACE_TEST_BACKEND': backend})
+  endforeach
+endforeach

@@ -1,0 +1,83 @@
+"""Sharing CUPTI, and doing without it."""
+
+import itertools
+
+from harness import DOUBLES, OTHER, SPIN, TracingTest, doubles_only, needs_native, program
+
+
+class Sharing(TracingTest):
+    def test_a_programs_own_profiler_gets_all_that_it_would_untraced(self):
+        for how in itertools.product(
+            ("subscribe", "buffers"), ("linked", "dlsym"), ("later", "first")
+        ):
+            with self.subTest(how):
+                plain, run = (
+                    self.trace(program("cupti_client"), "profile", *how, mode=mode)
+                    for mode in (None, "full")
+                )
+                seen, syncs = run.stdout.splitlines()
+                self.assertEqual(seen, plain.stdout.splitlines()[0])
+                self.assertRegex(seen, r"\b3[02] ")
+                self.assert_counts(
+                    run.process,
+                    cudaLaunchKernel=32,
+                    cudaStreamSynchronize=int(syncs),
+                    cudaMemset=1,
+                    cudaDeviceSynchronize=2,
+                )
+                self.assertEqual((run.process["mode"], run.process["dropped"]), ("light", 0))
+                self.assertEqual(
+                    run.process.kernels(), {SPIN: 1, OTHER: 1} if how[2] == "later" else {}
+                )
+                (warning,) = run.warnings()
+                self.assertIn("the program uses CUPTI itself", warning)
+
+
+class FallingBack(TracingTest):
+    def assert_light(self, env, cause, fix):
+        run = self.scenario("launches", env=env)
+        (warning,) = run.warnings()
+        self.assertRegex(warning, f"light mode: .*{cause}.*; .*{fix}")
+        self.assertEqual(run.process["mode"], "light")
+        self.assertIn(run.process["mode_reason"], warning)
+        self.assert_counts(run.process, cudaLaunchKernel=8, cudaFree=1)
+
+    def test_cupti_is_missing_or_is_something_else(self):
+        self.assert_light(
+            {"CUTRACE_CUPTI": "/no/such/libcupti.so"}, "cannot load CUPTI", "set CUTRACE_CUPTI"
+        )
+        self.assert_light(
+            {"CUTRACE_CUPTI": "libm.so.6"}, "has no cuptiGetVersion", "set CUTRACE_CUPTI"
+        )
+
+    def test_another_tool_has_asked_to_be_injected(self):
+        self.assert_light({"CUDA_INJECTION64_PATH": "libm.so.6"}, "another tool", "run without it")
+
+    @doubles_only
+    def test_cupti_is_too_old_too_new_or_refuses(self):
+        old_driver = {
+            "DOUBLE_DRIVER_VERSION": "12080",
+            "CUTRACE_CUPTI": str(DOUBLES / "libcupti.so.13"),
+        }
+        for env, cause, fix in (
+            ({"DOUBLE_CUPTI_VERSION": "14"}, "too old", "libcupti.so.13"),
+            ({"DOUBLE_CUPTI_VERSION": "140000"}, "too new for this cutrace", "libcupti.so.13"),
+            (old_driver, "too new for the driver", "libcupti.so.12"),
+            ({"DOUBLE_CUPTI_REFUSAL": "35"}, "INSUFFICIENT_PRIVILEGES", "run as root"),
+            ({"DOUBLE_CUPTI_REFUSAL": "39"}, "another profiler", "run without it"),
+        ):
+            self.assert_light(env, cause, fix)
+
+    @doubles_only
+    def test_a_cuda_12_cupti_is_accepted(self):
+        process = self.scenario("launches", env={"DOUBLE_CUPTI_VERSION": "28"}).process
+        self.assertEqual((process["mode"], process["cupti_version"]), ("full", 28))
+
+    @needs_native
+    def test_light_never_loads_cupti(self):
+        for mode in ("light", "full"):
+            run = self.start(program("static"), "wait_for_input", mode=mode)
+            run.child.stdout.readline()
+            with open(f"/proc/{run.child.pid}/maps") as maps:
+                self.assertEqual("libcupti" in maps.read(), mode == "full")
+            run.wait()

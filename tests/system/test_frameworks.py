@@ -1,0 +1,63 @@
+"""PyTorch, Triton, JAX and CuPy, on a real GPU."""
+
+import functools
+import subprocess
+from pathlib import Path
+
+from harness import MODES, TracingTest
+from nvidia_tools import nsys_counts, nsys_profile
+
+PROGRAM = ["python3", Path(__file__).with_name("framework_programs.py")]
+ENV = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
+
+@functools.cache
+def installed(module):
+    code = f"import importlib.util as u; assert u.find_spec('{module}')"
+    return subprocess.run(["python3", "-c", code], capture_output=True, check=False).returncode == 0
+
+
+def launches(process):
+    names = ("cudaLaunchKernel", "cudaLaunchKernelExC", "cudaLaunchCooperativeKernel")
+    return sum(process.counts().get(name, 0) for name in names)
+
+
+class Frameworks(TracingTest):
+    def run_side_by_side(self, module, name):
+        if not installed(module):
+            self.skipTest(f"{module} is not installed")
+        started = [self.start(*PROGRAM, name, mode=mode, env=ENV) for mode in (None, *MODES)]
+        plain, full, light = (run.wait() for run in started)
+        self.assertEqual((full.stdout, light.stdout), (plain.stdout, plain.stdout))
+        self.assertGreater(launches(full.process), 4)
+        self.assertEqual(launches(light.process), launches(full.process))
+        return full
+
+    def assert_no_launch_missing(self, process):
+        self.assertEqual((process["mode"], process["dropped"]), ("full", 0))
+        self.assertEqual(sum(process.kernels().values()), launches(process))
+
+    def test_pytorch_with_data_loader_workers(self):
+        process = self.run_side_by_side("torch", "pytorch").process
+        self.assert_no_launch_missing(process)
+        calls, kernels = nsys_counts(
+            self, self.trace(*nsys_profile(*PROGRAM, "pytorch"), mode=None).folder
+        )
+        self.assert_counts(process, **calls)
+        self.assertEqual(launches(process), kernels)
+
+    def test_pytorchs_profiler_gets_every_kernel(self):
+        run = self.run_side_by_side("torch", "pytorch_profiler")
+        self.assertGreater(int(run.stdout.split()[1]), 100)
+        self.assertIn("the program uses CUPTI itself", run.process["mode_reason"])
+
+    def test_triton(self):
+        process = self.run_side_by_side("triton", "triton_kernel").process
+        self.assert_no_launch_missing(process)
+        self.assertEqual(process.kernels()["double_values"], 5)
+
+    def test_jax(self):
+        self.assert_no_launch_missing(self.run_side_by_side("jax", "jax_function").process)
+
+    def test_cupy(self):
+        self.assert_no_launch_missing(self.run_side_by_side("cupy", "cupy_arrays").process)

@@ -1,0 +1,60 @@
+// Any bytes, through the reader, the analysis and every report. For libFuzzer.
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "analysis/summary.hpp"
+#include "capture/block_walk.hpp"
+#include "capture/reader.hpp"
+#include "tools/report_json.hpp"
+#include "tools/report_text.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace cutrace;
+  std::vector<uint64_t> aligned(size / 8 + 1);
+  std::memcpy(aligned.data(), data, size);
+  MemorySource source(std::as_bytes(std::span(aligned)).first(size));
+  try {
+    const Capture capture = read_capture(source);
+    const Analysis analysis(capture, {});
+    const std::string summary = summary_text(capture, {});
+    if (static_cast<size_t>(std::count(summary.begin(), summary.end(), '\n')) > summary_height)
+      std::abort();
+    for (const std::string& text : {summary, process_json(analysis), report_text(analysis, {}, {}),
+                                    report_text(analysis, report_table_names(), {"all"})}) {
+      if (text.find('\x1b') != std::string::npos) std::abort();
+    }
+    read_events(source, {[](const CallEvent&, uint32_t) {}, [](const GpuEvent&) {}});
+  } catch (const CaptureError&) {
+    return 0;
+  }
+  return 0;
+}
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
+
+// Most of a capture is empty histogram or events. So most mutations go to the header or to the
+// start of a block, and keep the offsets that blocks refer to each other by.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
+                                          unsigned seed) {
+  using namespace cutrace;
+  constexpr size_t window = 128;
+  std::minstd_rand random(seed);
+  if (size < header_bytes || random() % 8 == 0) return LLVMFuzzerMutate(data, size, max_size);
+  std::vector<size_t> starts{0, window, 2 * window};
+  for (size_t offset = header_bytes; offset + window <= size;) {
+    BlockHeader block{};
+    std::memcpy(&block, data + offset, sizeof block);
+    starts.push_back(offset);
+    if (block.size < block_alignment) break;
+    offset += block.size;
+  }
+  uint8_t* start = data + starts[random() % starts.size()];
+  if (random() % 2 == 0) {
+    constexpr uint64_t extremes[] = {0, 1, UINT32_MAX, INT64_MAX, UINT64_MAX};
+    std::memcpy(start + 8 * (random() % 16), &extremes[random() % std::size(extremes)], 8);
+  } else {
+    LLVMFuzzerMutate(start + 4 * (random() % 30), 8, 8);
+  }
+  return size;
+}

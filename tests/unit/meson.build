@@ -1,0 +1,26 @@
+gtest = dependency('gtest', main: true, required: get_option('tests'), include_type: 'system')
+unit_options = {'include_directories': includes, 'link_with': core,
+                'override_options': ['optimization=0'],
+                'cpp_args': '-DCUTRACE_CAPTURES="@0@"'.format(meson.project_source_root() / 'tests/captures')}
+
+if gtest.found()
+  unit_tests = executable('unit_tests', 'helpers_test.cpp', 'ledger_test.cpp', 'recorder_test.cpp',
+                          'wait_attribution_test.cpp', dependencies: [gtest, cuda_headers, system],
+                          kwargs: unit_options)
+  test('unit_tests', unit_tests, suite: 'unit', protocol: 'gtest', timeout: 300)
+
+  rapidcheck = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h',
+                                required: get_option('rapidcheck'))
+  if rapidcheck.found()
+    test('histogram_properties',
+         executable('histogram_properties', 'histogram_properties.cpp',
+                    dependencies: [gtest, rapidcheck, system], kwargs: unit_options),
+         suite: 'unit', protocol: 'gtest', env: {'RC_PARAMS': 'seed=1 max_success=500'},
+         timeout: 300)
+  endif
+endif
+
+if get_option('fuzzer')
+  executable('fuzz_reader', 'fuzz_reader.cpp', include_directories: includes,
+             link_with: [command, core], link_args: '-fsanitize=fuzzer', dependencies: system)
+endif
