@@ -13,11 +13,10 @@ namespace {
 constexpr size_t buffer_bytes = size_t{32} << 10;
 constexpr size_t max_queued_records = size_t{1} << 18;
 
-// KERNEL would serialise the GPU. GRAPH_TRACE times a graph as a whole, at a fraction of the cost
-// of a record for each node.
-constexpr CUpti_ActivityKind kinds[] = {
-    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-    CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_GRAPH_TRACE};
+// KERNEL would serialise the GPU. Without GRAPH_TRACE, each node of a graph gets its own record.
+constexpr CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                        CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                        CUPTI_ACTIVITY_KIND_MEMSET};
 
 // CUPTI's buffer callbacks take no argument of ours.
 constinit std::atomic<Activity*> instance{nullptr};
@@ -41,17 +40,20 @@ const char* copy_label(uint8_t kind) {
   }
 }
 
+// The record of a graph's node stands for its graph.
 template <typename Record>
-GpuEvent event_from(const Record& record, WorkKind kind, Ref work, uint64_t bytes = 0) {
+GpuEvent event_from(const Record& record, WorkNames& works, WorkKind kind, const char* name,
+                    uint64_t bytes = 0) {
+  const bool of_graph = kind == WorkKind::graph || record.graphId != 0;
   return {.device = static_cast<uint16_t>(record.deviceId),
           .correlation = record.correlationId,
           .start_ns = record.start,
           .end_ns = record.end,
-          .bytes = bytes,
-          .work = work,
+          .bytes = of_graph ? 0 : bytes,
+          .work = of_graph ? 0 : works.named(kind, name),
           .context = record.contextId,
           .stream = record.streamId,
-          .kind = kind};
+          .kind = of_graph ? WorkKind::graph : kind};
 }
 
 }  // namespace
@@ -60,14 +62,13 @@ GpuEvent event_from(const Record& record, WorkKind kind, Ref work, uint64_t byte
 std::optional<GpuEvent> Activity::decode(const CUpti_Activity& record) {
   WorkNames& works = process_.works;
   const auto from_copy = [&](const auto& copy) {
-    return event_from(copy, WorkKind::copy, works.named(WorkKind::copy, copy_label(copy.copyKind)),
-                      copy.bytes);
+    return event_from(copy, works, WorkKind::copy, copy_label(copy.copyKind), copy.bytes);
   };
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
-      const char* name = kernel.name != nullptr && *kernel.name != '\0' ? kernel.name : "(unnamed)";
-      return event_from(kernel, WorkKind::kernel, works.named(WorkKind::kernel, name));
+      const bool named = kernel.name != nullptr && *kernel.name != '\0';
+      return event_from(kernel, works, WorkKind::kernel, named ? kernel.name : "(unnamed)");
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       return from_copy(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
@@ -75,12 +76,11 @@ std::optional<GpuEvent> Activity::decode(const CUpti_Activity& record) {
       return from_copy(reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record));
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
-      return event_from(fill, WorkKind::memset, works.named(WorkKind::memset, "memset"),
-                        fill.bytes);
+      return event_from(fill, works, WorkKind::memset, "memset", fill.bytes);
     }
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
-      return event_from(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record), WorkKind::graph,
-                        0);
+      return event_from(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record), works,
+                        WorkKind::graph, "");
     default:
       return std::nullopt;
   }
@@ -149,16 +149,19 @@ void Activity::observe_clocks() {
   clock_.observe(cupti_ns, own_ns);
 }
 
-void Activity::enable() {
+void Activity::enable(GraphTracing graphs) {
   instance = this;
   observe_clocks();
   api_.check(api_.cuptiActivityRegisterCallbacks(on_request, on_complete), "take buffers");
   api_.check(api_.cuptiActivityEnable(kinds[0]), "record kernels");
   for (const CUpti_ActivityKind kind : std::span(kinds).subspan(1)) api_.cuptiActivityEnable(kind);
+  whole_graphs_ = graphs == GraphTracing::whole &&
+                  api_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE) == CUPTI_SUCCESS;
 }
 
 void Activity::disable() {
   for (const CUpti_ActivityKind kind : kinds) api_.cuptiActivityDisable(kind);
+  if (whole_graphs_) api_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 }
 
 void Activity::forget_in_child() { instance = nullptr; }

@@ -7,6 +7,7 @@
 
 #include "cupti/api.hpp"
 #include "cupti/gpu_clock.hpp"
+#include "cupti/graph_tracing.hpp"
 #include "record/recorder.hpp"
 
 namespace cutrace {
@@ -24,7 +25,7 @@ class Activity {
   Activity(const CuptiApi& api, Recorder& process) : api_(api), process_(process) {}
 
   // Throws CuptiUnavailable.
-  void enable();
+  void enable(GraphTracing graphs);
   void disable();
 
   // In a forked child, where the locks may be held by threads that no longer exist.
@@ -48,6 +49,7 @@ class Activity {
 
   const CuptiApi& api_;
   Recorder& process_;
+  bool whole_graphs_ = false;
   GpuClock clock_;
   std::mutex mutex_;
   std::map<uint8_t*, uint64_t> handed_out_;

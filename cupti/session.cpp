@@ -19,21 +19,25 @@ namespace cutrace {
 
 using namespace std::chrono_literals;
 
+// After start(), only the collector thread changes CUPTI's state, until it has stopped.
 class CuptiSession {
  public:
-  CuptiSession(Recorder& process, const std::string& setting)
+  enum class Stop { no, at_exit, hand_over };
+
+  CuptiSession(Recorder& process, const std::string& setting, GraphTracing graphs)
       : process_(process),
         api_(setting, driver_version()),
         callbacks_(api_, process),
         activity_(api_, process),
-        tracker_(process) {}
+        tracker_(process),
+        graphs_(graphs) {}
 
   void start() {
     callbacks_.subscribe();
     try {
-      activity_.enable();
+      activity_.enable(graphs_);
       start_collector();
-    } catch (const std::exception&) {
+    } catch (const CuptiUnavailable&) {
       release();
       throw;
     }
@@ -42,24 +46,25 @@ class CuptiSession {
     process_.start_collecting();
   }
 
-  void release() {
-    activity_.disable();
-    callbacks_.unsubscribe();
-  }
-
-  void stop_collector(std::chrono::milliseconds patience) {
+  void stop(Stop why, std::chrono::milliseconds patience) {
     const NoCancellation no_cancellation;
     std::unique_lock lock(mutex_);
-    if (std::exchange(stopping_, true)) return;
+    if (stopped_ && why == Stop::hand_over && process_.collecting()) release();
+    if (stop_ != Stop::no) return;
+    stop_ = why;
     changed_.notify_all();
     if (!changed_.wait_for(lock, patience, [&] { return stopped_; })) {
       log(LogLevel::info, "gave up waiting for CUPTI's last records");
     }
   }
 
-  Recorder& process() const { return process_; }
-
  private:
+  void release() {
+    process_.stop_collecting();
+    activity_.disable();
+    callbacks_.unsubscribe();
+  }
+
   // With every signal blocked, so that the program's signals go to its own threads.
   void start_collector() {
     sigset_t all;
@@ -82,22 +87,34 @@ class CuptiSession {
     pthread_detach(thread);
   }
 
+  // Comes before the last flush, so that no buffer of ours is left for the program's own callback.
+  void hold_and_release() {
+    constexpr uint64_t longest_hold_ns = 1'000'000'000;
+    process_.gate.hold_for(longest_hold_ns);
+    // A launch is over in microseconds. A thread that stays longer is waiting, and does no harm.
+    for (int tries = 0; tries < 50 && process_.any_thread_in_hook(); ++tries) CallGate::pause();
+    release();
+    process_.gate.open();
+  }
+
   void collect() {
     inside_tracer = true;
     pthread_setname_np(pthread_self(), "cutrace");
     std::unique_lock lock(mutex_);
-    for (bool last = false; !last;) {
-      last = changed_.wait_for(lock, 100ms, [&] { return stopping_; });
+    while (!stopped_) {
+      changed_.wait_for(lock, 100ms, [&] { return stop_ != Stop::no; });
+      const Stop stop = stop_;
       lock.unlock();
       try {
-        Activity::Batch batch = activity_.collect(last);
+        if (stop == Stop::hand_over) hold_and_release();
+        const Activity::Batch batch = activity_.collect(stop != Stop::no);
         tracker_.advance(batch.records, batch.complete_until_ns);
       } catch (const std::exception&) {
         add_shared(process_.losses().gpu_dropped, 1);  // out of memory
       }
       lock.lock();
+      stopped_ = stop != Stop::no;
     }
-    stopped_ = true;
     changed_.notify_all();
   }
 
@@ -106,16 +123,19 @@ class CuptiSession {
   Callbacks callbacks_;
   Activity activity_;
   WaitTracker tracker_;
+  GraphTracing graphs_;
+
   std::mutex mutex_;
   std::condition_variable changed_;
-  bool stopping_ = false, stopped_ = false;
+  Stop stop_ = Stop::no;
+  bool stopped_ = false;
 };
 
-CuptiStart start_cupti(Recorder& process, const std::string& setting) {
+CuptiStart start_cupti(Recorder& process, const std::string& setting, GraphTracing graphs) {
   // Kept even if starting fails half-way, since CUPTI may hold pointers into it.
   static constinit CuptiSession* session = nullptr;
   try {
-    session = new CuptiSession(process, setting);
+    session = new CuptiSession(process, setting, graphs);
     session->start();
     return {session, ""};
   } catch (const CuptiUnavailable& problem) {
@@ -123,13 +143,9 @@ CuptiStart start_cupti(Recorder& process, const std::string& setting) {
   }
 }
 
-void finish_cupti(CuptiSession& session) { session.stop_collector(350ms); }
+void finish_cupti(CuptiSession& session) { session.stop(CuptiSession::Stop::at_exit, 350ms); }
 
-void hand_over_cupti(CuptiSession& session) {
-  session.process().stop_collecting();
-  session.stop_collector(10s);
-  session.release();
-}
+void hand_over_cupti(CuptiSession& session) { session.stop(CuptiSession::Stop::hand_over, 60s); }
 
 void forget_cupti_in_child() { Activity::forget_in_child(); }
 

@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "cupti/graph_tracing.hpp"
+
 namespace cutrace {
 
 class Recorder;
@@ -13,8 +15,8 @@ struct CuptiStart {
   std::string problem;              // if there is none: the cause and the fix
 };
 
-// Call it from inside cuInit or after, in a TracerScope. `setting` is CUTRACE_CUPTI.
-CuptiStart start_cupti(Recorder& process, const std::string& setting);
+// Call it inside or right after cuInit, in a TracerScope. `setting` is CUTRACE_CUPTI.
+CuptiStart start_cupti(Recorder& process, const std::string& setting, GraphTracing graphs);
 
 // Collects the last records. It gives up after 0.35 s, since CUPTI's flush waits for any thread
 // that is inside a cudaFree. Calls are still recorded afterwards.

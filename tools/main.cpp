@@ -33,6 +33,8 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
       ->check(accepted_by(parse_switch, expected_switch));
   setting("--log", "CUTRACE_LOG", "LEVEL", "Level of diagnostics (default: warn)")
       ->check(accepted_by(parse_log_level, expected_log_level));
+  setting("--graphs", "CUTRACE_GRAPHS", "HOW", "Time graphs by their nodes (default) or whole")
+      ->check(accepted_by(parse_graphs, expected_graphs));
   setting("--cupti", "CUTRACE_CUPTI", "FILE", "The libcupti to load (default: searched)");
   verb->footer(
       "The command follows the options, after --.\n\nExamples:\n"

@@ -44,11 +44,12 @@ int main(int argc, char** argv) {
   std::printf("slow_free, %s\n\n%6s %12s %12s %12s %12s\n", variant.c_str(), "MiB", "malloc us",
               "launch us", "sync us", "free us");
   const bool fills = variant != "empty-kernel";
+  const auto kernel = fills ? fill : do_nothing;
   for (const size_t size : sizes) {
     const size_t count = size * mebibyte / sizeof(int);
     int* data = nullptr;
     const double malloc_us = TIMED(cudaMallocManaged, &data, count * sizeof(int));
-    const double launch_us = TIMED_LAUNCH((fills ? fill : do_nothing) < < < 1, 1 >>> (data, count));
+    const double launch_us = TIMED_LAUNCH(kernel<<<1, 1>>>(data, count));
     const double sync_us = variant == "sync-first" ? TIMED(cudaStreamSynchronize, nullptr) : 0;
     const double free_us = TIMED(cudaFree, data);
 

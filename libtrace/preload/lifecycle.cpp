@@ -87,7 +87,8 @@ void start_full_mode() {
   if (state.cupti_decided) return;
   CuptiStart start{nullptr,
                    state.claimed_by != nullptr ? claim_reason(state.claimed_by) : other_tool()};
-  if (start.problem.empty()) start = start_cupti(*process, environment().settings.cupti);
+  if (start.problem.empty())
+    start = start_cupti(*process, environment().settings.cupti, environment().settings.graphs);
   state.session = start.session;
   state.cupti_decided = true;
   if (start.session == nullptr) return go_light(*process, start.problem);

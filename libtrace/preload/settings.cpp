@@ -68,6 +68,11 @@ std::optional<bool> parse_switch(std::string_view text) {
                              {"true", true}});
 }
 
+std::optional<GraphTracing> parse_graphs(std::string_view text) {
+  using enum GraphTracing;
+  return one_of<GraphTracing>(text, {{"whole", whole}, {"nodes", nodes}});
+}
+
 std::optional<LogLevel> parse_log_level(std::string_view text) {
   using enum LogLevel;
   return one_of<LogLevel>(text, {{"trace", trace},
@@ -102,6 +107,7 @@ Settings read_settings(const std::function<const char*(const char*)>& variable) 
   read("CUTRACE_MAX_SIZE", settings.max_size, parse_size, expected_size, "256M");
   read("CUTRACE_SUMMARY", settings.summary, parse_switch, expected_switch, "1");
   read("CUTRACE_LOG", settings.log_level, parse_log_level, expected_log_level, "warn");
+  read("CUTRACE_GRAPHS", settings.graphs, parse_graphs, expected_graphs, "nodes");
   settings.output = value_of("CUTRACE_OUTPUT");
   settings.cupti = value_of("CUTRACE_CUPTI");
   return settings;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "capture/layout.hpp"
+#include "cupti/graph_tracing.hpp"
 #include "support/log.hpp"
 
 namespace cutrace {
@@ -19,6 +20,7 @@ struct Settings {
   bool summary = true;
   LogLevel log_level = LogLevel::warn;
   std::string cupti;
+  GraphTracing graphs = GraphTracing::nodes;
   std::vector<std::string> complaints;  // one line for each bad value
 };
 
@@ -26,10 +28,12 @@ struct Settings {
 std::optional<Mode> parse_mode(std::string_view text);
 std::optional<uint64_t> parse_size(std::string_view text);
 std::optional<bool> parse_switch(std::string_view text);
+std::optional<GraphTracing> parse_graphs(std::string_view text);
 std::optional<LogLevel> parse_log_level(std::string_view text);
 
 inline constexpr const char* expected_mode = "full, light or off";
 inline constexpr const char* expected_size = "a size from 1M to 64G, such as 64M or 1GiB";
+inline constexpr const char* expected_graphs = "nodes or whole";
 inline constexpr const char* expected_switch = "0 or 1";
 inline constexpr const char* expected_log_level =
     "trace, debug, info, warn, error, critical or off";

@@ -61,7 +61,7 @@ void settle_lead_in() {
   flow.thread->finish(0, flow.init_end_ns);
 }
 
-// When CUPTI is handed over in the middle of a call, that call's exit callback never comes. If its
+// When CUPTI is handed over in the middle of a call, the exit callback may never come. If the
 // driver call has been seen, that stands for it; if not, the hook that is still to come will.
 void settle_orphan() {
   if (flow.callbacks == 0 || flow.hooks > 0 || flow.thread->process().collecting()) return;
@@ -153,6 +153,7 @@ void enter_hook(HookFrame& frame) noexcept {
   if (inside_tracer) return;
   guarded([&] {
     if ((may_be_teardown(frame) && !process_has_recorder()) || !has_recorder()) return;
+    if (flow.hooks == 0) flow.thread->process().gate.pass(flow.thread->in_hook);
     settle_lead_in();
     settle_orphan();
     const CallRow& row = *frame.invocation.row;
@@ -201,6 +202,7 @@ void leave_hook(HookFrame& frame, int result) noexcept {
     } else if (frame.outermost) {
       thread.finish(result, end_ns);
     }
+    if (flow.hooks == 0) thread.in_hook.store(false, std::memory_order_release);
   });
 }
 

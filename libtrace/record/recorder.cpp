@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "record/driver_queries.hpp"
 #include "record/error_names.hpp"
 #include "support/clock.hpp"
@@ -54,6 +56,8 @@ ThreadRecorder& Recorder::acquire_thread(uint32_t tid) {
 }
 
 void Recorder::release_thread(ThreadRecorder& thread) {
+  thread.in_hook = false;  // a thread that was cancelled inside a call never left it
+  thread.abandon();
   const std::lock_guard lock(mutex_);
   idle_threads_.push_back(&thread);
 }
@@ -63,6 +67,12 @@ uint64_t Recorder::oldest_open_call() {
   uint64_t oldest = UINT64_MAX;
   for (const auto& thread : threads_) oldest = std::min(oldest, thread->open_since());
   return oldest;
+}
+
+bool Recorder::any_thread_in_hook() {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(threads_.begin(), threads_.end(),
+                     [](const auto& thread) { return thread->in_hook.load(); });
 }
 
 CallStatsBlock* Recorder::append_stats(const CallType& type, Need need) {

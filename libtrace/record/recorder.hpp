@@ -11,6 +11,7 @@
 
 #include "capture/event_ring.hpp"
 #include "capture/writer.hpp"
+#include "record/call_gate.hpp"
 #include "record/ledger.hpp"
 #include "record/thread_recorder.hpp"
 #include "record/work_names.hpp"
@@ -33,6 +34,7 @@ class Recorder {
   void release_thread(ThreadRecorder& thread);
   // When the oldest call that is still open began, or UINT64_MAX.
   uint64_t oldest_open_call();
+  bool any_thread_in_hook();
 
   // Both are null when there is no room. Write a shared block under `shared_stats_mutex`.
   CallStatsBlock* own_stats(const CallType& type);
@@ -60,6 +62,7 @@ class Recorder {
   EventRing ring;
   Ledger ledger;
   WorkNames works;
+  CallGate gate;
   std::atomic<uint32_t> live_cells_made{0};
   std::atomic<int> open_stream_captures{0};  // may err high, which only costs a query
   std::mutex shared_stats_mutex;

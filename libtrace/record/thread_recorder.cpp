@@ -27,7 +27,6 @@ ThreadRecorder::ThreadRecorder(Recorder& process)
 
 void ThreadRecorder::attach(uint32_t tid) {
   store(block_->tid, tid);
-  store(block_->open_call, 0);
   events_.set_thread(tid);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 
 #include "capture/event_ring.hpp"
 #include "record/call_table.hpp"
@@ -52,6 +53,7 @@ class ThreadRecorder {
   Recorder& process() const { return process_; }
 
   CurrentCall call;
+  std::atomic<bool> in_hook{false};  // see CallGate
 
  private:
   struct Stats {

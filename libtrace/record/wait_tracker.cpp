@@ -1,7 +1,6 @@
 #include "record/wait_tracker.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "record/slowest.hpp"
 #include "support/clock.hpp"
@@ -46,11 +45,10 @@ void WaitTracker::take_call(const CallEvent& call) {
   }
 }
 
-bool WaitTracker::take_record(GpuEvent record, bool last_chance) {
+void WaitTracker::take_record(GpuEvent record) {
   const auto node = submissions_.extract(record.correlation);
   const Submission submission = node.empty() ? Submission{} : node.mapped();
   if (record.kind == WorkKind::graph) {
-    if (submission.graph == 0 && !last_chance) return false;
     record.work = submission.graph != 0 ? submission.graph : process_.works.graph(0);
   }
   if (record.work != 0) {
@@ -64,7 +62,27 @@ bool WaitTracker::take_record(GpuEvent record, bool last_chance) {
   }
   events_.write(record);
   finished_.push_back(finished_work(record, submission.returned_ns));
-  return true;
+}
+
+// Returns until when work is complete, now that the graphs still open are left out.
+uint64_t WaitTracker::take_finished_graphs(uint64_t complete_until_ns) {
+  constexpr uint64_t launch_patience_ns = 1'000'000'000;
+  const bool overfull = open_graphs_.size() > max_submissions;
+  uint64_t first_open_ns = UINT64_MAX;
+  std::erase_if(open_graphs_, [&](const auto& entry) {
+    // A graph can finish before its launch returns. If the launch never shows, it was overwritten.
+    const auto launch = submissions_.find(entry.first);
+    const uint64_t submitted_ns = launch != submissions_.end()
+                                      ? launch->second.returned_ns
+                                      : entry.second.end_ns + launch_patience_ns;
+    if (submitted_ns < complete_until_ns || overfull) {
+      take_record(entry.second);
+      return true;
+    }
+    first_open_ns = std::min(first_open_ns, entry.second.start_ns);
+    return false;
+  });
+  return std::min(complete_until_ns, first_open_ns);
 }
 
 void WaitTracker::add_culprit(CallId call, const Blame& blame) {
@@ -131,14 +149,17 @@ void WaitTracker::advance(const std::vector<GpuEvent>& arrived, uint64_t complet
       {.on_call = [&](const CallEvent& call, uint32_t) { take_call(call); }, .on_gpu = {}});
   add_shared(process_.losses().unattributed, missed);
 
-  // A graph can finish before its launch returns, and is then named one round later.
   const auto ordered = static_cast<ptrdiff_t>(finished_.size());
-  for (const GpuEvent& record : std::exchange(unnamed_graphs_, {})) take_record(record, true);
   for (const GpuEvent& record : arrived) {
-    if (take_record(record, complete_until_ns == UINT64_MAX)) continue;
-    unnamed_graphs_.push_back(record);
-    complete_until_ns = std::min(complete_until_ns, record.start_ns);
+    if (record.kind != WorkKind::graph) {
+      take_record(record);
+      continue;
+    }
+    GpuEvent& graph = open_graphs_.try_emplace(record.correlation, record).first->second;
+    graph.start_ns = std::min(graph.start_ns, record.start_ns);
+    graph.end_ns = std::max(graph.end_ns, record.end_ns);
   }
+  complete_until_ns = take_finished_graphs(complete_until_ns);
   std::sort(finished_.begin() + ordered, finished_.end(), ends_before);
   std::inplace_merge(finished_.begin(), finished_.begin() + ordered, finished_.end(), ends_before);
 

@@ -18,9 +18,9 @@ class WaitTracker {
   explicit WaitTracker(Recorder& process)
       : process_(process), tail_(process.ring), events_(process.ring) {}
 
-  // `arrived` are new GPU records; a graph's has no WorkBlock yet. All work submitted before
-  // `complete_until_ns` has now arrived, so calls that ended by then can be judged. The last call
-  // passes UINT64_MAX.
+  // `arrived` are new GPU records; a graph may have many, with no WorkBlock yet. All work submitted
+  // before `complete_until_ns` has now arrived, so calls that ended by then can be judged. The last
+  // call passes UINT64_MAX.
   void advance(const std::vector<GpuEvent>& arrived, uint64_t complete_until_ns);
 
  private:
@@ -30,7 +30,8 @@ class WaitTracker {
   };
 
   void take_call(const CallEvent& call);
-  bool take_record(GpuEvent record, bool last_chance);
+  void take_record(GpuEvent record);
+  uint64_t take_finished_graphs(uint64_t complete_until_ns);
   void settle(const CallEvent& call);
   void add_culprit(CallId call, const Blame& blame);
   void add_own_cost(const CallEvent& call, uint64_t gpu_ns);
@@ -43,8 +44,8 @@ class WaitTracker {
   EventTail tail_;
   EventWriter events_;
   std::vector<CallEvent> pending_;
-  std::vector<FinishedWork> finished_;  // ordered by end
-  std::vector<GpuEvent> unnamed_graphs_;
+  std::vector<FinishedWork> finished_;                    // ordered by end
+  std::unordered_map<uint32_t, GpuEvent> open_graphs_;    // by launch; its records so far, as one
   std::unordered_map<uint32_t, Submission> submissions_;  // graph launches, and slow submissions
   std::map<CallId, CallWaitsBlock*> waits_;
   std::map<std::pair<CallId, Ref>, CulpritBlock*> culprits_;

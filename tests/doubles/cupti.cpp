@@ -94,6 +94,7 @@ Record encode(const GpuWork& work) {
     fields.correlationId = work.correlation;
     fields.contextId = work.context;
     fields.streamId = work.stream;
+    fields.graphId = work.graph_id;
   };
   if (work.kind == GpuWork::kernel) {
     fill(record.kernel);
@@ -226,12 +227,14 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   const std::lock_guard lock(state().mutex);
   state().kinds[kind] = true;
+  if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE) double_tools()->whole_graphs = true;
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   const std::lock_guard lock(state().mutex);
   state().kinds[kind] = false;
+  if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE) double_tools()->whole_graphs = false;
   return CUPTI_SUCCESS;
 }
 

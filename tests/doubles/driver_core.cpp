@@ -99,12 +99,12 @@ using namespace doubles;
 extern "C" {
 
 Tools* double_tools() {
-  static Tools tools{
-      enter,
-      leave,
-      [](void* stream, bool per_thread) { return gpu().stream(stream, per_thread)->id; },
-      {},
-      {}};
+  static Tools tools{enter,
+                     leave,
+                     [](void* stream, bool per_thread) { return gpu().stream(stream, per_thread)->id; },
+                     {},
+                     {},
+                     {}};
   return &tools;
 }
 

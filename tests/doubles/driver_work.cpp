@@ -196,9 +196,14 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   return traced("cuGraphLaunch", cuGraphLaunch_params{executable, stream}, [&] {
+    Stream* queue = gpu().stream(stream, false);
+    const bool whole = double_tools()->whole_graphs;
     uint64_t ns = 0;
-    for (const Node& node : graph_of(executable)) ns += node.ns;
-    submit(gpu().stream(stream, false), {.kind = GpuWork::graph}, ns);
+    for (const Node& node : graph_of(executable)) {
+      ns += node.ns;
+      if (!whole) submit(queue, {.name = node.kernel, .graph_id = 1}, node.ns);
+    }
+    if (whole) submit(queue, {.kind = GpuWork::graph}, ns);
     return 0;
   });
 }

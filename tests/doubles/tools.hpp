@@ -33,6 +33,7 @@ struct GpuWork {
   enum Kind { kernel, graph, copy, memset } kind = kernel;
   const char* name = nullptr;
   int copy_kind = 0;
+  uint32_t graph_id = 0;  // for a node of a graph
   uint64_t bytes = 0, start = 0, end = 0;
   uint32_t correlation = 0, context = 0, stream = 0;
 };
@@ -44,6 +45,7 @@ struct Tools {
   uint32_t (*stream_id)(void* stream, bool per_thread);
   std::atomic<void (*)(const ApiCall&, bool entering)> on_call;
   std::atomic<void (*)(const GpuWork&)> on_work;
+  std::atomic<bool> whole_graphs;
 };
 
 }  // namespace doubles

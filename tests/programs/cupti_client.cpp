@@ -76,3 +76,30 @@ SCENARIO(profile) {
   std::printf("%d launches, %d kernels\n%ld\n", launches_seen.load(), kernels_seen.load(),
               syncs.load());
 }
+
+// The profiler starts while other threads launch graphs and kernels. Prints how many rounds they
+// made.
+SCENARIO(profile_under_load) {
+  warm_up();
+  std::atomic<bool> stop{false};
+  std::atomic<long> rounds{0};
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    cudaStream_t stream = new_stream();
+    thread = std::thread([&, stream, graph = new_graph(stream, 0)] {
+      for (; !stop; ++rounds) {
+        OK(cudaGraphLaunch(graph, stream));
+        launch(Kernel::spin, 0, stream);
+        OK(cudaStreamSynchronize(stream));
+      }
+    });
+  }
+  while (rounds < 2000) std::this_thread::yield();
+  start_profiler(arguments);
+  for (const long goal = rounds + 2000; rounds < goal;) std::this_thread::yield();
+  stop = true;
+  for (std::thread& thread : threads) thread.join();
+  OK(cuptiActivityFlushAll(1));
+  EXPECT(1, kernels_seen >= 2000);
+  std::printf("%ld\n", rounds.load());
+}

@@ -204,6 +204,19 @@ class TracingTest(unittest.TestCase):
             self.assertEqual(run.stdout, plain.stdout)
         return runs
 
+    def assert_busy_threads(self, process, threads, rounds):
+        """Every launch of the busy_threads scenario is counted, and has its GPU record."""
+        graphs = threads * rounds
+        self.assert_counts(
+            process,
+            cudaLaunchKernel=2 + 3 * threads + 99 * graphs,
+            cudaGraphLaunch=graphs,
+            cudaStreamSynchronize=graphs,
+        )
+        self.assertEqual(process.kernels(), {SPIN: 1 + 99 * graphs, OTHER: 1})
+        self.assertEqual(sum(graph["count"] for graph in process["graphs"]), graphs)
+        self.assertEqual((process["mode"], process["dropped"]), ("full", 0))
+
     def assert_counts(self, process, **expected):
         counts = process.counts()
         self.assertEqual({name: counts.get(name, 0) for name in expected}, expected)

@@ -40,7 +40,7 @@ def check_idle(test, process, kind):
 
 
 def check_counts(test, process, output):
-    """In light, a call that has no row of its own is counted under the driver call that it makes."""
+    """In light, a call with no row of its own is counted under the driver call that it makes."""
     expected = stopwatch_counts(output)
     if process["mode"] == "light":
         for name in ("cudaMemcpyFromSymbol", "cudaStreamCreateWithFlags", "cudaDeviceGetAttribute"):

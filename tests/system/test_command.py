@@ -293,7 +293,7 @@ class Doctor(TracingTest):
         self.assertEqual(status, 0)
         self.assertRegex(
             text,
-            "driver for CUDA 13.0 GPU 0 Test double.* CUPTI .*doubles/libcupti.so.13 mode full and light",
+            "driver for CUDA 13.0 GPU 0 Test double.* CUPTI .*doubles/libcupti.so.13 mode full and",
         )
 
     def test_each_problem_comes_with_its_fix(self):

@@ -32,6 +32,17 @@ class Sharing(TracingTest):
                 (warning,) = run.warnings()
                 self.assertIn("the program uses CUPTI itself", warning)
 
+    def test_no_call_is_lost_when_the_profiler_starts_under_load(self):
+        for _ in range(5):
+            run = self.trace(program("cupti_client"), "profile_under_load", "buffers", "linked")
+            rounds = int(run.stdout)
+            self.assert_counts(
+                run.process,
+                cudaGraphLaunch=rounds,
+                cudaLaunchKernel=14 + rounds,
+                cudaStreamSynchronize=rounds,
+            )
+
 
 class FallingBack(TracingTest):
     def assert_light(self, env, cause, fix):

@@ -39,9 +39,15 @@ class HiddenWait(TracingTest):
         self.assertAlmostEqual(shares[OTHER], 50 * MS, delta=15 * MS)
 
     def test_a_graph_is_named_with_its_kernels(self):
-        process = self.scenario("free_behind_graph").process
-        finding = self.assert_blames(process, "cudaFree", f"graph [2 x {SPIN}, {OTHER}]")
-        self.assertEqual([kernel["name"] for kernel in finding["culprit_kernels"]], [SPIN, OTHER])
+        for graphs in ("nodes", "whole"):
+            process = self.scenario("free_behind_graph", env={"CUTRACE_GRAPHS": graphs}).process
+            finding = self.assert_blames(process, "cudaFree", f"graph [2 x {SPIN}, {OTHER}]")
+            self.assertEqual(
+                [kernel["name"] for kernel in finding["culprit_kernels"]], [SPIN, OTHER]
+            )
+            (graph,) = process["graphs"]
+            self.assertEqual((graph["count"], process.kernels()), (1, {SPIN: 1, OTHER: 1}))
+            self.assertAlmostEqual(graph["total_ns"], 100 * MS, delta=5 * MS)
 
     def test_a_copy_is_named(self):
         self.assert_blames(

@@ -1,4 +1,4 @@
-"""20 million launches from 8 threads, graphs among them. It takes about a minute on an H100."""
+"""20 million launches from 8 threads, graphs among them. It takes half a minute on an H100."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import time
 import unittest
 from pathlib import Path
 
-from harness import SPIN, TracingTest, program
+from harness import TracingTest, program
 
 THREADS, ROUNDS = 8, 25_300
 
@@ -23,20 +23,13 @@ class Soak(TracingTest):
             time.sleep(0.1)
         exit_ns = time.monotonic_ns() - int(run.wait().stdout)
         process = run.process
-        graphs = THREADS * ROUNDS
-        self.assert_counts(
-            process,
-            cudaLaunchKernel=2 + 3 * THREADS + 99 * graphs,
-            cudaGraphLaunch=graphs,
-            cudaStreamSynchronize=graphs,
-        )
-        recorded = process.kernels()[SPIN] + process["graphs"][0]["count"]
-        self.assertEqual(recorded + process["dropped"], 1 + 100 * graphs)
+        self.assert_busy_threads(process, THREADS, ROUNDS)
         self.assertLessEqual(run.captures()[0].stat().st_size, 256 << 20)
         quarter = len(private_kib) // 4
         early, late = max(private_kib[:quarter]), max(private_kib[-quarter:])
         print(
-            f"{process['duration_ns'] / 1e9:.0f} s; private memory {early} KiB early and {late} KiB late;",
+            f"{process['duration_ns'] / 1e9:.0f} s;",
+            f"private memory {early} KiB early and {late} KiB late;",
             f"exit {exit_ns / 1e6:.0f} ms; {process['losses']}",
             file=sys.stderr,
         )

@@ -160,10 +160,7 @@ class Limits(TracingTest):
     def test_totals_stay_exact_when_the_ring_wraps(self):
         run = self.scenario("busy_threads", 2, 500, env={"CUTRACE_MAX_SIZE": " 1mib "})
         self.assertLessEqual(run.captures()[0].stat().st_size, 1 << 20)
-        self.assert_counts(
-            run.process, cudaLaunchKernel=2 + 2 * (3 + 500 * 99), cudaGraphLaunch=1000
-        )
-        self.assertEqual(run.process.kernels()[SPIN], 1 + 2 * 500 * 99)
+        self.assert_busy_threads(run.process, 2, 500)
         self.assertGreater(run.process["losses"]["events_overwritten"], 0)
 
     @doubles_only
@@ -172,7 +169,9 @@ class Limits(TracingTest):
             ("DOUBLE_DROP_EVERY", "gpu_dropped"),
             ("DOUBLE_SPOIL_EVERY", "gpu_invalid"),
         ):
-            process = self.scenario("launches", env={variable: "5"}).process
+            process = self.scenario(
+                "launches", env={variable: "5", "CUTRACE_GRAPHS": "whole"}
+            ).process
             self.assertEqual(
                 (
                     process["losses"][loss],

@@ -94,6 +94,31 @@ TEST_F(RecorderTest, ACallIsJudgedOnlyOnceAllEarlierWorkHasArrived) {
             "fill(int*, unsigned long)");
 }
 
+TEST_F(RecorderTest, TheNodesOfOneLaunchMakeOneGraphHoweverTheyArrive) {
+  WaitTracker tracker(process);
+  process.works.describe_graph(5, {process.works.named(WorkKind::kernel, "node")});
+  ThreadRecorder& thread = process.acquire_thread(1);
+  const uint64_t start_ns = now_ns();
+  const auto node = [&](uint64_t from_ns) {
+    return GpuEvent{.correlation = 1,
+                    .start_ns = start_ns + from_ns,
+                    .end_ns = start_ns + from_ns + 10,
+                    .kind = WorkKind::graph};
+  };
+  tracker.advance({node(50)}, start_ns + 70);  // before the launch has returned
+  thread.prepare(row_of(Row::of_cuGraphLaunch).type);
+  thread.call.correlation = 1;
+  thread.call.work = process.works.graph(5);
+  thread.start(start_ns);
+  thread.finish(0, start_ns + 100);
+  tracker.advance({node(20)}, start_ns + 80);
+  tracker.advance({node(200)}, start_ns + 300);
+  const Capture capture = read();
+  const Work& graph = capture.work(process.works.graph(5));
+  EXPECT_EQ(graph.count, 1U);
+  EXPECT_EQ(graph.total_ns, 190U);
+}
+
 class LargeRecorderTest : public RecorderTest {
  protected:
   LargeRecorderTest() : RecorderTest(uint64_t{256} << 20) {}
