@@ -13,14 +13,13 @@ class CuptiUnavailable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-#define CUTRACE_CUPTI_FUNCTIONS(X)                                                       \
-  X(cuptiGetVersion)                                                                     \
-  X(cuptiGetResultString)                                                                \
-  X(cuptiGetTimestamp)                                                                   \
-  X(cuptiGetStreamIdEx) X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiEnableCallback)     \
-      X(cuptiGetCallbackName) X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable)   \
-          X(cuptiActivityDisable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
-              X(cuptiActivityGetNumDroppedRecords)
+// clang-format off
+#define CUTRACE_CUPTI_FUNCTIONS(X)                                                      \
+  X(cuptiGetVersion) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiGetStreamIdEx) \
+  X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiEnableCallback) X(cuptiGetCallbackName)  \
+  X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityDisable)      \
+  X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords)
+// clang-format on
 
 // CUPTI's functions. It is never linked, and never unloaded: some versions crash in dlclose.
 struct CuptiApi {

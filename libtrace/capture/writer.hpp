@@ -65,8 +65,8 @@ class CaptureWriter {
 
   void set_flag(HeaderFlag flag) const { std::atomic_ref(header().flags).fetch_or(flag); }
 
-  // Everything published so far.
-  std::span<const std::byte> bytes() const { return {file_.data(), load(header().used)}; }
+  // The whole range, since blocks may be added while it is read. Only `used` bytes may be touched.
+  std::span<const std::byte> bytes() const { return {file_.data(), header().capacity}; }
 
   // The file's path, or "" if there is no file, or it is no longer there.
   std::string checked_path();
