@@ -109,16 +109,15 @@ bool absorbed_by_lead_in(const CallbackCall& call, uint64_t now) {
   const bool continues = flow.lead_in == LeadIn::in_runtime_start
                              ? call.role != StartupRole::none
                              : call.role == StartupRole::first_query;
-  if (now - flow.lead_in_end_ns > max_startup_gap_ns) {
-    settle_lead_in();
-  } else if (continues) {
+  const bool in_time = now - flow.lead_in_end_ns <= max_startup_gap_ns;
+  if (in_time && continues) {
     flow.lead_in = LeadIn::in_runtime_start;
     flow.lead_in_end_ns = now;
     return true;
-  } else if (flow.lead_in != LeadIn::in_runtime_start || call.type == nullptr ||
-             call.type->api != Api::runtime) {
-    settle_lead_in();
   }
+  const bool caused_it = in_time && flow.lead_in == LeadIn::in_runtime_start &&
+                         call.type != nullptr && call.type->api == Api::runtime;
+  if (!caused_it) settle_lead_in();
   return false;
 }
 

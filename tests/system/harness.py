@@ -141,8 +141,10 @@ class Run:
             variables["CUTRACE_MODE"] = mode
         words = [str(word) for word in words]
         if EMULATOR:
-            words = [*EMULATOR, *(f"-E{name}={value}" for name, value in variables.items()), *words]
-            variables = {}
+            words = EMULATOR + words
+            variables = (
+                {"QEMU_SET_ENV": ",".join(map("=".join, variables.items()))} if variables else {}
+            )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.child = subprocess.Popen(
             words,

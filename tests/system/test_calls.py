@@ -2,7 +2,18 @@
 
 import itertools
 
-from harness import MODES, MS, OTHER, PROGRAMS, RUNTIMES, SPIN, TracingTest, doubles_only, program
+from harness import (
+    MODES,
+    MS,
+    OTHER,
+    PROGRAMS,
+    RUNTIMES,
+    SPIN,
+    TracingTest,
+    doubles_only,
+    needs_native,
+    program,
+)
 
 
 class Calls(TracingTest):
@@ -58,6 +69,7 @@ class Calls(TracingTest):
         )
         self.assertIsNone(light.call("cudaMemcpy")["wait_ns"])
 
+    @needs_native
     def test_the_first_call_holds_the_start_up(self):
         for mode, runtime in (("full", "static"), ("full", "shared"), ("light", "shared")):
             with self.subTest(mode=mode, runtime=runtime):

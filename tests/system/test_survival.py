@@ -157,8 +157,10 @@ class Limits(TracingTest):
         self.assert_counts(run.process, cudaLaunchKernel=200, cudaStreamSynchronize=200)
         self.assertGreater(run.process["losses"]["events_unwritten"], 0)
 
+    @needs_native
     def test_totals_stay_exact_when_the_ring_wraps(self):
-        run = self.scenario("busy_threads", 2, 500, env={"CUTRACE_MAX_SIZE": " 1mib "})
+        env = {"CUTRACE_MAX_SIZE": " 1mib ", "DOUBLE_BASE_NS": "3000"}
+        run = self.scenario("busy_threads", 2, 500, env=env)
         self.assertLessEqual(run.captures()[0].stat().st_size, 1 << 20)
         self.assert_busy_threads(run.process, 2, 500)
         self.assertGreater(run.process["losses"]["events_overwritten"], 0)
