@@ -30,7 +30,7 @@ apt_install() {
 
 # conda_install NAME PACKAGE...: makes .deps/NAME, unless that has been done.
 conda_install() {
-  local prefix=$deps/$1 conda
+  local prefix=$deps/$1 conda log
   shift
   [ ! -e "$prefix/.complete" ] || return 0
   conda=$(command -v micromamba || command -v mamba || command -v conda) || {
@@ -39,8 +39,11 @@ conda_install() {
   }
   say "installing from conda-forge into $prefix: $*"
   rm -rf "$prefix"
-  "$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null &&
-    touch "$prefix/.complete"
+  if ! log=$("$conda" create -y -p "$prefix" --override-channels -c conda-forge "$@" 2>&1); then
+    say "that failed: $(tail -n 20 <<<"$log")"
+    return 1
+  fi
+  touch "$prefix/.complete"
 }
 
 # Prints Debian's name for each thing that the verb $1 needs and this machine lacks.
@@ -79,9 +82,9 @@ find_toolkit() {
 }
 
 install_toolkit() {
-  local version=13.0
+  local version=13
   # A driver cannot run programs that were built for a newer major version.
-  if [[ $(nvidia-smi 2>/dev/null) == *"CUDA Version: 12."* ]]; then version=12.9; fi
+  if [[ $(nvidia-smi 2>/dev/null) == *"CUDA Version: 12."* ]]; then version=12; fi
   conda_install cuda "cuda-version=$version" cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static \
     cuda-cupti-dev || apt_install nvidia-cuda-toolkit libcupti-dev
 }
