@@ -1,11 +1,14 @@
 # Headers only: spdlog's own flags would link its shared library.
-spdlog = []
+spdlog = ['-DFMT_HEADER_ONLY']
 foreach name : ['spdlog', 'fmt']
   found = dependency(name, method: 'pkg-config', native: true)
   folder = found.get_variable('includedir', default_value: '/usr/include')
   spdlog += folder == '/usr/include' ? '-idirafter' + folder : '-isystem' + folder
+  if fs.exists(folder / 'spdlog/fmt/bundled/format.h')
+    break
+  endif
+  spdlog += name == 'fmt' ? ['-DSPDLOG_FMT_EXTERNAL'] : []
 endforeach
-spdlog += ['-DSPDLOG_FMT_EXTERNAL', '-DFMT_HEADER_ONLY']
 
 error_tables = []
 foreach api, header : {'runtime': 'driver_types.h', 'driver': 'cuda.h'}
