@@ -88,6 +88,8 @@ if has_nvcc
   subdir('workloads')
 endif
 
+alias_target('product', libcutrace, has_command ? [cutrace] : [], has_nvcc ? workloads : [])
+
 if get_option('tests').allowed()
   subdir('tests')
 endif

@@ -1,5 +1,7 @@
 # Headers only: spdlog's own flags would link its shared library.
-spdlog = ['-DFMT_HEADER_ONLY']
+# g++ 13 warns falsely inside fmt 9.
+spdlog = ['-DFMT_HEADER_ONLY'] + cpp.get_supported_arguments('-Wno-array-bounds',
+                                                             '-Wno-stringop-overflow')
 foreach name : ['spdlog', 'fmt']
   found = dependency(name, method: 'pkg-config', native: true)
   folder = found.get_variable('includedir', default_value: '/usr/include')

@@ -218,6 +218,7 @@ std::string process_json(const Analysis& analysis) {
       {"start_unix_ns", header.start_unix_ns},
       {"duration_ns", analysis.totals.duration_ns},
       {"startup_ns", analysis.totals.startup_ns},
+      {"tracer_startup_ns", header.tracer_startup_ns},
       {"driver_version", known_if(header.driver_version != 0, header.driver_version)},
       {"cupti_version", known_if(header.cupti_version != 0, header.cupti_version)},
       {"devices", array_of(capture.devices, device_json)},
