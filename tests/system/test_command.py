@@ -87,7 +87,7 @@ class RunVerb(TracingTest):
             (["report", "--table", "x"], "live-count"),
             (["report", "--format", "json", "--call", "x"], "text report"),
             (["dance"], "dance"),
-            ([], "Usage"),
+            ([], "doctor"),
         ):
             result = cutrace(*words)
             self.assertEqual((result.returncode, result.stdout), (2, ""), words)
