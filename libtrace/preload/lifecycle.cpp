@@ -79,16 +79,20 @@ void on_exit_begun() {
 }
 
 void start_full_mode() {
+  constexpr uint64_t longest_wait_ns = 1'000'000'000;
   if (environment().settings.mode != Mode::full || state.cupti_decided) return;
   Recorder* process = process_recorder();
   if (process == nullptr) return;
   const uint64_t begin_ns = now_ns();
-  const std::lock_guard lock(state.cupti_mutex);
-  if (state.cupti_decided) return;
+  // Another thread may be starting CUPTI, and need the dynamic linker's lock, which this one holds
+  // if it is in a constructor. So the wait is bounded, and the hooks see its calls meanwhile.
+  std::unique_lock lock(state.cupti_mutex, std::defer_lock);
+  while (!lock.try_lock() && now_ns() - begin_ns < longest_wait_ns) CallGate::pause();
+  if (!lock || state.cupti_decided) return;
   CuptiStart start{nullptr,
                    state.claimed_by != nullptr ? claim_reason(state.claimed_by) : other_tool()};
-  if (start.problem.empty())
-    start = start_cupti(*process, environment().settings.cupti, environment().settings.graphs);
+  const Settings& settings = environment().settings;
+  if (start.problem.empty()) start = start_cupti(*process, settings.cupti, settings.graphs);
   state.session = start.session;
   state.cupti_decided = true;
   if (start.session == nullptr) return go_light(*process, start.problem);

@@ -1,5 +1,8 @@
 // A program that is linked to no CUDA library, and finds what it needs as it runs.
 #include <dlfcn.h>
+#include <unistd.h>
+
+#include <thread>
 
 #include "tests/programs/scenario.hpp"
 
@@ -33,4 +36,17 @@ SCENARIO(probe) {
                   dlerror() != nullptr ? "error" : "no error");
     }
   }
+}
+
+// PLUGIN: one thread starts the driver, while another is in a constructor that will call CUDA.
+SCENARIO(start_beside_constructor) {
+  auto* init =
+      reinterpret_cast<int (*)(unsigned)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"));
+  setenv("PLUGIN_DELAY", "1", 1);
+  std::thread starter([init] {
+    usleep(20'000);
+    OK(init(0));
+  });
+  EXPECT(1, dlopen(arguments.at(0).c_str(), RTLD_NOW) != nullptr);
+  starter.join();
 }

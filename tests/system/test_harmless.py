@@ -82,6 +82,12 @@ class SameBehaviour(TracingTest):
             )
             self.assertIn("cudaStreamSynchronize", run.stderr)
 
+    @doubles_only
+    def test_a_constructor_calls_cuda_while_another_thread_starts_it(self):
+        words = [PROGRAMS / "loader", "start_beside_constructor", PROGRAMS / "libdouble_plugin.so"]
+        for run in self.assert_unchanged(*words):
+            self.assert_counts(run.process, cudaMallocManaged=1, cudaFree=1)
+
     def test_calls_from_exiting_threads(self):
         for run in self.assert_unchanged(program("shared"), "exiting_threads"):
             self.assert_counts(run.process, cudaMallocManaged=6, cudaFree=7)
