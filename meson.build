@@ -76,11 +76,12 @@ has_nvcc = get_option('workloads').require(
   error_message: 'the workloads need nvcc and the CUDA runtime').allowed()
 if has_nvcc
   cuda_lib = cuda_folders['libcudart_static.a']
-  nvcc_compile = [nvcc, '-ccbin', cpp.cmd_array()[-1], '-std=c++17', '-O2', '-lineinfo',
-                  '-arch=' + get_option('gpu_arch'), '-Wno-deprecated-gpu-targets',
+  nvcc_for_any = [nvcc, '-ccbin', cpp.cmd_array()[-1], '-std=c++17', '-O2', '-lineinfo',
+                  '-Wno-deprecated-gpu-targets',
                   '-Xcompiler=-g,-fPIC,-Wall,-Wextra',
                   get_option('werror') ? ['-Werror=all-warnings', '-Xcompiler=-Werror'] : [],
                   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
+  nvcc_compile = nvcc_for_any + ['-arch=' + get_option('gpu_arch')]
   static_runtime = declare_dependency(
     link_args: cuda_lib / 'libcudart_static.a', dependencies: [system, cpp.find_library('rt')])
   shared_runtime = declare_dependency(link_args: ['-L' + cuda_lib, '-lcudart'], dependencies: system)

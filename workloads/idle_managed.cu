@@ -15,6 +15,7 @@ A second pass at 0 comes last, to tell the count from drift.
   --variant NAME  managed   cudaMallocManaged with cudaMemAttachHost (default)
                   attached  the same, then attached to another stream
                   pinned    cudaMallocHost
+  --fixed         the same as --variant pinned
   --counts LIST   live allocations at each step (default: 0,1,5,10,50,200,500,1000)
   --bytes N       size of each allocation (default: 1024)
   --rounds N      launches in one repeat (default: 1000)
@@ -83,7 +84,8 @@ __global__ void max_pool_2d(const float* input, float* output) {
 int main(int argc, char** argv) {
   using namespace workload;
   Options options(argc, argv, help);
-  const std::string variant = options.choice("--variant", {"managed", "attached", "pinned"});
+  std::string variant = options.choice("--variant", {"managed", "attached", "pinned"});
+  if (options.flag("--fixed")) variant = "pinned";
   std::vector<size_t> counts =
       options.numbers("--counts", "0,1,5,10,50,200,500,1000", 0, 1'000'000);
   const size_t bytes = options.number("--bytes", "1024", 1, size_t{1} << 40);

@@ -19,14 +19,6 @@ Adds two managed arrays of floats that the host has filled, and checks the sum.
 
 constexpr unsigned block_size = 256;
 
-void prefetch(const float* data, size_t bytes) {
-#if CUDART_VERSION >= 13000
-  TIMED(cudaMemPrefetchAsync, data, bytes, cudaMemLocation{cudaMemLocationTypeDevice, 0}, 0);
-#else
-  TIMED(cudaMemPrefetchAsync, data, bytes, 0);
-#endif
-}
-
 }  // namespace
 
 __global__ void add(size_t count, const float* x, float* y) {
@@ -47,8 +39,10 @@ void run(const std::string& variant, size_t count) {
     y[i] = 2;
   }
   if (variant == "prefetch") {
-    prefetch(x, bytes);
-    prefetch(y, bytes);
+    for (const float* data : {x, y}) {
+      workload::stopwatch.time("cudaMemPrefetchAsync",
+                               [&] { return workload::prefetch(data, bytes); });
+    }
     TIMED(cudaStreamSynchronize, nullptr);
   }
   const unsigned threads = variant == "thread" ? 1 : block_size;

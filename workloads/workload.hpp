@@ -25,6 +25,21 @@ constexpr int exit_usage = 2;
   std::exit(status);
 }
 
+inline void check(cudaError_t result, const char* call) {
+  if (result == cudaSuccess) return;
+  fail(std::string(call) + " failed: " + cudaGetErrorName(result) + " (" +
+       cudaGetErrorString(result) + ")");
+}
+
+// To device 0. The call's arguments changed in CUDA 13.
+inline cudaError_t prefetch(const void* data, size_t bytes) {
+#if CUDART_VERSION >= 13000
+  return cudaMemPrefetchAsync(data, bytes, cudaMemLocation{cudaMemLocationTypeDevice, 0}, 0);
+#else
+  return cudaMemPrefetchAsync(data, bytes, 0);
+#endif
+}
+
 // Reads "--name value" and "--name=value". Ask for each option, then call finish().
 class Options {
  public:
@@ -112,10 +127,7 @@ class Stopwatch {
     const auto start = std::chrono::steady_clock::now();
     const cudaError_t result = call();
     const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
-    if (result != cudaSuccess) {
-      fail(std::string(name) + " failed: " + cudaGetErrorName(result) + " (" +
-           cudaGetErrorString(result) + ")");
-    }
+    check(result, name);
     times_[name].push_back(took.count());
     return took.count();
   }
