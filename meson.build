@@ -56,6 +56,7 @@ subdir('cupti')
 # since the driver and the program keep pointers into it.
 libcutrace = shared_library(
   'cutrace', preload_sources, include_directories: includes, gnu_symbol_visibility: 'hidden',
+  cpp_args: hot_path,
   link_with: [cupti_session, cupti_locate, core], dependencies: system, link_depends: exports_map,
   link_args: ['-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,--gc-sections',
               '-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-Wl,-z,now',

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <exception>
+#include <utility>
 
 #include "support/clock.hpp"
 #include "support/tracer_scope.hpp"
@@ -9,94 +10,50 @@
 namespace cutrace {
 namespace {
 
-// CUPTI withholds a whole buffer while one piece of work in it runs. This size holds 150 kernels.
-constexpr size_t buffer_bytes = size_t{32} << 10;
+// CUPTI withholds a whole buffer while one piece of work in it runs, so buffers are small: the
+// least holds 150 kernels. But changing them costs the launching thread, so they grow while they
+// are used up quickly.
+constexpr size_t min_buffer_bytes = size_t{32} << 10, max_buffer_bytes = size_t{256} << 10;
+constexpr uint64_t quick_use_ns = 10'000'000;
 constexpr size_t max_queued_records = size_t{1} << 18;
 
 // KERNEL would serialise the GPU. Without GRAPH_TRACE, each node of a graph gets its own record.
 constexpr CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                        CUPTI_ACTIVITY_KIND_MEMSET};
+                                        CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_STREAM};
+
+// From CUDA 12.4, these name the call that they were in.
+constexpr uint32_t first_version_with_stalls = 22;
+constexpr CUpti_ActivityKind stall_kinds[] = {CUPTI_ACTIVITY_KIND_OVERHEAD,
+                                              CUPTI_ACTIVITY_KIND_JIT};
+
+// Stream ids count up from 1.
+constexpr size_t max_streams = size_t{1} << 22;
 
 // CUPTI's buffer callbacks take no argument of ours.
 constinit std::atomic<Activity*> instance{nullptr};
 
-const char* copy_label(uint8_t kind) {
-  switch (kind) {
-    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
-    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
-      return "copy host to device";
-    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
-    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
-      return "copy device to host";
-    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH:
-      return "copy host to host";
-    case CUPTI_ACTIVITY_MEMCPY_KIND_PTOP:
-      return "copy between devices";
-    case CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN:
-      return "copy";
-    default:
-      return "copy device to device";
-  }
-}
-
-// The record of a graph's node stands for its graph.
-template <typename Record>
-GpuEvent event_from(const Record& record, WorkNames& works, WorkKind kind, const char* name,
-                    uint64_t bytes = 0) {
-  const bool of_graph = kind == WorkKind::graph || record.graphId != 0;
-  return {.device = static_cast<uint16_t>(record.deviceId),
-          .correlation = record.correlationId,
-          .start_ns = record.start,
-          .end_ns = record.end,
-          .bytes = of_graph ? 0 : bytes,
-          .work = of_graph ? 0 : works.named(kind, name),
-          .context = record.contextId,
-          .stream = record.streamId,
-          .kind = of_graph ? WorkKind::graph : kind};
-}
-
 }  // namespace
-
-// Later versions of a record only append fields, so the oldest supported layout reads them all.
-std::optional<GpuEvent> Activity::decode(const CUpti_Activity& record) {
-  WorkNames& works = process_.works;
-  const auto from_copy = [&](const auto& copy) {
-    return event_from(copy, works, WorkKind::copy, copy_label(copy.copyKind), copy.bytes);
-  };
-  switch (record.kind) {
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
-      const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
-      const bool named = kernel.name != nullptr && *kernel.name != '\0';
-      return event_from(kernel, works, WorkKind::kernel, named ? kernel.name : "(unnamed)");
-    }
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-      return from_copy(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      return from_copy(reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record));
-    case CUPTI_ACTIVITY_KIND_MEMSET: {
-      const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
-      return event_from(fill, works, WorkKind::memset, "memset", fill.bytes);
-    }
-    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
-      return event_from(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record), works,
-                        WorkKind::graph, "");
-    default:
-      return std::nullopt;
-  }
-}
 
 // Some versions crash when a request is declined, so memory is capped at the queue instead.
 void Activity::on_request(uint8_t** buffer, size_t* size, size_t* max_records) {
   const TracerScope scope;
-  *buffer = static_cast<uint8_t*>(std::malloc(buffer_bytes));
-  *size = *buffer != nullptr ? buffer_bytes : 0;
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local struct {
+    size_t bytes = 0;
+    uint64_t since_ns = 0;
+  } last;
+  const uint64_t now = now_ns();
+  last = {now - last.since_ns < quick_use_ns ? std::min(2 * last.bytes, max_buffer_bytes)
+                                             : min_buffer_bytes,
+          now};
+  *buffer = static_cast<uint8_t*>(std::malloc(last.bytes));
+  *size = *buffer != nullptr ? last.bytes : 0;
   *max_records = 0;
   Activity* self = instance.load();
   if (self == nullptr || *buffer == nullptr) return;
   try {
     const std::lock_guard lock(self->mutex_);
-    self->handed_out_[*buffer] = now_ns();
+    self->handed_out_[*buffer] = now;
   } catch (const std::exception&) {
     return;  // its records are still read; calls may be judged before they arrive
   }
@@ -115,20 +72,22 @@ void Activity::on_complete(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t 
 }
 
 void Activity::take_buffer(uint8_t* buffer, size_t valid) {
-  std::vector<GpuEvent> events;
+  Decoded decoded;
   CUpti_Activity* record = nullptr;
   while (valid > 0 && api_.cuptiActivityGetNextRecord(buffer, valid, &record) == CUPTI_SUCCESS) {
-    if (const auto event = decode(*record)) events.push_back(*event);
+    decode_record(*record, process_.works, decoded.records);
   }
+  const size_t count =
+      decoded.records.work.size() + decoded.records.stalls.size() + decoded.records.paging.size();
   const std::lock_guard lock(mutex_);
   const auto handed_out = handed_out_.extract(buffer);
-  if (queue_.size() + events.size() > max_queued_records) {
-    add_shared(process_.losses().gpu_dropped, events.size());
+  decoded.earliest_ns = handed_out.empty() ? 0 : handed_out.mapped();
+  if (queued_records_ + count > max_queued_records) {
+    add_shared(process_.losses().gpu_dropped, count);
     return;
   }
-  for (const GpuEvent& event : events) {
-    queue_.push_back({event, handed_out.empty() ? 0 : handed_out.mapped()});
-  }
+  queued_records_ += count;
+  queue_.push_back(std::move(decoded));
 }
 
 // The tightest of a few tries, since the thread can be descheduled between the readings.
@@ -149,25 +108,88 @@ void Activity::observe_clocks() {
   clock_.observe(cupti_ns, own_ns);
 }
 
-void Activity::enable(GraphTracing graphs) {
+bool Activity::enable_kind(CUpti_ActivityKind kind) {
+  if (api_.cuptiActivityEnable(kind) != CUPTI_SUCCESS) return false;
+  enabled_.push_back(kind);
+  return true;
+}
+
+// Inside cuInit it is too early for this, and it is tried again later.
+void Activity::enable_paging() {
+  CUpti_ActivityUnifiedMemoryCounterConfig counters[4] = {};
+  auto* counter = counters;
+  for (const auto kind : {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT}) {
+    *counter++ = {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1};
+  }
+  CUptiResult result = api_.cuptiActivityConfigureUnifiedMemoryCounter(counters, 4);
+  if (result == CUPTI_SUCCESS && !enable_kind(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)) {
+    result = CUPTI_ERROR_NOT_SUPPORTED;
+  }
+  paging_not_ready_ = result == CUPTI_ERROR_NOT_READY;
+  const std::string reason =
+      result == CUPTI_SUCCESS ? ""
+                              : "this platform has no such counters (" + api_.name_of(result) + ')';
+  store(process_.header().paging_reason, process_.writer.intern(reason));
+  if (result == CUPTI_SUCCESS) process_.writer.set_flag(flag_had_paging);
+}
+
+void Activity::enable(const ActivitySettings& settings) {
   instance = this;
   observe_clocks();
   api_.check(api_.cuptiActivityRegisterCallbacks(on_request, on_complete), "take buffers");
   api_.check(api_.cuptiActivityEnable(kinds[0]), "record kernels");
-  for (const CUpti_ActivityKind kind : std::span(kinds).subspan(1)) api_.cuptiActivityEnable(kind);
-  whole_graphs_ = graphs == GraphTracing::whole &&
-                  api_.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE) == CUPTI_SUCCESS;
+  enabled_.push_back(kinds[0]);
+  for (const CUpti_ActivityKind kind : std::span(kinds).subspan(1)) enable_kind(kind);
+  if (settings.graphs == GraphTracing::whole) enable_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+  if (api_.version >= first_version_with_stalls && enable_kind(stall_kinds[0]) &&
+      enable_kind(stall_kinds[1])) {
+    process_.writer.set_flag(flag_had_stalls);
+  }
+  if (settings.paging) {
+    enable_paging();
+  } else {
+    store(process_.header().paging_reason, process_.writer.intern("CUTRACE_PAGING is 0"));
+  }
+}
+
+void Activity::disable_paging() {
+  paging_not_ready_ = false;
+  if (std::erase(enabled_, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) > 0) {
+    api_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  }
 }
 
 void Activity::disable() {
-  for (const CUpti_ActivityKind kind : kinds) api_.cuptiActivityDisable(kind);
-  if (whole_graphs_) api_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+  disable_paging();
+  for (const CUpti_ActivityKind kind : enabled_) api_.cuptiActivityDisable(kind);
 }
 
 void Activity::forget_in_child() { instance = nullptr; }
 
-Activity::Batch Activity::collect(bool last) {
-  Batch batch{.records = {}, .complete_until_ns = last ? UINT64_MAX : now_ns()};
+template <typename Record>
+void Activity::move_to_own_clock(const std::vector<Record>& records, uint64_t earliest_ns,
+                                 bool last, std::vector<Record>& into) {
+  const uint64_t latest_ns = now_ns();
+  for (Record record : records) {
+    if (last && record.end_ns == 0) continue;  // still running; counted as a launch with no record
+    const auto offset = clock_.offset_for(record.start_ns, record.end_ns, earliest_ns, latest_ns);
+    if (!offset) {
+      if constexpr (!std::is_same_v<Record, StallRecord>)
+        add_shared(process_.losses().gpu_invalid, 1);
+      continue;
+    }
+    record.start_ns -= *offset;
+    record.end_ns -= *offset;
+    into.push_back(record);
+  }
+}
+
+GpuRecords Activity::collect(bool last) {
+  if (paging_not_ready_ && !last) enable_paging();
+  GpuRecords batch{.complete_until_ns = last ? UINT64_MAX : now_ns()};
   api_.cuptiActivityFlushAll(0);
   if (last) api_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (size_t dropped = 0;
@@ -175,30 +197,33 @@ Activity::Batch Activity::collect(bool last) {
     add_shared(process_.losses().gpu_dropped, dropped);
   }
 
-  std::vector<RawRecord> raw;
+  std::vector<Decoded> buffers;
   {
     // CUPTI reserves a record when its work is submitted. So whatever has not arrived was
     // submitted no earlier than the oldest buffer that CUPTI still holds was handed out.
     const std::lock_guard lock(mutex_);
-    raw.swap(queue_);
+    buffers.swap(queue_);
+    batch.work.reserve(std::exchange(queued_records_, 0));
     for (const auto& [buffer, since_ns] : handed_out_) {
       if (!last) batch.complete_until_ns = std::min(batch.complete_until_ns, since_ns);
     }
   }
 
   observe_clocks();
-  const uint64_t latest_ns = now_ns();
-  batch.records.reserve(raw.size());
-  for (auto& [event, earliest_ns] : raw) {
-    if (last && event.end_ns == 0) continue;  // still running; counted as a launch with no record
-    const auto offset = clock_.offset_for(event.start_ns, event.end_ns, earliest_ns, latest_ns);
-    if (!offset) {
-      add_shared(process_.losses().gpu_invalid, 1);
-      continue;
+  const uint64_t start_ns = process_.header().start_ns;
+  for (const auto& [records, earliest_ns] : buffers) {
+    move_to_own_clock(records.work, earliest_ns, last, batch.work);
+    // These are written once they are over, so they can be older than their buffer.
+    move_to_own_clock(records.stalls, start_ns, last, batch.stalls);
+    move_to_own_clock(records.paging, start_ns, last, batch.paging);
+    for (const auto& [stream, kind] : records.streams) {
+      if (stream >= max_streams) continue;
+      streams_.resize(std::max<size_t>(streams_.size(), stream + 1));
+      streams_[stream] = kind;
     }
-    event.start_ns -= *offset;
-    event.end_ns -= *offset;
-    batch.records.push_back(event);
+  }
+  for (GpuEvent& work : batch.work) {
+    if (work.stream < streams_.size()) work.stream_kind = streams_[work.stream];
   }
   return batch;
 }

@@ -45,16 +45,19 @@ CuptiApi::CuptiApi(const std::string& setting, int driver_version) {
   }
 }
 
+std::string CuptiApi::name_of(CUptiResult result) const {
+  const char* name = nullptr;
+  cuptiGetResultString(result, &name);
+  return name != nullptr ? name : "error " + std::to_string(result);
+}
+
 void CuptiApi::check(CUptiResult result, const char* step) const {
   if (result == CUPTI_SUCCESS) return;
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw CuptiUnavailable("another profiler or debugger has CUPTI; run without it for GPU times");
   }
-  const char* name = nullptr;
-  cuptiGetResultString(result, &name);
   const bool privileges = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
-  throw CuptiUnavailable(std::string("CUPTI refused to ") + step + " (" +
-                         (name != nullptr ? name : "error " + std::to_string(result)) + "); " +
+  throw CuptiUnavailable(std::string("CUPTI refused to ") + step + " (" + name_of(result) + "); " +
                          (privileges
                               ? "run as root, or ask for GPU profiling to be allowed for users"
                               : "set CUTRACE_CUPTI to the libcupti of the driver's CUDA version"));

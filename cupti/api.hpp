@@ -18,7 +18,8 @@ class CuptiUnavailable : public std::runtime_error {
   X(cuptiGetVersion) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiGetStreamIdEx) \
   X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiEnableCallback) X(cuptiGetCallbackName)  \
   X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityDisable)      \
-  X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords)
+  X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) \
+  X(cuptiActivityConfigureUnifiedMemoryCounter)
 // clang-format on
 
 // CUPTI's functions. It is never linked, and never unloaded: some versions crash in dlclose.
@@ -28,6 +29,7 @@ struct CuptiApi {
 
   // Throws CuptiUnavailable, naming `step`, unless `result` is success.
   void check(CUptiResult result, const char* step) const;
+  std::string name_of(CUptiResult result) const;
 
 #define CUTRACE_DECLARE(name) decltype(&::name) name = nullptr;
   CUTRACE_CUPTI_FUNCTIONS(CUTRACE_DECLARE)

@@ -11,6 +11,10 @@ namespace {
 // Well past the highest id of CUDA 13, to leave room for newer releases.
 constexpr CUpti_CallbackId max_callback_id = 1500;
 
+constexpr uint32_t frequent_calls = 1000;
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local uint32_t open_getters = 0;
+
 }  // namespace
 
 CallbackCall Callbacks::describe(std::string_view symbol) {
@@ -23,7 +27,10 @@ CallbackCall Callbacks::describe(std::string_view symbol) {
                                                      : StartupRole::none};
   }
   if (const CallRow* row = find_row(name)) {
-    return {.type = &row->type, .spelling = is_driver ? find_spelling(symbol) : nullptr};
+    return {.type = &row->type,
+            .spelling = is_driver ? find_spelling(symbol) : nullptr,
+            .role = row == &row_of(Row::of_cuDeviceGetAttribute) ? StartupRole::device_query
+                                                                 : StartupRole::none};
   }
   auto known = unlisted_.find(name);
   if (known == unlisted_.end()) {
@@ -75,6 +82,24 @@ void Callbacks::silence_getters() {
   }
 }
 
+Callbacks::Frequent* Callbacks::frequent(const CallType* type) {
+  if (type == &row_of(Row::of_cudaLaunchKernel).type) return &launches_;
+  return type == &row_of(Row::of_cudaStreamSynchronize).type ? &syncs_ : nullptr;
+}
+
+// A runtime callback costs five times what a driver callback does. Launches and stream syncs that
+// succeed always reach the driver, so once they prove frequent, the hooks time them, and the
+// driver's callback gives the correlation id.
+void Callbacks::leave_to_hooks(const CallType& type) {
+  const TracerScope scope;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || subscriber_ == nullptr) return;
+  process_.leave_to_hooks(type);
+  for (CUpti_CallbackId id = 1; id < max_callback_id; ++id) {
+    if (runtime_.calls[id].type == &type) api_.cuptiEnableCallback(0, subscriber_, runtime_.id, id);
+  }
+}
+
 uint32_t Callbacks::stream_of(const CallbackCall& call, const CUpti_CallbackData& data) const {
   if (call.spelling == nullptr || call.type->scope != WaitScope::sync_stream) return 0;
   const TracerScope scope;
@@ -86,6 +111,35 @@ uint32_t Callbacks::stream_of(const CallbackCall& call, const CUpti_CallbackData
   return result == CUPTI_SUCCESS ? stream : 0;
 }
 
+void Callbacks::enter(const CallbackCall& call, const CUpti_CallbackData& details) {
+  if (call.type == nullptr && open_getters++ == 0) ++threads_in_getters_;
+  if (Frequent* counts = frequent(call.type); counts != nullptr && !counts->shared) {
+    const void* thread = nullptr;
+    if (!counts->thread.compare_exchange_strong(thread, &open_getters) && thread != &open_getters) {
+      counts->shared = true;
+    }
+  }
+  const uint32_t context = details.context != nullptr ? details.contextUid : 0;
+  if (enter_callback(call, details.functionParams, details.correlationId, context) &&
+      !getters_silenced_.load(std::memory_order_relaxed) && threads_in_getters_ == 0) {
+    silence_getters();
+  }
+}
+
+void Callbacks::leave(const CallbackCall& call, const CUpti_CallbackData& details) {
+  if (call.type == nullptr) {
+    if (open_getters > 0 && --open_getters == 0) --threads_in_getters_;
+    return;
+  }
+  const auto* returned = static_cast<const int*>(details.functionReturnValue);
+  const int result = returned != nullptr ? *returned : 0;
+  const bool hooked = leave_callback(call, result, result == 0 ? stream_of(call, details) : 0);
+  if (Frequent* counts = frequent(call.type); counts != nullptr && !counts->shared && hooked &&
+                                              result == 0 && ++counts->calls >= frequent_calls) {
+    leave_to_hooks(*call.type);
+  }
+}
+
 void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                             const void* data) {
   auto& callbacks = *static_cast<Callbacks*>(self);
@@ -94,15 +148,9 @@ void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
       (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? callbacks.runtime_ : callbacks.driver_).calls[id];
   const auto& details = *static_cast<const CUpti_CallbackData*>(data);
   if (details.callbackSite == CUPTI_API_ENTER) {
-    const uint32_t context = details.context != nullptr ? details.contextUid : 0;
-    if (enter_callback(call, details.functionParams, details.correlationId, context) &&
-        !callbacks.getters_silenced_.load(std::memory_order_relaxed)) {
-      callbacks.silence_getters();
-    }
-  } else if (call.type != nullptr) {
-    const auto* returned = static_cast<const int*>(details.functionReturnValue);
-    const int result = returned != nullptr ? *returned : 0;
-    leave_callback(call, result, result == 0 ? callbacks.stream_of(call, details) : 0);
+    callbacks.enter(call, details);
+  } else {
+    callbacks.leave(call, details);
   }
 }
 

@@ -15,6 +15,9 @@ namespace cutrace {
 // Passes CUPTI's runtime and driver callbacks to the recorder. Calls are known by the names that
 // the loaded CUPTI gives them, so none of its callback ids is compiled in. Must never be destroyed
 // once subscribed: a callback may be running on any thread.
+//
+// If a callback is turned off while another thread is inside that call, CUPTI gives all of that
+// thread's later calls one correlation id. So that is done only where no other thread is in it.
 class Callbacks {
  public:
   Callbacks(const CuptiApi& api, Recorder& process) : api_(api), process_(process) {}
@@ -30,11 +33,21 @@ class Callbacks {
     std::vector<CUpti_CallbackId> getters;
   };
 
+  struct Frequent {
+    std::atomic<const void*> thread{nullptr};
+    std::atomic<bool> shared{false};  // a second thread has made the call
+    std::atomic<uint32_t> calls{0};
+  };
+
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                    const void* data);
   void enable(Domain& domain);
   CallbackCall describe(std::string_view symbol);
   void silence_getters();
+  Frequent* frequent(const CallType* type);
+  void leave_to_hooks(const CallType& type);
+  void enter(const CallbackCall& call, const CUpti_CallbackData& details);
+  void leave(const CallbackCall& call, const CUpti_CallbackData& details);
   uint32_t stream_of(const CallbackCall& call, const CUpti_CallbackData& data) const;
 
   const CuptiApi& api_;
@@ -45,6 +58,8 @@ class Callbacks {
   Domain driver_{CUPTI_CB_DOMAIN_DRIVER_API, {}, {}};
   std::map<std::string, CallType, std::less<>> unlisted_;
   std::atomic<bool> getters_silenced_{false};
+  std::atomic<uint32_t> threads_in_getters_{0};
+  Frequent launches_, syncs_;
 };
 
 }  // namespace cutrace

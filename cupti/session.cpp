@@ -24,18 +24,18 @@ class CuptiSession {
  public:
   enum class Stop { no, at_exit, hand_over };
 
-  CuptiSession(Recorder& process, const std::string& setting, GraphTracing graphs)
+  CuptiSession(Recorder& process, const std::string& setting, const ActivitySettings& what)
       : process_(process),
         api_(setting, driver_version()),
         callbacks_(api_, process),
         activity_(api_, process),
         tracker_(process),
-        graphs_(graphs) {}
+        what_(what) {}
 
   void start() {
     callbacks_.subscribe();
     try {
-      activity_.enable(graphs_);
+      activity_.enable(what_);
       start_collector();
     } catch (const CuptiUnavailable&) {
       release();
@@ -90,11 +90,24 @@ class CuptiSession {
   // Comes before the last flush, so that no buffer of ours is left for the program's own callback.
   void hold_and_release() {
     constexpr uint64_t longest_hold_ns = 1'000'000'000;
+    activity_.disable_paging();
     process_.gate.hold_for(longest_hold_ns);
     // A launch is over in microseconds. A thread that stays longer is waiting, and does no harm.
     for (int tries = 0; tries < 50 && process_.any_thread_in_hook(); ++tries) CallGate::pause();
     release();
     process_.gate.open();
+  }
+
+  // CUPTI loses 32 bytes at each ordinary launch by a thread that has used a graph, and nothing
+  // that is safe stops it. All that can be done is to say so before it matters.
+  void watch_leak(const GpuRecords& batch) {
+    constexpr uint64_t launches_in_256_mib = uint64_t{8} << 20;
+    if (process_.works.generation(WorkKind::graph) == 0 || launches_ >= launches_in_256_mib) return;
+    for (const GpuEvent& work : batch.work) launches_ += work.kind == WorkKind::kernel ? 1 : 0;
+    if (launches_ < launches_in_256_mib) return;
+    log(LogLevel::warn,
+        "CUPTI leaks 32 bytes for each launch by a thread that has used a graph, which may come to "
+        "256 MiB by now; use CUTRACE_MODE=light for long runs");
   }
 
   void collect() {
@@ -107,8 +120,9 @@ class CuptiSession {
       lock.unlock();
       try {
         if (stop == Stop::hand_over) hold_and_release();
-        const Activity::Batch batch = activity_.collect(stop != Stop::no);
-        tracker_.advance(batch.records, batch.complete_until_ns);
+        const GpuRecords batch = activity_.collect(stop != Stop::no);
+        tracker_.advance(batch);
+        watch_leak(batch);
       } catch (const std::exception&) {
         add_shared(process_.losses().gpu_dropped, 1);  // out of memory
       }
@@ -123,7 +137,8 @@ class CuptiSession {
   Callbacks callbacks_;
   Activity activity_;
   WaitTracker tracker_;
-  GraphTracing graphs_;
+  ActivitySettings what_;
+  uint64_t launches_ = 0;  // since the first graph
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -131,11 +146,12 @@ class CuptiSession {
   bool stopped_ = false;
 };
 
-CuptiStart start_cupti(Recorder& process, const std::string& setting, GraphTracing graphs) {
+CuptiStart start_cupti(Recorder& process, const std::string& setting,
+                       const ActivitySettings& what) {
   // Kept even if starting fails half-way, since CUPTI may hold pointers into it.
   static constinit CuptiSession* session = nullptr;
   try {
-    session = new CuptiSession(process, setting, graphs);
+    session = new CuptiSession(process, setting, what);
     session->start();
     return {session, ""};
   } catch (const CuptiUnavailable& problem) {

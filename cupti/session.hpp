@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "cupti/graph_tracing.hpp"
+#include "cupti/activity_settings.hpp"
 
 namespace cutrace {
 
@@ -16,7 +16,7 @@ struct CuptiStart {
 };
 
 // Call it inside or right after cuInit, in a TracerScope. `setting` is CUTRACE_CUPTI.
-CuptiStart start_cupti(Recorder& process, const std::string& setting, GraphTracing graphs);
+CuptiStart start_cupti(Recorder& process, const std::string& setting, const ActivitySettings& what);
 
 // Collects the last records. It gives up after 0.35 s, since CUPTI's flush waits for any thread
 // that is inside a cudaFree. Calls are still recorded afterwards.

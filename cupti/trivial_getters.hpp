@@ -48,7 +48,6 @@ inline constexpr std::string_view trivial_getters[] = {
     "cuGetExportTable",
     "cuGetProcAddress",
     "cuKernelGetName",
-    "cuLibraryGetKernel",
     "cuModuleGetLoadingMode",
     "cuStreamGetCaptureInfo",
     "cuStreamGetCtx",

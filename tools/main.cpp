@@ -33,13 +33,27 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
       ->check(accepted_by(parse_switch, expected_switch));
   setting("--log", "CUTRACE_LOG", "LEVEL", "Level of diagnostics (default: warn)")
       ->check(accepted_by(parse_log_level, expected_log_level));
-  setting("--graphs", "CUTRACE_GRAPHS", "HOW", "Time graphs by their nodes (default) or whole")
+  setting("--graphs", "CUTRACE_GRAPHS", "HOW", "Time graphs whole (default) or by their nodes")
       ->check(accepted_by(parse_graphs, expected_graphs));
+  setting("--paging", "CUTRACE_PAGING", "0|1", "Record page faults and migrations (default: 1)")
+      ->check(accepted_by(parse_switch, expected_switch));
+  setting("--nvtx", "CUTRACE_NVTX", "0|1", "Record NVTX ranges and marks (default: 1)")
+      ->check(accepted_by(parse_switch, expected_switch));
+  setting("--range", "CUTRACE_RANGE", "NAME", "Record only while this NVTX range is open");
+  setting("--profiler-api", "CUTRACE_PROFILER_API", "0|1",
+          "Record only from cudaProfilerStart to Stop (default: 0)")
+      ->check(accepted_by(parse_switch, expected_switch));
+  setting("--delay", "CUTRACE_DELAY", "TIME",
+          "Record only from this long after the first CUDA call")
+      ->check(accepted_by(parse_time, expected_time));
+  setting("--duration", "CUTRACE_DURATION", "TIME", "Record only for this long")
+      ->check(accepted_by(parse_time, expected_time));
   setting("--cupti", "CUTRACE_CUPTI", "FILE", "The libcupti to load (default: searched)");
   verb->footer(
       "The command follows the options, after --.\n\nExamples:\n"
       "  cutrace run -- ./app --size 64\n"
-      "  cutrace run --mode light -o traces -- python train.py");
+      "  cutrace run --mode light -o traces -- python train.py\n"
+      "  cutrace run --delay 30s --duration 5s -- ./server");
   return verb;
 }
 
@@ -55,6 +69,10 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options) {
   verb->add_option("--call", options.calls,
                    "Print this call's histogram and slowest calls; may be repeated, or 'all'")
       ->type_name("NAME")
+      ->allow_extra_args(false);
+  verb->add_option("--binaries", options.binaries,
+                   "Look here too for the program and its libraries; may be repeated")
+      ->type_name("DIR")
       ->allow_extra_args(false);
   verb->add_option("-o,--output", options.output, "Write to this file")->type_name("FILE");
   verb->footer(

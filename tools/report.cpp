@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
 #include <set>
 
 #include "capture/reader.hpp"
+#include "tools/dwarf_symbols.hpp"
 #include "tools/files.hpp"
 #include "tools/report_json.hpp"
 #include "tools/report_text.hpp"
@@ -19,6 +21,12 @@ int report(const ReportOptions& options) {
         "--table and --call choose parts of the text report; JSON always has them all");
   }
   const Style style = as_json ? Style{} : output_style(options.output.empty());
+  for (const std::string& folder : options.binaries) {
+    if (std::error_code error; !std::filesystem::is_directory(folder, error)) {
+      throw UsageError("--binaries needs a folder, and " + folder + " is none");
+    }
+  }
+  const std::unique_ptr<Symbols> symbols = open_symbols(options.binaries);
   auto [files, problems] = find_captures(options.paths);
   std::vector<std::string> parts;
   std::set<std::string> unseen_calls(options.calls.begin(), options.calls.end());
@@ -26,11 +34,14 @@ int report(const ReportOptions& options) {
 
   for (const std::string& file : files) {
     try {
-      const Capture capture = read_capture_file(file);
+      FileSource source(file);
+      Capture capture = read_capture(source);
+      capture.path = file;
+      const Timeline timeline = read_timeline(source, capture);
       for (const std::string& problem : capture.problems) {
         std::cerr << "cutrace: warning: " << printable(file) << ": " << problem << '\n';
       }
-      const Analysis analysis(capture, style);
+      const Analysis analysis(capture, style, {symbols.get(), &timeline});
       parts.push_back(as_json ? process_json(analysis)
                               : report_text(analysis, options.tables, options.calls));
       std::erase_if(unseen_calls, [&](const std::string& name) {

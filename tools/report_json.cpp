@@ -1,43 +1,16 @@
 // The keys are an interface: docs/json.md lists them, and a released one keeps its meaning.
 #include "tools/report_json.hpp"
 
-#include <nlohmann/json.hpp>
-
-#include "analysis/hidden_wait.hpp"
+#include "analysis/findings/managed_count.hpp"
 #include "analysis/live_table.hpp"
-#include "analysis/managed_count.hpp"
 #include "analysis/sections.hpp"
+#include "tools/json_values.hpp"
 #include "tools/losses.hpp"
 
 namespace cutrace {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int schema = 1;
-
-template <typename Value>
-Json known_if(bool known, const Value& value) {
-  return known ? Json(value) : Json(nullptr);
-}
-
-template <typename Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json(nullptr);
-}
-
-Json or_null(std::string_view text) { return known_if(!text.empty(), text); }
-
-template <typename Range, typename Convert>
-Json array_of(const Range& range, Convert convert) {
-  Json array = Json::array();
-  for (const auto& item : range) array.push_back(convert(item));
-  return array;
-}
-
-Json work_name(const Capture& capture, Ref work) {
-  return known_if(work != 0, capture.work(work).name);
-}
 
 Json histogram_json(const Histogram& histogram) {
   Json buckets = Json::array();
@@ -50,17 +23,24 @@ Json histogram_json(const Histogram& histogram) {
   return buckets;
 }
 
-Json slow_call_json(const Capture& capture, const SlowCallDetail& detail) {
-  const SlowWait wait = detail.wait.value_or(SlowWait{});
-  return {{"start_ns", capture.elapsed_ns(detail.call.start_ns)},
-          {"duration_ns", detail.call.duration_ns},
-          {"thread", detail.call.tid},
-          {"bytes", known_if(detail.call.bytes > 0, detail.call.bytes)},
-          {"startup_ns", detail.call.startup_ns},
-          {"wait_ns", known_if(detail.wait.has_value(), wait.wait_ns)},
-          {"own_ns", or_null(detail.own_ns)},
-          {"culprit", work_name(capture, wait.culprit)},
-          {"culprit_ns", known_if(wait.culprit != 0, wait.culprit_ns)}};
+Json slow_call_json(const Analysis& analysis, const SlowCallDetail& detail) {
+  const Capture& capture = analysis.capture;
+  const KeptWait wait = detail.wait.value_or(KeptWait{});
+  const bool has_stalls = detail.wait && capture.has_flag(flag_had_stalls);
+  Json json{{"start_ns", capture.elapsed_ns(detail.call.start_ns)},
+            {"duration_ns", detail.call.duration_ns},
+            {"thread", detail.call.tid},
+            {"bytes", known_if(detail.call.bytes > 0, detail.call.bytes)},
+            {"startup_ns", detail.call.startup_ns},
+            {"wait_ns", known_if(detail.wait.has_value(), wait.wait_ns)},
+            {"own_ns", or_null(detail.own_ns)},
+            {"culprit", work_name(capture, wait.culprit)},
+            {"culprit_ns", known_if(wait.culprit != 0, wait.culprit_ns)},
+            {"loading_ns", known_if(has_stalls, wait.stalls.loading_ns())},
+            {"queue_ns", known_if(has_stalls, wait.stalls.queue_ns)},
+            {"tracer_ns", known_if(has_stalls, wait.stalls.tracer_ns)}};
+  json.update(where_json(analysis, where_of(capture, detail.call)));
+  return json;
 }
 
 template <typename Pairs>
@@ -70,7 +50,8 @@ Json counts_json(const Pairs& pairs) {
   return counts;
 }
 
-Json call_json(const Capture& capture, const Operation& operation) {
+Json call_json(const Analysis& analysis, const Operation& operation) {
+  const Capture& capture = analysis.capture;
   const CallFigures& figures = operation.figures;
   return {{"name", operation.name},
           {"runtime_name", or_null(operation.runtime_name)},
@@ -84,6 +65,7 @@ Json call_json(const Capture& capture, const Operation& operation) {
           {"p90_ns", figures.quantile(0.9)},
           {"p99_ns", figures.quantile(0.99)},
           {"max_ns", figures.max_ns},
+          {"warm_max_ns", or_null(warm_max(capture, operation))},
           {"startup_ns", figures.startup_ns},
           {"wait_ns", known_if(capture.has_gpu_records(), figures.wait_ns)},
           {"waited_for", array_of(ranked_culprits(figures),
@@ -93,7 +75,7 @@ Json call_json(const Capture& capture, const Operation& operation) {
                                                 {"time_ns", culprit.second.time_ns}};
                                   })},
           {"slowest", array_of(slow_calls(capture, operation),
-                               [&](const auto& slow) { return slow_call_json(capture, slow); })},
+                               [&](const auto& slow) { return slow_call_json(analysis, slow); })},
           {"histogram", histogram_json(figures.histogram)}};
 }
 
@@ -185,16 +167,28 @@ Json device_json(const Device& device) {
            known_if(block.concurrent_managed_access >= 0, block.concurrent_managed_access)}};
 }
 
-Json finding_json(const Capture& capture, const Finding& finding) {
-  return {{"id", finding.id},
-          {"confidence", finding.measured ? "measured" : "likely"},
-          {"call", finding.call},
-          {"time_ns", finding.time_ns},
-          {"culprit", work_name(capture, finding.culprit)},
-          {"culprit_kernels", members_json(capture, capture.work(finding.culprit))},
-          {"site", nullptr},
-          {"summary", finding.summary},
-          {"advice", finding.advice}};
+Json finding_json(const Analysis& analysis, const Finding& finding) {
+  const Capture& capture = analysis.capture;
+  Json json{{"id", finding.id},
+            {"confidence", finding.measured ? "measured" : "likely"},
+            {"call", finding.call},
+            {"time_ns", finding.time_ns},
+            {"culprit", finding.culprit != 0 ? work_name(capture, finding.culprit)
+                                             : or_null(finding.other_culprit)},
+            {"culprit_kernels", members_json(capture, capture.work(finding.culprit))}};
+  json.update(where_json(analysis, finding.site));
+  json.update({{"summary", finding.summary},
+               {"advice", finding.advice},
+               {"is_startup", finding.is_startup},
+               {"covers", finding.from_events ? analysis.event_share() : 1},
+               {"related", array_of(finding.related,
+                                    [&](const RelatedSite& related) {
+                                      return Json{
+                                          {"role", related.role},
+                                          {"site", analysis.locator.at(related.stack).text}};
+                                    })},
+               {"stack", stack_json(analysis, finding.site.stack)}});
+  return json;
 }
 
 }  // namespace
@@ -204,7 +198,7 @@ std::string process_json(const Analysis& analysis) {
   const FileHeader& header = capture.header;
   Json losses;
   for (const Loss& loss : losses_of(analysis)) losses[loss.key] = loss.count;
-  const Json process{
+  Json process{
       {"pid", header.pid},
       {"command", capture.command},
       {"host", or_null(capture.host)},
@@ -223,7 +217,7 @@ std::string process_json(const Analysis& analysis) {
       {"cupti_version", known_if(header.cupti_version != 0, header.cupti_version)},
       {"devices", array_of(capture.devices, device_json)},
       {"findings",
-       array_of(analysis.findings, [&](auto& found) { return finding_json(capture, found); })},
+       array_of(analysis.findings, [&](auto& found) { return finding_json(analysis, found); })},
       {"open_calls", array_of(capture.open_calls,
                               [&](const OpenCall& open) {
                                 return Json{{"name", capture.call_name(open.call)},
@@ -231,7 +225,7 @@ std::string process_json(const Analysis& analysis) {
                                             {"start_ns", capture.elapsed_ns(open.start_ns)}};
                               })},
       {"calls",
-       array_of(analysis.operations, [&](auto& call) { return call_json(capture, call); })},
+       array_of(analysis.operations, [&](auto& call) { return call_json(analysis, call); })},
       {"kernels", works_json(capture, {WorkKind::kernel})},
       {"graphs", works_json(capture, {WorkKind::graph})},
       {"transfers", works_json(capture, {WorkKind::copy, WorkKind::memset})},
@@ -239,6 +233,7 @@ std::string process_json(const Analysis& analysis) {
       {"live_count",
        {{"managed", live_count_json(analysis, analysis.managed_effect, MemoryKind::managed)},
         {"pinned", live_count_json(analysis, analysis.pinned_effect, MemoryKind::pinned)}}}};
+  process.update(site_tables_json(analysis));
   // Escaped to ASCII, so that no name can drive a terminal; invalid UTF-8 becomes U+FFFD.
   return process.dump(1, ' ', true, Json::error_handler_t::replace);
 }

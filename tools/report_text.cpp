@@ -2,26 +2,26 @@
 
 #include <algorithm>
 
-#include "analysis/hidden_wait.hpp"
 #include "analysis/live_table.hpp"
 #include "analysis/sections.hpp"
 #include "tools/losses.hpp"
+#include "tools/site_tables.hpp"
 
 namespace cutrace {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
-constexpr size_t default_rows = 20;
 constexpr size_t default_call_details = 4;
 constexpr size_t max_listed = 8;
 constexpr size_t max_histogram_rows = 48;
 
 class TextReport {
  public:
-  // `whole` lifts the limits on rows, and says why a part is empty rather than leaving it out.
   TextReport(const Analysis& analysis, bool whole)
-      : analysis_(analysis), capture_(analysis.capture), style_(analysis.style), whole_(whole) {}
+      : analysis_(analysis),
+        capture_(analysis.capture),
+        style_(analysis.style),
+        whole_(whole),
+        writer_{analysis, whole} {}
 
   Lines heading() const {
     Lines lines = title_lines(analysis_);
@@ -29,6 +29,7 @@ class TextReport {
     note(cut_to(capture_.command, 2 * style_.width) + " on " + cut_to(capture_.host, 64) + ", " +
          time(analysis_.totals.duration_ns) + " from its first CUDA call");
     if (!capture_.mode_reason.empty()) note("light, because " + printable(capture_.mode_reason));
+    if (const std::string window = window_sentence(analysis_); !window.empty()) note(window);
     if (const std::string startup = startup_sentence(analysis_); !startup.empty()) note(startup);
     for (const OpenCall& open : capture_.open_calls) {
       note("thread " + std::to_string(open.tid) +
@@ -46,16 +47,17 @@ class TextReport {
   Lines findings() const {
     Lines lines;
     for (const Finding& finding : analysis_.findings) {
-      append(lines, finding_lines(finding, style_));
+      if (!lines.empty()) lines.emplace_back();
+      append(lines, finding_lines(analysis_, finding));
+      if (whole_) append(lines, callers(finding.site.stack));
       append(lines, graph_members(capture_.work(finding.culprit)));
     }
-    if (lines.empty()) {
-      lines.emplace_back(
-          capture_.has_gpu_records()
-              ? "No findings."
-              : "No findings. What a call waited for is measured in full mode only.");
-    }
-    return lines;
+    return lines.empty() ? Lines{"No findings."} : lines;
+  }
+
+  template <Lines (*Part)(const PartWriter&)>
+  Lines part() const {
+    return Part(writer_);
   }
 
   Lines calls() const {
@@ -71,13 +73,13 @@ class TextReport {
   Lines kernels() const {
     const auto works =
         works_of(capture_, {WorkKind::kernel, WorkKind::graph, WorkKind::copy, WorkKind::memset});
-    if (works.empty()) return nothing("No GPU work was recorded.");
+    if (works.empty()) return writer_.nothing("No GPU work was recorded.");
     Rows rows{{"GPU work", "count", "total", "min", "mean", "max"}};
     for (const Work* work : works) {
       rows.push_back({std::string(work->name), format_count(work->count), time(work->total_ns),
                       time(work->min_ns), time(work->total_ns / work->count), time(work->max_ns)});
     }
-    return limited(std::move(rows), "kernels");
+    return writer_.limited(std::move(rows), "kernels");
   }
 
   Lines memory() const {
@@ -109,16 +111,17 @@ class TextReport {
         }
       }
       if (!lines.empty()) lines.emplace_back();
-      append(lines, limited(std::move(rows), "live-count"));
+      append(lines, writer_.limited(std::move(rows), "live-count"));
       append(lines, count_verdict_lines(analysis_, kind));
     }
-    return lines.empty() ? nothing("No launches or syncs were recorded.") : lines;
+    return lines.empty() ? writer_.nothing("No launches or syncs were recorded.") : lines;
   }
 
   Lines call_detail(const Operation& operation) const {
     Lines lines = histogram_lines(operation, style_, max_histogram_rows);
     lines.emplace_back();
     append(lines, slowest(operation));
+    append(lines, slowest_sites(operation));
     const auto culprits = ranked_culprits(operation.figures);
     if (culprits.size() < 2) return lines;
     Rows rows{{"waited for", "calls", "time"}};
@@ -138,13 +141,15 @@ class TextReport {
     return format_duration(ns, style_);
   }
 
-  Lines nothing(const char* why) const { return whole_ ? Lines{why} : Lines{}; }
-
-  Lines limited(Rows rows, const std::string& name) const {
-    const size_t hidden = whole_ ? 0 : rows.size() - std::min(rows.size(), default_rows + 1);
-    rows.resize(rows.size() - hidden);
-    Lines lines = table(std::move(rows), style_);
-    if (hidden > 0) lines.push_back("... and " + format_count(hidden) + " more: --table " + name);
+  Lines callers(Ref stack) const {
+    Lines lines;
+    for (const Frame& frame : analysis_.locator.frames(stack)) {
+      if (lines.size() == max_listed) break;
+      const std::string site = "    " + cut_to(frame.text(), 40);
+      const size_t room = std::max<size_t>(minus(style_.width, columns_of(site) + 2), 16);
+      lines.push_back(site +
+                      (frame.function.empty() ? "" : "  " + shorten_name(frame.function, room)));
+    }
     return lines;
   }
 
@@ -163,15 +168,19 @@ class TextReport {
   }
 
   Lines slowest(const Operation& operation) const {
-    Rows rows{{"slowest", "at", "size", "start-up", "waiting", "own cost", "share", "waited for"}};
+    Rows rows{{"slowest", "at", "size", "start-up", "tracer", "waiting", "own cost", "share",
+               "waited for"}};
     auto details = slow_calls(capture_, operation);
     if (!whole_) details.resize(std::min<size_t>(details.size(), 4));
     for (const auto& [call, wait, own_ns] : details) {
       const bool waited = wait && wait->culprit != 0;
+      const Stalls stalls = wait ? wait->stalls : Stalls{};
+      const auto part_of = [&](uint64_t ns) { return ns > 0 ? time(ns) : ""; };
       rows.push_back({time(call.duration_ns), time(capture_.elapsed_ns(call.start_ns)),
                       call.bytes > 0 ? format_bytes(call.bytes) : "",
-                      call.startup_ns > 0 ? time(call.startup_ns) : "",
-                      waited ? time(wait->wait_ns) : "", own_ns ? time(*own_ns) : "",
+                      part_of(call.startup_ns + stalls.loading_ns()), part_of(stalls.tracer_ns),
+                      part_of((waited ? wait->wait_ns : 0) + stalls.queue_ns),
+                      own_ns ? time(*own_ns) : "",
                       waited ? format_share(wait->culprit_ns, call.duration_ns) : "",
                       waited ? std::string(capture_.work(wait->culprit).name) : ""});
     }
@@ -189,16 +198,36 @@ class TextReport {
     return table(std::move(rows), style_, names);
   }
 
+  Lines slowest_sites(const Operation& operation) const {
+    std::vector<const Location*> named;
+    std::string text;
+    for (const KeptCall& call : operation.figures.slowest) {
+      const Location& location = analysis_.locator.at(where_of(capture_, call).stack);
+      if (location.text.empty() || std::count(named.begin(), named.end(), &location) > 0) continue;
+      text += (named.empty() ? "called at " : ", ") + printable(location.text) + " (up to " +
+              time(call.duration_ns) + ')';
+      named.push_back(&location);
+    }
+    return text.empty() ? Lines{} : wrap(text, style_);
+  }
+
   const Analysis& analysis_;
   const Capture& capture_;
   Style style_;
   bool whole_;
+  PartWriter writer_;
 };
 
 constexpr std::pair<const char*, Lines (TextReport::*)() const> parts[] = {
-    {"findings", &TextReport::findings},     {"calls", &TextReport::calls},
-    {"kernels", &TextReport::kernels},       {"memory", &TextReport::memory},
+    {"findings", &TextReport::findings},
+    {"time", &TextReport::part<time_part>},
+    {"calls", &TextReport::calls},
+    {"kernels", &TextReport::kernels},
+    {"memory", &TextReport::memory},
+    {"allocations", &TextReport::part<allocations_part>},
+    {"paging", &TextReport::part<paging_part>},
     {"live-count", &TextReport::live_count},
+    {"ranges", &TextReport::part<ranges_part>},
 };
 
 bool has(const std::vector<std::string>& names, std::string_view name) {

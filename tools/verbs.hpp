@@ -26,6 +26,7 @@ struct ReportOptions {
   std::vector<std::string> paths;
   std::string format = "text";
   std::vector<std::string> tables, calls;
+  std::vector<std::string> binaries;
   std::string output;
 };
 int report(const ReportOptions& options);

@@ -3,7 +3,8 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Allocates and frees a buffer in every round.", "allocate it once");
+  const bool fixed =
+      read_fixed(argc, argv, "Allocates and frees a buffer in every round.", "allocate it once");
   constexpr unsigned rounds = 200;
   unsigned* done = new_step_counter();
   const Elapsed elapsed;

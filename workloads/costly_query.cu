@@ -3,7 +3,8 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Asks for the GPU's clock rate in every round.", "ask once");
+  const bool fixed =
+      read_fixed(argc, argv, "Asks for the GPU's clock rate in every round.", "ask once");
   constexpr unsigned rounds = 200;
   unsigned* done = new_step_counter();
   const Elapsed elapsed;

@@ -3,7 +3,9 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Launches into the legacy default stream beside an independent stream.", "make that stream non-blocking");
+  const bool fixed = read_fixed(
+      argc, argv, "Launches into the legacy default stream beside an independent stream.",
+      "make that stream non-blocking");
   constexpr unsigned rounds = 50;
   unsigned* done = new_step_counter();
   cudaStream_t other = new_stream(fixed ? cudaStreamNonBlocking : cudaStreamDefault);

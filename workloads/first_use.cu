@@ -6,7 +6,9 @@ __global__ void mix_compiled(unsigned* value);
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Launches a kernel that was built to PTX alone, with an empty JIT cache.", "launch the one that was built to machine code");
+  const bool fixed = read_fixed(
+      argc, argv, "Launches a kernel that was built to PTX alone, with an empty JIT cache.",
+      "launch the one that was built to machine code");
   setenv("CUDA_CACHE_DISABLE", "1", 1);
   unsigned* value = nullptr;
   CHECK(cudaMalloc(&value, sizeof *value));

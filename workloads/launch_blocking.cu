@@ -3,7 +3,10 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Runs with CUDA_LAUNCH_BLOCKING=1, meaning to work on the host beside each kernel.", "unset the variable");
+  const bool fixed = read_fixed(
+      argc, argv,
+      "Runs with CUDA_LAUNCH_BLOCKING=1, meaning to work on the host beside each kernel.",
+      "unset the variable");
   if (fixed) {
     unsetenv("CUDA_LAUNCH_BLOCKING");
   } else {

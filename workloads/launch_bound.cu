@@ -3,7 +3,8 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Launches 100 tiny kernels in every round.", "capture them once, and replay the graph");
+  const bool fixed = read_fixed(argc, argv, "Launches 100 tiny kernels in every round.",
+                                "capture them once, and replay the graph");
   constexpr unsigned rounds = 50, kernels = 100;
   unsigned* done = new_step_counter();
   cudaStream_t stream = new_stream();

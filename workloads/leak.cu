@@ -3,7 +3,9 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Allocates a buffer in every round, and never frees one.", "keep a cache of 64 buffers, which is still alive at exit");
+  const bool fixed =
+      read_fixed(argc, argv, "Allocates a buffer in every round, and never frees one.",
+                 "keep a cache of 64 buffers, which is still alive at exit");
   constexpr unsigned rounds = 200;
   unsigned* done = new_step_counter();
   const Elapsed elapsed;

@@ -3,7 +3,9 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Runs a kernel over managed memory that the host has just filled.", "prefetch it first");
+  const bool fixed =
+      read_fixed(argc, argv, "Runs a kernel over managed memory that the host has just filled.",
+                 "prefetch it first");
   constexpr size_t bytes = 64 * mebibyte, count = bytes / sizeof(int);
   check_managed_budget(bytes, false);
   int* data = nullptr;

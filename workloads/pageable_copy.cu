@@ -3,7 +3,9 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Copies from pageable memory, meaning to work on the host meanwhile.", "copy from pinned memory");
+  const bool fixed =
+      read_fixed(argc, argv, "Copies from pageable memory, meaning to work on the host meanwhile.",
+                 "copy from pinned memory");
   constexpr size_t bytes = 32 * mebibyte;
   void* device = nullptr;
   CHECK(cudaMalloc(&device, bytes));

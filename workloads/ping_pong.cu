@@ -3,7 +3,9 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Updates a managed array on the GPU and on the host by turns.", "do both updates on the GPU, for one trip each way");
+  const bool fixed =
+      read_fixed(argc, argv, "Updates a managed array on the GPU and on the host by turns.",
+                 "do both updates on the GPU, for one trip each way");
   constexpr size_t bytes = 8 * mebibyte, count = bytes / sizeof(int);
   constexpr int rounds = 20;
   check_managed_budget(bytes, false);

@@ -3,7 +3,9 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Takes a buffer from the default pool, returns it and syncs, in every round.", "raise the pool's release threshold");
+  const bool fixed = read_fixed(
+      argc, argv, "Takes a buffer from the default pool, returns it and syncs, in every round.",
+      "raise the pool's release threshold");
   constexpr unsigned rounds = 100;
   unsigned* done = new_step_counter();
   cudaStream_t stream = new_stream();

@@ -3,7 +3,9 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Launches 4,000 kernels at once, meaning to work on the host meanwhile.", "do the same work in 400 launches");
+  const bool fixed = read_fixed(
+      argc, argv, "Launches 4,000 kernels at once, meaning to work on the host meanwhile.",
+      "do the same work in 400 launches");
   const unsigned launches = fixed ? 400 : 4000;
   unsigned* done = new_step_counter();
   const Elapsed elapsed;

@@ -3,7 +3,8 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Reads a counter back after every kernel.", "read it back after every hundredth");
+  const bool fixed = read_fixed(argc, argv, "Reads a counter back after every kernel.",
+                                "read it back after every hundredth");
   constexpr unsigned rounds = 800;
   unsigned* done = new_step_counter();
   const Elapsed elapsed;

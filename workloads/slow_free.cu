@@ -49,8 +49,8 @@ int main(int argc, char** argv) {
   options.finish();
   check_managed_budget(*std::max_element(sizes.begin(), sizes.end()) * mebibyte, allow_large);
 
-  std::printf("slow_free, %s\n\n%6s %12s %12s %12s %12s\n", fixed ? "fixed" : variant.c_str(), "MiB", "malloc us",
-              "launch us", "sync us", "free us");
+  std::printf("slow_free, %s\n\n%6s %12s %12s %12s %12s\n", fixed ? "fixed" : variant.c_str(),
+              "MiB", "malloc us", "launch us", "sync us", "free us");
   const bool fills = fixed || variant != "empty-kernel";
   const bool syncs = fixed || variant == "sync-first";
   const auto kernel = fixed ? fill_in_parallel : fills ? fill : do_nothing;

@@ -5,7 +5,9 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed = read_fixed(argc, argv, "Launches kernels on one thread while another pins host memory.", "pin it before the launches begin");
+  const bool fixed =
+      read_fixed(argc, argv, "Launches kernels on one thread while another pins host memory.",
+                 "pin it before the launches begin");
   constexpr unsigned rounds = 2000, buffers = 40;
   constexpr size_t bytes = 8 * mebibyte;
   unsigned* done = new_step_counter();

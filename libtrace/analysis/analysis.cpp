@@ -2,39 +2,67 @@
 
 #include <algorithm>
 
-#include "analysis/hidden_wait.hpp"
-#include "analysis/managed_count.hpp"
+#include "analysis/findings/finders.hpp"
 
 namespace cutrace {
 namespace {
 
+constexpr size_t max_findings = 32;
+
+// Where two could describe one cause, the more telling comes first, and the other gives way.
 constexpr std::vector<Finding> (*finders[])(const Analysis&) = {
-    find_hidden_waits,
-    find_managed_count,
+    find_first_use,      find_launch_blocking, find_queue_full,
+    find_readback_stall, find_pageable_copy,   find_pool_release,
+    find_alloc_churn,    find_hidden_waits,    find_costly_query,
+    find_leak,           find_ping_pong,       find_page_faults,
+    find_managed_count,  find_default_stream,  find_thread_contention,
+    find_launch_bound,
 };
 
 }  // namespace
 
-Analysis::Analysis(const Capture& of, const Style& in_style)
+Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extras)
     : capture(of),
       style(in_style),
+      timeline(extras.timeline),
+      locator(of, extras.symbols),
       totals(totals_of(of)),
       operations(operations_of(of)),
+      split(split_time(of, operations, totals)),
       managed_effect(count_effect(of, MemoryKind::managed)),
-      pinned_effect(count_effect(of, MemoryKind::pinned)) {
+      pinned_effect(count_effect(of, MemoryKind::pinned)),
+      by_call_(max_calls, &unknown_operation_) {
+  unknown_operation_.name = of.call_name(0);
+  for (const Operation& operation : operations) {
+    for (const CallId call : operation.calls) by_call_[call] = &operation;
+  }
   for (const auto find : finders) {
     for (Finding& finding : find(*this)) {
-      if (is_significant(finding.time_ns)) findings.push_back(std::move(finding));
+      if (!is_significant(finding)) continue;
+      explained_.insert(finding.explains.begin(), finding.explains.end());
+      findings.push_back(std::move(finding));
     }
   }
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.time_ns > b.time_ns; });
+  findings.resize(std::min(findings.size(), max_findings));
 }
 
-bool Analysis::is_significant(uint64_t time_ns) const {
-  const uint64_t steady_ns = totals.duration_ns - std::min(totals.duration_ns, totals.startup_ns);
-  return time_ns >= min_finding_ns &&
-         static_cast<double>(time_ns) >= min_finding_share * static_cast<double>(steady_ns);
+bool Analysis::is_significant(const Finding& finding) const {
+  if (finding.min_share == 0) return true;
+  const double run_ns =
+      static_cast<double>(split.steady_ns()) * (finding.from_events ? event_share() : 1);
+  return finding.time_ns >= min_finding_ns &&
+         static_cast<double>(finding.time_ns) >= finding.min_share * run_ns;
+}
+
+bool Analysis::has_finding(std::string_view id) const {
+  return std::any_of(findings.begin(), findings.end(),
+                     [&](const Finding& finding) { return finding.id == id; });
+}
+
+const Operation& Analysis::operation_of(CallId call) const {
+  return call < by_call_.size() ? *by_call_[call] : unknown_operation_;
 }
 
 std::string describe_work(const Work& work, size_t width) {

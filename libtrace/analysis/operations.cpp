@@ -20,6 +20,7 @@ std::vector<Operation> operations_of(const Capture& capture) {
     operation.runtime_name = call.runtime_name;
     operation.category = call.category;
     operation.seen_as.emplace_back(call.name, call.figures.count);
+    operation.calls.push_back(id);
     operation.figures.merge(call.figures);
   }
   std::vector<Operation> operations;
@@ -37,23 +38,58 @@ std::vector<Operation> operations_of(const Capture& capture) {
 }
 
 std::vector<SlowCallDetail> slow_calls(const Capture& capture, const Operation& operation) {
-  const std::vector<SlowWait>& waits = operation.figures.slowest_waits;
+  const std::vector<KeptWait>& waits = operation.figures.slowest_waits;
   // After a clean end in `full`, a call that was never examined is one that cannot have waited.
   const bool all_judged = capture.header.mode == Mode::full &&
                           capture.state == ProcessState::exited &&
                           capture.header.losses.unattributed == 0;
   std::vector<SlowCallDetail> details;
-  for (const SlowCall& call : operation.figures.slowest) {
+  for (const KeptCall& call : operation.figures.slowest) {
     const auto wait = std::find_if(waits.begin(), waits.end(), [&](const SlowWait& candidate) {
       return candidate.start_ns == call.start_ns && candidate.correlation == call.correlation;
     });
     SlowCallDetail& detail = details.emplace_back(SlowCallDetail{call, {}, {}});
     if (wait == waits.end() && !all_judged) continue;
-    detail.wait = wait != waits.end() ? *wait : SlowWait{};
+    detail.wait = wait != waits.end() ? *wait : KeptWait{};
+    const Stalls& stalls = detail.wait->stalls;
     detail.own_ns =
-        call.duration_ns - std::min(call.duration_ns, detail.wait->wait_ns + call.startup_ns);
+        minus(call.duration_ns, detail.wait->wait_ns + call.startup_ns + stalls.total_ns());
   }
   return details;
+}
+
+std::optional<uint64_t> warm_max(const Capture& capture, const Operation& operation) {
+  if (operation.category == Category::load) return std::nullopt;
+  std::optional<uint64_t> longest;
+  for (const auto& [call, wait, own_ns] : slow_calls(capture, operation)) {
+    const SiteBlock* site = find_in(capture.sites.calls, call.site);
+    const bool first_use = call.startup_ns > 0 ||
+                           (site != nullptr && site->cause == Cause::first_launch) ||
+                           (wait && wait->stalls.loading_ns() > 0);
+    if (first_use) continue;
+    longest =
+        std::max(longest.value_or(0), minus(call.duration_ns, wait ? wait->stalls.tracer_ns : 0));
+  }
+  return longest;
+}
+
+std::vector<std::pair<Ref, Culprit>> ranked_culprits(const CallFigures& figures) {
+  std::vector<std::pair<Ref, Culprit>> ranked(figures.culprits.begin(), figures.culprits.end());
+  std::stable_sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) {
+    return a.second.time_ns > b.second.time_ns;
+  });
+  return ranked;
+}
+
+std::vector<RangeRow> ranked_ranges(const Capture& capture) {
+  std::vector<RangeRow> rows;
+  rows.reserve(capture.sites.ranges.size());
+  for (const auto& [key, figures] : capture.sites.ranges) {
+    rows.push_back({figures, capture.text(key.first), key.second});
+  }
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const RangeRow& a, const RangeRow& b) { return a.total_ns > b.total_ns; });
+  return rows;
 }
 
 RunTotals totals_of(const Capture& capture) {

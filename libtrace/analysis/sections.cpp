@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "analysis/managed_count.hpp"
+#include "analysis/findings/managed_count.hpp"
 
 namespace cutrace {
 namespace {
@@ -51,6 +51,11 @@ std::string_view memory_kind_name(MemoryKind kind) {
   return kind == MemoryKind::device ? "device" : "pinned";
 }
 
+std::string_view range_style_name(RangeStyle style) {
+  if (style == RangeStyle::push_pop) return "push/pop";
+  return style == RangeStyle::start_end ? "start/end" : "mark";
+}
+
 Lines title_lines(const Analysis& analysis) {
   const Capture& capture = analysis.capture;
   std::string title = "cutrace: " + cut_to(capture.program, 32) + " (pid " +
@@ -62,20 +67,64 @@ Lines title_lines(const Analysis& analysis) {
   return wrap(title + ", " + format_count(analysis.totals.dropped) + " dropped", analysis.style);
 }
 
-Lines finding_lines(const Finding& finding, const Style& style) {
-  return wrap(std::string(finding.id) + (finding.measured ? ": " : " (likely): ") +
-                  finding.summary + ' ' + finding.advice,
-              style);
+std::string where_sentence(const Analysis& analysis, const Finding& finding) {
+  std::string text;
+  const auto add = [&](const char* separator, const std::string& part) {
+    text += (text.empty() ? "" : separator) + part;
+  };
+  const Location& location = analysis.locator.at(finding.site.stack);
+  if (!location.text.empty()) add("", "at " + printable(location.text));
+  // A lambda's name says nothing.
+  if (const std::string& name = location.frame.function;
+      !name.empty() && name.find("operator()") == name.npos) {
+    add(" ", "in " + shorten_name(name, 48));
+  }
+  if (!location.library.empty()) add(", ", "through " + printable(location.library));
+  if (const std::string_view range = analysis.capture.text(finding.site.range); !range.empty()) {
+    add(", ", "in NVTX range '" + cut_to(range, 48) + "'");
+  }
+  std::string_view role;
+  for (const RelatedSite& related : finding.related) {
+    const std::string site = printable(analysis.locator.at(related.stack).text);
+    if (std::exchange(role, related.role) == related.role) {
+      add(", ", site);
+    } else {
+      add("; ", std::string(role) + " at " + site);
+    }
+  }
+  return text;
+}
+
+std::string finding_label(const Finding& finding) {
+  return std::string(finding.id) + (finding.measured ? "" : " (likely)");
+}
+
+Lines finding_lines(const Analysis& analysis, const Finding& finding) {
+  std::string text = finding_label(finding) + ": " + finding.summary + ' ';
+  if (finding.from_events && analysis.event_share() < 1) {
+    text += "This covers the last " + format_share(analysis.event_share(), 1.0) + " of the run. ";
+  }
+  Lines lines = wrap(text + finding.advice, analysis.style);
+  if (const std::string where = where_sentence(analysis, finding); !where.empty()) {
+    append(lines, wrap(where, analysis.style, 2));
+  }
+  return lines;
+}
+
+std::string window_sentence(const Analysis& analysis) {
+  const WindowState& window = analysis.capture.header.window;
+  if (window.description == 0) return {};
+  const std::string limit = cut_to(analysis.capture.text(window.description, 512), 200);
+  return analysis.split.span_ns == 0
+             ? "no calls were recorded: the window never opened (" + limit + ')'
+             : analysis.time(analysis.split.span_ns) + " was recorded, " + limit;
 }
 
 Lines count_verdict_lines(const Analysis& analysis, MemoryKind kind) {
   const bool managed = kind == MemoryKind::managed;
   const std::optional<CountEffect>& effect =
       managed ? analysis.managed_effect : analysis.pinned_effect;
-  const bool is_finding =
-      std::any_of(analysis.findings.begin(), analysis.findings.end(),
-                  [](const Finding& found) { return found.id == "managed-count"; });
-  if (!effect || (managed && is_finding)) return {};
+  if (!effect || (managed && analysis.has_finding("managed-count"))) return {};
   return wrap(std::string(memory_kind_name(kind)) +
                   "-count: " + std::string(verdict_name(*effect)) + ". " +
                   describe_count_effect(analysis, *effect, kind),
@@ -150,8 +199,9 @@ std::string startup_sentence(const Analysis& analysis) {
     calls += (calls.empty() ? "" : ", ") + printable(operation.name);
   }
   if (calls.empty()) return {};
-  return "CUDA's start-up: " + format_duration(analysis.totals.startup_ns, analysis.style) +
-         ", inside " + calls;
+  return "CUDA's start-up: " +
+         analysis.time(minus(analysis.split.startup_ns, analysis.split.loading_ns)) + ", inside " +
+         calls;
 }
 
 std::string error_sentence(const Analysis& analysis) {

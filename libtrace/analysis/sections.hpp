@@ -10,11 +10,21 @@ namespace cutrace {
 std::string_view mode_name(Mode mode);
 std::string_view state_name(ProcessState state);
 std::string_view memory_kind_name(MemoryKind kind);
+std::string_view range_style_name(RangeStyle style);
 
 // "cutrace: app (pid 1), NVIDIA H100, full, 0 dropped"
 Lines title_lines(const Analysis& analysis);
 
-Lines finding_lines(const Finding& finding, const Style& style);
+// "at app.cu:65 in main, NVTX range 'step'; launched at app.cu:64", or empty.
+std::string where_sentence(const Analysis& analysis, const Finding& finding);
+
+// "hidden-wait" or "hidden-wait (likely)".
+std::string finding_label(const Finding& finding);
+
+Lines finding_lines(const Analysis& analysis, const Finding& finding);
+
+// Empty unless the capture was limited to a window.
+std::string window_sentence(const Analysis& analysis);
 
 // The verdict on live allocations of one kind, unless a finding gives it already.
 Lines count_verdict_lines(const Analysis& analysis, MemoryKind kind);

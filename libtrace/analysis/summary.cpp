@@ -7,6 +7,8 @@
 namespace cutrace {
 namespace {
 
+constexpr size_t max_shown_findings = 3;
+constexpr size_t min_finding_lines = 2;
 constexpr size_t max_answer_lines = 8;
 constexpr size_t max_table_rows = 6;
 constexpr size_t min_histogram_rows = 3;
@@ -15,22 +17,48 @@ constexpr size_t min_histogram_rows = 3;
 constexpr std::string_view headline_calls[] = {"cudaMallocManaged", "cudaFree", "cudaLaunchKernel",
                                                "cudaStreamSynchronize"};
 
+// Start-up has a line of its own at the end, so that it never hides the answer.
+std::vector<const Finding*> top_findings(const Analysis& analysis) {
+  std::vector<const Finding*> top;
+  for (const Finding& finding : analysis.findings) {
+    if (!finding.is_startup && top.size() < max_shown_findings) top.push_back(&finding);
+  }
+  return top;
+}
+
+// With no advice, and cut short.
+Lines brief_lines(const Analysis& analysis, const Finding& finding, size_t room) {
+  const std::string& site = analysis.locator.at(finding.site.stack).text;
+  Lines lines = wrap(finding_label(finding) + (site.empty() ? "" : " at " + cut_to(site, 40)) +
+                         ": " + finding.summary,
+                     analysis.style);
+  if (lines.size() > room) {
+    lines[room - 1] = cut_to(lines[room - 1] + lines[room].substr(1), analysis.style.width);
+    lines.resize(room);
+  }
+  return lines;
+}
+
 Lines answer_lines(const Analysis& analysis) {
   Lines lines;
-  const auto add_if_room = [&](const Lines& more) {
-    if (lines.size() + more.size() <= max_answer_lines) append(lines, more);
-  };
-  for (const Finding& finding : analysis.findings)
-    add_if_room(finding_lines(finding, analysis.style));
-  add_if_room(count_verdict_lines(analysis, MemoryKind::managed));
-  add_if_room(count_verdict_lines(analysis, MemoryKind::pinned));
+  const auto top = top_findings(analysis);
+  for (size_t i = 0; i < top.size(); ++i) {
+    const size_t room = max_answer_lines - lines.size() - min_finding_lines * (top.size() - 1 - i);
+    const Lines whole = finding_lines(analysis, *top[i]);
+    append(lines, whole.size() <= room ? whole : brief_lines(analysis, *top[i], room));
+  }
+  for (const MemoryKind kind : {MemoryKind::managed, MemoryKind::pinned}) {
+    const Lines verdict = count_verdict_lines(analysis, kind);
+    if (lines.size() + verdict.size() <= max_answer_lines) append(lines, verdict);
+  }
   if (!lines.empty()) lines.emplace_back();
   return lines;
 }
 
 Lines closing_lines(const Analysis& analysis) {
   Lines lines;
-  for (const std::string& sentence : {startup_sentence(analysis), error_sentence(analysis)}) {
+  for (const std::string& sentence :
+       {window_sentence(analysis), startup_sentence(analysis), error_sentence(analysis)}) {
     if (!sentence.empty()) lines.push_back(cut_to(sentence, analysis.style.width));
   }
   const MemoryTotals& managed = analysis.capture.memory(MemoryKind::managed);
@@ -60,10 +88,11 @@ std::vector<const Operation*> table_rows(const Analysis& analysis, size_t room) 
 
 // The call behind the top finding first, then by time outside start-up.
 Lines histograms(const Analysis& analysis, std::vector<const Operation*> rows, size_t room) {
+  const auto top = top_findings(analysis);
   const auto rank = [&](const Operation* row) {
     const CallFigures& figures = row->figures;
-    return std::tuple(!analysis.findings.empty() && analysis.findings.front().call == row->name,
-                      figures.count > 1, figures.total_ns - figures.startup_ns);
+    return std::tuple(!top.empty() && top.front()->call == row->name, figures.count > 1,
+                      figures.total_ns - figures.startup_ns);
   };
   std::stable_sort(rows.begin(), rows.end(), [&](auto* a, auto* b) { return rank(a) > rank(b); });
   Lines lines;

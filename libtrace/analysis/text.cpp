@@ -1,9 +1,12 @@
 #include "analysis/text.hpp"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <memory>
 
 namespace cutrace {
 namespace {
@@ -132,6 +135,13 @@ std::string cut_to(std::string_view raw, size_t width) {
     }
   }
   return text.substr(0, end) + "...";
+}
+
+std::string demangle(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return symbol;
+  const std::unique_ptr<char, void (*)(void*)> name(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  return name ? name.get() : symbol;
 }
 
 std::string shorten_name(std::string_view name, size_t width) {

@@ -39,7 +39,10 @@ std::string printable(std::string_view text);
 // Printable, and at most `width` columns.
 std::string cut_to(std::string_view raw, size_t width);
 
-// The same for a C++ name: template arguments go first, then parameters, then the end.
+// A name that is not a mangled one comes back as it is.
+std::string demangle(const std::string& symbol);
+
+// As cut_to, for a C++ name: template arguments go first, then parameters, then the end.
 std::string shorten_name(std::string_view name, size_t width);
 
 // As one word for a POSIX shell.

@@ -23,7 +23,7 @@ class Attribution {
  public:
   Attribution(const CallEvent& call, std::span<const FinishedWork> finished)
       : call_(call),
-        scope_(scope_of(call)),
+        scope_(call.wait_scope()),
         horizon_ns_(call.start_ns + call.duration_ns),
         tolerance_ns_(clock_skew_ns + call.duration_ns / 500) {
     const auto ending_after = [&](uint64_t time_ns) {

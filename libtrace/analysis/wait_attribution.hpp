@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "capture/layout.hpp"
+#include "capture/event_layout.hpp"
 
 namespace cutrace {
 
@@ -41,11 +41,9 @@ struct Wait {
   }
 };
 
-inline WaitScope scope_of(const CallEvent& call) { return static_cast<WaitScope>(call.scope); }
-
 inline bool can_have_waited(const CallEvent& call) {
-  return scope_of(call) != WaitScope::never &&
-         (scope_of(call) != WaitScope::maybe || call.duration_ns >= min_wait_ns);
+  return call.wait_scope() != WaitScope::never &&
+         (call.wait_scope() != WaitScope::maybe || call.duration_ns >= min_wait_ns);
 }
 
 // `finished` is ordered by end, and holds all work that was submitted before the call returned.

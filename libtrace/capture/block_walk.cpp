@@ -79,7 +79,7 @@ std::string walk_blocks(Source& source, const FileHeader& header, const BlockVis
     BlockHeader block{};
     std::memcpy(&block, bytes.data(), sizeof block);
     const bool is_chunk = block.type == BlockType::chunk;
-    const bool is_table = block.type >= BlockType::string && block.type < BlockType::chunk;
+    const bool is_table = cutrace::is_table(block.type);
     if (block.size == 0 || block.size % block_alignment != 0 || block.size > header.used - offset ||
         (is_chunk && block.size != chunk_bytes) || (is_table && block.size > max_block_bytes)) {
       return at_byte("the file is corrupt", offset);
@@ -95,7 +95,7 @@ std::string walk_blocks(Source& source, const FileHeader& header, const BlockVis
   return {};
 }
 
-void read_events(Source& source, const EventVisitor& visitor) {
+EventsRead read_events(Source& source, const EventVisitor& visitor, size_t max_chunks) {
   std::vector<std::pair<uint64_t, uint64_t>> chunks;  // sequence, offset
   walk_blocks(source, read_header(source), [&](Ref ref, BlockType type, auto bytes) {
     if (type != BlockType::chunk) return;
@@ -105,16 +105,29 @@ void read_events(Source& source, const EventVisitor& visitor) {
   });
   std::sort(chunks.begin(), chunks.end());
   std::vector<uint64_t> words;
+  EventsRead read;
+  size_t too_old = chunks.size() - std::min(chunks.size(), max_chunks);
   for (const auto& [sequence, offset] : chunks) {
     ChunkHeader before{};
     ChunkHeader after{};
     if (!source.read(offset, &before, sizeof before)) continue;
+    if (too_old > 0) {
+      --too_old;
+      read.left_out += before.events;
+      continue;
+    }
     words.resize(std::min<uint64_t>(before.committed, ChunkBlock::capacity) / 8);
     if (source.read(offset + sizeof before, words.data(), 8 * words.size()) &&
         source.read(offset, &after, sizeof after) && after.sequence == sequence) {
+      // Every event that has a time has it in its second word.
+      if (read.oldest_ns == 0 && before.owned == 0 && words.size() > 1 &&
+          (words[0] >> 8 & 0xff) > 1) {
+        read.oldest_ns = words[1];
+      }
       visit_events(words, before.tid, visitor);
     }
   }
+  return read;
 }
 
 }  // namespace cutrace

@@ -19,7 +19,12 @@ using BlockVisitor = std::function<void(Ref ref, BlockType type, std::span<const
 // Visits blocks in order. Returns why it stopped early, or "" if it reached the end.
 std::string walk_blocks(Source& source, const FileHeader& header, const BlockVisitor& visitor);
 
-// Visits the events that the ring still holds, oldest chunk first.
-void read_events(Source& source, const EventVisitor& visitor);
+struct EventsRead {
+  uint64_t left_out = 0;
+  uint64_t oldest_ns = 0;  // when the oldest chunk that has been filled began, if there is one
+};
+
+// Visits the events in the newest `max_chunks` that the ring holds, oldest chunk first.
+EventsRead read_events(Source& source, const EventVisitor& visitor, size_t max_chunks = SIZE_MAX);
 
 }  // namespace cutrace

@@ -32,6 +32,7 @@ void CallFigures::merge(const CallFigures& other) {
   blocked_calls += other.blocked_calls;
   blocked_total_ns += other.blocked_total_ns;
   blocked_wait_ns += other.blocked_wait_ns;
+  stalls += other.stalls;
   keep_slowest(slowest_waits, other.slowest_waits);
   for (const auto& [work, culprit] : other.culprits) {
     culprits[work].time_ns += culprit.time_ns;
@@ -43,6 +44,11 @@ uint64_t CallFigures::quantile(double fraction) const {
   const auto samples = static_cast<double>(count);
   if (fraction * samples > samples - 1) return max_ns;
   return std::min(std::max(histogram.quantile(fraction), min_ns), max_ns);
+}
+
+std::string_view Capture::text(Ref ref, size_t limit) const {
+  const std::string* found = find_in(*strings, ref);
+  return found != nullptr ? std::string_view(*found).substr(0, limit) : std::string_view();
 }
 
 std::string_view Capture::call_name(CallId id) const {

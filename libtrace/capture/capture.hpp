@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "capture/layout.hpp"
+#include "capture/sites.hpp"
 
 namespace cutrace {
 
@@ -25,17 +25,26 @@ struct Culprit {
   uint64_t time_ns = 0, calls = 0;
 };
 
+struct KeptCall : SlowCall {
+  Ref site = 0;
+};
+
+struct KeptWait : SlowWait {
+  Stalls stalls{};
+};
+
 // The figures of one call, or of several added together.
 struct CallFigures {
   uint64_t count = 0, errors = 0, total_ns = 0, min_ns = UINT64_MAX, max_ns = 0;
   uint64_t startup_ns = 0, records_expected = 0;
   Histogram histogram{};
   std::map<std::string_view, uint64_t> errors_by_name;
-  std::vector<SlowCall> slowest;  // longest first
+  std::vector<KeptCall> slowest;  // longest first
 
   uint64_t wait_ns = 0, blocked_calls = 0, blocked_total_ns = 0, blocked_wait_ns = 0;
-  std::vector<SlowWait> slowest_waits;  // longest call first
+  std::vector<KeptWait> slowest_waits;  // longest call first
   std::map<Ref, Culprit> culprits;
+  Stalls stalls{};
 
   void merge(const CallFigures& other);
   // Within 2% of the sample of that rank.
@@ -71,17 +80,24 @@ struct Capture {
   std::string path;
   FileHeader header{};
   ProcessState state = ProcessState::exited;
-  uint64_t last_ns = 0;  // the exit, or the last moment at which a call began or ended
+  uint64_t last_ns = 0;       // the exit, or the last moment at which a call began or ended
+  uint64_t last_call_ns = 0;  // the latter
   std::string_view program, command, host, mode_reason;
   std::map<CallId, Call> calls;
   std::map<Ref, Work> works;
   std::map<Ref, LiveCell> live_cells;
   std::vector<Device> devices;
   std::vector<OpenCall> open_calls;
+  Sites sites;
+  uint64_t recording_ns = 0;
   std::vector<std::string> problems;  // damage that the reader worked around
   std::unique_ptr<std::map<Ref, std::string>> strings;
 
-  bool has_gpu_records() const { return (header.flags & flag_had_gpu) != 0; }
+  bool has_gpu_records() const { return has_flag(flag_had_gpu); }
+  bool has_flag(HeaderFlag flag) const { return (header.flags & flag) != 0; }
+  bool has_sites() const { return (header.optional_features & feature_sites) != 0; }
+  // Cut to `limit` bytes; empty if the capture lacks it.
+  std::string_view text(Ref ref, size_t limit = max_range_name_bytes) const;
   const MemoryTotals& memory(MemoryKind kind) const {
     return header.memory[static_cast<size_t>(kind)];
   }

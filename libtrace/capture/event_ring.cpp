@@ -17,6 +17,7 @@ ChunkBlock* EventRing::grow() {
     full_ = true;
   } else {
     chunks_[size_++] = chunk;
+    populate(chunk, chunk_bytes);
   }
   return chunk;
 }

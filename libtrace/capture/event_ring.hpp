@@ -55,7 +55,7 @@ class EventWriter {
   }
 
  private:
-  bool next_chunk();
+  [[gnu::cold]] bool next_chunk();
 
   EventRing& ring_;
   ChunkBlock* chunk_ = nullptr;

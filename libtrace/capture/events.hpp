@@ -4,14 +4,15 @@
 #include <functional>
 #include <span>
 
-#include "capture/layout.hpp"
+#include "capture/event_layout.hpp"
 
 namespace cutrace {
 
-// Either function may be empty.
+// Any function may be empty.
 struct EventVisitor {
-  std::function<void(const CallEvent&, uint32_t tid)> on_call;
-  std::function<void(const GpuEvent&)> on_gpu;
+  std::function<void(const CallEvent&, uint32_t tid)> on_call{};
+  std::function<void(const GpuEvent&)> on_gpu{};
+  std::function<void(const RangeEvent&, uint32_t tid)> on_range{};
 };
 
 // Visits the events copied from one chunk, skipping types that it does not know, and returns how
@@ -32,6 +33,8 @@ inline uint64_t visit_events(std::span<const uint64_t> words, uint32_t& tid,
       visitor.on_call(call, tid);
     } else if (GpuEvent gpu; type == EventType::gpu && visitor.on_gpu && read(gpu)) {
       visitor.on_gpu(gpu);
+    } else if (RangeEvent range; type == EventType::range && visitor.on_range && read(range)) {
+      visitor.on_range(range, tid);
     } else if (ThreadEvent thread; type == EventType::thread && read(thread)) {
       tid = thread.tid;
     }

@@ -7,7 +7,8 @@
 // writer at a time, named below, and any number of readers, in any process.
 //
 // A released field keeps its place and meaning. New fields go at the end of a block, and new data
-// in new block or event types, which older readers skip.
+// in new block or event types, which older readers skip. site_layout.hpp has the blocks about call
+// sites, and event_layout.hpp what a chunk holds.
 #pragma once
 
 #include <bit>
@@ -23,6 +24,9 @@ static_assert(std::endian::native == std::endian::little);
 inline constexpr char capture_magic[8] = {'C', 'U', 'T', 'R', 'A', 'C', 'E', '\0'};
 inline constexpr uint32_t format_version = 1;
 inline constexpr uint64_t known_required_features = 0;
+
+// Optional. The capture has sites, and the header's fields after `control`.
+inline constexpr uint64_t feature_sites = 1;
 
 inline constexpr size_t header_bytes = 4096;
 inline constexpr size_t block_alignment = 64;
@@ -44,7 +48,7 @@ enum class MemoryKind : uint8_t { managed, device, pinned };
 inline constexpr size_t memory_kinds = 3;
 
 enum class Api : uint8_t { runtime, driver };
-enum class Category : uint8_t { other, startup, allocate, free, launch, sync, copy };
+enum class Category : uint8_t { other, startup, allocate, free, launch, sync, copy, load };
 
 // What a call can wait for.
 enum class WaitScope : uint8_t {
@@ -76,10 +80,44 @@ struct Losses {
 };
 
 enum HeaderFlag : uint32_t {
-  flag_exited = 1,      // the process ran its exit handlers
-  flag_locked = 2,      // the writer holds an flock for as long as it lives
-  flag_file_short = 4,  // the file could not grow, so later blocks are in memory only
-  flag_had_gpu = 8,     // GPU records were collected for some of the run
+  flag_exited = 1,            // the process ran its exit handlers
+  flag_locked = 2,            // the writer holds an flock for as long as it lives
+  flag_file_short = 4,        // the file could not grow, so later blocks are in memory only
+  flag_had_gpu = 8,           // GPU records were collected for some of the run
+  flag_launch_blocking = 16,  // CUDA_LAUNCH_BLOCKING was on when the driver started
+  flag_had_paging = 32,       // page faults and migrations were collected
+  flag_had_stalls = 64,       // and so were the records behind `Stalls`
+};
+
+// What the capture was limited to. Written under the window's lock.
+struct WindowState {
+  Ref description;             // 0 if the whole run was recorded
+  uint32_t times_opened;       // by a range or by cudaProfilerStart
+  uint64_t from_ns, until_ns;  // set by delay and duration
+  uint64_t open_ns;            // up to the last time that it closed
+  uint64_t opened_ns;          // 0 while it is closed
+
+  // How much of a span of time delay and duration allow.
+  uint64_t time_within(uint64_t begin_ns, uint64_t end_ns) const {
+    begin_ns = std::max(begin_ns, from_ns);
+    return std::max(begin_ns, std::min(end_ns, until_ns)) - begin_ns;
+  }
+};
+
+// Time inside calls that CUPTI's records account for.
+struct Stalls {
+  uint64_t load_ns;    // loading modules and functions
+  uint64_t jit_ns;     // compiling PTX, or fetching it from the cache
+  uint64_t queue_ns;   // waiting for room in the launch queue
+  uint64_t tracer_ns;  // CUPTI's own work, outside CUDA's start-up
+
+  uint64_t loading_ns() const { return load_ns + jit_ns; }
+  uint64_t total_ns() const { return loading_ns() + queue_ns + tracer_ns; }
+
+  Stalls& operator+=(const Stalls& more) {
+    return *this = {load_ns + more.load_ns, jit_ns + more.jit_ns, queue_ns + more.queue_ns,
+                    tracer_ns + more.tracer_ns};
+  }
 };
 
 struct FileHeader {
@@ -102,6 +140,10 @@ struct FileHeader {
   MemoryTotals memory[memory_kinds];  // under the ledger's lock
   Losses losses;                      // by atomic addition
   uint64_t control[32];               // zero; kept for requests from other processes
+  uint64_t gpu_busy_ns;               // when any GPU was running recorded work
+  Ref paging_reason;                  // why page faults were not collected in `full`
+  uint32_t reserved;
+  WindowState window;
 };
 
 enum class BlockType : uint32_t {
@@ -117,7 +159,19 @@ enum class BlockType : uint32_t {
   live_own_cost,
   device,
   chunk,
+  module,
+  stack,
+  site,
+  allocation_site,
+  allocation_page,
+  live_series,
+  range,
+  paging,
 };
+
+constexpr bool is_table(BlockType type) {
+  return type >= BlockType::string && type <= BlockType::paging && type != BlockType::chunk;
+}
 
 struct BlockHeader {
   BlockType type;
@@ -148,8 +202,9 @@ struct ThreadBlock {
   static constexpr auto type = BlockType::thread;
   BlockHeader header;
   uint32_t tid;
-  uint32_t open_call;  // a CallId, or 0 between calls
-  uint64_t since_ns;   // when the open call began, or the last one ended
+  uint32_t open_call;     // a CallId, or 0 between calls
+  uint64_t since_ns;      // when the open call began, or the last one ended
+  uint64_t recording_ns;  // spent on recording after calls had ended, from samples
 };
 
 inline constexpr size_t kept_slow_calls = 8;
@@ -174,6 +229,7 @@ struct CallStatsBlock {
   uint64_t slow_floor_ns;  // the shortest of `slowest`
   SlowCall slowest[kept_slow_calls];
   Histogram histogram;
+  Ref slow_sites[kept_slow_calls];  // the SiteBlock of each of `slowest`, or 0
 };
 
 // Written under the recorder's lock.
@@ -220,6 +276,9 @@ struct CallWaitsBlock {
   uint64_t wait_ns;
   uint64_t blocked_calls, blocked_total_ns, blocked_wait_ns;
   SlowWait slowest[kept_slow_calls];
+  uint64_t reserved[2];  // the block may end here
+  Stalls stalls;
+  Stalls slow_stalls[kept_slow_calls];  // of each of `slowest`
 };
 
 // How long one piece of work ran while blocked calls waited for it. By the collector thread.
@@ -291,50 +350,12 @@ struct ChunkBlock : ChunkHeader {
   uint64_t words[capacity / 8];
 };
 
-// Each event starts with its type and its length in 8-byte words.
-enum class EventType : uint8_t { call = 1, gpu, thread };
-
-struct CallEvent {
-  EventType type = EventType::call;
-  uint8_t words = 4;
-  CallId call = 0;
-  uint32_t correlation = 0;  // 0 without CUPTI
-  uint64_t start_ns = 0;
-  uint64_t duration_ns : 48 = 0;
-  uint64_t result : 12 = 0;  // the last two saturate
-  uint64_t scope : 3 = 0;    // a WaitScope
-  uint64_t submits : 1 = 0;  // a launch that gave the GPU work
-  uint32_t subject = 0;      // a launch's WorkBlock, a stream sync's stream, else the context
-  Ref cell = 0;              // a sync's LiveCellBlock
-};
-
-struct GpuEvent {
-  EventType type = EventType::gpu;
-  uint8_t words = 6;
-  uint16_t device = 0;
-  uint32_t correlation = 0;
-  uint64_t start_ns = 0, end_ns = 0;
-  uint64_t bytes = 0;
-  Ref work = 0;
-  uint32_t context = 0, stream = 0;
-  WorkKind kind = WorkKind::kernel;
-};
-
-// The calls after it in this chunk are another thread's.
-struct ThreadEvent {
-  EventType type = EventType::thread;
-  uint8_t words = 1;
-  uint16_t reserved = 0;
-  uint32_t tid = 0;
-};
-
-static_assert(sizeof(FileHeader) == 560 && offsetof(FileHeader, memory) == 120);
-static_assert(sizeof(StringBlock) == 16 && sizeof(CallBlock) == 24 && sizeof(ThreadBlock) == 24);
-static_assert(sizeof(CallStatsBlock) == 11416 && sizeof(ErrorCountBlock) == 32);
-static_assert(sizeof(WorkBlock) == 64 && sizeof(CallWaitsBlock) == 368);
+static_assert(sizeof(FileHeader) == 616 && offsetof(FileHeader, memory) == 120);
+static_assert(sizeof(StringBlock) == 16 && sizeof(CallBlock) == 24 && sizeof(ThreadBlock) == 32);
+static_assert(sizeof(CallStatsBlock) == 11448 && sizeof(ErrorCountBlock) == 32);
+static_assert(sizeof(WorkBlock) == 64 && sizeof(CallWaitsBlock) == 672);
 static_assert(sizeof(CulpritBlock) == 32 && sizeof(DeviceBlock) == 32);
 static_assert(sizeof(LiveCellBlock) == 3288 && sizeof(LiveOwnCostBlock) == 3224);
 static_assert(sizeof(ChunkHeader) == 64 && sizeof(ChunkBlock) == chunk_bytes);
-static_assert(sizeof(CallEvent) == 32 && sizeof(GpuEvent) == 48 && sizeof(ThreadEvent) == 8);
 
 }  // namespace cutrace

@@ -144,6 +144,13 @@ bool MappedFile::use_memory_from(uint64_t offset) {
   return true;
 }
 
+void populate(void* begin, size_t bytes) {
+  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, from Linux 5.14
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(begin) % static_cast<uintptr_t>(getpagesize());
+  madvise(static_cast<char*>(begin) - offset, offset + bytes, populate_write);
+}
+
 void MappedFile::disown() {
   on_disk_ = false;
   use_memory_from(0);

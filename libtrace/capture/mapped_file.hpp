@@ -53,4 +53,7 @@ class MappedFile {
   bool warned_ = false;
 };
 
+// Takes the page faults of a range in one go, which is several times cheaper. Only a hint.
+void populate(void* begin, size_t bytes);
+
 }  // namespace cutrace

@@ -10,6 +10,7 @@
 
 #include "capture/block_walk.hpp"
 #include "capture/name_budget.hpp"
+#include "capture/site_reader.hpp"
 
 namespace cutrace {
 namespace {
@@ -23,7 +24,7 @@ constexpr size_t max_filled_buckets = 250'000;
 // A block refers only to earlier blocks, so one pass resolves everything.
 class Builder {
  public:
-  explicit Builder(Capture& capture) : capture_(capture) {}
+  explicit Builder(Capture& capture) : capture_(capture), sites_(capture) {}
 
   void add(Ref ref, BlockType type, Bytes bytes) {
     if (type != BlockType::chunk && (++blocks_ > max_table_blocks || named_bytes_ > name_budget)) {
@@ -43,7 +44,7 @@ class Builder {
       case BlockType::work:
         return decode<WorkBlock>(ref, bytes);
       case BlockType::call_waits:
-        return decode<CallWaitsBlock>(ref, bytes);
+        return decode<CallWaitsBlock>(ref, bytes, offsetof(CallWaitsBlock, stalls));
       case BlockType::culprit:
         return decode<CulpritBlock>(ref, bytes);
       case BlockType::live_cell:
@@ -52,8 +53,8 @@ class Builder {
         return decode<LiveOwnCostBlock>(ref, bytes);
       case BlockType::device:
         return decode<DeviceBlock>(ref, bytes);
-      case BlockType::chunk:
-        return;
+      default:
+        if (is_table(type) && !sites_.read(ref, type, bytes)) reject();
     }
   }
 
@@ -63,15 +64,18 @@ class Builder {
     return afford(exists ? found->second : otherwise) && exists ? found->second : otherwise;
   }
 
+  void finish() { sites_.finish(); }
   size_t rejected() const { return rejected_; }
 
  private:
+  // An earlier writer's block may end after `least` bytes. The fields that it lacks are then 0.
   template <typename Block>
-  void decode(Ref ref, Bytes bytes) {
-    if (bytes.size() < sizeof(Block)) return reject();
-    Block block;
-    std::memcpy(&block, bytes.data(), sizeof block);
-    take(ref, block, bytes.subspan(sizeof block));
+  void decode(Ref ref, Bytes bytes, size_t least = sizeof(Block)) {
+    if (bytes.size() < least) return reject();
+    Block block{};
+    const size_t size = std::min(bytes.size(), sizeof block);
+    std::memcpy(&block, bytes.data(), size);
+    take(ref, block, bytes.subspan(size));
   }
 
   void reject() { ++rejected_; }
@@ -103,11 +107,12 @@ class Builder {
     call.name = text(block.name, "(unnamed call)").substr(0, 128);
     call.runtime_name = text(block.runtime_name).substr(0, 128);
     call.api = block.api == Api::runtime ? Api::runtime : Api::driver;
-    call.category = block.category <= Category::copy ? block.category : Category::other;
+    call.category = block.category <= Category::load ? block.category : Category::other;
   }
 
   void take(Ref, const ThreadBlock& block, Bytes) {
-    capture_.last_ns = std::max(capture_.last_ns, block.since_ns);
+    capture_.last_call_ns = std::max(capture_.last_call_ns, block.since_ns);
+    capture_.recording_ns += block.recording_ns;
     if (block.open_call == 0) return;
     capture_.open_calls.push_back(
         {block.tid, static_cast<CallId>(block.open_call), block.since_ns});
@@ -129,7 +134,9 @@ class Builder {
     more.startup_ns = block.startup_ns;
     more.records_expected = block.records_expected;
     more.histogram = block.histogram;
-    more.slowest.assign(std::begin(block.slowest), std::end(block.slowest));
+    for (size_t i = 0; i < kept_slow_calls; ++i) {
+      more.slowest.push_back({block.slowest[i], block.slow_sites[i]});
+    }
     figures->merge(more);
   }
 
@@ -165,7 +172,9 @@ class Builder {
     figures->blocked_calls = block.blocked_calls;
     figures->blocked_total_ns = block.blocked_total_ns;
     figures->blocked_wait_ns = block.blocked_wait_ns;
-    for (const SlowWait& wait : block.slowest) {
+    figures->stalls = block.stalls;
+    for (size_t i = 0; i < kept_slow_calls; ++i) {
+      const KeptWait wait{block.slowest[i], block.slow_stalls[i]};
       if (wait.culprit == 0 || afford(capture_.work(wait.culprit).name)) {
         figures->slowest_waits.push_back(wait);
       }
@@ -196,6 +205,7 @@ class Builder {
   }
 
   Capture& capture_;
+  SiteReader sites_;
   uint64_t named_bytes_ = 0;
   size_t blocks_ = 0;
   size_t filled_buckets_ = 0;
@@ -223,6 +233,7 @@ Capture read_capture(Source& source) {
   Builder builder(capture);
   const std::string stop = walk_blocks(
       source, header, [&](Ref ref, BlockType type, Bytes bytes) { builder.add(ref, type, bytes); });
+  builder.finish();
   if (!stop.empty()) {
     capture.problems.push_back(
         (header.flags & flag_file_short) != 0
@@ -239,7 +250,7 @@ Capture read_capture(Source& source) {
   capture.command = names.text(header.command, capture.program);
   capture.host = names.text(header.host);
   capture.mode_reason = names.text(header.mode_reason);
-  capture.last_ns = std::max({capture.last_ns, header.end_ns, header.start_ns});
+  capture.last_ns = std::max({capture.last_call_ns, header.end_ns, header.start_ns});
   if ((header.flags & flag_exited) == 0) {
     const bool alive = (header.flags & flag_locked) != 0 ? locked : pid_is_alive_here(capture);
     capture.state = alive ? ProcessState::running : ProcessState::cut_short;

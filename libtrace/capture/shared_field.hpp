@@ -52,6 +52,7 @@ void publish_words(void* to, const T& record) {
   static_assert(sizeof(T) % 8 == 0);
   uint64_t words[sizeof(T) / 8];
   std::memcpy(words, &record, sizeof(T));
+#pragma GCC unroll 8
   for (size_t i = 0; i < sizeof(T) / 8; ++i) publish(static_cast<uint64_t*>(to)[i], words[i]);
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/clock.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -20,7 +22,10 @@ CaptureWriter::CaptureWriter(const std::string& folder, const std::string& stem,
       table_limit_(std::min(usable_capacity(capacity) / 2, max_table_bytes)),
       max_chunks_((usable_capacity(capacity) - table_limit_) / chunk_bytes) {
   FileHeader& file = header();
+  file.start_ns = now_ns();
+  file.start_unix_ns = read_clock_ns(CLOCK_REALTIME);
   file.version = format_version;
+  file.optional_features = feature_sites;
   file.first_block = header_bytes;
   file.capacity = usable_capacity(capacity);
   file.used = header_bytes;
@@ -41,7 +46,7 @@ void* CaptureWriter::begin_block(BlockType type, size_t size) {
 
 void* CaptureWriter::begin_table_block(BlockType type, size_t size, Need need) {
   size = (size + block_alignment - 1) / block_alignment * block_alignment;
-  const uint64_t quarters = 2 + static_cast<uint64_t>(need);
+  const uint64_t quarters = 1 + static_cast<uint64_t>(need);
   if (table_bytes_ + size > table_limit_ / 4 * quarters) return nullptr;
   void* block = begin_block(type, size);
   if (block != nullptr) table_bytes_ += size;

@@ -15,6 +15,7 @@ namespace cutrace {
 
 // How much of the table space a block may use, so that the less needed never crowd out the rest.
 enum class Need {
+  listing,    // the first quarter: totals stand in for it
   optional,   // the first half: there is a slower or coarser way without it
   detail,     // three quarters: without it a name or a breakdown is lost
   essential,  // all of it: without it a call would go uncounted

@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
-
 namespace cutrace {
 namespace {
 
@@ -44,15 +42,6 @@ void* definition_for(const Spelling& spelling, const Module& caller) {
   // The pointer is cached, so its library must stay loaded.
   if (function != nullptr) find_loaded_library(module_at(function).path.c_str());
   return function;
-}
-
-bool is_cuda_internal(const Module& module) {
-  static constexpr std::string_view prefixes[] = {
-      "libcuda.",      "libcupti",          "libcudadebugger",   "libnvperf",
-      "libsanitizer-", "libToolsInjection", "libcuda-injection", "libInterceptorInjection"};
-  return std::any_of(std::begin(prefixes), std::end(prefixes), [&](std::string_view prefix) {
-    return file_name(module.path).starts_with(prefix);
-  });
 }
 
 }  // namespace cutrace

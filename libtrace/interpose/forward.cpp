@@ -12,7 +12,7 @@ namespace cutrace {
 namespace {
 
 // cuGetProcAddress(name, &function, cuda_version, flags), and in _v2 a status after those.
-void hook_entry_point(const Words& words) noexcept {
+[[gnu::cold, gnu::noinline]] void hook_entry_point(const Words& words) noexcept {
   constexpr uint64_t per_thread_flag = 2;
   constexpr int first_64_bit_version = 3020;
   const TracerScope scope;
@@ -36,7 +36,7 @@ void hook_entry_point(const Words& words) noexcept {
   *function = hook_for({chosen, *function, true});
 }
 
-void claim_cupti(const Target& target) noexcept {
+[[gnu::cold, gnu::noinline]] void claim_cupti(const Target& target) noexcept {
   const TracerScope scope;
   try {
     program_claims_cupti(target.spelling->row->type.name.data());

@@ -1,5 +1,6 @@
 #include "preload/environment.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -65,7 +66,20 @@ RecorderOptions recorder_options() {
           command_line(),
           host,
           environment().settings.max_size,
-          Mode::light};
+          Mode::light,
+          environment().settings.window};
+}
+
+void attract_nvtx() {
+  // The C library's own: bash exports a setenv that is not ready before its main has begun.
+  const auto set = reinterpret_cast<decltype(&setenv)>(find_symbol(RTLD_NEXT, "setenv"));
+  const std::string path = own_module().path;
+  if (set != nullptr && !path.empty()) set("NVTX_INJECTION64_PATH", absolute(path).c_str(), 0);
+}
+
+bool launches_block() {
+  const char* value = std::getenv("CUDA_LAUNCH_BLOCKING");
+  return value != nullptr && std::strtol(value, nullptr, 10) == 1;
 }
 
 std::string other_tool() {

@@ -20,6 +20,12 @@ const Environment& environment();
 
 RecorderOptions recorder_options();
 
+// Points NVTX_INJECTION64_PATH at this library, unless another tool has it.
+void attract_nvtx();
+
+// Whether CUDA_LAUNCH_BLOCKING is on now.
+bool launches_block();
+
 // Why CUPTI must be left alone, or "" if no other tool is in sight.
 std::string other_tool();
 

@@ -35,6 +35,7 @@ struct Lifecycle {
   const char* claimed_by = nullptr;  // the CUPTI function that the program called
   const char* inherited_problem = nullptr;
 
+  std::atomic<bool> driver_started{false};
   std::atomic<bool> has_context{false};
   std::atomic<bool> exiting{false};
 };
@@ -92,12 +93,12 @@ void start_full_mode() {
   CuptiStart start{nullptr,
                    state.claimed_by != nullptr ? claim_reason(state.claimed_by) : other_tool()};
   const Settings& settings = environment().settings;
-  if (start.problem.empty()) start = start_cupti(*process, settings.cupti, settings.graphs);
+  if (start.problem.empty()) start = start_cupti(*process, settings.cupti, settings.activity);
   state.session = start.session;
   state.cupti_decided = true;
   if (start.session == nullptr) return go_light(*process, start.problem);
   std::atexit(on_exit_begun);
-  store(process->header().tracer_startup_ns, now_ns() - begin_ns);
+  add_shared(process->header().tracer_startup_ns, now_ns() - begin_ns);
 }
 
 // Only this thread lives on, and any lock may have been held by one that does not. The child drops
@@ -128,6 +129,7 @@ Recorder* create_recorder() {
   const std::lock_guard lock(state.recorder_mutex);
   if (state.recorder != nullptr || state.recorder_failed) return state.recorder;
   for (const std::string& complaint : settings.complaints) log(LogLevel::warn, complaint);
+  trust_cycle_counter_if_stable();
   try {
     auto* process = new Recorder(recorder_options());
     if (settings.mode == Mode::full) {
@@ -155,7 +157,7 @@ void at_very_end(void*) {
 
 [[gnu::constructor]] void on_load() {
   shielded([] {
-    environment();
+    if (tracing_enabled() && environment().settings.nvtx) attract_nvtx();
     watch_forks();
   });
 }
@@ -181,11 +183,21 @@ Recorder* process_recorder() {
 
 bool process_has_recorder() { return state.recorder != nullptr; }
 
-void driver_started() { start_full_mode(); }
+void driver_started() {
+  // The driver has read the variable by now, and does not look again.
+  if (!state.driver_started.exchange(true) && state.recorder != nullptr && launches_block()) {
+    state.recorder.load()->writer.set_flag(flag_launch_blocking);
+  }
+  start_full_mode();
+}
 
 void context_created() {
   if (!state.has_context.exchange(true)) std::atexit(on_exit_begun);
 }
+
+bool process_has_context() { return state.has_context; }
+
+std::string_view window_range() { return environment().settings.window.range; }
 
 bool process_is_exiting() { return state.exiting; }
 
@@ -202,7 +214,11 @@ void program_claims_cupti(const char* function) {
 // which reaches a program that gets past the hooks. The library never sets that variable itself:
 // Nsight Compute refuses to start when it is set.
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
-  shielded(start_full_mode);
+  shielded([] {
+    if (tracing_enabled()) process_recorder();
+    driver_started();
+  });
+  ;
   return 1;
 }
 

@@ -1,6 +1,7 @@
 #include "preload/settings.hpp"
 
 #include <charconv>
+#include <cmath>
 #include <initializer_list>
 
 #include "analysis/text.hpp"
@@ -28,6 +29,21 @@ std::optional<Value> one_of(std::string_view text,
   return std::nullopt;
 }
 
+// A number and its unit.
+std::optional<uint64_t> quantity(std::string_view text,
+                                 std::initializer_list<std::pair<std::string_view, double>> units,
+                                 double least, double most) {
+  text = trimmed(text);
+  double number = 0;
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  const auto unit = one_of(text.substr(static_cast<size_t>(end - text.data())), units);
+  if (error != std::errc() || !unit || !(number * *unit >= least && number * *unit <= most)) {
+    return std::nullopt;
+  }
+  return static_cast<uint64_t>(std::llround(number * *unit));
+}
+
 }  // namespace
 
 std::optional<Mode> parse_mode(std::string_view text) {
@@ -35,26 +51,34 @@ std::optional<Mode> parse_mode(std::string_view text) {
 }
 
 std::optional<uint64_t> parse_size(std::string_view text) {
-  text = trimmed(text);
-  double number = 0;
-  const auto [end, error] =
-      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-  const auto shift =
-      one_of<int>(text.substr(static_cast<size_t>(end - text.data())), {{"", 0},
-                                                                        {"b", 0},
-                                                                        {"k", 10},
-                                                                        {"kb", 10},
-                                                                        {"kib", 10},
-                                                                        {"m", 20},
-                                                                        {"mb", 20},
-                                                                        {"mib", 20},
-                                                                        {"g", 30},
-                                                                        {"gb", 30},
-                                                                        {"gib", 30}});
-  if (error != std::errc() || !shift) return std::nullopt;
-  const double bytes = number * static_cast<double>(uint64_t{1} << *shift);
-  if (!(bytes >= min_capture_bytes && bytes <= max_capture_bytes)) return std::nullopt;
-  return static_cast<uint64_t>(bytes);
+  constexpr double k = 1 << 10, m = 1 << 20, g = 1 << 30;
+  return quantity(text,
+                  {{"", 1},
+                   {"b", 1},
+                   {"k", k},
+                   {"kb", k},
+                   {"kib", k},
+                   {"m", m},
+                   {"mb", m},
+                   {"mib", m},
+                   {"g", g},
+                   {"gb", g},
+                   {"gib", g}},
+                  min_capture_bytes, max_capture_bytes);
+}
+
+std::optional<uint64_t> parse_time(std::string_view text) {
+  return quantity(text,
+                  {{"", 1e9},
+                   {"ns", 1},
+                   {"us", 1e3},
+                   {"µs", 1e3},
+                   {"ms", 1e6},
+                   {"s", 1e9},
+                   {"m", 60e9},
+                   {"min", 60e9},
+                   {"h", 3600e9}},
+                  0, 366 * 24 * 3600e9);
 }
 
 std::optional<bool> parse_switch(std::string_view text) {
@@ -107,7 +131,13 @@ Settings read_settings(const std::function<const char*(const char*)>& variable) 
   read("CUTRACE_MAX_SIZE", settings.max_size, parse_size, expected_size, "256M");
   read("CUTRACE_SUMMARY", settings.summary, parse_switch, expected_switch, "1");
   read("CUTRACE_LOG", settings.log_level, parse_log_level, expected_log_level, "warn");
-  read("CUTRACE_GRAPHS", settings.graphs, parse_graphs, expected_graphs, "nodes");
+  read("CUTRACE_GRAPHS", settings.activity.graphs, parse_graphs, expected_graphs, "whole");
+  read("CUTRACE_PAGING", settings.activity.paging, parse_switch, expected_switch, "1");
+  read("CUTRACE_NVTX", settings.nvtx, parse_switch, expected_switch, "1");
+  read("CUTRACE_PROFILER_API", settings.window.profiler_api, parse_switch, expected_switch, "0");
+  read("CUTRACE_DELAY", settings.window.delay_ns, parse_time, expected_time, "no delay");
+  read("CUTRACE_DURATION", settings.window.duration_ns, parse_time, expected_time, "no limit");
+  settings.window.range = value_of("CUTRACE_RANGE");
   settings.output = value_of("CUTRACE_OUTPUT");
   settings.cupti = value_of("CUTRACE_CUPTI");
   return settings;

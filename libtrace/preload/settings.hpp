@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "capture/layout.hpp"
-#include "cupti/graph_tracing.hpp"
+#include "cupti/activity_settings.hpp"
+#include "record/capture_window.hpp"
 #include "support/log.hpp"
 
 namespace cutrace {
@@ -20,19 +21,23 @@ struct Settings {
   bool summary = true;
   LogLevel log_level = LogLevel::warn;
   std::string cupti;
-  GraphTracing graphs = GraphTracing::nodes;
+  ActivitySettings activity;
+  bool nvtx = true;
+  WindowSettings window;
   std::vector<std::string> complaints;  // one line for each bad value
 };
 
 // Each ignores letter case and outer spaces.
 std::optional<Mode> parse_mode(std::string_view text);
 std::optional<uint64_t> parse_size(std::string_view text);
+std::optional<uint64_t> parse_time(std::string_view text);  // a bare number is seconds
 std::optional<bool> parse_switch(std::string_view text);
 std::optional<GraphTracing> parse_graphs(std::string_view text);
 std::optional<LogLevel> parse_log_level(std::string_view text);
 
 inline constexpr const char* expected_mode = "full, light or off";
 inline constexpr const char* expected_size = "a size from 1M to 64G, such as 64M or 1GiB";
+inline constexpr const char* expected_time = "a time of up to a year, such as 5s, 250ms or 2min";
 inline constexpr const char* expected_graphs = "nodes or whole";
 inline constexpr const char* expected_switch = "0 or 1";
 inline constexpr const char* expected_log_level =

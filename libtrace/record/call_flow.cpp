@@ -56,18 +56,26 @@ void guarded(Step&& step) noexcept {
 }
 
 void settle_lead_in() {
-  if (flow.lead_in == LeadIn::none) return;
+  if (flow.lead_in == LeadIn::none) [[likely]] {
+    return;
+  }
   flow.lead_in = LeadIn::none;
-  flow.thread->finish(0, flow.init_end_ns);
+  flow.thread->finish(0, flow.init_end_ns, false);
 }
 
-// When CUPTI is handed over in the middle of a call, the exit callback may never come. If the
-// driver call has been seen, that stands for it; if not, the hook that is still to come will.
-void settle_orphan() {
-  if (flow.callbacks == 0 || flow.hooks > 0 || flow.thread->process().collecting()) return;
+// When CUPTI is handed over in the middle of a call, or that call's callback is turned off, its
+// exit callback may never come. If the driver call has been seen, that stands for it; if not, the
+// hook that is still to come will.
+[[gnu::noinline]] void settle_if_orphan(bool in_place) {
+  const Recorder& process = flow.thread->process();
+  if (process.collecting() && !process.is_left_to_hooks(*flow.thread->call.type)) return;
   flow.callbacks = flow.callback_effect_depth = 0;
   flow.effect = Effect::none;
-  if (flow.inner_end_ns != 0) flow.thread->finish(flow.inner_result, flow.inner_end_ns);
+  if (flow.inner_end_ns != 0) flow.thread->finish(flow.inner_result, flow.inner_end_ns, in_place);
+}
+
+void settle_orphan(bool in_place = false) {
+  if (flow.callbacks != 0 && flow.hooks == 0) settle_if_orphan(in_place);
 }
 
 // A call from a later thread-exit destructor takes a recorder again, and this runs again.
@@ -78,10 +86,7 @@ void release_thread(void*) {
   flow = {};
 }
 
-bool has_recorder() {
-  if (flow.thread != nullptr) [[likely]] {
-    return true;
-  }
+[[gnu::cold, gnu::noinline]] bool acquire_recorder() {
   Recorder* process = process_recorder();
   if (process == nullptr) return false;
   flow.thread = &process->acquire_thread(static_cast<uint32_t>(syscall(SYS_gettid)));
@@ -92,6 +97,8 @@ bool has_recorder() {
   if (has_key) pthread_setspecific(key, flow.thread);
   return true;
 }
+
+bool has_recorder() { return flow.thread != nullptr || acquire_recorder(); }
 
 void prepare(const CallType& type) {
   flow.thread->prepare(type);
@@ -126,6 +133,7 @@ void open_from_callback(const CallType& type) {
   const uint64_t init_start_ns = flow.thread->call.start_ns;
   flow.lead_in = LeadIn::none;
   prepare(type);
+  flow.thread->call.in_runtime = type.api == Api::runtime;
   const uint64_t now = now_ns();
   flow.thread->start(adopts ? init_start_ns : now);
   if (adopts) flow.thread->call.startup_ns = now - init_start_ns;
@@ -140,6 +148,12 @@ bool may_be_teardown(const HookFrame& frame) {
   return frame.from_lookup && (effect == Effect::release_primary || effect == Effect::unload_code);
 }
 
+// A runtime reads a hundred attributes as it starts. Those are no calls of the program's either.
+bool is_runtimes_own_query(const HookFrame& frame) {
+  return frame.invocation.row == &row_of(Row::of_cuDeviceGetAttribute) && frame.from_lookup &&
+         !process_has_context();
+}
+
 bool driver_is_down(int result) {
   constexpr int not_initialized = 3;
   constexpr int deinitialized = 4;
@@ -148,30 +162,35 @@ bool driver_is_down(int result) {
 
 }  // namespace
 
-void enter_hook(HookFrame& frame) noexcept {
+[[gnu::flatten]] void enter_hook(HookFrame& frame) noexcept {
   if (inside_tracer) return;
   guarded([&] {
-    if ((may_be_teardown(frame) && !process_has_recorder()) || !has_recorder()) return;
+    if ((may_be_teardown(frame) && !process_has_recorder()) || is_runtimes_own_query(frame) ||
+        !has_recorder())
+      return;
     if (flow.hooks == 0) flow.thread->process().gate.pass(flow.thread->in_hook);
     settle_lead_in();
     settle_orphan();
     const CallRow& row = *frame.invocation.row;
     frame.outermost = flow.hooks + flow.callbacks == 0;
     if (frame.outermost) prepare(row.type);
+    if (frame.outermost || row.type.category == Category::startup) frame.start_ns = now_ns();
+    if (frame.outermost) {
+      flow.thread->call.in_runtime = frame.from_lookup;
+      flow.thread->start(frame.start_ns);
+    }
     frame.enclosing_effect = flow.effect;
     frame.applies_effect = row.effect != Effect::none && row.effect != flow.effect;
     if (frame.applies_effect) {
-      before_call(*flow.thread, frame.invocation);
+      if (acts_before_call(row.effect)) before_call(*flow.thread, frame.invocation);
       flow.effect = row.effect;
     }
     ++flow.hooks;
     frame.thread = flow.thread;
-    if (frame.outermost || row.type.category == Category::startup) frame.start_ns = now_ns();
-    if (frame.outermost) flow.thread->start(frame.start_ns);
   });
 }
 
-void leave_hook(HookFrame& frame, int result) noexcept {
+[[gnu::flatten]] void leave_hook(HookFrame& frame, int result) noexcept {
   // The two differ in a child that was forked inside the call.
   if (frame.thread == nullptr || frame.thread != flow.thread) return;
   guarded([&] {
@@ -191,9 +210,10 @@ void leave_hook(HookFrame& frame, int result) noexcept {
     if (does_the_work) {
       flow.inner_end_ns = end_ns;
       flow.inner_result = result;
-      settle_orphan();
+      settle_orphan(true);
     } else if (frame.outermost && is_init(frame) && frame.from_lookup && result == 0 &&
                thread.call.startup_ns > 0 && thread.process().collecting()) {
+      thread.call.stack = thread.sites.whole_stack(thread.call);
       flow.lead_in = LeadIn::after_init;
       flow.init_end_ns = flow.lead_in_end_ns = end_ns;
     } else if (frame.outermost && may_be_teardown(frame) && driver_is_down(result)) {
@@ -213,6 +233,7 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
     if (flow.lead_in != LeadIn::none && absorbed_by_lead_in(call, now_ns())) return;
     if (call.type == nullptr) return;
     started = true;
+    if (call.type->api == Api::runtime) settle_orphan();
     if (flow.hooks + flow.callbacks == 0) open_from_callback(*call.type);
     ++flow.callbacks;
     CurrentCall& current = flow.thread->call;
@@ -220,6 +241,9 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
       current.correlation = correlation;
     }
     if (context != 0) current.context = context;
+    if (CaptureWindow& window = flow.thread->process().window; window.is_limited()) {
+      window.note_call(correlation, current.in_window);
+    }
 
     if (call.spelling == nullptr) return;
     const CallRow& row = *call.spelling->row;
@@ -233,9 +257,9 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
   return started;
 }
 
-void leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept {
+bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept {
   // With none open, CUPTI was started inside this call, or the call was part of start-up.
-  if (call.type == nullptr || flow.callbacks == 0) return;
+  if (call.type == nullptr || flow.callbacks == 0) return false;
   guarded([&] {
     ThreadRecorder& thread = *flow.thread;
     const bool applies_effect = flow.callback_effect_depth == flow.callbacks;
@@ -250,6 +274,15 @@ void leave_callback(const CallbackCall& call, int result, uint32_t stream) noexc
       after_call(thread, flow.callback_invocation, result);
     }
     if (outermost) thread.finish(result, end_ns);
+  });
+  return flow.hooks > 0 || flow.inner_end_ns != 0;
+}
+
+void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
+                  uint64_t end_ns) noexcept {
+  guarded([&] {
+    if (process_has_recorder() && has_recorder())
+      flow.thread->count_range(style, name, start_ns, end_ns);
   });
 }
 

@@ -42,7 +42,12 @@ struct CallbackCall {
 // Returns false while the thread is still inside the runtime's start-up.
 bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t correlation,
                     uint32_t context) noexcept;
-void leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept;
+// Returns whether a hook saw the call too.
+bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept;
+
+// Ranges that end before the first CUDA call are not recorded. Call it in a TracerScope.
+void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
+                  uint64_t end_ns) noexcept;
 
 // Records whatever this thread still holds back. For the thread that is exiting the process.
 void settle_this_thread() noexcept;

@@ -36,7 +36,7 @@ class CallGate {
 
   void open() { until_ns_ = 0; }
 
-  static void pause() {
+  [[gnu::cold, gnu::noinline]] static void pause() {
     const NoCancellation no_cancellation;
     usleep(1000);
   }

@@ -27,6 +27,8 @@ CallType describe_unlisted_call(std::string_view name, CallId id) {
   CallType type{.name = name, .runtime_name = {}, .id = id, .api = api_of(name)};
   if (name.starts_with("cudaMemcpy") || name.starts_with("cuMemcpy"))
     type.category = Category::copy;
+  if (name.starts_with("cudaLibraryLoad") || name.starts_with("cuLink"))
+    type.category = Category::load;
   if (type.api == Api::driver) return type;
   type.runtime_name = name;
   for (const CallRow& row : call_rows) {

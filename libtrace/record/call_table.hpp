@@ -38,6 +38,16 @@ enum class Effect : uint8_t {
   begin_capture,
   end_capture,
   unload_code,
+  copy_to_host,
+  copy_from_host,
+  copy_unified,
+  copy_2d,
+  copy_3d,
+  name_stream,
+  stream_finished,
+  event_finished,
+  start_profiling,
+  stop_profiling,
   look_up,
   claim_cupti,
 };
@@ -58,9 +68,12 @@ enum class Param : uint8_t {
   location,    // l  a CUmemLocation
   device,      // d  32 bits
   type,        // t  a CUmemAllocationType, 32 bits
+  to,          // T
+  from,        // F
+  shape,       // S  a CUDA_MEMCPY2D or CUDA_MEMCPY3D
 };             // p and i skip a 64-bit and a 32-bit parameter
 
-inline constexpr std::string_view param_letters = "oanwsfcgxPhrldt";
+inline constexpr std::string_view param_letters = "oanwsfcgxPhrldtTFS";
 
 // Where each parameter lies in a block of arguments: its offset, or -1.
 using ParamOffsets = std::array<int8_t, param_letters.size()>;

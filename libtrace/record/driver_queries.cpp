@@ -53,6 +53,11 @@ constinit DriverFunction<Handle, CUDA_KERNEL_NODE_PARAMS_v2*> get_kernel_node_v1
     "cuGraphKernelNodeGetParams");
 constinit DriverFunction<char*, int, int> get_device_name("cuDeviceGetName");
 constinit DriverFunction<int*, CUdevice_attribute, int> get_attribute("cuDeviceGetAttribute");
+constinit DriverFunction<unsigned, CUpointer_attribute*, void**, Handle> get_pointer_attributes(
+    "cuPointerGetAttributes");
+constinit DriverFunction<Handle*, int> get_pool("cuDeviceGetMemPool");
+constinit DriverFunction<Handle, CUmemPool_attribute, uint64_t*> get_pool_attribute(
+    "cuMemPoolGetAttribute");
 
 int attribute(int device, CUdevice_attribute which) {
   int value = 0;
@@ -87,6 +92,24 @@ bool stream_is_capturing(uint64_t stream, bool per_thread) {
   if (stream == 0) stream = reinterpret_cast<Handle>(CU_STREAM_PER_THREAD);
   CUstreamCaptureStatus status{};
   return get_capturing(stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+// Unlike cuPointerGetAttribute, this form does not fail for memory that the driver does not know.
+Place place_of(uint64_t address) {
+  CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 0;
+  void* answer = &type;
+  if (!get_pointer_attributes(1, &which, &answer, address)) return Place::device;
+  return type == 0 ? Place::pageable : type == CU_MEMORYTYPE_HOST ? Place::pinned : Place::device;
+}
+
+std::optional<uint64_t> pool_reserved_bytes(uint64_t pool) {
+  uint64_t bytes = 0;
+  if ((pool == 0 && !get_pool(&pool, current_device())) ||
+      !get_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes)) {
+    return std::nullopt;
+  }
+  return bytes;
 }
 
 std::string kernel_symbol(uint64_t function) {

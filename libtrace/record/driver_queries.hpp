@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,13 @@ int current_device();
 bool primary_context_is_active(int device);
 
 bool stream_is_capturing(uint64_t stream, bool per_thread);
+
+// Managed memory counts as the device's, and so does an address that the driver cannot place.
+enum class Place { device, pinned, pageable };
+Place place_of(uint64_t address);
+
+// What a pool holds, in use or not. Pool 0 is the current device's.
+std::optional<uint64_t> pool_reserved_bytes(uint64_t pool);
 
 // The mangled name of a CUfunction or CUkernel. Drivers before 12.3 cannot say; it is then made
 // from the handle.

@@ -28,14 +28,27 @@ MemoryKind described_kind(const Arguments& arguments) {
                              : MemoryKind::device;
 }
 
+uint64_t stream_of(const Arguments& arguments) {
+  const auto* config = arguments.get<const CUlaunchConfig*>(Param::config);
+  return config != nullptr ? reinterpret_cast<uint64_t>(config->hStream)
+                           : arguments.get(Param::stream);
+}
+
+// The two default streams can each be spelled in two ways, and one of them is the thread's own.
+uint64_t stream_handle(const ThreadRecorder& thread, const Invocation& invocation) {
+  constexpr uint64_t legacy = 1, per_thread = 2;
+  const uint64_t stream = stream_of(invocation.arguments);
+  if (stream == per_thread || (stream == 0 && invocation.per_thread)) {
+    return reinterpret_cast<uint64_t>(&thread);
+  }
+  return stream == 0 ? legacy : stream;
+}
+
 bool went_into_capture(const Recorder& process, const Invocation& invocation) {
   if (process.open_stream_captures.load(std::memory_order_relaxed) == 0) return false;
   const Arguments& arguments = invocation.arguments;
-  if (const auto* config = arguments.get<const CUlaunchConfig*>(Param::config)) {
-    return stream_is_capturing(reinterpret_cast<uint64_t>(config->hStream), invocation.per_thread);
-  }
-  return arguments.has(Param::stream) &&
-         stream_is_capturing(arguments.get(Param::stream), invocation.per_thread);
+  return (arguments.has(Param::stream) || arguments.has(Param::config)) &&
+         stream_is_capturing(stream_of(arguments), invocation.per_thread);
 }
 
 // The runtime destroys its contexts inside exit(). What they held then is what the program left
@@ -45,22 +58,62 @@ void context_destroyed(Recorder& process, uint64_t context) {
   if (!process_is_exiting()) process.ledger.drop_context(context);
 }
 
+Origin origin_of(ThreadRecorder& thread, uint64_t bytes) {
+  CurrentCall& call = thread.call;
+  call.bytes = bytes;
+  call.stack = thread.sites.whole_stack(call);
+  return {call.stack, thread.sites.range(), call.type->id, call.from_pool,
+          call.start_ns + call.startup_ns};
+}
+
 void allocated(ThreadRecorder& thread, uint64_t address, const Allocation& allocation) {
-  thread.call.bytes = allocation.bytes;
-  thread.process().ledger.add(address, allocation);
+  thread.call.subject =
+      thread.process().ledger.add(address, allocation, origin_of(thread, allocation.bytes));
+}
+
+void freeing(CurrentCall& call, const Allocation& allocation) {
+  call.bytes = allocation.bytes;
+  call.subject = allocation.site;
+  call.freed = allocation.kind;
+}
+
+void launched(ThreadRecorder& thread, const Invocation& invocation, WorkKind kind, Param handle) {
+  thread.call.captured = went_into_capture(thread.process(), invocation);
+  thread.call.stream_handle = stream_handle(thread, invocation);
+  thread.launches(kind, invocation.arguments.get(handle));
+}
+
+void copied(ThreadRecorder& thread, const Invocation& invocation, uint64_t to, uint64_t from,
+            uint64_t bytes, bool unified) {
+  thread.call.captured = went_into_capture(thread.process(), invocation);
+  thread.call.bytes = bytes;
+  thread.call.copy = {to, from, true, invocation.arguments.has(Param::stream), unified};
+}
+
+template <typename Shape>
+void copied_shape(ThreadRecorder& thread, const Invocation& invocation) {
+  const Shape& shape = *invocation.arguments.get<const Shape*>(Param::shape);
+  const auto address = [](CUmemorytype type, const void* host, uint64_t unified) {
+    if (type == CU_MEMORYTYPE_HOST) return reinterpret_cast<uint64_t>(host);
+    return type == CU_MEMORYTYPE_UNIFIED ? unified : 0;
+  };
+  uint64_t bytes = shape.WidthInBytes * shape.Height;
+  if constexpr (requires { shape.Depth; }) bytes *= shape.Depth;
+  copied(thread, invocation, address(shape.dstMemoryType, shape.dstHost, shape.dstDevice),
+         address(shape.srcMemoryType, shape.srcHost, shape.srcDevice), bytes, true);
 }
 
 void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
   std::vector<Ref> kernels;
   for (const uint64_t function : graph_kernels(arguments.get(Param::graph))) {
-    kernels.push_back(thread.work_of(WorkKind::kernel, function));
+    kernels.push_back(thread.process().works.named(WorkKind::kernel, kernel_symbol(function)));
   }
   const uint64_t executable =
       arguments.has(Param::out) ? arguments.result(Param::out) : arguments.get(Param::executable);
   thread.process().works.describe_graph(executable, kernels);
 }
 
-void after_success(ThreadRecorder& thread, const Invocation& invocation) {
+[[gnu::noinline]] void after_success(ThreadRecorder& thread, const Invocation& invocation) {
   Recorder& process = thread.process();
   Ledger& ledger = process.ledger;
   const Arguments& arguments = invocation.arguments;
@@ -73,14 +126,8 @@ void after_success(ThreadRecorder& thread, const Invocation& invocation) {
   };
 
   switch (invocation.row->effect) {
-    case Effect::launch_kernel:
-      thread.call.captured = went_into_capture(process, invocation);
-      thread.call.work = thread.work_of(WorkKind::kernel, arguments.get(Param::function));
-      return;
     case Effect::launch_graph:
-      thread.call.captured = went_into_capture(process, invocation);
-      thread.call.work = thread.work_of(WorkKind::graph, arguments.get(Param::executable));
-      return;
+      return launched(thread, invocation, WorkKind::graph, Param::executable);
     case Effect::describe_graph:
       return describe_graph(thread, arguments);
     case Effect::begin_capture:
@@ -88,6 +135,26 @@ void after_success(ThreadRecorder& thread, const Invocation& invocation) {
       return;
     case Effect::unload_code:
       return process.works.code_unloaded();
+
+    case Effect::copy_to_host:
+      return copied(thread, invocation, arguments.get(Param::to), 0, bytes(), false);
+    case Effect::copy_from_host:
+      return copied(thread, invocation, 0, arguments.get(Param::from), bytes(), false);
+    case Effect::copy_unified:
+      return copied(thread, invocation, arguments.get(Param::to), arguments.get(Param::from),
+                    bytes(), true);
+    case Effect::copy_2d:
+      return copied_shape<CUDA_MEMCPY2D>(thread, invocation);
+    case Effect::copy_3d:
+      return copied_shape<CUDA_MEMCPY3D>(thread, invocation);
+
+    case Effect::stream_finished:
+      return thread.causes.marks.mark(stream_handle(thread, invocation), thread.call.start_ns);
+    case Effect::event_finished:
+      return thread.causes.marks.mark_all(thread.call.start_ns);
+    case Effect::start_profiling:
+    case Effect::stop_profiling:
+      return process.window.set_profiling(invocation.row->effect == Effect::start_profiling);
 
     case Effect::allocate_managed:
       return allocated(thread, out(), {MemoryKind::managed, bytes(), current_context()});
@@ -99,6 +166,7 @@ void after_success(ThreadRecorder& thread, const Invocation& invocation) {
       return allocated(thread, address(), {MemoryKind::pinned, bytes(), current_context()});
     case Effect::allocate_pooled:
       if (went_into_capture(process, invocation)) return;
+      thread.call.from_pool = true;
       return allocated(thread, out(), {ledger.pool_kind(arguments.get(Param::pool)), bytes(), 0});
     case Effect::release:
       if (went_into_capture(process, invocation)) ledger.put_back(address(), invocation.removed);
@@ -109,8 +177,9 @@ void after_success(ThreadRecorder& thread, const Invocation& invocation) {
       return ledger.forget_pool(arguments.get(Param::pool));
 
     case Effect::create_physical:
-      thread.call.bytes = bytes();
-      return ledger.create_physical(out(), {described_kind(arguments), bytes(), 0});
+      thread.call.subject = ledger.create_physical(out(), {described_kind(arguments), bytes(), 0},
+                                                   origin_of(thread, bytes()));
+      return;
     case Effect::retain_physical:
       return ledger.retain_physical(out(), address());
     case Effect::map_physical:
@@ -134,6 +203,8 @@ void after_success(ThreadRecorder& thread, const Invocation& invocation) {
       return context_destroyed(process, address());
 
     case Effect::none:
+    case Effect::launch_kernel:
+    case Effect::name_stream:
     case Effect::release_physical:
     case Effect::forget_graph:
     case Effect::end_capture:
@@ -152,13 +223,14 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
   switch (invocation.row->effect) {
     case Effect::release:
       if (arguments.get(Param::address) == 0) thread.call.scope = WaitScope::never;
-      invocation.removed = process.ledger.remove(arguments.get(Param::address));
-      thread.call.bytes = invocation.removed.allocation.bytes;
-      return;
+      invocation.removed =
+          process.ledger.remove(arguments.get(Param::address), thread.call.start_ns);
+      return freeing(thread.call, invocation.removed.allocation);
     case Effect::release_physical:
       invocation.removed = process.ledger.release_physical(arguments.get(Param::handle));
-      thread.call.bytes = invocation.removed.allocation.bytes;
-      return;
+      return freeing(thread.call, invocation.removed.allocation);
+    case Effect::allocate_pooled:
+      return thread.causes.look_at_pool(arguments.get(Param::pool));
     case Effect::forget_graph:
       return process.works.forget_graph(arguments.get(Param::executable));
     default:
@@ -166,11 +238,16 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
   }
 }
 
-void after_call(ThreadRecorder& thread, const Invocation& invocation, int result) {
+// The two most frequent effects are kept out of the large function, whose code is seldom in cache.
+[[gnu::flatten]] void after_call(ThreadRecorder& thread, const Invocation& invocation, int result) {
   Recorder& process = thread.process();
   const Effect effect = invocation.row->effect;
-  if (effect == Effect::end_capture &&
-      (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)) {
+  if (effect == Effect::launch_kernel && result == CUDA_SUCCESS) [[likely]] {
+    launched(thread, invocation, WorkKind::kernel, Param::function);
+  } else if (effect == Effect::name_stream) {
+    thread.call.stream_handle = stream_handle(thread, invocation);
+  } else if (effect == Effect::end_capture &&
+             (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)) {
     --process.open_stream_captures;
   } else if (result == CUDA_SUCCESS) {
     after_success(thread, invocation);

@@ -15,6 +15,11 @@ struct Invocation {
   Ledger::Removed removed;
 };
 
+constexpr bool acts_before_call(Effect effect) {
+  return effect == Effect::release || effect == Effect::release_physical ||
+         effect == Effect::allocate_pooled || effect == Effect::forget_graph;
+}
+
 void before_call(ThreadRecorder& thread, Invocation& invocation);
 void after_call(ThreadRecorder& thread, const Invocation& invocation, int result);
 

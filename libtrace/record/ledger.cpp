@@ -1,59 +1,54 @@
 #include "record/ledger.hpp"
 
+#include "support/clock.hpp"
+
 namespace cutrace {
 
-void Ledger::count_in(const Allocation& allocation) {
-  MemoryTotals& totals = totals_of(allocation);
-  raise_to(totals.peak, totals.live + 1);
-  raise_to(totals.peak_bytes, totals.live_bytes + allocation.bytes);
-  store(totals.live, totals.live + 1);
-  store(totals.live_bytes, totals.live_bytes + allocation.bytes);
-}
-
-void Ledger::count_out(const Allocation& allocation) {
-  MemoryTotals& totals = totals_of(allocation);
-  store(totals.live, totals.live - 1);
-  store(totals.live_bytes, totals.live_bytes - allocation.bytes);
-}
-
 // An address that is here already was freed in a way that we did not see.
-void Ledger::insert(uint64_t address, const Allocation& allocation) {
+void Ledger::insert(uint64_t address, const Allocation& allocation, uint64_t time_ns) {
   const auto [entry, is_new] = allocations_.try_emplace(address, allocation);
   if (!is_new) {
-    count_out(entry->second);
+    log_.leave(entry->second, time_ns);
     entry->second = allocation;
   }
-  count_in(allocation);
+  log_.enter(entry->second, address, time_ns);
 }
 
-void Ledger::add(uint64_t address, const Allocation& allocation) {
-  if (address == 0) return;  // a request for 0 bytes
+Ref Ledger::add(uint64_t address, Allocation allocation, const Origin& origin) {
+  if (address == 0) return 0;  // a request for 0 bytes
   const std::lock_guard lock(mutex_);
-  cutrace::add(totals_of(allocation).allocations, 1);
-  insert(address, allocation);
+  log_.make(allocation, address, origin);
+  insert(address, allocation, origin.time_ns);
+  return allocation.site;
 }
 
-Ledger::Removed Ledger::remove(uint64_t address) {
+Ledger::Removed Ledger::remove(uint64_t address, uint64_t time_ns) {
   const std::lock_guard lock(mutex_);
   const auto entry = allocations_.extract(address);
   if (entry.empty()) return {};
-  count_out(entry.mapped());
+  log_.leave(entry.mapped(), time_ns);
   return {true, entry.mapped()};
 }
 
 void Ledger::put_back(uint64_t address, const Removed& removed) {
   if (!removed.found) return;
   const std::lock_guard lock(mutex_);
-  insert(address, removed.allocation);
+  insert(address, removed.allocation, now_ns());
 }
 
 void Ledger::drop_context(uint64_t context) {
   if (context == 0) return;
+  const uint64_t now = now_ns();
   const std::lock_guard lock(mutex_);
   std::erase_if(allocations_, [&](const auto& entry) {
-    if (entry.second.context == context) count_out(entry.second);
+    if (entry.second.context == context) log_.leave(entry.second, now);
     return entry.second.context == context;
   });
+}
+
+std::vector<ManagedSpan> Ledger::take_managed() {
+  const std::lock_guard lock(mutex_);
+  return log_.take_managed();
 }
 
 void Ledger::set_pool(uint64_t pool, MemoryKind kind) {
@@ -74,21 +69,22 @@ MemoryKind Ledger::pool_kind(uint64_t pool) {
 
 void Ledger::reference(uint64_t physical, const Allocation& allocation) {
   Physical& entry = physicals_.try_emplace(physical, Physical{allocation, 0}).first->second;
-  if (entry.references++ == 0) count_in(allocation);
+  if (entry.references++ == 0) log_.enter(entry.allocation, 0, now_ns());
 }
 
 void Ledger::unreference(uint64_t physical) {
   Physical& entry = physicals_.at(physical);
   if (--entry.references > 0) return;
-  count_out(entry.allocation);
+  log_.leave(entry.allocation, now_ns());
   physicals_.erase(physical);
 }
 
-void Ledger::create_physical(uint64_t handle, const Allocation& allocation) {
+Ref Ledger::create_physical(uint64_t handle, Allocation allocation, const Origin& origin) {
   const std::lock_guard lock(mutex_);
-  cutrace::add(totals_of(allocation).allocations, 1);
+  log_.make(allocation, 0, origin);
   reference(++last_physical_, allocation);
   handles_.emplace(handle, last_physical_);
+  return allocation.site;
 }
 
 void Ledger::retain_physical(uint64_t handle, uint64_t address) {

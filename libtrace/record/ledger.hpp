@@ -5,17 +5,11 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "capture/layout.hpp"
+#include "record/allocation_log.hpp"
 
 namespace cutrace {
 
-struct Allocation {
-  MemoryKind kind = MemoryKind::device;
-  uint64_t bytes = 0;
-  uint64_t context = 0;  // destroying it frees the allocation; 0 for pools and cuMemCreate
-};
-
-// The program's live allocations, with their totals kept in the capture's header.
+// The program's live allocations, by address and by handle.
 //
 // Another thread can be given an address as soon as the driver has freed it. So an allocation joins
 // after its call returns, leaves before its free is called, and is put back if that fails.
@@ -28,10 +22,11 @@ class Ledger {
     uint64_t physical = 0;
   };
 
-  explicit Ledger(MemoryTotals (&totals)[memory_kinds]) : totals_(totals) {}
+  explicit Ledger(CaptureWriter& writer) : totals_(writer.header().memory), log_(writer) {}
 
-  void add(uint64_t address, const Allocation& allocation);
-  Removed remove(uint64_t address);
+  // Returns its AllocationSiteBlock, as does create_physical.
+  Ref add(uint64_t address, Allocation allocation, const Origin& origin);
+  Removed remove(uint64_t address, uint64_t time_ns);
   void put_back(uint64_t address, const Removed& removed);
   void drop_context(uint64_t context);
 
@@ -41,12 +36,14 @@ class Ledger {
   MemoryKind pool_kind(uint64_t pool);
 
   // Memory from cuMemCreate lives until its last handle is released and its last mapping is gone.
-  void create_physical(uint64_t handle, const Allocation& allocation);
+  Ref create_physical(uint64_t handle, Allocation allocation, const Origin& origin);
   void retain_physical(uint64_t handle, uint64_t address);
   Removed release_physical(uint64_t handle);
   void put_back_physical(uint64_t handle, const Removed& removed);
   void map(uint64_t address, uint64_t handle);
   void unmap(uint64_t address, uint64_t bytes);
+
+  std::vector<ManagedSpan> take_managed();
 
   uint64_t live(MemoryKind kind) const { return load(totals_[static_cast<size_t>(kind)].live); }
 
@@ -56,17 +53,13 @@ class Ledger {
     uint64_t references = 0;
   };
 
-  void insert(uint64_t address, const Allocation& allocation);
-  void count_in(const Allocation& allocation);
-  void count_out(const Allocation& allocation);
+  void insert(uint64_t address, const Allocation& allocation, uint64_t time_ns);
   void reference(uint64_t physical, const Allocation& allocation);
   void unreference(uint64_t physical);
-  MemoryTotals& totals_of(const Allocation& allocation) {
-    return totals_[static_cast<size_t>(allocation.kind)];
-  }
 
   std::mutex mutex_;
-  MemoryTotals (&totals_)[memory_kinds];
+  const MemoryTotals (&totals_)[memory_kinds];
+  AllocationLog log_;
   std::unordered_map<uint64_t, Allocation> allocations_;
   std::unordered_map<uint64_t, MemoryKind> pools_;
   // Keyed by a number of our own, since the driver reuses a handle while its mappings live on.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "capture/writer.hpp"
@@ -28,11 +29,21 @@ class LiveCells {
   Ref record(const CallType& type, const Sample& sample);
 
  private:
+  // The last launch's cell and the last sync's, which the next one mostly shares.
+  struct Last {
+    uint64_t what = 0, managed = 0, pinned = 0;
+    LiveCellBlock* block = nullptr;
+  };
+
+  LiveCellBlock* enter(const CallType& type, const Sample& sample, Ref work, bool mixed);
   LiveCellBlock* cell(const CallType& type, Ref work, bool mixed);
+  LiveCellBlock* new_cell(const CallType& type, Ref work, bool mixed,
+                          FlatMap<LiveCellBlock*>::Key key);
 
   CaptureWriter& writer_;
   std::atomic<uint32_t>& cells_made_;
   FlatMap<LiveCellBlock*> cells_;
+  std::array<Last, 2> last_{};
   uint32_t ranges_ = 0;  // of the managed and the pinned count
   uint64_t visits_ = 0;
   uint32_t epoch_ = 0;

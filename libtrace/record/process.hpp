@@ -1,6 +1,8 @@
 // What the recorder and the hooks need from the process around them. preload/ implements it.
 #pragma once
 
+#include <string_view>
+
 namespace cutrace {
 
 class Recorder;
@@ -17,6 +19,10 @@ void driver_started();
 
 // Called once a context exists, and so after the runtime has registered its exit handlers.
 void context_created();
+bool process_has_context();
+
+// The NVTX range that the capture is limited to, or "".
+std::string_view window_range();
 
 // Whether exit() has begun to tear the runtime down.
 bool process_is_exiting();

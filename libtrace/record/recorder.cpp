@@ -30,14 +30,14 @@ Recorder::Recorder(const RecorderOptions& options)
                  std::to_string(getpid()),
              options.capacity),
       ring(writer),
-      ledger(writer.header().memory),
-      works(writer) {
+      ledger(writer),
+      works(writer),
+      stacks(writer),
+      window(writer, options.window) {
   FileHeader& file = header();
   file.pid = static_cast<uint32_t>(getpid());
   file.parent_pid = static_cast<uint32_t>(getppid());
   file.mode = options.mode;
-  file.start_ns = now_ns();
-  file.start_unix_ns = read_clock_ns(CLOCK_REALTIME);
   file.program = writer.intern(options.program);
   file.command = writer.intern(options.command);
   file.host = writer.intern(options.host);
@@ -75,6 +75,20 @@ bool Recorder::any_thread_in_hook() {
                      [](const auto& thread) { return thread->in_hook.load(); });
 }
 
+std::vector<Launch> Recorder::unsynced_launches() {
+  std::vector<Launch> launches;
+  const std::lock_guard lock(mutex_);
+  for (const auto& thread : threads_) thread->causes.recent.list(launches);
+  for (const auto& thread : threads_) {
+    std::erase_if(launches, [&](const Launch& launch) {
+      return launch.time_ns <= thread->causes.marks.finished_until(launch.stream);
+    });
+  }
+  std::sort(launches.begin(), launches.end(),
+            [](const Launch& a, const Launch& b) { return a.time_ns > b.time_ns; });
+  return launches;
+}
+
 CallStatsBlock* Recorder::append_stats(const CallType& type, Need need) {
   if (!declared_[type.id]) {
     const Ref name = writer.intern(type.name, Need::essential);
@@ -102,7 +116,7 @@ CallStatsBlock* Recorder::shared_stats(const CallType& type) {
   return block;
 }
 
-void Recorder::count_error(const CallType& type, int code) {
+[[gnu::cold, gnu::noinline]] void Recorder::count_error(const CallType& type, int code) {
   const std::lock_guard lock(mutex_);
   ErrorCountBlock*& block = errors_[{type.id, code}];
   if (block == nullptr && declared_[type.id]) {

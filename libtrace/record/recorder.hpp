@@ -23,6 +23,7 @@ struct RecorderOptions {
   std::string program, command, host;
   uint64_t capacity = 0;
   Mode mode = Mode::light;
+  WindowSettings window{};
 };
 
 // What the threads of one traced process share.
@@ -35,6 +36,8 @@ class Recorder {
   // When the oldest call that is still open began, or UINT64_MAX.
   uint64_t oldest_open_call();
   bool any_thread_in_hook();
+  // Newest first.
+  std::vector<Launch> unsynced_launches();
 
   // Both are null when there is no room. Write a shared block under `shared_stats_mutex`.
   CallStatsBlock* own_stats(const CallType& type);
@@ -53,6 +56,12 @@ class Recorder {
   void stop_collecting() { collecting_ = false; }
   void fall_back_to_light(std::string_view reason);
 
+  // Whether the runtime's callback for this call has been turned off, or is about to be.
+  bool is_left_to_hooks(const CallType& type) const {
+    return type.id < 64 && (left_to_hooks_.load(std::memory_order_acquire) >> type.id & 1) != 0;
+  }
+  void leave_to_hooks(const CallType& type) { left_to_hooks_ |= uint64_t{1} << type.id; }
+
   void mark_exited();
 
   FileHeader& header() const { return writer.header(); }
@@ -62,7 +71,10 @@ class Recorder {
   EventRing ring;
   Ledger ledger;
   WorkNames works;
+  StackTable stacks;
+  CaptureWindow window;
   CallGate gate;
+  std::atomic<size_t> sites_made{0};
   std::atomic<uint32_t> live_cells_made{0};
   std::atomic<int> open_stream_captures{0};  // may err high, which only costs a query
   std::mutex shared_stats_mutex;
@@ -71,6 +83,7 @@ class Recorder {
   CallStatsBlock* append_stats(const CallType& type, Need need);
 
   std::atomic<bool> collecting_{false};
+  std::atomic<uint64_t> left_to_hooks_{0};
   std::mutex mutex_;
   std::vector<std::unique_ptr<ThreadRecorder>> threads_;
   std::vector<ThreadRecorder*> idle_threads_;

@@ -16,9 +16,23 @@ constexpr size_t max_submissions = size_t{1} << 17;
 // Covers a thread that has read the clock but not yet shown its call as open.
 constexpr uint64_t margin_ns = 50'000'000;
 
-uint64_t end_of(const CallEvent& call) { return call.start_ns + call.duration_ns; }
+// A shorter call is not searched for stalls.
+constexpr uint64_t min_stalled_ns = 10'000;
 
 bool ends_before(const FinishedWork& a, const FinishedWork& b) { return a.end_ns < b.end_ns; }
+
+void add_stalls(Stalls& sum, const Stalls& more) {
+  Stalls total = sum;
+  publish_words(&sum, total += more);
+}
+
+// Boyer and Moore's majority vote, weighted by time.
+void vote(SiteBlock& site, const Blame& blame) {
+  if (site.culprit == blame.work) return add(site.culprit_lead, blame.time_ns);
+  if (blame.time_ns > site.culprit_lead) store(site.culprit, blame.work);
+  store(site.culprit_lead,
+        std::max(site.culprit_lead, blame.time_ns) - std::min(site.culprit_lead, blame.time_ns));
+}
 
 }  // namespace
 
@@ -36,12 +50,12 @@ Block* WaitTracker::block_for(std::map<Key, Block*>& blocks, Key key, Need need,
 
 void WaitTracker::take_call(const CallEvent& call) {
   if (call.correlation == 0) return;  // CUPTI did not see it
-  if (can_have_waited(call)) pending_.push_back(call);
+  if (can_have_waited(call) || call.duration_ns >= min_stalled_ns) pending_.push_back(call);
   const bool is_graph = call.submits != 0 && call.subject != 0 &&
                         process_.writer.at<WorkBlock>(call.subject).kind == WorkKind::graph;
-  const bool may_submit = call.submits != 0 || scope_of(call) == WaitScope::maybe;
+  const bool may_submit = call.submits != 0 || call.wait_scope() == WaitScope::maybe;
   if (is_graph || (may_submit && call.duration_ns >= min_wait_ns)) {
-    submissions_[call.correlation] = {end_of(call), is_graph ? call.subject : 0};
+    submissions_[call.correlation] = {call.end_ns(), is_graph ? call.subject : 0};
   }
 }
 
@@ -51,6 +65,10 @@ void WaitTracker::take_record(GpuEvent record) {
   if (record.kind == WorkKind::graph) {
     record.work = submission.graph != 0 ? submission.graph : process_.works.graph(0);
   }
+  finished_.push_back(finished_work(record, submission.returned_ns));
+  const bool in_window = process_.window.had_call(record.correlation);
+  paging_.add_work(record, in_window);
+  if (!in_window) return;
   if (record.work != 0) {
     auto& work = process_.writer.at<WorkBlock>(record.work);
     const uint64_t duration_ns = record.end_ns - record.start_ns;
@@ -61,7 +79,7 @@ void WaitTracker::take_record(GpuEvent record) {
     add(work.count, 1);
   }
   events_.write(record);
-  finished_.push_back(finished_work(record, submission.returned_ns));
+  busy_.add_work(record);
 }
 
 // Returns until when work is complete, now that the graphs still open are left out.
@@ -70,7 +88,8 @@ uint64_t WaitTracker::take_finished_graphs(uint64_t complete_until_ns) {
   const bool overfull = open_graphs_.size() > max_submissions;
   uint64_t first_open_ns = UINT64_MAX;
   std::erase_if(open_graphs_, [&](const auto& entry) {
-    // A graph can finish before its launch returns. If the launch never shows, it was overwritten.
+    // A graph can finish before its launch returns. If the launch never shows, it was overwritten,
+    // or outside the window.
     const auto launch = submissions_.find(entry.first);
     const uint64_t submitted_ns = launch != submissions_.end()
                                       ? launch->second.returned_ns
@@ -100,24 +119,52 @@ void WaitTracker::add_culprit(CallId call, const Blame& blame) {
 }
 
 void WaitTracker::add_own_cost(const CallEvent& call, uint64_t gpu_ns) {
-  LiveOwnCostBlock* block =
-      block_for(own_costs_, call.cell, Need::detail, [&](auto& fresh) { fresh.cell = call.cell; });
+  LiveOwnCostBlock* block = block_for(own_costs_, call.cell(), Need::detail,
+                                      [&](auto& fresh) { fresh.cell = call.cell(); });
   if (block == nullptr) return;
   add(block->gpu_ns, gpu_ns);
   block->latency.record(call.duration_ns - gpu_ns);
 }
 
+Stalls WaitTracker::take_stalls(const CallEvent& call, const SiteBlock* site) {
+  auto [stalls, paging_setup_ns] = stalls_.take(call);
+  if (site != nullptr && site->cause == Cause::startup) {
+    add_shared(process_.header().tracer_startup_ns, std::exchange(stalls.tracer_ns, 0));
+  }
+  stalls.tracer_ns += paging_setup_ns;
+  return stalls;
+}
+
 void WaitTracker::settle(const CallEvent& call) {
-  const Wait wait = attribute_wait(call, finished_);
-  if (call.cell != 0) add_own_cost(call, wait.gpu_ns());
+  SiteBlock* site = call.site() != 0 ? &process_.writer.at<SiteBlock>(call.site()) : nullptr;
+  const Stalls stalls = take_stalls(call, site);
+  const uint64_t loading_ns = stalls.loading_ns();
+  if (!can_have_waited(call) && stalls.total_ns() == 0) return;
+  // Loading code can wait for the GPU too, and is then the cause.
+  const Wait wait = 2 * loading_ns < call.duration_ns || loading_ns == 0
+                        ? attribute_wait(call, finished_)
+                        : Wait{};
+  const bool blocked = wait.wait_ns > 0 && 2 * wait.wait_ns >= call.duration_ns;
+  const Blame top = wait.blame.empty() ? Blame{} : wait.blame.front();
+  if (call.cell() != 0) add_own_cost(call, wait.gpu_ns());
+  if (site != nullptr) {
+    add(site->wait_ns, wait.wait_ns);
+    add_stalls(site->stalls, stalls);
+    if (stalls.queue_ns > 0) add(site->queue_calls, 1);
+    if (blocked) add(site->blocked_wait_ns, wait.wait_ns);
+    if (blocked) vote(*site, top);
+  }
+
   CallWaitsBlock* block =
       block_for(waits_, call.call, Need::essential, [&](auto& fresh) { fresh.call = call.call; });
   if (block == nullptr) return;
   add(block->wait_ns, wait.wait_ns);
-  const Blame top = wait.blame.empty() ? Blame{} : wait.blame.front();
-  keep_if_slow(block->slowest, {call.start_ns, call.duration_ns, wait.wait_ns, top.time_ns,
-                                top.work, call.correlation});
-  if (2 * wait.wait_ns < call.duration_ns) return;
+  add_stalls(block->stalls, stalls);
+  if (const auto slot = keep_if_slow(block->slowest, {call.start_ns, call.duration_ns, wait.wait_ns,
+                                                      top.time_ns, top.work, call.correlation})) {
+    publish_words(&block->slow_stalls[*slot], stalls);
+  }
+  if (!blocked) return;
   add(block->blocked_total_ns, call.duration_ns);
   add(block->blocked_wait_ns, wait.wait_ns);
   add(block->blocked_calls, 1);
@@ -126,14 +173,16 @@ void WaitTracker::settle(const CallEvent& call) {
 
 void WaitTracker::prune(uint64_t needed_from_ns, uint64_t complete_until_ns) {
   for (const CallEvent& call : pending_) needed_from_ns = std::min(needed_from_ns, call.start_ns);
+  stalls_.forget_before(needed_from_ns - std::min(needed_from_ns, margin_ns));
   auto keep = std::partition_point(finished_.begin(), finished_.end(), [&](const auto& work) {
     return work.end_ns + margin_ns < needed_from_ns;
   });
   if (finished_.end() - keep > static_cast<ptrdiff_t>(max_finished)) {
     keep = finished_.end() - max_finished;
     // A call that began before the oldest record kept may have waited for one that is not.
-    const uint64_t lost =
-        std::erase_if(pending_, [&](const CallEvent& call) { return end_of(call) < keep->end_ns; });
+    const uint64_t lost = std::erase_if(pending_, [&](const CallEvent& call) {
+      return can_have_waited(call) && call.end_ns() < keep->end_ns;
+    });
     add_shared(process_.losses().unattributed, lost);
   }
   finished_.erase(finished_.begin(), keep);
@@ -142,15 +191,17 @@ void WaitTracker::prune(uint64_t needed_from_ns, uint64_t complete_until_ns) {
   if (submissions_.size() > max_submissions) submissions_.clear();
 }
 
-void WaitTracker::advance(const std::vector<GpuEvent>& arrived, uint64_t complete_until_ns) {
+void WaitTracker::advance(const GpuRecords& batch) {
   // Asked before the ring is read: a call that ends in between is then found in the ring.
   const uint64_t needed_from_ns = std::min(now_ns(), process_.oldest_open_call());
-  const uint64_t missed = tail_.poll(
-      {.on_call = [&](const CallEvent& call, uint32_t) { take_call(call); }, .on_gpu = {}});
+  const uint64_t missed =
+      tail_.poll({.on_call = [&](const CallEvent& call, uint32_t) { take_call(call); },
+                  .on_gpu = {},
+                  .on_range = {}});
   add_shared(process_.losses().unattributed, missed);
 
   const auto ordered = static_cast<ptrdiff_t>(finished_.size());
-  for (const GpuEvent& record : arrived) {
+  for (const GpuEvent& record : batch.work) {
     if (record.kind != WorkKind::graph) {
       take_record(record);
       continue;
@@ -159,16 +210,19 @@ void WaitTracker::advance(const std::vector<GpuEvent>& arrived, uint64_t complet
     graph.start_ns = std::min(graph.start_ns, record.start_ns);
     graph.end_ns = std::max(graph.end_ns, record.end_ns);
   }
-  complete_until_ns = take_finished_graphs(complete_until_ns);
+  const uint64_t complete_until_ns = take_finished_graphs(batch.complete_until_ns);
+  busy_.advance(complete_until_ns);
+  paging_.advance(batch.paging, complete_until_ns);
+  stalls_.add(batch.stalls);
   std::sort(finished_.begin() + ordered, finished_.end(), ends_before);
   std::inplace_merge(finished_.begin(), finished_.begin() + ordered, finished_.end(), ends_before);
 
   // Calls that are judged early, to bound memory, may show less waiting than they had.
   size_t excess = pending_.size() > max_pending ? pending_.size() - max_pending : 0;
   std::erase_if(pending_, [&](const CallEvent& call) {
-    const bool ready = end_of(call) <= complete_until_ns;
+    const bool ready = call.end_ns() <= complete_until_ns;
     if (!ready && excess == 0) return false;
-    if (!ready) add_shared(process_.losses().unattributed, 1);
+    if (!ready && can_have_waited(call)) add_shared(process_.losses().unattributed, 1);
     if (excess > 0) --excess;
     settle(call);
     return true;

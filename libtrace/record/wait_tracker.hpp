@@ -6,6 +6,9 @@
 
 #include "analysis/wait_attribution.hpp"
 #include "capture/event_ring.hpp"
+#include "record/busy_time.hpp"
+#include "record/paging_tracker.hpp"
+#include "record/pending_stalls.hpp"
 #include "record/recorder.hpp"
 
 namespace cutrace {
@@ -16,12 +19,14 @@ namespace cutrace {
 class WaitTracker {
  public:
   explicit WaitTracker(Recorder& process)
-      : process_(process), tail_(process.ring), events_(process.ring) {}
+      : process_(process),
+        tail_(process.ring),
+        events_(process.ring),
+        busy_(process.header().gpu_busy_ns),
+        paging_(process) {}
 
-  // `arrived` are new GPU records; a graph may have many, with no WorkBlock yet. All work submitted
-  // before `complete_until_ns` has now arrived, so calls that ended by then can be judged. The last
-  // call passes UINT64_MAX.
-  void advance(const std::vector<GpuEvent>& arrived, uint64_t complete_until_ns);
+  // Judges the calls that ended before the batch's `complete_until_ns`.
+  void advance(const GpuRecords& batch);
 
  private:
   struct Submission {
@@ -33,6 +38,7 @@ class WaitTracker {
   void take_record(GpuEvent record);
   uint64_t take_finished_graphs(uint64_t complete_until_ns);
   void settle(const CallEvent& call);
+  Stalls take_stalls(const CallEvent& call, const SiteBlock* site);
   void add_culprit(CallId call, const Blame& blame);
   void add_own_cost(const CallEvent& call, uint64_t gpu_ns);
   void prune(uint64_t needed_from_ns, uint64_t complete_until_ns);
@@ -43,6 +49,9 @@ class WaitTracker {
   Recorder& process_;
   EventTail tail_;
   EventWriter events_;
+  BusyTime busy_;
+  PagingTracker paging_;
+  PendingStalls stalls_;
   std::vector<CallEvent> pending_;
   std::vector<FinishedWork> finished_;                    // ordered by end
   std::unordered_map<uint32_t, GpuEvent> open_graphs_;    // by launch; its records so far, as one

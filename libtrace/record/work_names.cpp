@@ -1,11 +1,6 @@
 #include "record/work_names.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
-#include <memory>
 #include <utility>
 
 #include "analysis/text.hpp"
@@ -15,13 +10,6 @@ namespace {
 
 constexpr size_t max_graph_members = 1024;
 constexpr size_t kernels_in_label = 3;
-
-std::string demangle(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> name(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return name ? name.get() : symbol;
-}
 
 }  // namespace
 
@@ -71,6 +59,11 @@ Ref WorkNames::overflow(WorkKind kind) {
     if (block != nullptr) ref = writer_.ref_of(block);
   }
   return ref;
+}
+
+bool WorkNames::launched_first(Ref work) {
+  const std::lock_guard lock(mutex_);
+  return launched_.insert(work).second;
 }
 
 std::string_view WorkNames::name_of(Ref work) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "capture/writer.hpp"
@@ -25,6 +26,9 @@ class WorkNames {
   void describe_graph(uint64_t executable, const std::vector<Ref>& kernels);
   void forget_graph(uint64_t executable);
   Ref graph(uint64_t executable);
+
+  // True once for each piece of work.
+  bool launched_first(Ref work);
 
   std::string_view name_of(Ref work) const;
 
@@ -47,6 +51,7 @@ class WorkNames {
   std::map<std::vector<std::pair<Ref, uint32_t>>, Ref> graphs_by_content_;
   std::unordered_map<uint64_t, Ref> graphs_by_handle_;
   std::map<WorkKind, Ref> overflow_;
+  std::unordered_set<Ref> launched_;
   std::atomic<uint64_t> code_generation_{0}, graph_generation_{0};
 };
 

@@ -6,23 +6,52 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
+#include <span>
 
 namespace cutrace {
 namespace {
+
+std::string_view build_id_in(const char* notes, size_t size, size_t alignment) {
+  const auto padded = [&](size_t bytes) { return (bytes + alignment - 1) / alignment * alignment; };
+  for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
+    const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
+    const size_t content = padded(at + sizeof note + note.n_namesz);
+    if (content + note.n_descsz > size) break;
+    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU") {
+      return {notes + content, note.n_descsz};
+    }
+    at = padded(content + note.n_descsz);
+  }
+  return {};
+}
+
+// All but the path, since nothing may throw while the dynamic linker's lock is held.
+void describe(const dl_phdr_info& info, Module& module) {
+  module.bias = info.dlpi_addr;
+  module.unloads = info.dlpi_subs;
+  for (const auto& segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+    const uintptr_t address = info.dlpi_addr + segment.p_vaddr;
+    if (segment.p_type == PT_GNU_EH_FRAME) {
+      module.unwind_index = reinterpret_cast<const uint8_t*>(address);
+    } else if (segment.p_type == PT_NOTE && module.build_id.empty()) {
+      module.build_id = build_id_in(reinterpret_cast<const char*>(address), segment.p_memsz,
+                                    segment.p_align == 8 ? 8 : 4);
+    }
+  }
+}
 
 template <typename Matches>
 Module find_module(Matches matches) {
   struct Search {
     Matches& matches;
     const char* path = "";
-    uintptr_t begin = 0, end = 0;
+    Module module{};
   } search{matches};
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* data) {
         uintptr_t begin = UINTPTR_MAX;
         uintptr_t end = 0;
-        for (int i = 0; i < info->dlpi_phnum; ++i) {
-          const auto& segment = info->dlpi_phdr[i];
+        for (const auto& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
           if (segment.p_type != PT_LOAD) continue;
           begin = std::min<uintptr_t>(begin, info->dlpi_addr + segment.p_vaddr);
           end = std::max<uintptr_t>(end, info->dlpi_addr + segment.p_vaddr + segment.p_memsz);
@@ -31,12 +60,14 @@ Module find_module(Matches matches) {
         const char* path = info->dlpi_name != nullptr ? info->dlpi_name : "";
         if (!found.matches(path, begin, end)) return 0;
         found.path = path;
-        found.begin = begin;
-        found.end = end;
+        found.module.begin = begin;
+        found.module.end = end;
+        describe(*info, found.module);
         return 1;
       },
       &search);
-  return {search.path, search.begin, search.end};
+  search.module.path = search.path;
+  return search.module;
 }
 
 }  // namespace
@@ -83,6 +114,15 @@ std::string loaded_module_named(std::string_view prefix) {
            return file_name(path).starts_with(prefix);
          })
       .path;
+}
+
+bool is_cuda_internal(const Module& module) {
+  static constexpr std::string_view prefixes[] = {
+      "libcuda.",      "libcupti",          "libcudadebugger",   "libnvperf",
+      "libsanitizer-", "libToolsInjection", "libcuda-injection", "libInterceptorInjection"};
+  return std::any_of(std::begin(prefixes), std::end(prefixes), [&](std::string_view prefix) {
+    return file_name(module.path).starts_with(prefix);
+  });
 }
 
 int library_major(std::string_view path) {

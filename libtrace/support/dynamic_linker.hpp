@@ -2,6 +2,7 @@
 // constructor already holds, so never call them while holding a lock of the tracer's.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -23,12 +24,19 @@ struct Module {
   std::string path;  // empty for the program itself
   uintptr_t begin = 0;
   uintptr_t end = 0;
+  uintptr_t bias = 0;                     // added to the addresses in its file
+  const uint8_t* unwind_index = nullptr;  // its .eh_frame_hdr
+  std::string_view build_id;              // valid while it is loaded
+  uint64_t unloads = 0;                   // of any module, so far
 
   bool contains(const void* address) const {
     const auto value = reinterpret_cast<uintptr_t>(address);
     return begin <= value && value < end;
   }
 };
+
+// Changes whenever a module may have been unloaded.
+inline constinit std::atomic<uint64_t> module_unloads{0};
 
 // The module that holds an address. Its range is empty if none does.
 Module module_at(const void* address);
@@ -41,6 +49,9 @@ std::string loaded_module_named(std::string_view prefix);
 inline std::string_view file_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
+
+// The driver and NVIDIA's tools, whose own calls are not the program's.
+bool is_cuda_internal(const Module& module);
 
 // 13 for "/usr/lib/libcupti.so.13.0"; 0 if the name carries no version.
 int library_major(std::string_view path);

@@ -14,7 +14,7 @@ class FlatMap {
  public:
   using Key = std::pair<uint64_t, uint64_t>;
 
-  Value find(Key key) const { return slots_.empty() ? Value{} : slots_[position(key)].value; }
+  Value find(Key key) const { return mask_ == 0 ? Value{} : slots_[position(key)].value; }
 
   void insert(Key key, Value value) {
     if (2 * (size_ + 1) > slots_.size()) grow();
@@ -38,22 +38,22 @@ class FlatMap {
 
   size_t position(Key key) const {
     constexpr uint64_t golden = 0x9e3779b97f4a7c15;
-    const size_t mask = slots_.size() - 1;
-    size_t index = ((key.first * golden + key.second) * golden >> 40) & mask;
-    while (slots_[index].value && slots_[index].key != key) index = (index + 1) & mask;
+    size_t index = ((key.first * golden + key.second) * golden >> 40) & mask_;
+    while (slots_[index].value && slots_[index].key != key) index = (index + 1) & mask_;
     return index;
   }
 
   void grow() {
     const auto old =
         std::exchange(slots_, std::vector<Slot>(slots_.empty() ? 32 : 2 * slots_.size()));
+    mask_ = slots_.size() - 1;
     for (const Slot& slot : old) {
       if (slot.value) slots_[position(slot.key)] = slot;
     }
   }
 
   std::vector<Slot> slots_;
-  size_t size_ = 0;
+  size_t size_ = 0, mask_ = 0;
 };
 
 }  // namespace cutrace

@@ -163,7 +163,9 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
   *name = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
-                                                        : "CUPTI_ERROR_UNKNOWN";
+          : result == CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED
+              ? "CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED"
+              : "CUPTI_ERROR_UNKNOWN";
   return CUPTI_SUCCESS;
 }
 
@@ -229,6 +231,11 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   state().kinds[kind] = true;
   if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE) double_tools()->whole_graphs = true;
   return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig*,
+                                                       uint32_t) {
+  return CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {

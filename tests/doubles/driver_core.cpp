@@ -203,6 +203,14 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
                 [&] { return destroy(from_handle(context)); });
 }
 
+CUresult cuProfilerStart() {
+  return traced("cuProfilerStart", [] { return 0; });
+}
+
+CUresult cuProfilerStop() {
+  return traced("cuProfilerStop", [] { return 0; });
+}
+
 CUresult cuCtxSetCurrent(CUcontext context) {
   return traced("cuCtxSetCurrent", [&] { return answer(&current_context, from_handle(context)); });
 }

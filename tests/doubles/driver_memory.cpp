@@ -31,6 +31,11 @@ int release(uint64_t address, std::initializer_list<Memory> kinds) {
 
 int allocate_async(CUdeviceptr* out, size_t bytes, CUstream stream) {
   if (gpu().stream(stream, false)->capture != nullptr) return answer(out, ++last_handle);
+  // Its pool never has enough, and gives everything back at each sync.
+  if (setting("DOUBLE_POOL_NS") != 0) {
+    wait_until(now() + static_cast<uint64_t>(setting("DOUBLE_POOL_NS")));
+    gpu().pool_bytes += bytes;
+  }
   return allocate(out, bytes, Memory::pooled);
 }
 
@@ -41,6 +46,16 @@ uint64_t copy(CUstream stream, CUpti_ActivityMemcpyKind kind, size_t bytes) {
 
 int copy_and_wait(CUpti_ActivityMemcpyKind kind, size_t bytes) {
   wait_until(copy(nullptr, kind, bytes));
+  return 0;
+}
+
+bool is_pinned(const void* host) {
+  return gpu().holds(reinterpret_cast<uint64_t>(host), {Memory::pinned, Memory::registered});
+}
+
+int copy_async(CUstream stream, CUpti_ActivityMemcpyKind kind, const void* host, size_t bytes) {
+  const uint64_t end = copy(stream, kind, bytes);
+  if (!is_pinned(host)) wait_until(end);
   return 0;
 }
 
@@ -143,21 +158,44 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
   return traced("cuMemUnmap", cuMemUnmap_params{address, bytes}, [] { return 0; });
 }
 
-CUresult cuMemcpyHtoD_v2(CUdeviceptr, const void*, size_t bytes) {
-  return traced("cuMemcpyHtoD_v2",
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t bytes) {
+  return traced("cuMemcpyHtoD_v2", cuMemcpyHtoD_v2_params{to, from, bytes},
                 [&] { return copy_and_wait(CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, bytes); });
 }
 
-CUresult cuMemcpyDtoH_v2(void*, CUdeviceptr, size_t bytes) {
-  return traced("cuMemcpyDtoH_v2",
+CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {
+  return traced("cuMemcpyDtoH_v2", cuMemcpyDtoH_v2_params{to, from, bytes},
                 [&] { return copy_and_wait(CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, bytes); });
 }
 
-CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr, const void*, size_t bytes, CUstream stream) {
-  return traced("cuMemcpyHtoDAsync_v2", [&] {
-    copy(stream, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, bytes);
-    return 0;
-  });
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  return traced("cuMemcpyHtoDAsync_v2", cuMemcpyHtoDAsync_v2_params{to, from, bytes, stream},
+                [&] { return copy_async(stream, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, from, bytes); });
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return traced("cuMemcpyDtoHAsync_v2", cuMemcpyDtoHAsync_v2_params{to, from, bytes, stream},
+                [&] { return copy_async(stream, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, to, bytes); });
+}
+
+CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute*, void** answers,
+                                CUdeviceptr address) {
+  const bool on_device = gpu().holds(address, {Memory::device, Memory::managed, Memory::pooled});
+  const bool pinned = is_pinned(reinterpret_cast<void*>(address));
+  *static_cast<int*>(answers[0]) = on_device ? CU_MEMORYTYPE_DEVICE
+                                   : pinned  ? CU_MEMORYTYPE_HOST
+                                             : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool* pool, CUdevice) {
+  return traced("cuDeviceGetMemPool",
+                [&] { return answer(pool, reinterpret_cast<CUmemoryPool>(1)); });
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute, void* value) {
+  return traced("cuMemPoolGetAttribute",
+                [&] { return answer(static_cast<uint64_t*>(value), gpu().pool_bytes); });
 }
 
 CUresult cuMemsetD8_v2(CUdeviceptr, unsigned char, size_t bytes) {

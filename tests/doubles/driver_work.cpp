@@ -43,6 +43,7 @@ int launch(CUfunction function, void** parameters, CUstream handle, bool per_thr
 int synchronize(CUstream stream, bool per_thread) {
   wait_until(std::max(now(), gpu().ready_time(gpu().stream(stream, per_thread))) +
              added_cost(false));
+  gpu().pool_bytes = 0;
   return 0;
 }
 
@@ -121,7 +122,7 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 }
 
 CUresult cuStreamQuery(CUstream stream) {
-  return traced("cuStreamQuery", [&] {
+  return traced("cuStreamQuery", cuStreamQuery_params{stream}, [&] {
     return gpu().ready_time(gpu().stream(stream, false)) > now() ? CUDA_ERROR_NOT_READY
                                                                  : CUDA_SUCCESS;
   });

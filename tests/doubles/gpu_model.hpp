@@ -120,6 +120,8 @@ class GpuModel {
 
   uint64_t live(Memory kind) const { return live_[static_cast<int>(kind)]; }
 
+  std::atomic<uint64_t> pool_bytes{0};
+
  private:
   uint64_t ready_locked(const Stream* stream) const {
     uint64_t ready = stream->busy_until;

@@ -195,10 +195,16 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
                                        ? DRIVER(cuMemcpyHtoD, to, from, bytes)
                                        : DRIVER(cuMemcpyDtoH, to, from, bytes));
 }
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind,
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  return SERVE("cudaMemcpyAsync_v3020", DRIVER(cuMemcpyHtoDAsync, to, from, bytes, stream));
+  return SERVE("cudaMemcpyAsync_v3020", kind == cudaMemcpyHostToDevice
+                                            ? DRIVER(cuMemcpyHtoDAsync, to, from, bytes, stream)
+                                            : DRIVER(cuMemcpyDtoHAsync, to, from, bytes, stream));
 }
+cudaError_t cudaProfilerStart() {
+  return SERVE("cudaProfilerStart_v4000", DRIVER(cuProfilerStart));
+}
+cudaError_t cudaProfilerStop() { return SERVE("cudaProfilerStop_v4000", DRIVER(cuProfilerStop)); }
 cudaError_t cudaMemset(void* address, int value, size_t bytes) {
   return SERVE("cudaMemset_v3020", DRIVER(cuMemsetD8, address, value, bytes));
 }

@@ -1,5 +1,6 @@
 // Scenarios whose calls the tests count.
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <thread>
 
@@ -96,6 +97,23 @@ SCENARIO(busy_threads) {
   }
   for (std::thread& thread : threads) thread.join();
   if (arguments.size() > 2) print_clock();
+}
+
+// Each thread's last sync waits for a long kernel.
+SCENARIO(launch_from_threads) {
+  OK(cudaFree(nullptr));
+  std::vector<std::thread> threads(std::stoul(arguments.at(0)));
+  std::atomic<size_t> started{0};
+  for (std::thread& thread : threads) {
+    thread = std::thread([&, stream = new_stream()] {
+      for (int i = 1; i <= 3000; ++i) {
+        launch(Kernel::spin, i == 3000 ? 30 * millisecond : 0, stream);
+        for (started += i == 1 ? 1 : 0; started < threads.size();) std::this_thread::yield();
+        OK(cudaStreamSynchronize(stream));
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
 }
 
 // KIND ROUNDS [growing] [once]: launch + sync at each live count, and again at 0 unless `once`.

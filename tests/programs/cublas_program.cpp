@@ -3,6 +3,14 @@
 
 #include "tests/programs/scenario.hpp"
 
+SCENARIO(handle_in_a_loop) {
+  for (int i = 0; i < 100; ++i) {
+    cublasHandle_t handle = nullptr;
+    OK(cublasCreate(&handle));
+    OK(cublasDestroy(handle));
+  }
+}
+
 SCENARIO(multiply) {
   constexpr int side = 256;
   std::vector<float> values(size_t{side} * side, 1);

@@ -1,4 +1,4 @@
-scenario_sources = files('calls.cpp', 'ledger.cpp', 'lifetime.cpp', 'waits.cpp')
+scenario_sources = files('calls.cpp', 'ledger.cpp', 'lifetime.cpp', 'patterns.cpp', 'waits.cpp')
 program_options = {'include_directories': includes,
                    'override_options': ['optimization=0', 'debug=false']}
 on_doubles = {'dependencies': [cuda_headers, system]} + program_options
@@ -48,6 +48,22 @@ foreach name : ['cupti_client', 'managed_new']
                          kwargs: on_doubles)
 endforeach
 
+# Optimised and with lines, as a program is whose sites someone wants. `_again` is the same library
+# with its calls on other lines.
+with_lines = {'include_directories': includes, 'cpp_args': '-g'}
+site_sources = ['sites.cpp']
+site_sources += fs.exists(cuda_include / 'nvtx3/nvToolsExt.h') ? ['ranges.cpp'] : []
+sites = static_library('sites', site_sources, dependencies: cuda_headers, kwargs: with_lines)
+foreach name, runtime : {'static': double_static_runtime, 'shared': double_runtime}
+  programs += executable('double_sites_' + name, link_whole: [chooser, sites],
+                         link_with: [double_kernels, runtime], link_args: '-Wl,--build-id',
+                         kwargs: on_doubles)
+endforeach
+foreach name, flags : {'site_plugin': [], 'site_plugin_again': ['-DAGAIN']}
+  programs += shared_module(name, 'site_plugin.cpp', cpp_args: ['-g'] + flags,
+                            link_args: '-Wl,--build-id=none', dependencies: cuda_headers)
+endforeach
+
 sanitizers = []
 foreach sanitizer : meson.is_cross_build() ? [] : ['address', 'thread']
   if cpp.has_link_argument('-fsanitize=' + sanitizer)
@@ -63,6 +79,11 @@ endforeach
 if not has_nvcc
   subdir_done()
 endif
+
+foreach name, runtime : {'static': static_runtime, 'shared': shared_runtime}
+  programs += executable('gpu_sites_' + name, gpu_kernels, link_whole: [chooser, sites],
+                         dependencies: runtime, link_args: '-Wl,--build-id', build_rpath: cuda_lib)
+endforeach
 
 on_gpu = {'dependencies': [cuda_headers, shared_runtime], 'build_rpath': cuda_lib} + program_options
 programs += shared_library('gpu_plugin', link_whole: plugin, kwargs: on_gpu)

@@ -37,6 +37,20 @@ def pytorch_profiler():
     )
 
 
+def pytorch_stalls():
+    import torch
+
+    weights = torch.eye(2048, device="cuda")
+    total = 0
+    for _ in range(1000):
+        with torch.cuda.nvtx.range("step"):
+            output = (weights @ weights).relu()
+            total += output.sum().item()  # item
+            del output
+            torch.cuda.empty_cache()  # empty_cache
+    print(total)
+
+
 def triton_kernel():
     import torch
     import triton

@@ -78,6 +78,18 @@ def workload(name):
     return built(BUILD / "workloads" / name)
 
 
+def marked_line(source, mark):
+    """The site of the one line of a source file that ends in this comment."""
+    lines = (ROOT / source).read_text().splitlines()
+    (number,) = [i for i, line in enumerate(lines, 1) if line.endswith(f" {mark}")]
+    return f"{Path(source).name}:{number}"
+
+
+@functools.cache
+def has_libdw():
+    return b"dwarf_begin_elf" in COMMAND.read_bytes()
+
+
 def stopwatch_counts(output):
     """The counts in the table that a workload prints last."""
     rows = output[output.rindex("\ncall ") :].strip().splitlines()[1:]
@@ -118,8 +130,12 @@ class Process(dict):
     def memory(self, kind, *keys):
         return tuple(self["memory"][kind][key] for key in keys)
 
+    def findings(self):
+        """All but CUDA's start-up, which every program has."""
+        return [finding for finding in self["findings"] if not finding["is_startup"]]
+
     def finding_ids(self):
-        return [finding["id"] for finding in self["findings"]]
+        return [finding["id"] for finding in self.findings()]
 
 
 def report(*paths):
@@ -218,6 +234,12 @@ class TracingTest(unittest.TestCase):
         self.assertEqual(process.kernels(), {SPIN: 1 + 99 * graphs, OTHER: 1})
         self.assertEqual(sum(graph["count"] for graph in process["graphs"]), graphs)
         self.assertEqual((process["mode"], process["dropped"]), ("full", 0))
+
+    def assert_site(self, site, source, mark):
+        if has_libdw():
+            self.assertEqual(site, marked_line(source, mark))
+        else:
+            self.assertRegex(site, r"\+0x[0-9a-f]+$")
 
     def assert_counts(self, process, **expected):
         counts = process.counts()

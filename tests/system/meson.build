@@ -1,7 +1,8 @@
-both = ['calls', 'cupti', 'harmless', 'hidden_wait', 'ledger', 'survival']
+both = ['calls', 'cupti', 'harmless', 'hidden_wait', 'ledger', 'patterns', 'ranges', 'sites',
+        'survival']
 suites = {
-  'double': both + ['command', 'library', 'managed_count', 'recordings'],
-  'gpu': both + ['frameworks', 'nvidia_tools', 'soak', 'workloads'],
+  'double': both + ['command', 'library', 'managed_count', 'python', 'recordings'],
+  'gpu': both + ['findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 
 # One at a time, since many of them time what they run.

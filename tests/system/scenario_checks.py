@@ -12,7 +12,7 @@ def largest_free(process):
 
 
 def check_slow_free(test, unsynced, control):
-    (finding,) = unsynced["findings"]
+    (finding,) = unsynced.findings()
     test.assertEqual(
         (finding["id"], finding["confidence"], finding["call"], finding["culprit"]),
         ("hidden-wait", "measured", "cudaFree", FILL),
@@ -22,7 +22,7 @@ def check_slow_free(test, unsynced, control):
     test.assertGreaterEqual(slow["culprit_ns"], 0.98 * slow["duration_ns"])
     control_ns = largest_free(control)["duration_ns"]
     test.assertAlmostEqual(slow["own_ns"], control_ns, delta=max(0.25 * control_ns, 300_000))
-    test.assertEqual((control["findings"], control.call("cudaFree")["wait_ns"]), ([], 0))
+    test.assertEqual((control.findings(), control.call("cudaFree")["wait_ns"]), ([], 0))
 
 
 def check_idle(test, process, kind):
@@ -34,9 +34,7 @@ def check_idle(test, process, kind):
     )
     test.assertTrue(all(row["launch"]["p50_ns"] and row["sync"]["p50_ns"] for row in table["rows"]))
     if process["devices"][0]["concurrent_managed_access"] == 1:
-        test.assertEqual(
-            (table["effect"]["verdict"], process["findings"]), ("no effect", []), table
-        )
+        test.assertEqual((table["effect"]["verdict"], process.findings()), ("no effect", []), table)
 
 
 def check_counts(test, process, output):

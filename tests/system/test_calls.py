@@ -123,8 +123,8 @@ class Calls(TracingTest):
             )
             self.assertEqual(process.call("cudaFree")["name"], "cuMemFree")
             self.assertEqual(
-                [(f["call"], f["culprit"]) for f in process["findings"]],
-                [("cuMemFree", "spin")] if mode == "full" else [],
+                [(f["call"], f["culprit"]) for f in process.findings() if f["id"] != "first-use"],
+                [("cuMemFree", "spin")],
             )
 
     def test_threads_add_up(self):
@@ -145,6 +145,17 @@ class Calls(TracingTest):
                     call[f"{key}_ns"] for key in ("min", "p50", "p90", "p99", "max", "total")
                 ]
                 self.assertEqual(figures, sorted(figures))
+
+    def test_one_threads_frequent_launches_pass_to_the_hooks_and_stay_exact(self):
+        for threads, names in ((1, 2), (4, 1)):
+            process = self.scenario("launch_from_threads", threads).process
+            launches = process.call("cudaLaunchKernel")
+            self.assertEqual(
+                (launches["name"], launches["count"], len(launches["seen_as"])),
+                ("cudaLaunchKernel", 3000 * threads, names),
+            )
+            self.assertEqual((process.kernels(), process["dropped"]), ({SPIN: 3000 * threads}, 0))
+            self.assertGreater(process.call("cudaStreamSynchronize")["wait_ns"], 15e6 * threads)
 
     def test_off_leaves_no_trace(self):
         run = self.trace(program("shared"), "launches", mode=" OFF ")

@@ -1,5 +1,6 @@
 """The cutrace command, the settings and the exit summary."""
 
+import gzip
 import json
 import os
 import re
@@ -364,4 +365,8 @@ class Docs(TracingTest):
             )
 
         documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text()))
-        self.assertEqual(keys(report(CAPTURES / "v1")) - documented, set())
+        folder = self.new_folder()
+        for name in ("ping_pong.full", "leak.full", "pytorch"):
+            packed = CAPTURES / f"v1/findings/{name}.cutrace.gz"
+            (folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+        self.assertEqual(keys(report(CAPTURES / "v1", folder)) - documented, set())

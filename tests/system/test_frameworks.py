@@ -4,7 +4,7 @@ import functools
 import subprocess
 from pathlib import Path
 
-from harness import MODES, TracingTest
+from harness import MODES, TracingTest, marked_line
 from nvidia_tools import nsys_counts, nsys_profile
 
 PROGRAM = ["python3", Path(__file__).with_name("framework_programs.py")]
@@ -50,6 +50,26 @@ class Frameworks(TracingTest):
         run = self.run_side_by_side("torch", "pytorch_profiler")
         self.assertGreater(int(run.stdout.split()[1]), 100)
         self.assertIn("the program uses CUPTI itself", run.process["mode_reason"])
+
+    def test_item_and_empty_cache_are_named_with_their_lines(self):
+        if not installed("torch"):
+            self.skipTest("torch is not installed")
+        for mode in MODES:
+            process = self.trace(*PROGRAM, "pytorch_stalls", mode=mode).process
+            self.assertEqual(
+                {
+                    f["id"]: (f["site"], f["range"])
+                    for f in process.findings()
+                    if f["id"] != "first-use"
+                },
+                {
+                    finding: (marked_line("tests/system/framework_programs.py", mark), "step")
+                    for finding, mark in (
+                        ("readback-stall", "item"),
+                        ("alloc-churn", "empty_cache"),
+                    )
+                },
+            )
 
     def test_triton(self):
         process = self.run_side_by_side("triton", "triton_kernel").process

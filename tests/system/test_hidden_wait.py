@@ -5,7 +5,7 @@ from harness import MS, OTHER, SPIN, TracingTest, doubles_only
 
 class HiddenWait(TracingTest):
     def assert_blames(self, process, call, culprit):
-        (finding,) = process["findings"]
+        (finding,) = process.findings()
         self.assertEqual(
             (finding["id"], finding["confidence"], finding["call"], finding["culprit"]),
             ("hidden-wait", "measured", call, culprit),
@@ -68,11 +68,11 @@ class HiddenWait(TracingTest):
         ):
             with self.subTest(scenario):
                 process = self.scenario(scenario).process
-                self.assertEqual((process["findings"], process.call(call)["wait_ns"]), ([], 0))
+                self.assertEqual((process.findings(), process.call(call)["wait_ns"]), ([], 0))
 
     def test_a_sync_is_split_but_is_no_finding(self):
         process = self.scenario("sync_through_event").process
-        self.assertEqual(process["findings"], [])
+        self.assertEqual(process.findings(), [])
         self.assertEqual(list(self.waited_for(process, "cudaStreamSynchronize")), [SPIN, OTHER])
         process = self.scenario("sync_beside_longer_kernel").process
         self.assertEqual(list(self.waited_for(process, "cudaStreamSynchronize")), [SPIN])
@@ -82,12 +82,12 @@ class HiddenWait(TracingTest):
         process = self.scenario(
             "free_behind_two_kernels", env={"DOUBLE_FREE_NS": str(60 * MS)}
         ).process
-        self.assertEqual((process["findings"], process.call("cudaFree")["wait_ns"]), ([], 0))
+        self.assertEqual((process.findings(), process.call("cudaFree")["wait_ns"]), ([], 0))
 
     @doubles_only
     def test_a_slow_free_that_far_outlasts_the_kernel_is_no_finding(self):
         process = self.scenario("free_behind_kernel", env={"DOUBLE_FREE_NS": str(400 * MS)}).process
-        self.assertEqual(process["findings"], [])
+        self.assertEqual(process.findings(), [])
 
     @doubles_only
     def test_correlation_ids_wrap(self):

@@ -27,7 +27,13 @@ class Linking(unittest.TestCase):
         )
         self.assertEqual(
             {name for name in exported if not name.startswith(("cu", "__cuda"))},
-            {"dlsym", "InitializeInjection", "__asan_default_options"},
+            {
+                "dlsym",
+                "dlclose",
+                "InitializeInjection",
+                "InitializeInjectionNvtx2",
+                "__asan_default_options",
+            },
         )
         self.assertLessEqual(
             {

@@ -21,7 +21,7 @@ class ManagedCount(TracingTest):
                 self.assertAlmostEqual(effect["sync"]["slope_ns"], 40, delta=4)
                 self.assertLess(effect["low_ns"], effect["slope_ns"])
                 self.assertEqual(effect["kernel_time_removed"], mode == "full")
-                (finding,) = run.process["findings"]
+                (finding,) = run.process.findings()
                 self.assertEqual(
                     (finding["id"], finding["confidence"]), ("managed-count", "measured")
                 )
@@ -39,26 +39,26 @@ class ManagedCount(TracingTest):
         self.assertAlmostEqual(rows[-1]["launch"]["p50_ns"], 65_000, delta=6_500)
 
     def test_with_no_count_revisited_it_is_only_likely(self):
-        (finding,) = self.sweep(LIKE_ORIN, "full", "once")[0].process["findings"]
+        (finding,) = self.sweep(LIKE_ORIN, "full", "once")[0].process.findings()
         self.assertEqual(finding["confidence"], "likely")
 
     def test_a_cost_in_the_sync_alone_needs_full(self):
         env = BASE | {"DOUBLE_SYNC_NS_PER_MANAGED": "40"}
         self.assertEqual(self.sweep(env, "full")[0].process.finding_ids(), ["managed-count"])
         run, effect = self.sweep(env, "light")
-        self.assertEqual((run.process["findings"], effect["verdict"]), ([], "unclear"))
+        self.assertEqual((run.process.findings(), effect["verdict"]), ([], "unclear"))
 
     def test_flat_latency_and_drift_are_no_effect(self):
         for mode in MODES:
             for env in ({"DOUBLE_BASE_NS": "20000"}, BASE | {"DOUBLE_DRIFT_NS": "8000"}):
                 run, effect = self.sweep(env, mode)
-                self.assertEqual((run.process["findings"], effect["verdict"]), ([], "no effect"))
+                self.assertEqual((run.process.findings(), effect["verdict"]), ([], "no effect"))
                 self.assertIn("managed-count: no effect", run.stderr)
 
     def test_kernels_that_grow_are_no_finding(self):
         for mode, verdict in (("full", "no effect"), ("light", "unclear")):
             run, effect = self.sweep({"DOUBLE_BASE_NS": "20000"}, mode, "growing")
-            self.assertEqual((run.process["findings"], effect["verdict"]), ([], verdict))
+            self.assertEqual((run.process.findings(), effect["verdict"]), ([], verdict))
 
     def test_pinned_allocations_are_reported_apart(self):
         run, effect = self.sweep(
@@ -66,5 +66,5 @@ class ManagedCount(TracingTest):
         )
         self.assertAlmostEqual(effect["slope_ns"], 50, delta=5)
         self.assertEqual(
-            (run.process["findings"], run.process["live_count"]["managed"]["effect"]), ([], None)
+            (run.process.findings(), run.process["live_count"]["managed"]["effect"]), ([], None)
         )

@@ -1,5 +1,8 @@
 """The analysis, on captures from a real GPU. They also hold every format version open."""
 
+import gzip
+
+from finding_checks import WORKLOADS, check_finding
 from harness import CAPTURES, SPIN, TracingTest, cutrace, report
 from scenario_checks import check_counts, check_idle, check_slow_free
 
@@ -9,6 +12,43 @@ def recording(name):
 
 
 class Recordings(TracingTest):
+    def unpacked(self, name):
+        path = self.new_folder() / f"{name}.cutrace"
+        path.write_bytes(
+            gzip.decompress((CAPTURES / f"v1/findings/{name}.cutrace.gz").read_bytes())
+        )
+        (process,) = report(path)
+        self.assertEqual(process["problems"], [])
+        return process
+
+    def test_each_workload_raises_its_finding_and_its_fix_is_quiet(self):
+        for name in WORKLOADS:
+            for mode in ("full", "light"):
+                with self.subTest(workload=name, mode=mode):
+                    if finding := check_finding(self, name, self.unpacked(f"{name}.{mode}")):
+                        self.assertRegex(finding["site"], rf"^{name}\+0x[0-9a-f]+$")
+                    self.assertEqual(self.unpacked(f"{name}.{mode}.fixed").findings(), [])
+
+    def test_paging_is_joined_to_the_allocation_and_the_kernel(self):
+        (row,) = self.unpacked("ping_pong.full")["paging"]["allocations"]
+        self.assertEqual((row["to_device_bytes"], row["to_host_bytes"]), (160 << 20, 160 << 20))
+        self.assertEqual((row["touched_bytes"], row["turns"]), (8 << 20, 39))
+        self.assertEqual([kernel["name"] for kernel in row["kernels"]], ["increment(int*)"])
+
+    def test_cuptis_own_work_is_not_the_programs(self):
+        (slow,) = self.unpacked("page_faults.full").call("cudaMallocManaged")["slowest"]
+        self.assertGreater(slow["tracer_ns"], 20 * slow["own_ns"])
+
+    def test_pytorchs_stalls_have_their_python_lines(self):
+        found = {finding["id"]: finding for finding in self.unpacked("pytorch").findings()}
+        self.assertEqual(
+            [
+                (found[name]["site"], found[name]["range"])
+                for name in ("readback-stall", "alloc-churn")
+            ],
+            [("framework_programs.py:48", "step"), ("framework_programs.py:50", "step")],
+        )
+
     def test_every_capture_opens_whole(self):
         for folder in CAPTURES.glob("v*"):
             for process in report(folder):

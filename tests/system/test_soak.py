@@ -1,4 +1,4 @@
-"""20 million launches from 8 threads, graphs among them. It takes half a minute on an H100."""
+"""20 million launches from 8 threads, graphs among them. Each run takes 40 s on an H100."""
 
 import os
 import re
@@ -15,7 +15,15 @@ THREADS, ROUNDS = 8, 25_300
 @unittest.skipUnless(os.environ.get("CUTRACE_TEST_SOAK"), "set CUTRACE_TEST_SOAK=1 to run it")
 class Soak(TracingTest):
     def test_counts_are_exact_and_memory_is_flat(self):
-        run = self.start(program("static"), "busy_threads", THREADS, ROUNDS, "clock")
+        """By nodes, CUPTI does not leak here, since the main thread instantiates the graphs."""
+        self.assertLess(self.growth({"CUTRACE_GRAPHS": "nodes"}), 16 << 20)
+
+    def test_by_default_memory_grows_only_by_cuptis_leak(self):
+        self.assertLess(self.growth({}), 32 * 99 * THREADS * ROUNDS * 0.8 + (16 << 20))
+
+    def growth(self, env):
+        """In bytes, over the last three quarters of the run."""
+        run = self.start(program("static"), "busy_threads", THREADS, ROUNDS, "clock", env=env)
         private_kib = []
         while run.child.poll() is None:
             status = Path(f"/proc/{run.child.pid}/status").read_text()
@@ -33,4 +41,5 @@ class Soak(TracingTest):
             f"exit {exit_ns / 1e6:.0f} ms; {process['losses']}",
             file=sys.stderr,
         )
-        self.assertLess(late - early, 16 << 10)
+        self.assertIn("CUPTI leaks 32 bytes", run.stderr)
+        return (late - early) * 1024

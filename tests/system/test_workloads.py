@@ -14,7 +14,7 @@ class Workloads(TracingTest):
                 for variant in ("unsynced", "sync-first", "empty-kernel")
             )
             check_slow_free(self, unsynced, control)
-            self.assertEqual(empty["findings"], [])
+            self.assertEqual(empty.findings(), [])
 
     def test_idle_allocations(self):
         for mode, variant in itertools.product(MODES, ("managed", "attached", "pinned")):

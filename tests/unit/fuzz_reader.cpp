@@ -4,7 +4,6 @@
 #include <random>
 
 #include "analysis/summary.hpp"
-#include "capture/block_walk.hpp"
 #include "capture/reader.hpp"
 #include "tools/report_json.hpp"
 #include "tools/report_text.hpp"
@@ -16,7 +15,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   MemorySource source(std::as_bytes(std::span(aligned)).first(size));
   try {
     const Capture capture = read_capture(source);
-    const Analysis analysis(capture, {});
+    const Timeline timeline = read_timeline(source, capture);
+    const Analysis analysis(capture, {}, {nullptr, &timeline});
     const std::string summary = summary_text(capture, {});
     if (static_cast<size_t>(std::count(summary.begin(), summary.end(), '\n')) > summary_height)
       std::abort();
@@ -24,7 +24,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                                     report_text(analysis, report_table_names(), {"all"})}) {
       if (text.find('\x1b') != std::string::npos) std::abort();
     }
-    read_events(source, {[](const CallEvent&, uint32_t) {}, [](const GpuEvent&) {}});
   } catch (const CaptureError&) {
     return 0;
   }

@@ -13,7 +13,7 @@ namespace cutrace {
 class RecorderTest : public testing::Test {
  protected:
   explicit RecorderTest(uint64_t capacity = uint64_t{16} << 20)
-      : process({new_folder(), "test", "./test", "host", capacity, Mode::light}) {}
+      : process({new_folder(), "test", "./test", "host", capacity, Mode::light, {}}) {}
   ~RecorderTest() override { std::filesystem::remove_all(folder); }
 
   std::string path() { return process.writer.checked_path(); }

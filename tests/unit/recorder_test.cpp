@@ -35,7 +35,7 @@ TEST_F(RecorderTest, AnExitedThreadsBlocksPassToTheNextUnderItsOwnId) {
   }
   std::vector<uint32_t> tids;
   FileSource source(path());
-  read_events(source, {[&](const CallEvent&, uint32_t tid) { tids.push_back(tid); }, {}});
+  read_events(source, {[&](const CallEvent&, uint32_t tid) { tids.push_back(tid); }, {}, {}});
   EXPECT_EQ(tids, (std::vector<uint32_t>{1, 2, 3}));
   EXPECT_EQ(process.ring.size(), 1U);
 }
@@ -57,15 +57,15 @@ TEST_F(RecorderTest, UnknownBlocksAndEventsAreSkipped) {
   EXPECT_EQ(figures(capture, Row::of_cudaFree).count, 1U);
   uint32_t correlation = 0;
   FileSource source(path());
-  read_events(source, {{}, [&](const GpuEvent& event) { correlation = event.correlation; }});
+  read_events(source, {{}, [&](const GpuEvent& event) { correlation = event.correlation; }, {}});
   EXPECT_EQ(correlation, 7U);
 }
 
 TEST_F(RecorderTest, ACountThatChangesEveryIterationCannotFillTheTable) {
   ThreadRecorder& thread = process.acquire_thread(1);
   for (uint64_t i = 1; i <= 100'000; ++i) {
-    process.ledger.add(i, {MemoryKind::managed, 1, 0});
-    if (i % 2 == 0) process.ledger.remove(i);
+    process.ledger.add(i, {MemoryKind::managed, 1, 0}, {});
+    if (i % 2 == 0) process.ledger.remove(i, 0);
     record(thread, Row::of_cudaStreamSynchronize, i, 1000);
   }
   const Capture capture = read();
@@ -83,11 +83,11 @@ TEST_F(RecorderTest, ACallIsJudgedOnlyOnceAllEarlierWorkHasArrived) {
   thread.call.correlation = 2;
   thread.start(start_ns);
   thread.finish(0, start_ns + 1'000'000);
-  tracker.advance({}, start_ns);
+  tracker.advance({{}, start_ns});
   const Ref kernel = process.works.named(WorkKind::kernel, "_Z4fillPim");
   tracker.advance(
-      {{.correlation = 1, .start_ns = start_ns - 5, .end_ns = start_ns + 900'000, .work = kernel}},
-      start_ns + 2'000'000);
+      {{{.correlation = 1, .start_ns = start_ns - 5, .end_ns = start_ns + 900'000, .work = kernel}},
+       start_ns + 2'000'000});
   const Capture capture = read();
   EXPECT_EQ(figures(capture, Row::of_cudaFree).wait_ns, 900'000U);
   EXPECT_EQ(capture.work(figures(capture, Row::of_cudaFree).culprits.begin()->first).name,
@@ -105,14 +105,14 @@ TEST_F(RecorderTest, TheNodesOfOneLaunchMakeOneGraphHoweverTheyArrive) {
                     .end_ns = start_ns + from_ns + 10,
                     .kind = WorkKind::graph};
   };
-  tracker.advance({node(50)}, start_ns + 70);  // before the launch has returned
+  tracker.advance({{node(50)}, start_ns + 70});  // before the launch has returned
   thread.prepare(row_of(Row::of_cuGraphLaunch).type);
   thread.call.correlation = 1;
-  thread.call.work = process.works.graph(5);
+  thread.call.subject = process.works.graph(5);
   thread.start(start_ns);
   thread.finish(0, start_ns + 100);
-  tracker.advance({node(20)}, start_ns + 80);
-  tracker.advance({node(200)}, start_ns + 300);
+  tracker.advance({{node(20)}, start_ns + 80});
+  tracker.advance({{node(200)}, start_ns + 300});
   const Capture capture = read();
   const Work& graph = capture.work(process.works.graph(5));
   EXPECT_EQ(graph.count, 1U);
@@ -157,9 +157,9 @@ TEST_F(SmallRecorderTest, WritersAndReadersRaceWhileTheRingWraps) {
     writers.emplace_back([&, tid] {
       ThreadRecorder& thread = process.acquire_thread(tid);
       for (uint64_t i = 0; i < rounds; ++i) {
-        process.ledger.add(tid, {MemoryKind::managed, 8, 0});
+        process.ledger.add(tid, {MemoryKind::managed, 8, 0}, {});
         record(thread, Row::of_cudaLaunchKernel, i * tid, i * tid + 1);
-        process.ledger.remove(tid);
+        process.ledger.remove(tid, 0);
         record(thread, Row::of_cudaStreamSynchronize, i * tid, i * tid + 1, i % 100 == 0 ? 1 : 0);
       }
       process.release_thread(thread);
@@ -181,7 +181,7 @@ TEST_F(SmallRecorderTest, WritersAndReadersRaceWhileTheRingWraps) {
   for (bool last = false; !last;) {
     last = finished == threads;
     missed += tail.poll(check);
-    tracker.advance({}, now_ns());
+    tracker.advance({{}, now_ns()});
     MemorySource source(process.writer.bytes());
     EXPECT_TRUE(read_capture(source).problems.empty());
   }

@@ -1,6 +1,10 @@
-#include "analysis/managed_count.hpp"
+// `managed-count`: launches and syncs slow down with the number of live managed allocations.
+#include "analysis/findings/managed_count.hpp"
 
 #include <algorithm>
+
+#include "analysis/allocations.hpp"
+#include "analysis/findings/finders.hpp"
 
 namespace cutrace {
 namespace {
@@ -60,15 +64,22 @@ std::string describe_count_effect(const Analysis& analysis, const CountEffect& e
 std::vector<Finding> find_managed_count(const Analysis& analysis) {
   const std::optional<CountEffect>& effect = analysis.managed_effect;
   if (!effect || !effect->is_effect()) return {};
-  std::string_view call = analysis.capture.call_name(effect->call);
-  for (const Operation& operation : analysis.operations) {
-    if (operation.is_called(call)) call = operation.name;
+  Finding finding{.id = "managed-count",
+                  .measured = effect->verdict == CountVerdict::measured,
+                  .call = analysis.operation_of(effect->call).name,
+                  .time_ns = static_cast<uint64_t>(std::clamp(effect->extra_ns, 0.0, 1e18))};
+  // The line to change is the one that held the most.
+  uint64_t most = 0;
+  for (const AllocationRow& row : allocation_rows(analysis)) {
+    const uint64_t peak = row.kind == MemoryKind::managed ? row.peak(0, UINT64_MAX).count : 0;
+    if (peak > most) finding.site = row.where;
+    most = std::max(most, peak);
   }
-  return {{"managed-count", effect->verdict == CountVerdict::measured, call,
-           static_cast<uint64_t>(std::clamp(effect->extra_ns, 0.0, 1e18)), 0,
-           describe_count_effect(analysis, *effect, MemoryKind::managed),
-           "Keep idle buffers in pinned memory (cudaMallocHost), or carve them out of one managed "
-           "allocation."}};
+  finding.summary = describe_count_effect(analysis, *effect, MemoryKind::managed);
+  finding.advice =
+      "Keep idle buffers in pinned memory (cudaMallocHost), or carve them out of one managed "
+      "allocation.";
+  return {finding};
 }
 
 }  // namespace cutrace

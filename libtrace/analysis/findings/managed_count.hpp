@@ -1,11 +1,9 @@
+// The wording of `managed-count`, which reports use even where it is no finding.
 #pragma once
 
 #include "analysis/analysis.hpp"
 
 namespace cutrace {
-
-// `managed-count`: launches and syncs slow down with the number of live managed allocations.
-std::vector<Finding> find_managed_count(const Analysis& analysis);
 
 // "effect", "no effect" or "unclear".
 std::string_view verdict_name(const CountEffect& effect);

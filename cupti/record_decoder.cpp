@@ -1,0 +1,157 @@
+#include "cupti/record_decoder.hpp"
+
+#include <cstring>
+#include <optional>
+
+namespace cutrace {
+namespace {
+
+const char* copy_label(uint8_t kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
+      return "copy host to device";
+    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
+      return "copy device to host";
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH:
+      return "copy host to host";
+    case CUPTI_ACTIVITY_MEMCPY_KIND_PTOP:
+      return "copy between devices";
+    case CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN:
+      return "copy";
+    default:
+      return "copy device to device";
+  }
+}
+
+// The record of a graph's node stands for its graph.
+template <typename Record>
+GpuEvent event_from(const Record& record, WorkNames& works, WorkKind kind, const char* name,
+                    uint64_t bytes = 0) {
+  const bool of_graph = kind == WorkKind::graph || record.graphId != 0;
+  return {.device = static_cast<uint8_t>(record.deviceId),
+          .correlation = record.correlationId,
+          .start_ns = record.start,
+          .end_ns = record.end,
+          .bytes = of_graph ? 0 : bytes,
+          .work = of_graph ? 0 : works.named(kind, name),
+          .context = record.contextId,
+          .stream = record.streamId,
+          .kind = of_graph ? WorkKind::graph : kind};
+}
+
+// By number, so that this builds with the headers of toolkits that lack the names.
+std::optional<StallRecord::Kind> stall_kind(uint32_t overhead) {
+  switch (overhead >> 16) {
+    case 0:
+      return overhead == 1 ? std::optional(StallRecord::jit) : std::nullopt;
+    case 1:  // CUPTI's flushes, instrumentation, resources and buffer requests
+    case 2:
+    case 3:
+    case 7:
+      return StallRecord::tracer;
+    case 4:  // modules, functions
+    case 5:
+      return StallRecord::load;
+    case 6:
+      return StallRecord::queue;
+    case 8:
+      return StallRecord::paging_setup;
+    default:
+      return std::nullopt;
+  }
+}
+
+// These are collected only from a CUPTI whose records have the correlation id, which comes next.
+void decode_overhead(const CUpti_ActivityOverhead& overhead, DecodedRecords& into) {
+  uint32_t correlation = 0;
+  std::memcpy(&correlation, &overhead + 1, sizeof correlation);
+  if (const auto kind = stall_kind(overhead.overheadKind)) {
+    into.stalls.push_back({*kind, correlation, overhead.start, overhead.end});
+  }
+}
+
+void decode_paging(const CUpti_ActivityUnifiedMemoryCounter2& counter, DecodedRecords& into) {
+  PagingRecord record{.start_ns = counter.start,
+                      .end_ns = std::max(counter.start, counter.end),
+                      .address = counter.address,
+                      .amount = counter.value};
+  switch (counter.counterKind) {
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+      record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
+      break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
+      record.kind = PagingRecord::to_host;
+      break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
+      record.kind = PagingRecord::gpu_fault;
+      break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT:
+      record.kind = PagingRecord::cpu_fault;
+      record.amount = 1;  // its value is a program counter
+      break;
+    default:
+      return;
+  }
+  into.paging.push_back(record);
+}
+
+StreamKind stream_kind(CUpti_ActivityStreamFlag flag) {
+  switch (flag) {
+    case CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT:
+      return StreamKind::blocking;
+    case CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING:
+      return StreamKind::non_blocking;
+    case CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NULL:
+      return StreamKind::legacy;
+    default:
+      return StreamKind::unknown;
+  }
+}
+
+}  // namespace
+
+// Later versions of a record only append fields, so the oldest supported layout reads them all.
+void decode_record(const CUpti_Activity& record, WorkNames& works, DecodedRecords& into) {
+  const auto add = [&](const auto& work, WorkKind kind, const char* name, uint64_t bytes = 0) {
+    into.work.push_back(event_from(work, works, kind, name, bytes));
+  };
+  const auto add_copy = [&](const auto& copy) {
+    add(copy, WorkKind::copy, copy_label(copy.copyKind), copy.bytes);
+  };
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
+      const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
+      const bool named = kernel.name != nullptr && *kernel.name != '\0';
+      return add(kernel, WorkKind::kernel, named ? kernel.name : "(unnamed)");
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return add_copy(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return add_copy(reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record));
+    case CUPTI_ACTIVITY_KIND_MEMSET: {
+      const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
+      return add(fill, WorkKind::memset, "memset", fill.bytes);
+    }
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      return add(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record), WorkKind::graph, "");
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+      return decode_overhead(reinterpret_cast<const CUpti_ActivityOverhead&>(record), into);
+    case CUPTI_ACTIVITY_KIND_JIT: {
+      const auto& jit = reinterpret_cast<const CUpti_ActivityJit&>(record);
+      return into.stalls.push_back({StallRecord::jit, jit.correlationId, jit.start, jit.end});
+    }
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return decode_paging(reinterpret_cast<const CUpti_ActivityUnifiedMemoryCounter2&>(record),
+                           into);
+    case CUPTI_ACTIVITY_KIND_STREAM: {
+      const auto& stream = reinterpret_cast<const CUpti_ActivityStream&>(record);
+      return into.streams.push_back({uint32_t{stream.streamId}, stream_kind(stream.flag)});
+    }
+    default:
+      return;
+  }
+}
+
+}  // namespace cutrace

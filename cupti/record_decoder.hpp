@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "cupti/api.hpp"
+#include "record/gpu_records.hpp"
+#include "record/work_names.hpp"
+
+namespace cutrace {
+
+struct DecodedRecords : GpuRecords {
+  std::vector<std::pair<uint32_t, StreamKind>> streams;
+};
+
+// Adds a record of a kind that it knows to `into`, with its times still on CUPTI's clock.
+void decode_record(const CUpti_Activity& record, WorkNames& works, DecodedRecords& into);
+
+}  // namespace cutrace

@@ -1,0 +1,121 @@
+#include "analysis/allocations.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <functional>
+
+namespace cutrace {
+namespace {
+
+template <typename Peak>
+std::vector<LiveSample> sample(const Capture& capture, size_t count, Peak peak) {
+  uint64_t first_ns = UINT64_MAX;
+  for (const LiveSeries& series : capture.sites.series) {
+    if (series.filled > 0) first_ns = std::min(first_ns, series.origin_ns);
+  }
+  std::vector<LiveSample> samples;
+  if (first_ns == UINT64_MAX) return samples;
+  const uint64_t step_ns = minus(capture.last_call_ns, first_ns) / count + 1;
+  for (uint64_t from_ns = first_ns; samples.size() < count; from_ns += step_ns) {
+    samples.push_back({peak(from_ns, from_ns + step_ns - 1), capture.elapsed_ns(from_ns)});
+  }
+  return samples;
+}
+
+void add_figures(PagingFigures& sum, const PagingFigures& more) {
+  using Words = std::array<uint64_t, sizeof sum / 8>;
+  auto words = std::bit_cast<Words>(sum);
+  const auto others = std::bit_cast<Words>(more);
+  std::transform(words.begin(), words.end(), others.begin(), words.begin(), std::plus());
+  sum = std::bit_cast<PagingFigures>(words);
+}
+
+}  // namespace
+
+LivePoint AllocationRow::peak(uint64_t from_ns, uint64_t to_ns) const {
+  LivePoint sum{};
+  for (const AllocationSiteBlock* site : sites) {
+    const LivePoint point =
+        site->series.peak(from_ns, to_ns, {site->totals.live, site->totals.live_bytes});
+    sum = {sum.count + point.count, sum.bytes + point.bytes};
+  }
+  return sum;
+}
+
+std::vector<AllocationRow> allocation_rows(const Analysis& analysis) {
+  std::map<std::pair<const Location*, MemoryKind>, size_t> places;
+  std::vector<AllocationRow> rows;
+  for (const auto& [ref, site] : analysis.capture.sites.allocations) {
+    const AllocationSiteBlock& block = site.block;
+    const Location& location = analysis.locator.at(block.stack);
+    const auto [place, is_new] = places.try_emplace({&location, block.kind}, rows.size());
+    if (is_new)
+      rows.push_back(
+          {&location, {block.stack, block.range}, block.call, block.kind, 0, 0, 0, {}, {}});
+    AllocationRow& row = rows[place->second];
+    row.allocations += block.totals.allocations;
+    row.live += block.totals.live;
+    row.live_bytes += block.totals.live_bytes;
+    row.sites.push_back(&block);
+    for (const uint64_t made_ns : site.made_ns) {
+      row.ages_ns.push_back(minus(analysis.capture.last_ns, made_ns));
+    }
+  }
+  for (AllocationRow& row : rows) std::sort(row.ages_ns.begin(), row.ages_ns.end());
+  std::stable_sort(rows.begin(), rows.end(), [](const AllocationRow& a, const AllocationRow& b) {
+    return std::pair(a.live_bytes, a.allocations) > std::pair(b.live_bytes, b.allocations);
+  });
+  return rows;
+}
+
+std::vector<LiveSample> live_over_time(const Capture& capture, MemoryKind kind, size_t count) {
+  const LiveSeries& series = capture.sites.series[static_cast<size_t>(kind)];
+  if (series.filled == 0) return {};
+  const MemoryTotals& totals = capture.memory(kind);
+  return sample(capture, count, [&](uint64_t from_ns, uint64_t to_ns) {
+    return series.peak(from_ns, to_ns, {totals.live, totals.live_bytes});
+  });
+}
+
+std::vector<LiveSample> live_over_time(const Capture& capture, const AllocationRow& row,
+                                       size_t count) {
+  return sample(capture, count,
+                [&](uint64_t from_ns, uint64_t to_ns) { return row.peak(from_ns, to_ns); });
+}
+
+std::vector<Ref> PagingRow::kernels() const {
+  std::vector<Ref> works;
+  for (const auto& entry : by_work) {
+    if (entry.first != 0) works.push_back(entry.first);
+  }
+  std::stable_sort(works.begin(), works.end(),
+                   [&](Ref a, Ref b) { return by_work.at(a).fault_ns > by_work.at(b).fault_ns; });
+  return works;
+}
+
+std::vector<PagingRow> paging_rows(const Analysis& analysis) {
+  std::map<const Location*, size_t> places;
+  std::vector<PagingRow> rows;
+  for (const PagingBlock& block : analysis.capture.sites.paging) {
+    const AllocationSite* site = find_in(analysis.capture.sites.allocations, block.allocation_site);
+    const Location& location = analysis.locator.at(site != nullptr ? site->block.stack : 0);
+    const auto [place, is_new] = places.try_emplace(&location, rows.size());
+    if (is_new) rows.push_back({&location, site != nullptr ? &site->block : nullptr, {}, {}});
+    add_figures(rows[place->second].figures, block.figures);
+    add_figures(rows[place->second].by_work[block.work], block.figures);
+  }
+  std::stable_sort(rows.begin(), rows.end(), [](const PagingRow& a, const PagingRow& b) {
+    return a.time_ns() > b.time_ns();
+  });
+  return rows;
+}
+
+std::string paging_problem(const Capture& capture) {
+  if (capture.has_flag(flag_had_paging)) return {};
+  if (!capture.has_sites()) return "this capture has no such records";
+  const std::string_view reason = capture.text(capture.header.paging_reason);
+  return reason.empty() ? "they need full mode" : std::string(reason);
+}
+
+}  // namespace cutrace

@@ -1,0 +1,127 @@
+// `alloc-churn`: a loop allocates and frees the same sizes. Where one of NVIDIA's libraries does
+// that for it, the loop is setting up a handle or a plan, which is a `costly-query`.
+#include "analysis/findings/finders.hpp"
+#include "analysis/site_groups.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr uint64_t min_allocations = 10;
+
+bool churns(const AllocationSiteBlock& site) {
+  const MemoryTotals& totals = site.totals;
+  return site.pooled == 0 && site.stack != 0 && totals.allocations >= min_allocations &&
+         totals.peak <= totals.allocations / 4 && site.repeats >= totals.allocations / 2;
+}
+
+uint64_t waiting_time(const SiteBlock& site) {
+  return site.cause == Cause::behind_launches ? site.total_ns : site.wait_ns;
+}
+
+// Sites that were in use at the same time are taken to be one loop. A loop whose frees mostly wait
+// is left out: it is a hidden wait, which has the same fix.
+std::vector<Ref> churning_sites(const Capture& capture) {
+  std::map<Ref, std::pair<uint64_t, uint64_t>> own_and_waiting;
+  for (const auto& [ref, site] : capture.sites.calls) {
+    own_and_waiting[site.subject].first += own_time(site);
+    own_and_waiting[site.subject].second += waiting_time(site);
+  }
+  std::multimap<uint64_t, Ref> by_start;
+  for (const auto& [ref, site] : capture.sites.allocations) {
+    if (churns(site.block)) by_start.emplace(site.block.series.origin_ns, ref);
+  }
+  std::vector<Ref> sites;
+  for (auto next = by_start.begin(); next != by_start.end();) {
+    const size_t before = sites.size();
+    uint64_t own_ns = 0, waiting_ns = 0;
+    for (uint64_t until_ns = next->first; next != by_start.end() && next->first <= until_ns;
+         ++next) {
+      until_ns = std::max(until_ns, capture.sites.allocations.at(next->second).block.last_ns);
+      own_ns += own_and_waiting[next->second].first;
+      waiting_ns += own_and_waiting[next->second].second;
+      sites.push_back(next->second);
+    }
+    if (waiting_ns > own_ns) sites.resize(before);
+  }
+  return sites;
+}
+
+std::optional<Finding> churn_of(const Analysis& analysis, const std::set<Ref>& sites,
+                                std::string_view library) {
+  uint64_t waiting_ns = 0;
+  const auto calls = [&](Category category) {
+    return group_sites(analysis, [&](const SiteBlock& site) -> uint64_t {
+      if (analysis.operation_of(site.call).category != category || !sites.contains(site.subject)) {
+        return 0;
+      }
+      waiting_ns += waiting_time(site);
+      return std::max<uint64_t>(own_time(site), 1);
+    });
+  };
+  const SiteGroups allocations = calls(Category::allocate);
+  const SiteGroups frees = calls(Category::free);
+  const uint64_t time_ns = allocations.weight() + frees.weight();
+  if (allocations.count() < min_allocations || frees.empty()) return std::nullopt;
+
+  Finding finding{.id = library.empty() ? "alloc-churn" : "costly-query",
+                  .measured = true,
+                  .time_ns = time_ns,
+                  .other_culprit = library};
+  // Python's frameworks cache their memory, so the line to change is the one that makes them free
+  // it.
+  const bool by_free = frees.front().location->python && library.empty();
+  set_sites(finding, analysis, by_free ? frees : allocations);
+  const SiteGroups& others = by_free ? allocations : frees;
+  relate(finding, analysis, by_free ? "allocated" : "freed", others);
+  for (const SiteGroup& group : others) {
+    finding.explains.insert(finding.explains.end(), group.sites.begin(), group.sites.end());
+  }
+
+  uint64_t freed = 0;
+  uint64_t lives_ns = 0;
+  for (const Ref ref : sites) {
+    const AllocationSiteBlock& site = analysis.capture.sites.allocations.at(ref).block;
+    freed += minus(site.totals.allocations, site.totals.live);
+    lives_ns += site.lives_ns;
+  }
+  const auto name = [&](const SiteGroups& groups) {
+    return printable(analysis.operation_of(groups.front().call).name);
+  };
+  finding.summary = name(allocations) + " and " + name(frees) + " took " + analysis.time(time_ns) +
+                    " for " + counted(allocations.count(), "buffer", "buffers") + " of " +
+                    format_bytes(allocations.bytes() / allocations.count()) + " that lived for " +
+                    analysis.time(lives_ns / std::max<uint64_t>(freed, 1)) + ", on average.";
+  if (waiting_ns >= time_ns / 10) {
+    finding.summary += " The frees also waited " + analysis.time(waiting_ns) + " for the GPU.";
+  }
+  if (!library.empty()) {
+    finding.summary = printable(library) + " sets itself up in a loop. " + finding.summary;
+    finding.advice = "Create its handle or plan once, and keep it.";
+  } else if (by_free) {
+    finding.advice =
+        "Let the framework keep its cache: take empty_cache() or its like out of the loop.";
+  } else {
+    finding.advice = "Allocate once and reuse the buffer, or take it from a pool.";
+  }
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_alloc_churn(const Analysis& analysis) {
+  constexpr size_t max_findings = 8;
+  std::map<std::string_view, std::set<Ref>> by_library;
+  for (const Ref ref : churning_sites(analysis.capture)) {
+    const Ref stack = analysis.capture.sites.allocations.at(ref).block.stack;
+    by_library[analysis.locator.at(stack).library].insert(ref);
+  }
+  std::vector<Finding> findings;
+  size_t tried = 0;
+  for (const auto& [library, sites] : by_library) {
+    if (++tried > max_findings) break;
+    if (auto finding = churn_of(analysis, sites, library)) findings.push_back(std::move(*finding));
+  }
+  return findings;
+}
+
+}  // namespace cutrace

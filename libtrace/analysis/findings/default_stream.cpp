@@ -1,0 +1,87 @@
+// `default-stream`: work in the legacy default stream holds up other streams.
+#include <unordered_map>
+#include <utility>
+
+#include "analysis/findings/finders.hpp"
+#include "analysis/site_groups.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr uint64_t min_delay_ns = 20'000;
+constexpr uint64_t max_hand_off_ns = 50'000;
+constexpr uint64_t min_held = 3;
+
+// When the program asked streams to wait for events, and so for an order.
+std::vector<uint64_t> explicit_waits(const Analysis& analysis) {
+  std::vector<uint64_t> times;
+  for (const TimedCall& call : analysis.timeline->calls) {
+    if (analysis.operation_of(call.call).runtime_name == "cudaStreamWaitEvent") {
+      times.push_back(call.start_ns);
+    }
+  }
+  return times;
+}
+
+}  // namespace
+
+std::vector<Finding> find_default_stream(const Analysis& analysis) {
+  if (analysis.timeline == nullptr) return {};
+  const Timeline& timeline = *analysis.timeline;
+  std::optional<std::vector<uint64_t>> waits;
+  std::unordered_map<uint32_t, size_t> last_legacy;   // by context
+  std::unordered_map<uint32_t, uint64_t> stream_end;  // of blocking streams
+  Tally<Ref> holders, holder_sites, held_sites;
+  uint64_t held = 0, time_ns = 0, counted_until_ns = 0;
+
+  for (size_t i = 0; i < timeline.gpu.size(); ++i) {
+    const GpuEvent& work = timeline.gpu[i];
+    if (work.stream_kind == StreamKind::legacy) last_legacy[work.context] = i;
+    if (work.stream_kind != StreamKind::blocking) continue;
+    const uint64_t stream_free_ns = std::exchange(stream_end[work.stream], work.end_ns);
+    const auto legacy = last_legacy.find(work.context);
+    if (legacy == last_legacy.end()) continue;
+    const GpuEvent& holder = timeline.gpu[legacy->second];
+    const TimedCall* first = timeline.submitter(legacy->second);
+    const TimedCall* second = timeline.submitter(i);
+    if (first == nullptr || second == nullptr) continue;
+    const uint64_t ready_ns = std::max(stream_free_ns, second->end_ns());
+    if (minus(holder.end_ns, ready_ns) < min_delay_ns ||
+        work.start_ns - holder.end_ns > max_hand_off_ns) {
+      continue;
+    }
+    if (!waits) waits = explicit_waits(analysis);
+    const auto wait = std::lower_bound(waits->begin(), waits->end(), first->start_ns);
+    if (wait != waits->end() && *wait < second->start_ns) continue;
+
+    const uint64_t delay_ns = minus(holder.end_ns, std::max(ready_ns, counted_until_ns));
+    counted_until_ns = std::max(counted_until_ns, holder.end_ns);
+    ++held;
+    time_ns += delay_ns;
+    holders[holder.work] += delay_ns;
+    holder_sites[first->site()] += delay_ns;
+    held_sites[second->site()] += delay_ns;
+  }
+  if (held < min_held) return {};
+
+  Finding finding{.id = "default-stream",
+                  .measured = true,
+                  .call = "cudaLaunchKernel",
+                  .time_ns = time_ns,
+                  .min_share = pattern_share,
+                  .culprit = holders.top(),
+                  .from_events = true};
+  const SiteGroups groups = group_sites(analysis, holder_sites);
+  if (!groups.empty()) set_sites(finding, analysis, groups);
+  relate(finding, analysis, "held up", group_sites(analysis, held_sites));
+  finding.summary = "Other streams had work ready for " + analysis.time(time_ns) + ", " +
+                    counted(held, "time", "times") + ", that began only as " +
+                    describe_work(analysis.capture.work(finding.culprit)) +
+                    " ended in the legacy default stream.";
+  finding.advice =
+      "If they do not depend on it, create them with cudaStreamNonBlocking, or give it a stream of "
+      "its own.";
+  return {finding};
+}
+
+}  // namespace cutrace

@@ -1,0 +1,126 @@
+// `hidden-wait`: a call that is no sync spent its time waiting for earlier GPU work.
+#include "analysis/findings/finders.hpp"
+#include "analysis/site_groups.hpp"
+
+namespace cutrace {
+namespace {
+
+// With less of the wait than this, the first culprit is named as one among several.
+constexpr double sole_culprit_share = 0.9;
+
+std::string advice_for(const Operation& operation, const Work& culprit) {
+  const std::string kind = culprit.kind == WorkKind::kernel  ? "kernel"
+                           : culprit.kind == WorkKind::graph ? "graph"
+                                                             : "transfer";
+  const std::string cost = "The " + kind + " is the cost, so it is what to speed up. ";
+  if (operation.category == Category::free) {
+    return cost + "If the host has other work meanwhile, free later or reuse the buffer.";
+  }
+  if (operation.category == Category::copy) {
+    return cost + "If the host has other work meanwhile, copy asynchronously with pinned memory.";
+  }
+  return cost + "If the host has other work meanwhile, make this call while the GPU is idle.";
+}
+
+std::string name_of(const Work& work) {
+  return describe_work(work, work.kind == WorkKind::graph ? 140 : 72);
+}
+
+using SiteList = std::vector<std::pair<Ref, const SiteBlock*>>;
+
+Finding measured_wait(const Analysis& analysis, const Operation& operation, const SiteList& sites) {
+  const CallFigures& figures = operation.figures;
+  uint64_t total_ns = figures.total_ns;
+  uint64_t wait_ns = figures.wait_ns;
+  Finding finding{.id = "hidden-wait",
+                  .measured = true,
+                  .call = operation.name,
+                  .time_ns = figures.blocked_wait_ns};
+  Tally<Ref> weights;
+  for (const auto& [ref, site] : sites) {
+    weights[ref] = site->blocked_wait_ns;
+    if (!analysis.is_explained(*site)) continue;
+    total_ns = minus(total_ns, site->total_ns);
+    wait_ns = minus(wait_ns, site->wait_ns);
+    finding.time_ns = minus(finding.time_ns, site->blocked_wait_ns);
+  }
+  wait_ns = std::min(wait_ns, total_ns);
+  const SiteGroups groups = group_sites(analysis, weights);
+  if (!groups.empty()) set_sites(finding, analysis, groups);
+
+  const auto [longest, culprit] = ranked_culprits(figures).front();
+  const bool is_whole = finding.time_ns == figures.blocked_wait_ns || groups.empty();
+  finding.culprit = is_whole ? longest : groups.front().culprit;
+  const std::string name = name_of(analysis.capture.work(finding.culprit));
+  finding.summary = printable(operation.name) + " spent " + analysis.time(wait_ns) + " of its " +
+                    analysis.time(total_ns) + (is_whole ? "" : " elsewhere") + " waiting for ";
+  if (figures.culprits.size() == 1 ||
+      (is_whole &&
+       static_cast<double>(culprit.time_ns) >= sole_culprit_share * static_cast<double>(wait_ns))) {
+    finding.summary += name;
+  } else if (is_whole) {
+    finding.summary += "GPU work, longest (" + analysis.time(culprit.time_ns) + ") for " + name;
+  } else {
+    finding.summary += "GPU work such as " + name;
+  }
+  const Stalls& stalls = figures.stalls;
+  const uint64_t others_ns = figures.startup_ns + stalls.loading_ns() + stalls.tracer_ns;
+  finding.summary +=
+      ". Its own cost was " + analysis.time(minus(total_ns - wait_ns, others_ns)) + '.';
+  return finding;
+}
+
+std::optional<Finding> likely_wait(const Analysis& analysis, const Operation& operation,
+                                   const SiteList& sites) {
+  Tally<Ref> weights;
+  for (const auto& [ref, site] : sites) {
+    if (site->cause == Cause::behind_launches) weights[ref] = site->total_ns;
+  }
+  const SiteGroups groups = group_sites(analysis, weights);
+  if (groups.empty()) return std::nullopt;
+  const SiteBlock& top =
+      **std::max_element(groups.front().sites.begin(), groups.front().sites.end(),
+                         [](auto* a, auto* b) { return a->total_ns < b->total_ns; });
+  Finding finding{.id = "hidden-wait", .time_ns = groups.weight(), .culprit = top.unsynced[0]};
+  set_sites(finding, analysis, groups);
+  finding.summary = printable(operation.name) + " took " + analysis.time(finding.time_ns) + " in " +
+                    counted(groups.count(), "slow call", "slow calls") +
+                    " made while launches were not yet synchronised, and so probably waited for ";
+  const auto named = static_cast<size_t>(std::count_if(
+      std::begin(top.unsynced), std::end(top.unsynced), [](Ref work) { return work != 0; }));
+  for (size_t i = 0; i < named; ++i) {
+    finding.summary += (i == 0          ? ""
+                        : i + 1 < named ? ", "
+                                        : " or ") +
+                       name_of(analysis.capture.work(top.unsynced[i]));
+  }
+  finding.summary += '.';
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_hidden_waits(const Analysis& analysis) {
+  constexpr size_t max_findings = 16;
+  std::map<const Operation*, SiteList> sites;
+  for (const auto& [ref, site] : analysis.capture.sites.calls) {
+    sites[&analysis.operation_of(site.call)].emplace_back(ref, &site);
+  }
+  std::vector<Finding> findings;
+  for (const Operation& operation : analysis.operations) {
+    if (operation.category == Category::sync || findings.size() == max_findings) continue;
+    // A run that went from `full` to `light` can have both.
+    std::optional<Finding> finding = likely_wait(analysis, operation, sites[&operation]);
+    if (!operation.figures.culprits.empty() &&
+        (!finding || finding->time_ns < operation.figures.blocked_wait_ns)) {
+      finding = measured_wait(analysis, operation, sites[&operation]);
+    }
+    if (!finding || finding->time_ns < min_finding_ns) continue;
+    finding->advice = advice_for(operation, analysis.capture.work(finding->culprit));
+    relate_launches(*finding, analysis);
+    findings.push_back(std::move(*finding));
+  }
+  return findings;
+}
+
+}  // namespace cutrace

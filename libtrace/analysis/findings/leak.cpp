@@ -1,0 +1,82 @@
+// `leak`: the live allocations of one line keep growing.
+#include "analysis/allocations.hpp"
+#include "analysis/findings/finders.hpp"
+#include "analysis/site_groups.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr uint64_t min_live = 20;
+
+struct Growth {
+  const AllocationRow* row = nullptr;
+  uint64_t from_ns = UINT64_MAX, to_ns = 0;
+};
+
+// It grew in each quarter of a time that is half of the run or more, and reaches into its last
+// quarter. A cache is full long before that.
+std::optional<Growth> growth_of(const Analysis& analysis, const AllocationRow& row) {
+  Growth growth{&row};
+  for (const AllocationSiteBlock* site : row.sites) {
+    growth.from_ns = std::min(growth.from_ns, site->series.origin_ns);
+    growth.to_ns = std::max(growth.to_ns, site->last_ns);
+  }
+  const Capture& capture = analysis.capture;
+  const uint64_t run_ns = minus(capture.elapsed_ns(capture.last_call_ns),
+                                analysis.totals.startup_ns + analysis.split.loading_ns);
+  const uint64_t span_ns = minus(growth.to_ns, growth.from_ns);
+  if (row.live < min_live || span_ns < run_ns / 2 ||
+      minus(capture.last_call_ns, growth.to_ns) > run_ns / 4) {
+    return std::nullopt;
+  }
+  LivePoint before{};
+  for (uint64_t quarter = 1; quarter <= 4; ++quarter) {
+    const LivePoint point = row.peak(growth.from_ns, growth.from_ns + span_ns / 4 * quarter);
+    if (minus(point.count, before.count) < row.live / 10 || point.bytes <= before.bytes) {
+      return std::nullopt;
+    }
+    before = point;
+  }
+  return row.live >= before.count - before.count / 10 ? std::optional(growth) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Finding> find_leak(const Analysis& analysis) {
+  const std::vector<AllocationRow> rows = allocation_rows(analysis);
+  std::vector<Growth> leaks;
+  for (const AllocationRow& row : rows) {
+    if (const auto growth = growth_of(analysis, row)) leaks.push_back(*growth);
+  }
+  if (leaks.empty()) return {};
+  const auto& [row, from_ns, to_ns] = leaks.front();
+  uint64_t time_ns = 0;
+  uint64_t launches = 0;
+  for (const auto& [ref, site] : analysis.capture.sites.calls) {
+    const Category category = analysis.operation_of(site.call).category;
+    if (category == Category::launch) launches += site.count;
+    if (category == Category::allocate && &analysis.locator.at(site.stack) == row->location) {
+      time_ns += own_time(site);
+    }
+  }
+  // A program that has done nothing but allocate is still setting up.
+  if (time_ns > (to_ns - from_ns) / 2 && launches < row->live / 2) return {};
+
+  Finding finding{.id = "leak",
+                  .measured = true,
+                  .call = analysis.capture.call_name(row->call),
+                  .time_ns = time_ns,
+                  .min_share = 0,
+                  .site = row->where};
+  for (size_t i = 1; i < std::min<size_t>(leaks.size(), 4); ++i) {
+    finding.related.push_back({"also", leaks[i].row->where.stack});
+  }
+  finding.summary = "Live allocations from " + printable(finding.call) + " grew steadily for " +
+                    analysis.time(to_ns - from_ns) + ", to " + format_count(row->live) + " (" +
+                    format_bytes(row->live_bytes) + "). " +
+                    format_count(minus(row->allocations, row->live)) + " were freed.";
+  finding.advice = "Free them or reuse them, or memory will run out in a longer run.";
+  return {finding};
+}
+
+}  // namespace cutrace

@@ -1,0 +1,61 @@
+// From a stack to the line of the program that made the call.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "capture/capture.hpp"
+
+namespace cutrace {
+
+// What is unknown is empty, or 0.
+struct Frame {
+  std::string function{}, file{};
+  uint32_t line = 0;
+  std::string_view module{};  // empty for Python
+  uint32_t offset = 0;
+
+  // "app.cu:65", or else "app+0x1a2b".
+  std::string text() const;
+};
+
+// Looks addresses up in the modules' files. The exit summary goes without.
+class Symbols {
+ public:
+  virtual ~Symbols() = default;
+  // The functions at an address, inlined ones first. Nothing unless the file is the one that ran.
+  virtual std::vector<Frame> resolve(const ModuleFile& module, uint32_t offset) = 0;
+};
+
+struct Location {
+  Frame frame;
+  std::string text;          // empty if unknown
+  std::string_view library;  // one of NVIDIA's that made the call for the program
+  bool python = false;
+};
+
+class Locator {
+ public:
+  Locator(const Capture& capture, Symbols* symbols);
+
+  // Stacks that lead to the same line give the same object.
+  const Location& at(Ref stack) const;
+
+  // From the inside out, less CUDA's own: Python's frames, then the native ones.
+  std::vector<Frame> frames(Ref stack) const;
+
+ private:
+  std::vector<Frame> native_frames(const Stack& stack, size_t wanted) const;
+  Frame python_frame(const PythonFrame& frame) const;
+  std::string_view module_path(const NativeFrame& frame) const;
+
+  const Capture& capture_;
+  Symbols* symbols_;
+  std::set<std::string_view> kernels_;
+  mutable std::map<Ref, const Location*> by_stack_;
+  mutable std::map<std::string, Location> locations_;
+};
+
+}  // namespace cutrace

@@ -1,0 +1,58 @@
+// Sites added up by the line that they lead to.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "analysis/analysis.hpp"
+
+namespace cutrace {
+
+// Weights by key, for finding the heaviest.
+template <typename Key>
+struct Tally : std::map<Key, uint64_t> {
+  // The key's zero value if there is none.
+  Key top() const {
+    const auto most = std::max_element(this->begin(), this->end(),
+                                       [](auto& a, auto& b) { return a.second < b.second; });
+    return most != this->end() ? most->first : Key{};
+  }
+};
+
+struct SiteGroup {
+  const Location* location = nullptr;
+  uint64_t weight = 0, count = 0, bytes = 0;
+  std::vector<const SiteBlock*> sites;
+  // The heaviest of each, among those sites.
+  Where where;
+  CallId call = 0;
+  Ref subject = 0, culprit = 0;
+};
+
+// Heaviest first.
+struct SiteGroups : std::vector<SiteGroup> {
+  uint64_t weight() const;
+  uint64_t count() const;
+  uint64_t bytes() const;
+};
+
+// Leaves out sites of weight 0, and those that a finding explains already.
+SiteGroups group_sites(const Analysis& analysis,
+                       const std::function<uint64_t(const SiteBlock&)>& weigh);
+
+// The sites that the tally holds.
+SiteGroups group_sites(const Analysis& analysis, const Tally<Ref>& weights);
+
+// Gives a finding the call and line of the first group and the lines of the next few, and has it
+// explain them all. `groups` is not empty.
+void set_sites(Finding& finding, const Analysis& analysis, const SiteGroups& groups);
+
+// Adds the first few groups' lines to a finding.
+void relate(Finding& finding, const Analysis& analysis, std::string_view role,
+            const SiteGroups& groups);
+
+// Adds the lines that launched the finding's culprit.
+void relate_launches(Finding& finding, const Analysis& analysis);
+
+}  // namespace cutrace

@@ -1,0 +1,84 @@
+#include "record/capture_window.hpp"
+
+#include <algorithm>
+
+#include "analysis/text.hpp"
+#include "support/clock.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t recent_calls = size_t{1} << 24;
+constexpr size_t recent_spans = 4096;
+
+std::string describe(const WindowSettings& settings) {
+  std::string text;
+  const auto add = [&](const std::string& part) { text += (text.empty() ? "" : ", ") + part; };
+  if (!settings.range.empty()) add("in NVTX range '" + settings.range + "'");
+  if (settings.profiler_api) add("between cudaProfilerStart and cudaProfilerStop");
+  if (settings.delay_ns > 0) add("after " + format_duration(settings.delay_ns, {}));
+  if (settings.duration_ns > 0) add("for " + format_duration(settings.duration_ns, {}));
+  return text;
+}
+
+}  // namespace
+
+CaptureWindow::CaptureWindow(CaptureWriter& writer, const WindowSettings& settings)
+    : state_(writer.header().window),
+      by_range_(!settings.range.empty()),
+      by_profiler_(settings.profiler_api),
+      limited_(!describe(settings).empty()),
+      from_ns_(settings.delay_ns > 0 ? writer.header().start_ns + settings.delay_ns : 0),
+      until_ns_(settings.duration_ns > 0
+                    ? writer.header().start_ns + settings.delay_ns + settings.duration_ns
+                    : UINT64_MAX),
+      calls_(limited_ ? recent_calls / 64 : 0) {
+  if (!limited_) return;
+  state_.description = writer.intern(describe(settings), Need::essential);
+  state_.from_ns = from_ns_;
+  state_.until_ns = until_ns_;
+  update();
+}
+
+void CaptureWindow::update() {
+  if (!limited_) return;
+  const std::lock_guard lock(mutex_);
+  const bool open = (!by_range_ || open_window_ranges > 0) && (!by_profiler_ || profiling_);
+  if (open == open_) return;
+  const uint64_t now = now_ns();
+  if (open) {
+    if (spans_.size() == recent_spans) spans_.pop_front();
+    spans_.emplace_back(now, UINT64_MAX);
+    add(state_.times_opened, 1);
+  } else {
+    spans_.back().second = now;
+    add(state_.open_ns, state_.time_within(state_.opened_ns, now));
+  }
+  store(state_.opened_ns, open ? now : 0);
+  open_ = open;
+}
+
+void CaptureWindow::set_profiling(bool on) {
+  profiling_ = on;
+  update();
+}
+
+bool CaptureWindow::contained(uint64_t time_ns) {
+  if (!limited_) return true;
+  const std::lock_guard lock(mutex_);
+  const auto span = std::partition_point(spans_.begin(), spans_.end(),
+                                         [&](const auto& open) { return open.second <= time_ns; });
+  return in_time(time_ns) && span != spans_.end() && span->first <= time_ns;
+}
+
+void CaptureWindow::note_call(uint32_t correlation, bool inside) {
+  std::atomic<uint64_t>& word = calls_[correlation % recent_calls / 64];
+  const uint64_t bit = uint64_t{1} << correlation % 64;
+  if (((word.load() & bit) != 0) != inside) word ^= bit;
+}
+
+bool CaptureWindow::had_call(uint32_t correlation) const {
+  return !limited_ || (calls_[correlation % recent_calls / 64] >> correlation % 64 & 1) != 0;
+}
+
+}  // namespace cutrace

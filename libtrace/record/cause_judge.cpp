@@ -1,0 +1,111 @@
+#include "record/cause_judge.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "record/driver_queries.hpp"
+#include "record/recorder.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr uint64_t max_scalar_bytes = 64;
+constexpr uint64_t min_blocked_copy_ns = 50'000;
+
+// Generous bounds on what a call costs by itself: several times what an H100 shows.
+uint64_t own_cost_of_free(const CurrentCall& call) {
+  return 1'000'000 + call.bytes / (call.freed == MemoryKind::pinned ? 2 : 32);
+}
+
+uint64_t own_cost_of_copy(const CurrentCall& call) { return 200'000 + call.bytes; }
+
+}  // namespace
+
+Cause CauseJudge::sync(const CurrentCall& call) {
+  if (call.scope == WaitScope::sync_stream) {
+    marks.mark(call.stream_handle, call.start_ns);
+  } else {
+    marks.mark_all(call.start_ns);
+  }
+  launches_since_sync_ = 0;
+  return std::exchange(after_readback_, false) ? Cause::readback : Cause::none;
+}
+
+Cause CauseJudge::other(const CurrentCall& call, uint64_t duration_ns) {
+  if (call.captured) return Cause::none;
+  if (call.copy.seen) return copy(call, duration_ns);
+  if (call.from_pool) return pool_allocation(duration_ns);
+  if (call.type->category == Category::free && call.scope == WaitScope::context) {
+    return after_draining(call, duration_ns, own_cost_of_free(call));
+  }
+  return Cause::none;
+}
+
+// For a call that returns only once earlier work is done.
+[[gnu::noinline]] Cause CauseJudge::after_draining(const CurrentCall& call, uint64_t duration_ns,
+                                                   uint64_t own_cost_ns) {
+  unsynced = {};
+  if (duration_ns > own_cost_ns && !process_.collecting()) {
+    size_t count = 0;
+    for (const Launch& launch : process_.unsynced_launches()) {
+      if (launch.time_ns < call.start_ns && count < unsynced.size() &&
+          std::count(unsynced.begin(), unsynced.end(), launch.work) == 0) {
+        unsynced[count++] = launch.work;
+      }
+    }
+  }
+  marks.mark_all(call.start_ns);
+  launches_since_sync_ = 0;
+  return unsynced[0] != 0 ? Cause::behind_launches : Cause::none;
+}
+
+[[gnu::noinline]] Cause CauseJudge::copy(const CurrentCall& call, uint64_t duration_ns) {
+  const CopyArguments& copy = call.copy;
+  const auto place = [](uint64_t address) {
+    return address != 0 ? place_of(address) : Place::device;
+  };
+  if (call.bytes <= max_scalar_bytes && call.bytes > 0 && copy.to != 0) {
+    const Place to = copy.is_async || copy.unified ? place(copy.to) : Place::pageable;
+    if (to != Place::device && place(copy.from) == Place::device) {
+      after_readback_ = copy.is_async && to == Place::pinned;
+      if (after_readback_) return Cause::queued_readback;
+      after_draining(call, duration_ns, own_cost_of_copy(call));
+      return Cause::readback;
+    }
+  }
+  if (!copy.is_async) {
+    const bool with_host = copy.to != 0 || copy.from != 0;
+    return with_host ? after_draining(call, duration_ns, own_cost_of_copy(call)) : Cause::none;
+  }
+  if (duration_ns < min_blocked_copy_ns || call.bytes <= max_scalar_bytes ||
+      (place(copy.to) == Place::pageable) == (place(copy.from) == Place::pageable)) {
+    return Cause::none;
+  }
+  return Cause::pageable;
+}
+
+// Under stream capture, a question that the driver thinks unsafe would spoil the capture.
+void CauseJudge::look_at_pool(uint64_t pool) {
+  pool_ = pool;
+  bytes_before_ = UINT64_MAX;
+  if (looks_left_ == 0 || pool != grown_pool_ || process_.open_stream_captures > 0) return;
+  --looks_left_;
+  bytes_before_ = pool_reserved_bytes(pool).value_or(UINT64_MAX);
+}
+
+[[gnu::noinline]] Cause CauseJudge::pool_allocation(uint64_t duration_ns) {
+  constexpr uint32_t looks = 64;
+  if (duration_ns < slow_call_ns || process_.open_stream_captures > 0) return Cause::none;
+  const uint64_t earlier_bytes =
+      std::exchange(grown_bytes_, pool_reserved_bytes(pool_).value_or(0));
+  grown_pool_ = pool_;
+  looks_left_ = looks;
+  if (bytes_before_ >= grown_bytes_) return Cause::none;
+  // After one fall, it can take several allocations to grow back.
+  if (bytes_before_ < earlier_bytes) lost_from_bytes_ = earlier_bytes;
+  if (bytes_before_ >= lost_from_bytes_) return Cause::none;
+  pool_lost_bytes = std::min(grown_bytes_, lost_from_bytes_) - bytes_before_;
+  return Cause::pool_refill;
+}
+
+}  // namespace cutrace

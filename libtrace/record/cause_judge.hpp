@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+
+#include "record/current_call.hpp"
+#include "record/unsynced_launches.hpp"
+
+namespace cutrace {
+
+class Recorder;
+
+// A call is slow from here on. A launch that nothing holds up takes a quarter of this.
+inline constexpr uint64_t slow_call_ns = 20'000;
+
+// Gives each of one thread's successful calls its Cause. docs/findings.md has the rules.
+class CauseJudge {
+ public:
+  explicit CauseJudge(Recorder& process) : process_(process) {}
+
+  Cause launch(const CurrentCall& call, uint64_t duration_ns) {
+    // The driver's queue holds about 1,020 launches.
+    constexpr uint64_t queue_depth = 1000;
+    recent.add({call.start_ns, call.stream_handle, call.subject});
+    after_readback_ = false;
+    ++launches_since_sync_;
+    if (duration_ns < slow_call_ns) [[likely]] {
+      return Cause::none;
+    }
+    if (call.first_launch) return Cause::first_launch;
+    return launches_since_sync_ > queue_depth ? Cause::deep_queue : Cause::none;
+  }
+
+  Cause sync(const CurrentCall& call);
+  Cause other(const CurrentCall& call, uint64_t duration_ns);
+
+  // Before an allocation from this pool, or from the device's own if it is 0.
+  void look_at_pool(uint64_t pool);
+
+  RecentLaunches recent;
+  SyncMarks marks;
+
+  // What goes with the last cause.
+  std::array<Ref, kept_unsynced> unsynced{};
+  uint64_t pool_lost_bytes = 0;
+
+ private:
+  Cause copy(const CurrentCall& call, uint64_t duration_ns);
+  Cause pool_allocation(uint64_t duration_ns);
+  Cause after_draining(const CurrentCall& call, uint64_t duration_ns, uint64_t own_cost_ns);
+
+  Recorder& process_;
+  uint64_t launches_since_sync_ = 0;
+  bool after_readback_ = false;
+
+  // A pool is looked at only for a while after it has grown.
+  uint64_t pool_ = 0, grown_pool_ = 0;
+  uint64_t grown_bytes_ = 0, bytes_before_ = 0, lost_from_bytes_ = 0;
+  uint32_t looks_left_ = 0;
+};
+
+}  // namespace cutrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "capture/site_layout.hpp"
+#include "record/call_table.hpp"
+
+namespace cutrace {
+
+// What a copy's arguments say. An address is 0 where it is known to be the device's.
+struct CopyArguments {
+  uint64_t to = 0, from = 0;
+  bool seen = false, is_async = false;
+  bool unified = false;  // either address may be the host's or the device's
+};
+
+// The call that a thread is in. Each source that sees it adds what it knows.
+struct CurrentCall {
+  const CallType* type = nullptr;
+  uint64_t start_ns = 0;
+  uint64_t startup_ns = 0;
+  uint64_t bytes = 0;
+  uint64_t stream_handle = 0;  // one for each stream, whichever way the call spelled it
+  uint32_t correlation = 0, context = 0, stream = 0;
+  Ref subject = 0;  // as in SiteBlock
+  Ref stack = 0;    // if it has been taken already
+  WaitScope scope = WaitScope::never;
+  MemoryKind freed = MemoryKind::device;
+  bool captured = false;  // into a graph, so nothing ran
+  bool first_launch = false;
+  bool in_runtime = false;  // the outermost sighting is from inside a runtime
+  bool in_window = true;
+  bool from_pool = false;
+  CopyArguments copy{};
+};
+
+}  // namespace cutrace

@@ -1,0 +1,33 @@
+// What CUPTI hands to the collector thread, on the capture's clock.
+#pragma once
+
+#include <vector>
+
+#include "capture/event_layout.hpp"
+
+namespace cutrace {
+
+// Time inside a call. Where they overlap, the earlier kind counts.
+struct StallRecord {
+  enum Kind : uint8_t { paging_setup, tracer, jit, load, queue } kind = tracer;
+  uint32_t correlation = 0;
+  uint64_t start_ns = 0, end_ns = 0;
+};
+
+struct PagingRecord {
+  enum Kind : uint8_t { to_device, to_host, gpu_fault, cpu_fault } kind = to_device;
+  bool requested = false;  // by the program, as with a prefetch
+  uint64_t start_ns = 0, end_ns = 0;
+  uint64_t address = 0;
+  uint64_t amount = 0;  // bytes, or faults
+};
+
+struct GpuRecords {
+  std::vector<GpuEvent> work{};  // a graph may have many, with no WorkBlock yet
+  // All work submitted before this has now arrived. UINT64_MAX in the last batch.
+  uint64_t complete_until_ns = 0;
+  std::vector<StallRecord> stalls{};
+  std::vector<PagingRecord> paging{};
+};
+
+}  // namespace cutrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+#include <unordered_map>
+
+#include "capture/site_layout.hpp"
+#include "capture/writer.hpp"
+#include "stacks/python_frames.hpp"
+#include "support/dynamic_linker.hpp"
+
+namespace cutrace {
+
+// Gives each module and each stack its one block. Safe from any thread. 0 means no room.
+class StackTable {
+ public:
+  explicit StackTable(CaptureWriter& writer) : writer_(writer) {}
+
+  Ref module(const Module& loaded);
+  Ref stack(std::span<const NativeFrame> frames, bool in_static_runtime);
+  Ref with_python(Ref native, const PythonStack& python);
+
+ private:
+  Ref intern(const StackBlock& head, std::span<const NativeFrame> native,
+             std::span<const PythonFrame> python);
+
+  CaptureWriter& writer_;
+  std::mutex mutex_;
+  std::map<std::string, Ref> modules_;                // by address, and by what the file is
+  std::unordered_map<std::string_view, Ref> stacks_;  // the keys point into the capture
+};
+
+}  // namespace cutrace

@@ -1,0 +1,171 @@
+#include "stacks/stack_walker.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "support/tracer_scope.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_remembered = 2048;
+constexpr size_t max_cached = 16'384;
+constexpr size_t max_steps = 2 * max_native_frames;
+
+// Under Python the native stack is mostly the framework's, and its line says more.
+constexpr size_t native_frames_under_python = 12;
+
+uintptr_t without_signature(uintptr_t address) {
+#if defined(__aarch64__)
+  register uintptr_t link asm("x30") = address;
+  asm("hint #7" : "+r"(link));  // xpaclri, which does nothing where pointers are not signed
+  return link;
+#else
+  return address;
+#endif
+}
+
+}  // namespace
+
+// Not inlined, so that all walks start at one instruction. Taking the frame's address gives the
+// function a frame pointer, which thereby depends on the stack pointer alone.
+[[gnu::noinline, gnu::no_sanitize_address]] Ref StackWalker::native(uint64_t hint,
+                                                                    bool in_runtime) {
+  Registers here{0, 0, reinterpret_cast<uintptr_t>(__builtin_frame_address(0))};
+#if defined(__x86_64__)
+  asm volatile("mov %%rsp, %1\n1: lea 1b(%%rip), %0" : "=r"(here.pc), "=r"(here.sp));
+#else
+  asm volatile("mov %1, sp\n1: adr %0, 1b" : "=r"(here.pc), "=r"(here.sp));
+#endif
+  const FlatMap<Walks*>::Key key{here.sp + (in_runtime ? 1 : 0), hint};
+  const Walks* walks = walks_.find(key);
+  if (walks != nullptr && unloads_ == module_unloads.load(std::memory_order_acquire)) [[likely]] {
+    for (const Walk& walk : walks->ways) {
+      // Every address lies in this thread's stack, above here, so all can be read whatever they
+      // hold.
+      uintptr_t changed = walk.reads.empty() ? 1 : 0;
+      for (const Reads& reads : walk.reads) {
+#pragma GCC unroll 4
+        for (const Read& read : reads) changed |= *read.address ^ read.value;
+      }
+      if (changed == 0) [[likely]] {
+        return walk.stack;
+      }
+    }
+  }
+  return learn(here, key, in_runtime);
+}
+
+// `from` is a reference into the caller's frame, which keeps that frame in place.
+[[gnu::cold, gnu::noinline]] Ref StackWalker::learn(const Registers& from, FlatMap<Walks*>::Key key,
+                                                    bool in_runtime) {
+  if (!find_bounds(from.sp)) return 0;
+  const uint64_t unloads = module_unloads.load(std::memory_order_acquire);
+  if (unloads != unloads_ || steps_.size() >= max_cached) steps_.clear();
+  if (unloads != unloads_ || storage_.size() >= max_remembered) forget_walks();
+  unloads_ = unloads;
+  Walks* walks = walks_.find(key);
+  if (walks == nullptr) walks_.insert(key, walks = &storage_.emplace_back());
+  Walk& walk = walks->ways[walks->learned++ % std::size(walks->ways)];
+  walk.reads.clear();
+  reads_.clear();
+  walk.stack = unwind(from, in_runtime);
+  walk.reads.resize((reads_.size() + group - 1) / group);
+  for (size_t i = 0; i < walk.reads.size() * group; ++i) {
+    walk.reads[i / group][i % group] = reads_[std::min(i, reads_.size() - 1)];
+  }
+  return walk.stack;
+}
+
+void StackWalker::forget_walks() {
+  walks_.clear();
+  storage_.clear();
+}
+
+// A fiber's stack has no known end, so it is not walked.
+bool StackWalker::find_bounds(uintptr_t sp) {
+  if (high_ == 0) {
+    const NoCancellation no_cancellation;
+    void* low = nullptr;
+    size_t size = 1;
+    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+      pthread_attr_getstack(&attributes, &low, &size);
+      pthread_attr_destroy(&attributes);
+    }
+    low_ = reinterpret_cast<uintptr_t>(low);
+    high_ = low_ + size;
+  }
+  return low_ <= sp && sp < high_;
+}
+
+Ref StackWalker::unwind(Registers at, bool in_runtime) {
+  const uintptr_t lowest = at.sp;
+  const auto read = [&](uintptr_t address, uintptr_t& value) {
+    if (address < lowest || address > high_ - sizeof value || address % sizeof value != 0) {
+      return false;
+    }
+    value = *reinterpret_cast<const uintptr_t*>(address);
+    reads_.push_back({reinterpret_cast<const uintptr_t*>(address), value});
+    return true;
+  };
+  const auto moved = [](uintptr_t address, int32_t by) {
+    return address + static_cast<uintptr_t>(intptr_t{by});
+  };
+
+  NativeFrame frames[max_native_frames];
+  const size_t wanted = process_runs_python() ? native_frames_under_python : max_native_frames;
+  size_t count = 0;
+  // Most code uses that register for other things, so it is read only when a rule needs it.
+  uintptr_t fp_saved_at = 0;
+  for (size_t depth = 0; depth < max_steps; ++depth) {
+    const Step step = step_at(at.pc);
+    if (step.owner == Owner::shared_runtime) in_runtime = false;
+    if (step.owner == Owner::program && depth > 0) frames[count++] = step.frame;
+    if (!step.rule || count == wanted) break;
+    const UnwindRule& rule = *step.rule;
+    if (rule.from_frame_pointer && fp_saved_at != 0 && !read(fp_saved_at, at.fp)) break;
+    const uintptr_t base = moved(rule.from_frame_pointer ? at.fp : at.sp, rule.base);
+    if (base <= at.sp || !read(moved(base, rule.return_address), at.pc)) break;
+    if (rule.frame_pointer != 0) fp_saved_at = moved(base, rule.frame_pointer);
+    at.sp = base;
+    at.pc = without_signature(at.pc) - 1;
+  }
+  return table_.stack({frames, count}, in_runtime);
+}
+
+StackWalker::Step StackWalker::step_at(uintptr_t address) {
+  Step step = steps_.find({address, 0});
+  if (step) return step;
+  const Module module = module_at(reinterpret_cast<const void*>(address));
+  const bool is_tracer =
+      !module.path.empty() && module.contains(reinterpret_cast<const void*>(&libc_dlsym));
+  step.rule = unwind_rule(module.unwind_index, address);
+  step.owner = Owner::hidden;
+  if (file_name(module.path).starts_with("libcudart")) {
+    step.owner = Owner::shared_runtime;
+  } else if (module.end != 0 && !is_tracer && !is_cuda_internal(module)) {
+    const uintptr_t offset = address - module.bias;
+    step.owner = Owner::program;
+    if (offset <= UINT32_MAX) step.frame = {table_.module(module), static_cast<uint32_t>(offset)};
+  }
+  steps_.insert({address, 0}, step);
+  return step;
+}
+
+[[gnu::noinline]] Ref StackWalker::with_python(Ref native) {
+  if (!process_runs_python()) return native;
+  const PythonStack python = python_stack();
+  if (python.size == 0) return native;
+  // By content, since a code object's address can come to mean another.
+  const FlatMap<Ref>::Key key{python.hash(), native};
+  Ref stack = python_stacks_.find(key);
+  if (stack == 0) {
+    if (python_stacks_.size() >= max_cached) python_stacks_.clear();
+    stack = table_.with_python(native, python);
+    if (stack != 0) python_stacks_.insert(key, stack);
+  }
+  return stack;
+}
+
+}  // namespace cutrace

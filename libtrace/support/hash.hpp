@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace cutrace {
+
+inline uint64_t hash_bytes(std::string_view bytes, uint64_t seed = 0) {
+  seed *= 0x9e3779b97f4a7c15;
+  return std::hash<std::string_view>()(bytes) ^ (seed ^ seed >> 32) * 0xd6e8feb86659fd93;
+}
+
+}  // namespace cutrace

@@ -1,0 +1,112 @@
+// Scenarios with NVTX ranges and with windows.
+#include <nvtx3/nvToolsExt.h>
+
+#include <thread>
+
+#include "tests/programs/scenario.hpp"
+
+// Their header is a package of its own.
+extern "C" cudaError_t cudaProfilerStart();
+extern "C" cudaError_t cudaProfilerStop();
+
+namespace {
+
+void steps(Kernel kernel, int count) {
+  for (int i = 0; i < count; ++i) {
+    launch(kernel, 0);
+    OK(cudaStreamSynchronize(nullptr));
+  }
+}
+
+void slow_free() {
+  void* memory = device_memory(mebibyte);
+  launch(Kernel::spin, 50 * millisecond);
+  OK(cudaFree(memory));
+}
+
+}  // namespace
+
+SCENARIO(every_kind_of_range) {
+  std::printf("%d\n", nvtxRangePushA("before CUDA"));
+  warm_up();
+  for (int i = 0; i < 3; ++i) nvtxMarkA("tick");
+  nvtxRangePushW(L"wide \u00e9\u4e16");
+  nvtxRangePop();
+  nvtxRangePushA("\x1b[31m\"quoted\" \xff");
+  nvtxRangePop();
+
+  nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+  nvtxEventAttributes_t event{};
+  event.version = NVTX_VERSION;
+  event.size = sizeof event;
+  event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+  event.message.registered = nvtxDomainRegisterStringA(domain, "registered");
+  nvtxDomainRangePushEx(domain, &event);
+  nvtxRangePushA("inner");
+  nvtxDomainRangePop(domain);
+  slow_free();
+  nvtxRangePop();
+
+  std::thread([id = nvtxRangeStartA("across threads")] {
+    nvtxRangeEnd(id);
+    nvtxRangeEnd(id);
+    nvtxRangePushA("never popped");
+  }).join();
+  nvtxRangePop();
+  std::printf("%d\n", nvtxRangePop());
+}
+
+SCENARIO(started_range_encloses) {
+  warm_up();
+  nvtxRangeStartA("request");
+  nvtxRangeEnd(nvtxRangeStartA("over"));
+  std::thread(slow_free).join();
+}
+
+SCENARIO(ranges_without_cuda) {
+  nvtxRangePushA("alone");
+  nvtxRangePop();
+}
+
+SCENARIO(a_name_for_each_step) {
+  warm_up();
+  for (int i = 0; i < 6000; ++i) {
+    nvtxRangePushA(("step " + std::to_string(i)).c_str());
+    launch(Kernel::spin, 0);
+    nvtxRangePop();
+  }
+  nvtxRangePushA("late");
+  steps(Kernel::other, 2);
+  nvtxRangePop();
+}
+
+// `spin` runs inside the windows and `other` outside. Each window's last kernel runs after it.
+SCENARIO(two_windows) {
+  warm_up();
+  void* early = device_memory(mebibyte);
+  for (int i = 0; i < 2; ++i) {
+    steps(Kernel::other, 7);
+    device_memory(1);
+    OK(cudaProfilerStart());
+    nvtxRangePushA("wanted");
+    steps(Kernel::spin, 5);
+    if (i == 0) OK(cudaFree(early));
+    launch(Kernel::spin, 5 * millisecond);
+    launch(Kernel::spin, 0);
+    nvtxRangePop();
+    OK(cudaProfilerStop());
+  }
+  steps(Kernel::other, 7);
+}
+
+// Counted from the first call, `spin` runs at 2 s and `other` before 1.5 s and after 2.5 s.
+SCENARIO(three_phases) {
+  const auto start = std::chrono::steady_clock::now();
+  warm_up();
+  device_memory(1);
+  std::this_thread::sleep_until(start + std::chrono::seconds(2));
+  steps(Kernel::spin, 5);
+  std::this_thread::sleep_until(start + std::chrono::milliseconds(2800));
+  steps(Kernel::other, 3);
+  device_memory(1);
+}

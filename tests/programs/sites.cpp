@@ -1,0 +1,90 @@
+// Calls from known lines. The tests find each line by the comment at its end.
+#include <alloca.h>
+#include <dlfcn.h>
+#include <ucontext.h>
+
+#include <csignal>
+#include <thread>
+
+#include "tests/programs/scenario.hpp"
+
+namespace {
+
+void* memory = nullptr;
+
+[[gnu::always_inline]] inline void inlined() {
+  OK(cudaMalloc(&memory, 2));  // inlined
+}
+
+[[gnu::noinline]] void shared_helper(size_t bytes) {
+  OK(cudaMalloc(&memory, bytes));  // helper
+}
+
+// Its size varies, so it is found through the frame pointer.
+[[gnu::noinline]] void in_frame_of(size_t bytes) {
+  auto* space = static_cast<volatile char*>(alloca(bytes));
+  space[0] = 0;
+  OK(cudaMalloc(&memory, 8));  // alloca
+  space[0] = 1;
+}
+
+[[gnu::noinline]] void recurse(int depth) {
+  if (depth > 0) recurse(depth - 1);
+  if (depth == 0) OK(cudaMalloc(&memory, 16));  // deep
+  asm volatile("");
+}
+
+}  // namespace
+
+// The first two are at the same depth and take turns, so only their return addresses differ.
+SCENARIO(allocate_from_many_lines) {
+  for (size_t i = 0; i < 10; ++i) {
+    OK(cudaMalloc(&memory, 1));          // first
+    OK(cudaMalloc(&memory, 1));          // second
+    OK(cudaMallocManaged(&memory, 64));  // managed
+    inlined();
+    shared_helper(4);
+    shared_helper(4);
+    in_frame_of(16 + 64 * (i % 3));
+    recurse(static_cast<int>(i) * 20);
+    std::thread([] {
+      OK(cudaHostAlloc(&memory, 32, 0));  // thread
+    }).join();
+  }
+  OK(cudaFreeHost(memory));
+  if (!arguments.empty()) std::raise(SIGKILL);
+}
+
+SCENARIO(slow_free_with_lines) {
+  warm_up();
+  memory = device_memory(mebibyte);
+  uint64_t ns = 50 * millisecond;
+  void* parameters[] = {&ns};
+  const void* kernel = kernel_address(Kernel::other);
+  launch(Kernel::spin, 0);
+  OK(cudaDeviceSynchronize());
+  OK(cudaLaunchKernel(kernel, {1, 1, 1}, {1, 1, 1}, parameters, 0, nullptr));  // launch
+  OK(cudaFree(memory));                                                        // free
+}
+
+// The second library takes the first's addresses.
+SCENARIO(allocate_from_plugins) {
+  for (const std::string& path : arguments) {
+    void* library = dlopen(path.c_str(), RTLD_NOW);
+    OK(library == nullptr);
+    OK(reinterpret_cast<int (*)()>(dlsym(library, "allocate"))());
+    OK(dlclose(library));
+  }
+}
+
+SCENARIO(allocate_on_a_fiber) {
+  warm_up();
+  std::vector<char> stack(8 * mebibyte);
+  ucontext_t here{}, fiber{};
+  OK(getcontext(&fiber));
+  fiber.uc_stack = {.ss_sp = stack.data(), .ss_flags = 0, .ss_size = stack.size()};
+  fiber.uc_link = &here;
+  makecontext(
+      &fiber, [] { shared_helper(4); }, 0);
+  OK(swapcontext(&here, &fiber));
+}

@@ -1,0 +1,116 @@
+"""The findings that calls alone can support, with their controls, in both modes."""
+
+from harness import MODES, MS, OTHER, SPIN, TracingTest, cutrace, doubles_only, program
+
+
+class Patterns(TracingTest):
+    def assert_only(self, scenario, expected, call, likely_in_light=False, **options):
+        for mode in MODES:
+            with self.subTest(mode):
+                run = self.scenario(scenario, mode=mode, **options)
+                likely = likely_in_light and mode == "light"
+                found = run.process.findings()
+                self.assertEqual(
+                    [(f["id"], f["confidence"]) for f in found],
+                    [(expected, "likely" if likely else "measured")],
+                )
+                self.assertEqual(found[0]["call"], run.process.call(call)["name"])
+                self.assertIn(expected, run.stderr)
+
+    def assert_quiet(self, *words, **options):
+        for mode in MODES:
+            self.assertEqual(self.scenario(*words, mode=mode, **options).process.findings(), [])
+
+    def test_alloc_churn(self):
+        self.assert_only("short_lives", "alloc-churn", "cudaMalloc")
+        self.assert_quiet("short_lives", "fixed")
+
+    def test_churn_that_waits_is_one_finding(self):
+        self.assert_only("churn_behind_kernels", "hidden-wait", "cudaFree", True)
+
+    def test_leak(self):
+        self.assert_only("growth", "leak", "cudaMalloc")
+        self.assert_quiet("growth", "fixed")
+
+    def test_readback_stall(self):
+        self.assert_only("readback_then_sync", "readback-stall", "cudaMemcpyAsync", True)
+        self.assert_quiet("readback_then_sync", "fixed")
+
+    def test_behind_long_kernels_a_readback_is_not_the_cost(self):
+        (finding,) = self.scenario("readback_then_sync").process.findings()
+        self.assertEqual(finding["culprit"], SPIN)
+        self.assertIn("the GPU stood idle for", finding["summary"])
+
+    def test_pageable_copy(self):
+        self.assert_only("async_copies", "pageable-copy", "cudaMemcpyAsync", True)
+        self.assert_quiet("async_copies", "fixed")
+
+    def test_pool_release(self):
+        env = {"DOUBLE_POOL_NS": str(MS)}
+        self.assert_only("pool_rounds", "pool-release", "cudaMallocAsync", env=env)
+        self.assert_quiet("pool_rounds", "fixed", env=env)
+
+    def test_the_summary_has_the_top_three_and_the_report_all(self):
+        run = self.scenario("many_causes")
+        ids = run.process.finding_ids()
+        self.assertEqual(
+            sorted(ids), ["alloc-churn", "hidden-wait", "pageable-copy", "readback-stall"]
+        )
+        times = [finding["time_ns"] for finding in run.process["findings"]]
+        self.assertEqual(times, sorted(times, reverse=True))
+        lines = run.stderr.splitlines()
+        self.assertEqual(
+            [word for line in lines if (word := line.split(" ")[0].rstrip(":")) in ids], ids[:3]
+        )
+        self.assertLessEqual(len(lines), 24)
+
+    def test_a_finding_from_a_wrapped_ring_says_how_much_it_covers(self):
+        run = self.scenario("busy_threads", 1, 400, mode="light", env={"CUTRACE_MAX_SIZE": "1M"})
+        (finding,) = run.process.findings()
+        self.assertEqual((finding["id"], finding["culprit"]), ("launch-bound", SPIN))
+        self.assertAlmostEqual(finding["covers"], 0.35, delta=0.1)
+        self.assertIn(
+            "This covers the last", " ".join(cutrace("report", run.folder).stdout.split())
+        )
+
+    def test_the_tracers_questions_leave_a_stream_capture_whole(self):
+        self.assertEqual(
+            self.assert_unchanged(program("static"), "questions_beside_capture")[0].stdout, "0\n"
+        )
+
+    def test_light_names_the_launches_that_were_not_synchronised(self):
+        for scenario, names in (
+            ("free_behind_kernel", [SPIN]),
+            ("free_behind_other_thread", [SPIN]),
+            ("free_behind_two_kernels", [SPIN, OTHER]),
+            ("free_after_one_streams_sync", [SPIN]),
+        ):
+            for runtime in ("static", "shared_ptsz"):
+                with self.subTest(scenario=scenario, runtime=runtime):
+                    run = self.scenario(scenario, mode="light", runtime=runtime)
+                    (finding,) = run.process.findings()
+                    self.assertEqual(
+                        (finding["id"], finding["confidence"], finding["culprit"]),
+                        ("hidden-wait", "likely", SPIN),
+                    )
+                    self.assertEqual([n for n in (SPIN, OTHER) if n in finding["summary"]], names)
+                    self.assertIn("hidden-wait (likely)", run.stderr)
+
+    def test_light_is_quiet_after_a_sync_however_slow_the_free(self):
+        env = {"DOUBLE_FREE_NS": str(60 * MS)}
+        for scenario in ("free_after_sync", "copy_beside_non_blocking_stream"):
+            self.assertEqual(self.scenario(scenario, mode="light", env=env).process.findings(), [])
+
+    @doubles_only
+    def test_a_platform_without_paging_counters_says_so(self):
+        for env, mode, reason in (
+            ({}, "full", "no such counters (CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED)"),
+            ({"CUTRACE_PAGING": "0"}, "full", "CUTRACE_PAGING is 0"),
+            ({}, "light", "they need full mode"),
+        ):
+            run = self.scenario(
+                "allocate_from_many_lines", runtime="sites_static", mode=mode, env=env
+            )
+            self.assertFalse(run.process["paging"]["recorded"])
+            self.assertIn(reason, run.process["paging"]["reason"])
+            self.assertIn(reason, " ".join(cutrace("report", run.folder).stdout.split()))

@@ -1,0 +1,38 @@
+"""Python's lines. CUTRACE_TEST_PYTHONS lists more interpreters to try, with colons between."""
+
+import os
+import sys
+
+from harness import MODES, MS, ROOT, TracingTest, marked_line
+
+SOURCE = "tests/system/python_program.py"
+PYTHONS = [sys.executable, *filter(None, os.environ.get("CUTRACE_TEST_PYTHONS", "").split(":"))]
+
+
+class PythonLines(TracingTest):
+    def test_allocations_and_slow_calls_have_their_lines(self):
+        expected = {
+            marked_line(SOURCE, "allocate"): ("allocate", 300),
+            marked_line(SOURCE, "generator"): ("from_a_generator", 2),
+            marked_line(SOURCE, "torch"): ("<module>", 4),
+            "loop.py:4": ("step", 8),
+            "世界.py:4": ("step", 16),
+            "café.py:4": ("step", 32),
+        }
+        for python in PYTHONS:
+            for mode, lock in zip(MODES, ("released", "held"), strict=True):
+                with self.subTest(python=python, lock=lock):
+                    env = {"DOUBLE_FREE_NS": str(200 * MS)}
+                    process = self.trace(python, ROOT / SOURCE, lock, mode=mode, env=env).process
+                    self.assertEqual(
+                        {
+                            row["site"]: (row["function"], row["live_bytes"])
+                            for row in process["allocations"]
+                            if row["live"]
+                        },
+                        expected,
+                    )
+                    (slow,) = process.call("cudaFree")["slowest"]
+                    self.assertEqual(slow["site"], marked_line(SOURCE, "free"))
+                    # Waiting for the lock would have taken most of a second.
+                    self.assertLess(slow["duration_ns"] + process["time"]["recording_ns"], 600 * MS)

@@ -1,0 +1,97 @@
+"""NVTX ranges, and captures that are limited to a window."""
+
+import itertools
+
+from harness import LIBRARY, MODES, SPIN, TracingTest, cutrace, needs_native, program
+
+
+class Ranges(TracingTest):
+    def ranges(self, *words, **options):
+        return self.trace(program("sites_static"), *words, **options)
+
+    def setUp(self):
+        super().setUp()
+        if b"two_windows" not in program("sites_static").read_bytes():
+            self.skipTest("the toolkit has no NVTX headers")
+
+    def test_every_kind_is_recorded_and_returns_what_it_would_have(self):
+        for run in self.assert_unchanged(program("sites_static"), "every_kind_of_range"):
+            self.assertEqual(
+                {r["name"]: (r["style"], r["count"]) for r in run.process["ranges"]},
+                {
+                    "before CUDA": ("push/pop", 1),
+                    "tick": ("mark", 3),
+                    "wide é世": ("push/pop", 1),
+                    '\x1b[31m"quoted" \ufffd': ("push/pop", 1),
+                    "library:registered": ("push/pop", 1),
+                    "inner": ("push/pop", 1),
+                    "across threads": ("start/end", 1),
+                    "never popped": ("push/pop", 1),
+                },
+            )
+            (inner,) = [r for r in run.process["ranges"] if r["name"] == "inner"]
+            self.assertGreater(inner["total_ns"], 49e6)
+            self.assertEqual([finding["range"] for finding in run.process.findings()], ["inner"])
+            self.assertIn("in NVTX range 'inner'", " ".join(run.stderr.split()))
+            self.assertNotIn("\x1b", cutrace("report", run.folder).stdout)
+
+    def test_a_started_range_encloses_other_threads_calls(self):
+        process = self.ranges("started_range_encloses").process
+        self.assertEqual([finding["range"] for finding in process.findings()], ["request"])
+
+    def test_ranges_alone_make_no_file(self):
+        run = self.ranges("ranges_without_cuda")
+        self.assertEqual((run.captures(), run.stderr), ([], ""))
+
+    def test_names_are_capped_and_the_window_still_opens(self):
+        process = self.ranges("a_name_for_each_step").process
+        self.assertEqual(sum(r["count"] for r in process["ranges"]), 6001)
+        self.assertLessEqual(len(process["ranges"]), 4096)
+        process = self.ranges("a_name_for_each_step", env={"CUTRACE_RANGE": "late"}).process
+        self.assert_counts(process, cudaLaunchKernel=2)
+
+    def test_a_window_holds_its_calls_and_their_work_while_the_ledger_stays_right(self):
+        limits = ({"CUTRACE_RANGE": " wanted "}, {"CUTRACE_PROFILER_API": "1"})
+        for env, mode in itertools.product(limits, MODES):
+            with self.subTest(env=env, mode=mode):
+                process = self.ranges("two_windows", env=env, mode=mode).process
+                self.assert_counts(
+                    process, cudaLaunchKernel=14, cudaStreamSynchronize=10, cudaFree=1, cudaMalloc=0
+                )
+                self.assertEqual(process.kernels(), {SPIN: 14} if mode == "full" else {})
+                self.assertEqual(
+                    process.memory("device", "allocations", "live", "live_bytes"), (3, 2, 2)
+                )
+                self.assertEqual((process["window"]["times_opened"], process["dropped"]), (2, 0))
+                self.assertEqual(process["startup_ns"], 0)
+
+    def test_delay_and_duration(self):
+        env = {"CUTRACE_DELAY": "1.5", "CUTRACE_DURATION": "1000 MS"}
+        run = self.ranges("three_phases", env=env)
+        self.assert_counts(run.process, cudaLaunchKernel=5, cudaMalloc=0)
+        self.assertEqual(run.process.kernels(), {SPIN: 5})
+        self.assertEqual(run.process.memory("device", "live"), (2,))
+        self.assertEqual(run.process["time"]["span_ns"], 10**9)
+        self.assertIn("1.00 s was recorded, after 1.50 s, for 1.00 s", run.stderr)
+
+    def test_a_window_that_never_opens_says_so(self):
+        run = self.ranges("two_windows", env={"CUTRACE_RANGE": "misspelt"})
+        self.assertEqual(run.process["calls"], [])
+        self.assertIn("never opened (in NVTX range 'misspelt')", run.stderr)
+
+    def test_bad_times_are_named(self):
+        run = self.ranges("two_windows", env={"CUTRACE_DELAY": "soon"})
+        self.assertIn("CUTRACE_DELAY is 'soon', but must be a time", run.stderr)
+        self.assertIsNone(run.process["window"])
+        self.assertEqual(cutrace("run", "--duration", "-1s", "--", "true").returncode, 2)
+
+    @needs_native
+    def test_the_variable_is_left_to_another_tool_or_when_asked(self):
+        def variable(shell, **env):
+            words = [shell, "-c", "printenv NVTX_INJECTION64_PATH; printenv KEPT"]
+            return self.trace(*words, env=env | {"KEPT": "yes"}).stdout.split()
+
+        for shell in ("sh", "bash"):
+            self.assertEqual(variable(shell), [str(LIBRARY), "yes"])
+        self.assertEqual(variable("sh", NVTX_INJECTION64_PATH="/tool.so"), ["/tool.so", "yes"])
+        self.assertEqual(variable("sh", CUTRACE_NVTX="0"), ["yes"])

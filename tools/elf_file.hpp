@@ -1,0 +1,42 @@
+#pragma once
+
+#include <libelf.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "capture/sites.hpp"
+
+namespace cutrace {
+
+// An executable, a library, or the separate debug file of one.
+class ElfFile {
+ public:
+  // Null unless `path` is a regular ELF file that is the module's, by build id or else by size and
+  // date. A capture can name any path, so nothing else is ever read.
+  static std::unique_ptr<ElfFile> open_if_same(const std::string& path, const ModuleFile& module);
+  ~ElfFile() { elf_end(elf_); }
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+
+  Elf* elf() const { return elf_; }
+
+  // The mangled name of the function that holds an address, or "".
+  std::string_view function_at(uint64_t address);
+
+ private:
+  struct Function {
+    uint64_t begin, end;
+    const char* name;
+  };
+
+  explicit ElfFile(Elf* elf) : elf_(elf) {}
+  void list_functions();
+
+  Elf* elf_;
+  std::vector<Function> functions_;
+  bool listed_ = false;
+};
+
+}  // namespace cutrace
