@@ -92,6 +92,10 @@ endif
 
 alias_target('product', libcutrace, has_command ? [cutrace] : [], has_nvcc ? workloads : [])
 
+if has_command and not get_option('fuzzer')
+  subdir('bench')
+endif
+
 if get_option('tests').allowed()
   subdir('tests')
 endif

@@ -4,5 +4,7 @@
 extern const uint3 threadIdx, blockIdx;  // NOLINT(readability-identifier-naming)
 extern const dim3 blockDim, gridDim;     // NOLINT(readability-identifier-naming)
 
+unsigned atomicAdd(unsigned* to, unsigned amount);
+
 template <typename Symbol>
 cudaError_t cudaMemcpyFromSymbol(void* to, const Symbol& symbol, size_t bytes);

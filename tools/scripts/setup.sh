@@ -62,7 +62,7 @@ missing_packages() {
 # All from one source, since conda-forge's libraries need its own compiler's C++ library.
 use_conda_tools() {
   conda_install tools gxx=14 binutils meson ninja pkg-config 'spdlog>=1.12' fmt cli11 \
-    nlohmann_json gtest rapidcheck || return 1
+    nlohmann_json gtest rapidcheck elfutils benchmark || return 1
   export PATH=$deps/tools/bin:$PATH CXX=$deps/tools/bin/g++
   export PKG_CONFIG_PATH=$deps/tools/lib/pkgconfig:$deps/tools/share/pkgconfig
 }
@@ -89,6 +89,12 @@ install_toolkit() {
     cuda-cupti-dev || apt_install nvidia-cuda-toolkit libcupti-dev
 }
 
+# try_for HEADER PACKAGE WHAT: installs what is nice to have, or says what is lost without it.
+try_for() {
+  have_header "$1" || apt_install "$2" 2>&1 | sed -n '/^run:/p' >&2 ||
+    say "going on without $2, so without $3"
+}
+
 set_up() {
   local missing
   mapfile -t missing < <(missing_packages "$1")
@@ -98,10 +104,9 @@ set_up() {
     { apt_install "${missing[@]}" && [ -z "$(missing_packages "$1")" ]; } || use_conda_tools ||
       die "could not install these, so please do: ${missing[*]}"
   fi
-  if [ "$1" = test ] && ! have_header rapidcheck.h; then
-    apt_install librapidcheck-dev 2>&1 | sed -n '/^run:/p' >&2 ||
-      say "going on without RapidCheck, so without the histogram's property tests"
-  fi
+  try_for elfutils/libdw.h libdw-dev "functions and lines for native call sites"
+  [ "$1" != test ] || try_for rapidcheck.h librapidcheck-dev "the histogram's property tests"
+  [ "$1" != bench ] || try_for benchmark/benchmark.h libbenchmark-dev "the recorder's benchmarks"
   find_toolkit || { install_toolkit && find_toolkit; } ||
     die "found no CUDA Toolkit 12 or 13 with CUPTI; install one, or micromamba to fetch it"
 }
