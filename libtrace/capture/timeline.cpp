@@ -40,10 +40,14 @@ void join_submitters(Timeline& timeline) {
 
 Timeline read_timeline(Source& source, const Capture& capture) {
   Timeline timeline;
-  // Address space only: pages that are never filled are never touched.
-  const uint64_t bytes = std::min({source.size(), capture.header.used, max_chunks * chunk_bytes});
-  timeline.calls.reserve(bytes / sizeof(CallEvent));
-  timeline.gpu.reserve(bytes / sizeof(GpuEvent));
+  // Counted first, since a vector that doubles would take three times the room. A running process
+  // adds a few meanwhile.
+  size_t calls = 0, works = 0;
+  read_events(source,
+              {[&](const CallEvent&, uint32_t) { ++calls; }, [&](const GpuEvent&) { ++works; }},
+              max_chunks);
+  timeline.calls.reserve(calls + calls / 16);
+  timeline.gpu.reserve(works + works / 16);
   uint64_t ranges = 0;
   const auto on_call = [&](const CallEvent& call, uint32_t tid) {
     if (call.call < max_calls) timeline.calls.push_back({call, tid});

@@ -215,7 +215,8 @@ bool driver_is_down(int result) {
                thread.call.startup_ns > 0 && thread.process().collecting()) {
       thread.call.stack = thread.sites.whole_stack(thread.call);
       flow.lead_in = LeadIn::after_init;
-      flow.init_end_ns = flow.lead_in_end_ns = end_ns;
+      flow.init_end_ns = end_ns;
+      flow.lead_in_end_ns = now_ns();
     } else if (frame.outermost && may_be_teardown(frame) && driver_is_down(result)) {
       thread.abandon();
     } else if (frame.outermost) {

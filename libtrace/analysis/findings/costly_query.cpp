@@ -44,7 +44,7 @@ std::vector<Finding> find_costly_query(const Analysis& analysis) {
     set_sites(finding, analysis, groups);
     finding.summary = printable(finding.call) + " took " + analysis.time(finding.time_ns) + " in " +
                       counted(groups.count(), "slow call", "slow calls") + ", " +
-                      analysis.time(finding.time_ns / groups.count()) + " each.";
+                      analysis.time(groups.front().weight / groups.front().count) + " each.";
     finding.advice = "Make the call once, before the loop, and keep what it gives.";
     findings.push_back(std::move(finding));
   }
