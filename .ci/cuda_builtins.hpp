@@ -4,6 +4,10 @@
 extern const uint3 threadIdx, blockIdx;  // NOLINT(readability-identifier-naming)
 extern const dim3 blockDim, gridDim;     // NOLINT(readability-identifier-naming)
 
+// Stands for kernel<<<configuration>>>.
+template <typename Kernel, typename... Configuration>
+Kernel launched(Kernel kernel, Configuration... configuration);
+
 unsigned atomicAdd(unsigned* to, unsigned amount);
 
 template <typename Symbol>
