@@ -53,9 +53,13 @@ class CuptiSession {
     if (stop_ != Stop::no) return;
     stop_ = why;
     changed_.notify_all();
-    if (!changed_.wait_for(lock, patience, [&] { return stopped_; })) {
-      log(LogLevel::info, "gave up waiting for CUPTI's last records");
+    const auto has_stopped = [&] { return stopped_; };
+    changed_.wait_for(lock, patience, has_stopped);
+    // Only a thread that is inside a call can block the flush. With none, the machine is just slow.
+    for (int tries = 0; tries < 100 && process_.oldest_open_call() == UINT64_MAX; ++tries) {
+      if (changed_.wait_for(lock, 100ms, has_stopped)) break;
     }
+    if (!stopped_) log(LogLevel::info, "gave up waiting for CUPTI's last records");
   }
 
  private:

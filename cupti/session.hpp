@@ -18,8 +18,8 @@ struct CuptiStart {
 // Call it inside or right after cuInit, in a TracerScope. `setting` is CUTRACE_CUPTI.
 CuptiStart start_cupti(Recorder& process, const std::string& setting, const ActivitySettings& what);
 
-// Collects the last records. It gives up after 0.35 s, since CUPTI's flush waits for any thread
-// that is inside a cudaFree. Calls are still recorded afterwards.
+// Collects the last records. While another thread is inside a call, it gives up after 0.35 s, since
+// CUPTI's flush waits for a cudaFree. Calls are still recorded afterwards.
 void finish_cupti(CuptiSession& session);
 
 // Collects the last records and leaves CUPTI as the program expects to find it.

@@ -1,6 +1,7 @@
 // CUPTI's double. Like the real one, it takes one subscriber, reserves a record when work is
 // submitted, and withholds a buffer while any work in it still runs.
 #include <cupti.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <deque>
@@ -246,6 +247,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+  usleep(static_cast<useconds_t>(setting("DOUBLE_FLUSH_MS") * 1000));
   std::vector<Buffer> ready;
   std::unique_lock lock(state().mutex);
   const uint64_t time = now();

@@ -104,6 +104,11 @@ class Endings(TracingTest):
         self.assertLess(traced_ns - plain_ns, 500 * MS)
         self.assertIn("managed allocations", run.stderr)
 
+    @doubles_only
+    def test_a_slow_machine_loses_no_record_at_exit(self):
+        run = self.scenario("busy_threads", 1, 2, env={"DOUBLE_FLUSH_MS": "400"})
+        self.assert_busy_threads(run.process, 1, 2)
+
     def test_a_running_process_can_be_read(self):
         run = self.start(program("static"), "wait_for_input")
         self.assertEqual(run.child.stdout.readline(), "ready\n")
