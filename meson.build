@@ -48,6 +48,7 @@ cuda_headers = declare_dependency(compile_args: cuda_flags)
 
 system = [dependency('threads'), cpp.find_library('dl')]
 includes = include_directories('.', 'libtrace')
+as_one_file = ['unity=on', 'unity_size=100']
 
 subdir('libtrace')
 subdir('cupti')
@@ -66,11 +67,22 @@ libcutrace = shared_library(
 subdir('tools')
 if has_command
   # Defined here so that it is built beside the library, where it looks for it first.
-  cutrace = executable('cutrace', command_main, include_directories: includes,
-                       cpp_args: '-DCUTRACE_VERSION="@0@"'.format(meson.project_version()),
-                       link_with: [command, cupti_locate, core], dependencies: [cli11, system],
-                       install: true)
+  cutrace = executable('cutrace', link_whole: command_line, dependencies: system,
+                       link_with: [command, cupti_locate, core], install: true)
+  if meson.can_run_host_binaries()
+    foreach kind, place : {'man': ['cutrace.1', get_option('mandir') / 'man1'],
+                           'bash': ['cutrace.bash',
+                                    get_option('datadir') / 'bash-completion/completions']}
+      custom_target(place[0], output: place[0], command: [cutrace, '--generate', kind],
+                    capture: true, install: true, install_dir: place[1])
+    endforeach
+  endif
 endif
+
+manual = get_option('datadir') / 'doc/cutrace'
+install_data('README.md', 'LICENSE', install_dir: manual)
+install_subdir('docs', install_dir: manual)
+meson.add_install_script('tools/scripts/refresh_loader.sh')
 
 has_nvcc = get_option('workloads').require(
   nvcc.found() and 'libcudart_static.a' in cuda_folders and not meson.is_cross_build(),

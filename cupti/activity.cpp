@@ -75,7 +75,7 @@ void Activity::take_buffer(uint8_t* buffer, size_t valid) {
   Decoded decoded;
   CUpti_Activity* record = nullptr;
   while (valid > 0 && api_.cuptiActivityGetNextRecord(buffer, valid, &record) == CUPTI_SUCCESS) {
-    decode_record(*record, process_.works, decoded.records);
+    decode_record(*record, process_, decoded.records);
   }
   const size_t count =
       decoded.records.work.size() + decoded.records.stalls.size() + decoded.records.paging.size();

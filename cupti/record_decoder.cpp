@@ -41,6 +41,22 @@ GpuEvent event_from(const Record& record, WorkNames& works, WorkKind kind, const
           .kind = of_graph ? WorkKind::graph : kind};
 }
 
+LaunchShape shape_of(const CUpti_ActivityKernel9& kernel) {
+  const auto size = [](int32_t value) { return static_cast<uint32_t>(value); };
+  return {{size(kernel.gridX), size(kernel.gridY), size(kernel.gridZ)},
+          {size(kernel.blockX), size(kernel.blockY), size(kernel.blockZ)},
+          {kernel.clusterX, kernel.clusterY, kernel.clusterZ},
+          kernel.registersPerThread,
+          kernel.localMemoryPerThread,
+          size(kernel.staticSharedMemory),
+          size(kernel.dynamicSharedMemory),
+          kernel.sharedMemoryExecuted};
+}
+
+static_assert(static_cast<int>(MemoryPlace::pageable) == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE &&
+              static_cast<int>(MemoryPlace::managed_static) ==
+                  CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC);
+
 // By number, so that this builds with the headers of toolkits that lack the names.
 std::optional<StallRecord::Kind> stall_kind(uint32_t overhead) {
   switch (overhead >> 16) {
@@ -73,22 +89,26 @@ void decode_overhead(const CUpti_ActivityOverhead& overhead, DecodedRecords& int
 }
 
 void decode_paging(const CUpti_ActivityUnifiedMemoryCounter2& counter, DecodedRecords& into) {
-  PagingRecord record{.start_ns = counter.start,
-                      .end_ns = std::max(counter.start, counter.end),
-                      .address = counter.address,
-                      .amount = counter.value};
+  PagingEvent record{.start_ns = counter.start,
+                     .end_ns = std::max(counter.start, counter.end),
+                     .address = counter.address,
+                     .amount = counter.value};
   switch (counter.counterKind) {
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+      record.device = counter.dstId;
       record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
-      record.kind = PagingRecord::to_host;
+      record.kind = PagingEvent::to_host;
+      record.device = counter.srcId;
+      record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
-      record.kind = PagingRecord::gpu_fault;
+      record.kind = PagingEvent::gpu_fault;
+      record.device = counter.srcId;
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT:
-      record.kind = PagingRecord::cpu_fault;
+      record.kind = PagingEvent::cpu_fault;
       record.amount = 1;  // its value is a program counter
       break;
     default:
@@ -113,18 +133,23 @@ StreamKind stream_kind(CUpti_ActivityStreamFlag flag) {
 }  // namespace
 
 // Later versions of a record only append fields, so the oldest supported layout reads them all.
-void decode_record(const CUpti_Activity& record, WorkNames& works, DecodedRecords& into) {
-  const auto add = [&](const auto& work, WorkKind kind, const char* name, uint64_t bytes = 0) {
-    into.work.push_back(event_from(work, works, kind, name, bytes));
+void decode_record(const CUpti_Activity& record, Recorder& process, DecodedRecords& into) {
+  const auto add = [&](const auto& work, WorkKind kind, const char* name,
+                       uint64_t bytes = 0) -> GpuEvent& {
+    return into.work.emplace_back(event_from(work, process.works, kind, name, bytes));
   };
   const auto add_copy = [&](const auto& copy) {
-    add(copy, WorkKind::copy, copy_label(copy.copyKind), copy.bytes);
+    GpuEvent& event = add(copy, WorkKind::copy, copy_label(copy.copyKind), copy.bytes);
+    event.from = static_cast<MemoryPlace>(copy.srcKind);
+    event.to = static_cast<MemoryPlace>(copy.dstKind);
   };
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
       const bool named = kernel.name != nullptr && *kernel.name != '\0';
-      return add(kernel, WorkKind::kernel, named ? kernel.name : "(unnamed)");
+      GpuEvent& event = add(kernel, WorkKind::kernel, named ? kernel.name : "(unnamed)");
+      if (event.kind == WorkKind::kernel) event.detail = process.shapes.intern(shape_of(kernel));
+      return;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       return add_copy(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
@@ -132,10 +157,14 @@ void decode_record(const CUpti_Activity& record, WorkNames& works, DecodedRecord
       return add_copy(reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record));
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
-      return add(fill, WorkKind::memset, "memset", fill.bytes);
+      GpuEvent& event = add(fill, WorkKind::memset, "memset", fill.bytes);
+      event.detail = fill.value;
+      event.to = static_cast<MemoryPlace>(fill.memoryKind);
+      return;
     }
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
-      return add(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record), WorkKind::graph, "");
+      add(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record), WorkKind::graph, "");
+      return;
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return decode_overhead(reinterpret_cast<const CUpti_ActivityOverhead&>(record), into);
     case CUPTI_ACTIVITY_KIND_JIT: {

@@ -4,7 +4,7 @@
 
 #include "cupti/api.hpp"
 #include "record/gpu_records.hpp"
-#include "record/work_names.hpp"
+#include "record/recorder.hpp"
 
 namespace cutrace {
 
@@ -13,6 +13,6 @@ struct DecodedRecords : GpuRecords {
 };
 
 // Adds a record of a kind that it knows to `into`, with its times still on CUPTI's clock.
-void decode_record(const CUpti_Activity& record, WorkNames& works, DecodedRecords& into);
+void decode_record(const CUpti_Activity& record, Recorder& process, DecodedRecords& into);
 
 }  // namespace cutrace

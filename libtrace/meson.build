@@ -38,7 +38,7 @@ log = static_library('log', 'support/log.cpp', cpp_args: sections + spdlog, kwar
 groups = {
   'analysis': [
     'analysis/allocations.cpp', 'analysis/analysis.cpp', 'analysis/count_effect.cpp',
-    'analysis/live_table.cpp', 'analysis/locator.cpp', 'analysis/operations.cpp',
+    'analysis/event_waits.cpp', 'analysis/live_table.cpp', 'analysis/locator.cpp', 'analysis/operations.cpp',
     'analysis/sections.cpp', 'analysis/site_groups.cpp', 'analysis/summary.cpp',
     'analysis/text.cpp', 'analysis/time_split.cpp', 'analysis/wait_attribution.cpp'],
   'findings': [
@@ -64,7 +64,7 @@ groups = {
 parts = [log]
 foreach name, sources : groups
   parts += static_library(name, sources, cpp_args: sections + hot_path, kwargs: library_options,
-                          override_options: ['unity=on', 'unity_size=100'])
+                          override_options: as_one_file)
 endforeach
 
 # These see CUDA's headers, or need the preloaded library around them.

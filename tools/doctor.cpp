@@ -10,10 +10,10 @@
 #include "capture/reader.hpp"
 #include "cupti/locate.hpp"
 #include "preload/settings.hpp"
+#include "tools/common/inputs.hpp"
+#include "tools/common/terminal.hpp"
 #include "tools/driver_check.hpp"
-#include "tools/files.hpp"
 #include "tools/launch.hpp"
-#include "tools/terminal.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {
@@ -118,7 +118,7 @@ void try_full_mode(Checklist& list) {
   }
   const int status = run_probe(folder);
   try {
-    judge_trial(list, status, find_captures({folder}).files);
+    judge_trial(list, status, Inputs({.paths = {folder}}).files());
   } catch (const CaptureError& error) {
     list.problem("mode", std::string("unknown: the trial's capture: ") + error.what(),
                  "make sure that the command and libcutrace.so are from one build");

@@ -10,12 +10,44 @@ bin_to_lib = run_command('realpath', '-ms', '--relative-to', get_option('prefix'
                          get_option('prefix') / get_option('libdir'), check: true).stdout().strip()
 
 libdw = dependency('libdw', required: get_option('libdw'), include_type: 'system')
-symbols = libdw.found() ? ['dwarf_symbols.cpp', 'elf_file.cpp'] : ['no_symbols.cpp']
 libelf = libdw.found() ? dependency('libelf', include_type: 'system') : []
+symbols = (libdw.found() ? ['common/dwarf_symbols.cpp', 'common/elf_file.cpp']
+                         : ['common/no_symbols.cpp'])
+sqlite = dependency('sqlite3', required: get_option('sqlite'), include_type: 'system')
 
-command_main = files('main.cpp')
-command = static_library(
-  'command', 'doctor.cpp', 'driver_check.cpp', 'files.cpp', 'launch.cpp', 'report.cpp',
-  'report_json.cpp', 'report_text.cpp', 'run.cpp', 'site_json.cpp', 'site_tables.cpp', symbols,
-  cpp_args: '-DCUTRACE_BIN_TO_LIB="@0@"'.format(bin_to_lib), include_directories: includes,
-  dependencies: [json, cuda_headers, libdw, libelf])
+embedded = custom_target(
+  'embedded.cpp', output: 'embedded.cpp', capture: true,
+  command: [find_program('scripts/embed.sh'), '@INPUT@'],
+  input: ['cli/completion.bash', 'cli/cutrace.1.in', 'export/nsys_schema.sql', 'page/charts.js',
+          'page/page.css', 'page/page.html', 'page/page.js', 'page/timeline.js', 'page/widgets.js',
+          'page/uplot/LICENSE', 'page/uplot/uPlot.iife.min.js', 'page/uplot/uPlot.min.css'])
+
+# Each group is compiled as one file, as the library's are.
+groups = {
+  'reports': [
+    'compare/diff.cpp', 'page/latency_data.cpp', 'page/report_html.cpp', 'page/timeline_data.cpp',
+    'report/job_report.cpp', 'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp',
+    'report/report_text.cpp', 'report/site_json.cpp', 'report/site_tables.cpp'],
+  'exports': [
+    'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/rule.cpp',
+    'export/export.cpp', 'export/perfetto.cpp', 'export/prometheus.cpp',
+    sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
+  'system': [
+    'common/inputs.cpp', 'common/output.cpp', 'common/terminal.cpp', 'doctor.cpp',
+    'driver_check.cpp', 'launch.cpp', 'run.cpp', symbols],
+}
+command_options = {
+  'include_directories': includes,
+  'cpp_args': ['-DCUTRACE_BIN_TO_LIB="@0@"'.format(bin_to_lib),
+               '-DCUTRACE_VERSION="@0@"'.format(meson.project_version())],
+  'dependencies': [cli11, json, cuda_headers, libdw, libelf, sqlite, system]}
+parts = []
+foreach name, sources : groups
+  parts += static_library(name, sources, override_options: as_one_file, kwargs: command_options)
+endforeach
+command = static_library('command', embedded, link_whole: parts, kwargs: command_options)
+
+# Nothing in it takes time to run, and CLI11 takes long to optimise.
+command_line = static_library('cli', 'cli/arguments.cpp', 'cli/main.cpp', 'cli/manual.cpp',
+                              override_options: as_one_file + 'optimization=0',
+                              kwargs: command_options)

@@ -22,14 +22,41 @@ struct RunOptions {
 };
 int run(const RunOptions& options);
 
+struct InputOptions {
+  std::vector<std::string> paths{}, binaries{};
+  std::string from{}, to{};  // times since the first CUDA call, or empty
+};
+
 struct ReportOptions {
-  std::vector<std::string> paths;
+  InputOptions input;
   std::string format = "text";
   std::vector<std::string> tables, calls;
-  std::vector<std::string> binaries;
   std::string output;
 };
 int report(const ReportOptions& options);
+
+struct ExportOptions {
+  InputOptions input;
+  std::string format, output;
+};
+int export_captures(const ExportOptions& options);
+std::vector<std::string> export_format_names();
+
+struct DiffOptions {
+  std::string before, after;
+  std::vector<std::string> binaries;
+  std::string format = "text";
+  double noise_percent = 15;
+  bool all = false;
+  std::string output;
+};
+int diff(const DiffOptions& options);
+
+struct CheckOptions {
+  InputOptions input;
+  std::vector<std::string> limits;
+};
+int check(const CheckOptions& options);
 
 int doctor();
 // What doctor runs under the library, to see which mode it really gets.

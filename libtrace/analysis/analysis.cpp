@@ -9,16 +9,6 @@ namespace {
 
 constexpr size_t max_findings = 32;
 
-// Where two could describe one cause, the more telling comes first, and the other gives way.
-constexpr std::vector<Finding> (*finders[])(const Analysis&) = {
-    find_first_use,      find_launch_blocking, find_queue_full,
-    find_readback_stall, find_pageable_copy,   find_pool_release,
-    find_alloc_churn,    find_hidden_waits,    find_costly_query,
-    find_leak,           find_ping_pong,       find_page_faults,
-    find_managed_count,  find_default_stream,  find_thread_contention,
-    find_launch_bound,
-};
-
 }  // namespace
 
 Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extras)
@@ -36,8 +26,8 @@ Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extra
   for (const Operation& operation : operations) {
     for (const CallId call : operation.calls) by_call_[call] = &operation;
   }
-  for (const auto find : finders) {
-    for (Finding& finding : find(*this)) {
+  for (const Finder& finder : finders) {
+    for (Finding& finding : finder.find(*this)) {
       if (!is_significant(finding)) continue;
       explained_.insert(finding.explains.begin(), finding.explains.end());
       findings.push_back(std::move(finding));

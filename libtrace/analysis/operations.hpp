@@ -19,6 +19,8 @@ struct Operation {
   std::vector<CallId> calls;
   CallFigures figures;
 
+  // The same whichever way the call was seen.
+  std::string_view key() const { return runtime_name.empty() ? name : runtime_name; }
   bool is_called(std::string_view any_name) const;
 };
 

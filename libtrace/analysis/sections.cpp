@@ -46,6 +46,11 @@ std::string_view state_name(ProcessState state) {
   return state == ProcessState::running ? "running" : "cut-short";
 }
 
+std::string_view work_kind_name(WorkKind kind) {
+  constexpr std::string_view names[] = {"kernel", "graph", "copy", "memset"};
+  return names[static_cast<size_t>(kind)];
+}
+
 std::string_view memory_kind_name(MemoryKind kind) {
   if (kind == MemoryKind::managed) return "managed";
   return kind == MemoryKind::device ? "device" : "pinned";
@@ -60,6 +65,7 @@ Lines title_lines(const Analysis& analysis) {
   const Capture& capture = analysis.capture;
   std::string title = "cutrace: " + cut_to(capture.program, 32) + " (pid " +
                       std::to_string(capture.header.pid) + "), ";
+  if (const auto rank = capture.rank()) title += "rank " + std::to_string(*rank) + ", ";
   if (!capture.devices.empty()) title += cut_to(capture.devices.front().name, 32) + ", ";
   if (capture.devices.size() > 1) title += std::to_string(capture.devices.size()) + " GPUs, ";
   title += mode_name(capture.header.mode);
@@ -105,6 +111,9 @@ Lines finding_lines(const Analysis& analysis, const Finding& finding) {
     text += "This covers the last " + format_share(analysis.event_share(), 1.0) + " of the run. ";
   }
   Lines lines = wrap(text + finding.advice, analysis.style);
+  if (analysis.style.color) {
+    lines.front().replace(0, finding.id.size(), "\x1b[1;33m" + std::string(finding.id) + "\x1b[0m");
+  }
   if (const std::string where = where_sentence(analysis, finding); !where.empty()) {
     append(lines, wrap(where, analysis.style, 2));
   }

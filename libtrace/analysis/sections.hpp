@@ -9,6 +9,7 @@ namespace cutrace {
 
 std::string_view mode_name(Mode mode);
 std::string_view state_name(ProcessState state);
+std::string_view work_kind_name(WorkKind kind);
 std::string_view memory_kind_name(MemoryKind kind);
 std::string_view range_style_name(RangeStyle style);
 

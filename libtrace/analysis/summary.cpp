@@ -123,7 +123,7 @@ std::string summary_text(const Capture& capture, const Style& style) {
     append(lines, histograms(analysis, rows, room - rows.size() - 2));
   }
   append(lines, closing);
-  return joined(lines);
+  return in_alphabet(joined(lines), style);
 }
 
 }  // namespace cutrace

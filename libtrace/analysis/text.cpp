@@ -13,6 +13,18 @@ namespace {
 
 bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xc0) == 0x80; }
 
+std::string escaped(char c) {
+  constexpr const char* digits = "0123456789abcdef";
+  const auto byte = static_cast<unsigned char>(c);
+  return {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
+}
+
+// Those from U+3000 to U+DFFF, and nearly all above U+FFFF, take two columns.
+size_t columns_from(char lead) {
+  const auto byte = static_cast<unsigned char>(lead);
+  return is_continuation(lead) ? 0 : (byte >= 0xe3 && byte <= 0xed) || byte >= 0xf0 ? 2 : 1;
+}
+
 // The length of the printable character at the start of `text`, or 0 if there is none.
 size_t printable_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
@@ -102,6 +114,21 @@ std::string format_duration(double ns, const Style& style) {
   return three_figures(ns / 1e9) + " s";
 }
 
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view spaces = " \t\r\n";
+  const size_t begin = text.find_first_not_of(spaces);
+  if (begin == std::string_view::npos) return {};
+  return text.substr(begin, text.find_last_not_of(spaces) + 1 - begin);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
 std::string counted(uint64_t count, std::string_view one, std::string_view many) {
   return format_count(count).append(" ").append(count == 1 ? one : many);
 }
@@ -111,9 +138,7 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const size_t length = printable_length(text);
     if (length == 0) {
-      constexpr const char* digits = "0123456789abcdef";
-      const auto byte = static_cast<unsigned char>(text[0]);
-      out += {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
+      out += escaped(text[0]);
     }
     out += text.substr(0, length);
     text.remove_prefix(std::max<size_t>(length, 1));
@@ -121,19 +146,29 @@ std::string printable(std::string_view text) {
   return out;
 }
 
+std::string in_alphabet(std::string_view text, const Style& style) {
+  const auto is_ascii = [](char c) { return static_cast<unsigned char>(c) < 0x80; };
+  if (style.unicode || std::all_of(text.begin(), text.end(), is_ascii)) return std::string(text);
+  std::string out;
+  for (const char c : text) out += is_ascii(c) ? std::string(1, c) : escaped(c);
+  return out;
+}
+
+std::string emphasised(std::string_view text, const Style& style) {
+  return style.color ? "\x1b[1m" + std::string(text) + "\x1b[0m" : std::string(text);
+}
+
 size_t columns_of(std::string_view text) {
-  return text.size() -
-         static_cast<size_t>(std::count_if(text.begin(), text.end(), is_continuation));
+  size_t columns = 0;
+  for (const char c : text) columns += columns_from(c);
+  return columns;
 }
 
 std::string cut_to(std::string_view raw, size_t width) {
   std::string text = printable(raw);
   if (columns_of(text) <= width) return text;
   size_t end = 0;
-  for (size_t kept = 0; kept + 3 < width; ++kept) {
-    while (++end < text.size() && is_continuation(text[end])) {
-    }
-  }
+  for (size_t kept = 0; end < text.size() && (kept += columns_from(text[end])) + 3 <= width;) ++end;
   return text.substr(0, end) + "...";
 }
 
@@ -157,6 +192,14 @@ std::string shorten_name(std::string_view name, size_t width) {
   return cut_to(text, width);
 }
 
+std::string base_name(std::string_view name) {
+  std::string text = collapse(collapse(name, '<', '>'), '(', ')');
+  for (const std::string_view ending : {"(...)", "<...>"}) {
+    if (text.ends_with(ending)) text.resize(text.size() - ending.size());
+  }
+  return text.substr(text.find_last_of(": ") + 1);
+}
+
 std::string shell_word(std::string_view text) {
   constexpr std::string_view plain =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%";
@@ -174,7 +217,9 @@ std::string joined(const Lines& lines) {
   return text;
 }
 
-Lines wrap(std::string_view text, const Style& style, size_t indent) {
+Lines wrap(std::string_view sentence, const Style& style, size_t indent) {
+  const std::string written = in_alphabet(sentence, style);
+  std::string_view text = written;
   const size_t width = std::min<size_t>(style.width, 100);
   Lines lines{std::string(indent, ' ')};
   bool line_is_empty = true;
@@ -192,12 +237,15 @@ Lines wrap(std::string_view text, const Style& style, size_t indent) {
   return lines;
 }
 
-Lines table(std::vector<std::vector<std::string>> rows, const Style& style, size_t names) {
+Lines table(Rows rows, const Style& style, size_t names) {
   constexpr size_t narrowest_names = 16;
   std::vector<size_t> widths(rows.front().size());
   const auto measure = [&](size_t column) {
     for (const auto& row : rows) widths[column] = std::max(widths[column], columns_of(row[column]));
   };
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell = in_alphabet(cell, style);
+  }
   size_t others = 0;
   for (size_t column = 0; column < widths.size(); ++column) {
     if (column == names) continue;
@@ -217,7 +265,7 @@ Lines table(std::vector<std::vector<std::string>> rows, const Style& style, size
       line += column == names ? row[column] + padding : padding + row[column];
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    lines.push_back(std::move(line));
+    lines.push_back(lines.empty() ? emphasised(line, style) : std::move(line));
   }
   return lines;
 }

@@ -11,6 +11,7 @@ namespace cutrace {
 struct Style {
   bool unicode = false;
   size_t width = 80;
+  bool color = false;
 };
 
 // By LC_ALL, LC_CTYPE and LANG.
@@ -30,11 +31,20 @@ inline std::string format_share(uint64_t part, uint64_t whole) {
   return format_share(static_cast<double>(part), static_cast<double>(whole));
 }
 
+std::string_view trimmed(std::string_view text);
+std::string lower_case(std::string_view text);
+
 // "1 call", "2 calls".
 std::string counted(uint64_t count, std::string_view one, std::string_view many);
 
 // Control characters and invalid UTF-8 become \xNN, so that no name can drive the terminal.
 std::string printable(std::string_view text);
+
+// Outside a UTF-8 locale, every byte that is not ASCII becomes \xNN too.
+std::string in_alphabet(std::string_view text, const Style& style);
+
+// Bold, where the style has colour. Apply it last: it adds bytes that take no columns.
+std::string emphasised(std::string_view text, const Style& style);
 
 // Printable, and at most `width` columns.
 std::string cut_to(std::string_view raw, size_t width);
@@ -44,6 +54,9 @@ std::string demangle(const std::string& symbol);
 
 // As cut_to, for a C++ name: template arguments go first, then parameters, then the end.
 std::string shorten_name(std::string_view name, size_t width);
+
+// "fill" for "void ops::fill<int>(int*)".
+std::string base_name(std::string_view name);
 
 // As one word for a POSIX shell.
 std::string shell_word(std::string_view text);
@@ -63,6 +76,7 @@ Lines wrap(std::string_view text, const Style& style, size_t indent = 0);
 
 // The first row is the heading. The column `names` is set left and shortened until the table fits;
 // the others are set right.
-Lines table(std::vector<std::vector<std::string>> rows, const Style& style, size_t names = 0);
+using Rows = std::vector<std::vector<std::string>>;
+Lines table(Rows rows, const Style& style, size_t names = 0);
 
 }  // namespace cutrace

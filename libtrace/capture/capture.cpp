@@ -24,6 +24,7 @@ void CallFigures::merge(const CallFigures& other) {
   max_ns = std::max(max_ns, other.max_ns);
   startup_ns += other.startup_ns;
   records_expected += other.records_expected;
+  total_squares += other.total_squares;
   histogram.merge(other.histogram);
   for (const auto& [name, times] : other.errors_by_name) errors_by_name[name] += times;
   keep_slowest(slowest, other.slowest);

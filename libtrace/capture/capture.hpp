@@ -37,6 +37,7 @@ struct KeptWait : SlowWait {
 struct CallFigures {
   uint64_t count = 0, errors = 0, total_ns = 0, min_ns = UINT64_MAX, max_ns = 0;
   uint64_t startup_ns = 0, records_expected = 0;
+  double total_squares = 0;
   Histogram histogram{};
   std::map<std::string_view, uint64_t> errors_by_name;
   std::vector<KeptCall> slowest;  // longest first
@@ -82,9 +83,11 @@ struct Capture {
   ProcessState state = ProcessState::exited;
   uint64_t last_ns = 0;       // the exit, or the last moment at which a call began or ended
   uint64_t last_call_ns = 0;  // the latter
+  uint64_t read_ns = 0;       // when it was read, if its process is running
   std::string_view program, command, host, mode_reason;
   std::map<CallId, Call> calls;
   std::map<Ref, Work> works;
+  std::map<Ref, LaunchShape> shapes;
   std::map<Ref, LiveCell> live_cells;
   std::vector<Device> devices;
   std::vector<OpenCall> open_calls;
@@ -95,7 +98,11 @@ struct Capture {
 
   bool has_gpu_records() const { return has_flag(flag_had_gpu); }
   bool has_flag(HeaderFlag flag) const { return (header.flags & flag) != 0; }
-  bool has_sites() const { return (header.optional_features & feature_sites) != 0; }
+  bool has_feature(uint64_t feature) const { return (header.optional_features & feature) != 0; }
+  bool has_sites() const { return has_feature(feature_sites); }
+  std::optional<uint32_t> rank() const {
+    return header.job.rank != 0 ? std::optional(header.job.rank - 1) : std::nullopt;
+  }
   // Cut to `limit` bytes; empty if the capture lacks it.
   std::string_view text(Ref ref, size_t limit = max_range_name_bytes) const;
   const MemoryTotals& memory(MemoryKind kind) const {

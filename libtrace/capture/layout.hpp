@@ -15,6 +15,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "capture/control.hpp"
 #include "capture/histogram.hpp"
 
 namespace cutrace {
@@ -27,6 +28,10 @@ inline constexpr uint64_t known_required_features = 0;
 
 // Optional. The capture has sites, and the header's fields after `control`.
 inline constexpr uint64_t feature_sites = 1;
+// Optional. Its call events have stream keys.
+inline constexpr uint64_t feature_stream_keys = 2;
+// Optional. Its writer answers the requests in `control`.
+inline constexpr uint64_t feature_control = 4;
 
 inline constexpr size_t header_bytes = 4096;
 inline constexpr size_t block_alignment = 64;
@@ -46,6 +51,8 @@ inline constexpr size_t max_calls = 2048;
 enum class Mode : uint32_t { off, light, full };
 enum class MemoryKind : uint8_t { managed, device, pinned };
 inline constexpr size_t memory_kinds = 3;
+inline constexpr MemoryKind all_memory_kinds[] = {MemoryKind::managed, MemoryKind::device,
+                                                  MemoryKind::pinned};
 
 enum class Api : uint8_t { runtime, driver };
 enum class Category : uint8_t { other, startup, allocate, free, launch, sync, copy, load };
@@ -87,6 +94,7 @@ enum HeaderFlag : uint32_t {
   flag_launch_blocking = 16,  // CUDA_LAUNCH_BLOCKING was on when the driver started
   flag_had_paging = 32,       // page faults and migrations were collected
   flag_had_stalls = 64,       // and so were the records behind `Stalls`
+  flag_attached = 128,  // a window of `cutrace attach`; `flag_exited` then says that it has closed
 };
 
 // What the capture was limited to. Written under the window's lock.
@@ -120,6 +128,12 @@ struct Stalls {
   }
 };
 
+// A process's place in a job of many. Each is one more than the launcher said, or 0 if unknown.
+struct JobPlace {
+  uint32_t rank, local_rank, ranks;
+  uint32_t reserved;
+};
+
 struct FileHeader {
   char magic[8];
   uint32_t version;
@@ -139,11 +153,13 @@ struct FileHeader {
   uint32_t driver_version, cupti_version;
   MemoryTotals memory[memory_kinds];  // under the ledger's lock
   Losses losses;                      // by atomic addition
-  uint64_t control[32];               // zero; kept for requests from other processes
-  uint64_t gpu_busy_ns;               // when any GPU was running recorded work
-  Ref paging_reason;                  // why page faults were not collected in `full`
+  Control control;
+  uint64_t gpu_busy_ns;  // when any GPU was running recorded work
+  Ref paging_reason;     // why page faults were not collected in `full`
   uint32_t reserved;
   WindowState window;
+  JobPlace job;
+  uint64_t earlier_frees;  // in an attached window: of allocations from before it
 };
 
 enum class BlockType : uint32_t {
@@ -167,10 +183,11 @@ enum class BlockType : uint32_t {
   live_series,
   range,
   paging,
+  shape,
 };
 
 constexpr bool is_table(BlockType type) {
-  return type >= BlockType::string && type <= BlockType::paging && type != BlockType::chunk;
+  return type >= BlockType::string && type <= BlockType::shape && type != BlockType::chunk;
 }
 
 struct BlockHeader {
@@ -331,6 +348,25 @@ struct DeviceBlock {
   int32_t multiprocessors, concurrent_managed_access, compute_major, compute_minor;
 };
 
+inline constexpr size_t max_shapes = 16'384;
+
+// How a kernel was launched. Never changes.
+struct LaunchShape {
+  uint32_t grid[3], block[3];
+  uint32_t cluster[3];                                 // zeros if it has none
+  uint32_t registers, local_bytes;                     // for each thread
+  uint32_t static_shared_bytes, dynamic_shared_bytes;  // for each block
+  uint32_t shared_carveout_bytes;                      // for each SM
+
+  auto operator<=>(const LaunchShape&) const = default;
+};
+
+struct ShapeBlock {
+  static constexpr auto type = BlockType::shape;
+  BlockHeader header;
+  LaunchShape shape;
+};
+
 // A piece of the event ring, written by the one thread that owns it. A reader copies `committed`
 // bytes of `events` and keeps them if `sequence` is not 0 and has not changed meanwhile.
 struct ChunkHeader {
@@ -350,11 +386,12 @@ struct ChunkBlock : ChunkHeader {
   uint64_t words[capacity / 8];
 };
 
-static_assert(sizeof(FileHeader) == 616 && offsetof(FileHeader, memory) == 120);
+static_assert(sizeof(FileHeader) == 640 && offsetof(FileHeader, memory) == 120);
+static_assert(offsetof(FileHeader, control) == control_offset);
 static_assert(sizeof(StringBlock) == 16 && sizeof(CallBlock) == 24 && sizeof(ThreadBlock) == 32);
 static_assert(sizeof(CallStatsBlock) == 11448 && sizeof(ErrorCountBlock) == 32);
 static_assert(sizeof(WorkBlock) == 64 && sizeof(CallWaitsBlock) == 672);
-static_assert(sizeof(CulpritBlock) == 32 && sizeof(DeviceBlock) == 32);
+static_assert(sizeof(CulpritBlock) == 32 && sizeof(DeviceBlock) == 32 && sizeof(ShapeBlock) == 64);
 static_assert(sizeof(LiveCellBlock) == 3288 && sizeof(LiveOwnCostBlock) == 3224);
 static_assert(sizeof(ChunkHeader) == 64 && sizeof(ChunkBlock) == chunk_bytes);
 

@@ -11,6 +11,7 @@
 #include "capture/block_walk.hpp"
 #include "capture/name_budget.hpp"
 #include "capture/site_reader.hpp"
+#include "support/clock.hpp"
 
 namespace cutrace {
 namespace {
@@ -53,6 +54,8 @@ class Builder {
         return decode<LiveOwnCostBlock>(ref, bytes);
       case BlockType::device:
         return decode<DeviceBlock>(ref, bytes);
+      case BlockType::shape:
+        return decode<ShapeBlock>(ref, bytes);
       default:
         if (is_table(type) && !sites_.read(ref, type, bytes)) reject();
     }
@@ -133,6 +136,7 @@ class Builder {
     more.max_ns = block.max_ns;
     more.startup_ns = block.startup_ns;
     more.records_expected = block.records_expected;
+    more.total_squares = block.total_squares;
     more.histogram = block.histogram;
     for (size_t i = 0; i < kept_slow_calls; ++i) {
       more.slowest.push_back({block.slowest[i], block.slow_sites[i]});
@@ -204,6 +208,8 @@ class Builder {
     capture_.devices.push_back({text(block.name, "(unnamed GPU)"), block});
   }
 
+  void take(Ref ref, const ShapeBlock& block, Bytes) { capture_.shapes[ref] = block.shape; }
+
   Capture& capture_;
   SiteReader sites_;
   uint64_t named_bytes_ = 0;
@@ -212,12 +218,22 @@ class Builder {
   size_t rejected_ = 0;
 };
 
+bool is_from_this_host(const Capture& capture) {
+  char host[HOST_NAME_MAX + 1] = {};
+  return gethostname(host, HOST_NAME_MAX) == 0 && capture.host == host;
+}
+
 // Where the file system has no locks, the best evidence left is a process with that pid here.
 bool pid_is_alive_here(const Capture& capture) {
-  char host[HOST_NAME_MAX + 1] = {};
   const auto pid = static_cast<pid_t>(capture.header.pid);
-  return gethostname(host, HOST_NAME_MAX) == 0 && capture.host == host && pid > 0 &&
-         (kill(pid, 0) == 0 || errno == EPERM);
+  return is_from_this_host(capture) && pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
+}
+
+// Another host's monotonic clock can be reached only through the wall clock.
+uint64_t now_on_clock_of(const Capture& capture) {
+  if (is_from_this_host(capture)) return read_clock_ns(CLOCK_MONOTONIC);
+  const uint64_t wall_ns = read_clock_ns(CLOCK_REALTIME);
+  return capture.header.start_ns + wall_ns - std::min(wall_ns, capture.header.start_unix_ns);
 }
 
 }  // namespace
@@ -254,6 +270,7 @@ Capture read_capture(Source& source) {
   if ((header.flags & flag_exited) == 0) {
     const bool alive = (header.flags & flag_locked) != 0 ? locked : pid_is_alive_here(capture);
     capture.state = alive ? ProcessState::running : ProcessState::cut_short;
+    if (alive) capture.read_ns = std::max(capture.last_ns, now_on_clock_of(capture));
   }
   return capture;
 }

@@ -36,38 +36,79 @@ void join_submitters(Timeline& timeline) {
   }
 }
 
+// Passes each sound event that touches the span to `take`, with the list that it belongs in.
+template <typename Take>
+EventsRead sort_events(Source& source, const TimeSpan& span, Timeline& timeline, Take take) {
+  const auto offer = [&](auto& list, const auto& event, uint64_t end_ns, bool sound = true) {
+    take(list, event, sound && end_ns >= event.start_ns && span.touches(event.start_ns, end_ns));
+  };
+  return read_events(
+      source,
+      {[&](const CallEvent& call, uint32_t tid) {
+         offer(timeline.calls, TimedCall{call, tid}, call.end_ns(), call.call < max_calls);
+       },
+       [&](const GpuEvent& work) {
+         offer(timeline.gpu, work, work.end_ns, work.kind <= WorkKind::memset);
+       },
+       [&](const RangeEvent& range, uint32_t tid) {
+         offer(timeline.ranges, TimedRange{range, tid}, range.end_ns);
+       },
+       [&](const MemoryEvent& change) {
+         offer(timeline.memory, change, change.start_ns, change.kind <= MemoryKind::pinned);
+       },
+       [&](const PagingEvent& paging) {
+         offer(timeline.paging, paging, paging.end_ns, paging.kind <= PagingEvent::cpu_fault);
+       }},
+      span == TimeSpan{} ? max_chunks : SIZE_MAX);
+}
+
+// A vector that doubles would take three times the room. A running process adds a few meanwhile.
+void make_room(Source& source, const TimeSpan& span, Timeline& timeline) {
+  size_t counts[static_cast<size_t>(EventType::paging) + 1] = {};
+  uint64_t bytes = 0;
+  sort_events(source, span, timeline, [&](auto&, const auto& event, bool wanted) {
+    if (!wanted) return;
+    ++counts[static_cast<size_t>(event.type)];
+    bytes += 8 * uint64_t{event.words};
+  });
+  if (bytes > max_chunks * chunk_bytes) {
+    throw CaptureError("that span holds more than 2 GiB of events; choose a shorter one");
+  }
+  const auto reserve = [&]<typename Event>(std::vector<Event>& list) {
+    const size_t count = counts[static_cast<size_t>(Event{}.type)];
+    list.reserve(count + count / 16);
+  };
+  reserve(timeline.calls);
+  reserve(timeline.gpu);
+  reserve(timeline.ranges);
+  reserve(timeline.memory);
+  reserve(timeline.paging);
+}
+
 }  // namespace
 
-Timeline read_timeline(Source& source, const Capture& capture) {
+Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& span) {
   Timeline timeline;
-  // Counted first, since a vector that doubles would take three times the room. A running process
-  // adds a few meanwhile.
-  size_t calls = 0, works = 0;
-  read_events(source,
-              {[&](const CallEvent&, uint32_t) { ++calls; }, [&](const GpuEvent&) { ++works; }},
-              max_chunks);
-  timeline.calls.reserve(calls + calls / 16);
-  timeline.gpu.reserve(works + works / 16);
-  uint64_t ranges = 0;
-  const auto on_call = [&](const CallEvent& call, uint32_t tid) {
-    if (call.call < max_calls) timeline.calls.push_back({call, tid});
-  };
-  const auto on_gpu = [&](const GpuEvent& work) {
-    if (work.end_ns >= work.start_ns) timeline.gpu.push_back(work);
-  };
-  const EventsRead read = read_events(
-      source, {on_call, on_gpu, [&](const RangeEvent&, uint32_t) { ++ranges; }}, max_chunks);
+  make_room(source, span, timeline);
+  double held = 0;
+  const EventsRead read =
+      sort_events(source, span, timeline, [&](auto& list, const auto& event, bool wanted) {
+        ++held;
+        if (wanted) list.push_back(event);
+      });
 
   const Losses& losses = capture.header.losses;
   const double older =
       static_cast<double>(losses.events_overwritten) + static_cast<double>(read.left_out);
   const double missing = older + static_cast<double>(losses.events_unwritten);
-  const auto held = static_cast<double>(timeline.calls.size() + timeline.gpu.size() + ranges);
   if (missing > 0) timeline.share = held / (held + missing);
   // A quiet thread keeps its chunk, so its old events outlive those around them.
   const uint64_t from_ns = older > 0 ? read.oldest_ns : 0;
   order_from(timeline.calls, from_ns);
   order_from(timeline.gpu, from_ns);
+  order_from(timeline.ranges, from_ns);
+  order_from(timeline.memory, from_ns);
+  order_from(timeline.paging, from_ns);
   join_submitters(timeline);
   return timeline;
 }

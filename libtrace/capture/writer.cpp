@@ -25,7 +25,7 @@ CaptureWriter::CaptureWriter(const std::string& folder, const std::string& stem,
   file.start_ns = now_ns();
   file.start_unix_ns = read_clock_ns(CLOCK_REALTIME);
   file.version = format_version;
-  file.optional_features = feature_sites;
+  file.optional_features = feature_sites | feature_stream_keys;
   file.first_block = header_bytes;
   file.capacity = usable_capacity(capacity);
   file.used = header_bytes;

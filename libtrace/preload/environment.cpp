@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <climits>
 #include <cstdlib>
 
@@ -39,6 +40,30 @@ std::string command_line() {
   return command;
 }
 
+// One more than the variable's value, or 0.
+uint32_t counted_from_one(const char* variable) {
+  const char* value = std::getenv(variable);
+  const std::string_view text = value != nullptr ? value : "";
+  uint32_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? number + 1 : 0;
+}
+
+// The innermost launcher first: torchrun can run under mpirun, and either under Slurm.
+JobPlace job_place() {
+  static constexpr const char* launchers[][3] = {
+      {"RANK", "LOCAL_RANK", "WORLD_SIZE"},
+      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE"},
+      {"PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE"},
+      {"SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"}};
+  for (const auto& [rank, local_rank, ranks] : launchers) {
+    if (const uint32_t found = counted_from_one(rank)) {
+      return {found, counted_from_one(local_rank), counted_from_one(ranks), 0};
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 const Environment& environment() {
@@ -67,7 +92,8 @@ RecorderOptions recorder_options() {
           host,
           environment().settings.max_size,
           Mode::light,
-          environment().settings.window};
+          environment().settings.window,
+          job_place()};
 }
 
 void attract_nvtx() {

@@ -9,20 +9,10 @@
 namespace cutrace {
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  const size_t begin = text.find_first_not_of(spaces);
-  if (begin == std::string_view::npos) return {};
-  return text.substr(begin, text.find_last_not_of(spaces) + 1 - begin);
-}
-
 template <typename Value>
 std::optional<Value> one_of(std::string_view text,
                             std::initializer_list<std::pair<std::string_view, Value>> choices) {
-  std::string word(trimmed(text));
-  for (char& c : word) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
+  const std::string word = lower_case(trimmed(text));
   for (const auto& [name, value] : choices) {
     if (word == name) return value;
   }
@@ -50,7 +40,7 @@ std::optional<Mode> parse_mode(std::string_view text) {
   return one_of<Mode>(text, {{"full", Mode::full}, {"light", Mode::light}, {"off", Mode::off}});
 }
 
-std::optional<uint64_t> parse_size(std::string_view text) {
+std::optional<uint64_t> parse_bytes(std::string_view text) {
   constexpr double k = 1 << 10, m = 1 << 20, g = 1 << 30;
   return quantity(text,
                   {{"", 1},
@@ -64,7 +54,12 @@ std::optional<uint64_t> parse_size(std::string_view text) {
                    {"g", g},
                    {"gb", g},
                    {"gib", g}},
-                  min_capture_bytes, max_capture_bytes);
+                  0, 1e18);
+}
+
+std::optional<uint64_t> parse_size(std::string_view text) {
+  const auto bytes = parse_bytes(text);
+  return bytes >= min_capture_bytes && bytes <= max_capture_bytes ? bytes : std::nullopt;
 }
 
 std::optional<uint64_t> parse_time(std::string_view text) {

@@ -29,7 +29,8 @@ struct Settings {
 
 // Each ignores letter case and outer spaces.
 std::optional<Mode> parse_mode(std::string_view text);
-std::optional<uint64_t> parse_size(std::string_view text);
+std::optional<uint64_t> parse_bytes(std::string_view text);
+std::optional<uint64_t> parse_size(std::string_view text);  // of a capture
 std::optional<uint64_t> parse_time(std::string_view text);  // a bare number is seconds
 std::optional<bool> parse_switch(std::string_view text);
 std::optional<GraphTracing> parse_graphs(std::string_view text);

@@ -14,7 +14,7 @@ constexpr uint64_t min_blocked_copy_ns = 50'000;
 
 // Generous bounds on what a call costs by itself: several times what an H100 shows.
 uint64_t own_cost_of_free(const CurrentCall& call) {
-  return 1'000'000 + call.bytes / (call.freed == MemoryKind::pinned ? 2 : 32);
+  return 1'000'000 + call.bytes / (call.memory == MemoryKind::pinned ? 2 : 32);
 }
 
 uint64_t own_cost_of_copy(const CurrentCall& call) { return 200'000 + call.bytes; }

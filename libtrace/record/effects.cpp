@@ -36,12 +36,12 @@ uint64_t stream_of(const Arguments& arguments) {
 
 // The two default streams can each be spelled in two ways, and one of them is the thread's own.
 uint64_t stream_handle(const ThreadRecorder& thread, const Invocation& invocation) {
-  constexpr uint64_t legacy = 1, per_thread = 2;
+  constexpr uint64_t per_thread = 2;
   const uint64_t stream = stream_of(invocation.arguments);
   if (stream == per_thread || (stream == 0 && invocation.per_thread)) {
     return reinterpret_cast<uint64_t>(&thread);
   }
-  return stream == 0 ? legacy : stream;
+  return stream == 0 ? legacy_stream : stream;
 }
 
 bool went_into_capture(const Recorder& process, const Invocation& invocation) {
@@ -58,23 +58,30 @@ void context_destroyed(Recorder& process, uint64_t context) {
   if (!process_is_exiting()) process.ledger.drop_context(context);
 }
 
-Origin origin_of(ThreadRecorder& thread, uint64_t bytes) {
+Origin origin_of(ThreadRecorder& thread, const Allocation& allocation) {
   CurrentCall& call = thread.call;
-  call.bytes = bytes;
+  call.bytes = allocation.bytes;
+  call.memory = allocation.kind;
   call.stack = thread.sites.whole_stack(call);
   return {call.stack, thread.sites.range(), call.type->id, call.from_pool,
           call.start_ns + call.startup_ns};
 }
 
 void allocated(ThreadRecorder& thread, uint64_t address, const Allocation& allocation) {
+  thread.call.address = address;
   thread.call.subject =
-      thread.process().ledger.add(address, allocation, origin_of(thread, allocation.bytes));
+      thread.process().ledger.add(address, allocation, origin_of(thread, allocation));
+}
+
+void created(ThreadRecorder& thread, uint64_t handle, const Allocation& allocation) {
+  thread.call.subject =
+      thread.process().ledger.create_physical(handle, allocation, origin_of(thread, allocation));
 }
 
 void freeing(CurrentCall& call, const Allocation& allocation) {
   call.bytes = allocation.bytes;
   call.subject = allocation.site;
-  call.freed = allocation.kind;
+  call.memory = allocation.kind;
 }
 
 void launched(ThreadRecorder& thread, const Invocation& invocation, WorkKind kind, Param handle) {
@@ -149,7 +156,8 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       return copied_shape<CUDA_MEMCPY3D>(thread, invocation);
 
     case Effect::stream_finished:
-      return thread.causes.marks.mark(stream_handle(thread, invocation), thread.call.start_ns);
+      thread.call.stream_handle = stream_handle(thread, invocation);
+      return thread.causes.marks.mark(thread.call.stream_handle, thread.call.start_ns);
     case Effect::event_finished:
       return thread.causes.marks.mark_all(thread.call.start_ns);
     case Effect::start_profiling:
@@ -169,7 +177,8 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       thread.call.from_pool = true;
       return allocated(thread, out(), {ledger.pool_kind(arguments.get(Param::pool)), bytes(), 0});
     case Effect::release:
-      if (went_into_capture(process, invocation)) ledger.put_back(address(), invocation.removed);
+      thread.call.captured = went_into_capture(process, invocation);
+      if (thread.call.captured) ledger.put_back(address(), invocation.removed);
       return;
     case Effect::learn_pool:
       return ledger.set_pool(out(), described_kind(arguments));
@@ -177,9 +186,7 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       return ledger.forget_pool(arguments.get(Param::pool));
 
     case Effect::create_physical:
-      thread.call.subject = ledger.create_physical(out(), {described_kind(arguments), bytes(), 0},
-                                                   origin_of(thread, bytes()));
-      return;
+      return created(thread, out(), {described_kind(arguments), bytes(), 0});
     case Effect::retain_physical:
       return ledger.retain_physical(out(), address());
     case Effect::map_physical:
@@ -222,9 +229,9 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   switch (invocation.row->effect) {
     case Effect::release:
-      if (arguments.get(Param::address) == 0) thread.call.scope = WaitScope::never;
-      invocation.removed =
-          process.ledger.remove(arguments.get(Param::address), thread.call.start_ns);
+      thread.call.address = arguments.get(Param::address);
+      if (thread.call.address == 0) thread.call.scope = WaitScope::never;
+      invocation.removed = process.ledger.remove(thread.call.address, thread.call.start_ns);
       return freeing(thread.call, invocation.removed.allocation);
     case Effect::release_physical:
       invocation.removed = process.ledger.release_physical(arguments.get(Param::handle));

@@ -14,20 +14,12 @@ struct StallRecord {
   uint64_t start_ns = 0, end_ns = 0;
 };
 
-struct PagingRecord {
-  enum Kind : uint8_t { to_device, to_host, gpu_fault, cpu_fault } kind = to_device;
-  bool requested = false;  // by the program, as with a prefetch
-  uint64_t start_ns = 0, end_ns = 0;
-  uint64_t address = 0;
-  uint64_t amount = 0;  // bytes, or faults
-};
-
 struct GpuRecords {
   std::vector<GpuEvent> work{};  // a graph may have many, with no WorkBlock yet
   // All work submitted before this has now arrived. UINT64_MAX in the last batch.
   uint64_t complete_until_ns = 0;
   std::vector<StallRecord> stalls{};
-  std::vector<PagingRecord> paging{};
+  std::vector<PagingEvent> paging{};
 };
 
 }  // namespace cutrace

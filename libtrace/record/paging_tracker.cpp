@@ -79,8 +79,8 @@ PagingFigures* PagingTracker::figures(Ref site, Ref work) {
   return &block->figures;
 }
 
-void PagingTracker::take_move(const PagingRecord& record, Span* span, PagingFigures& into) {
-  const bool to_device = record.kind == PagingRecord::to_device;
+void PagingTracker::take_move(const PagingEvent& record, Span* span, PagingFigures& into) {
+  const bool to_device = record.kind == PagingEvent::to_device;
   add(to_device ? into.to_device_bytes : into.to_host_bytes, record.amount);
   add(to_device ? into.to_device_ns : into.to_host_ns, record.end_ns - record.start_ns);
   if (span == nullptr) return;
@@ -93,17 +93,17 @@ void PagingTracker::take_move(const PagingRecord& record, Span* span, PagingFigu
   span->last_direction = record.kind;
 }
 
-void PagingTracker::take(const PagingRecord& record) {
-  const bool by_kernel = record.kind == PagingRecord::gpu_fault ||
-                         (record.kind == PagingRecord::to_device && !record.requested);
+void PagingTracker::take(const PagingEvent& record) {
+  const bool by_kernel = record.kind == PagingEvent::gpu_fault ||
+                         (record.kind == PagingEvent::to_device && !record.requested);
   Run* run = by_kernel ? run_at(record.start_ns + (record.end_ns - record.start_ns) / 2) : nullptr;
   if (!(run != nullptr ? run->in_window : process_.window.contained(record.start_ns))) return;
   Span* span = span_at(record.address);
   const Ref site = span != nullptr ? span->site : 0;
   PagingFigures* into = figures(site, run != nullptr ? run->work : 0);
   if (into == nullptr) return;
-  if (record.kind == PagingRecord::cpu_fault) return add(into->cpu_faults, 1);
-  if (record.kind != PagingRecord::gpu_fault) return take_move(record, span, *into);
+  if (record.kind == PagingEvent::cpu_fault) return add(into->cpu_faults, 1);
+  if (record.kind != PagingEvent::gpu_fault) return take_move(record, span, *into);
 
   uint64_t fault_ns = record.end_ns - record.start_ns;
   if (run != nullptr) {
@@ -132,12 +132,12 @@ void PagingTracker::close(const Run& run) {
   }
 }
 
-void PagingTracker::advance(const std::vector<PagingRecord>& arrived, uint64_t complete_until_ns) {
+void PagingTracker::advance(const std::vector<PagingEvent>& arrived, uint64_t complete_until_ns) {
   const std::vector<ManagedSpan> made = process_.ledger.take_managed();
   new_spans_.insert(new_spans_.end(), made.begin(), made.end());
   records_.insert(records_.end(), arrived.begin(), arrived.end());
   order_by(new_spans_, &ManagedSpan::made_ns);
-  order_by(records_, &PagingRecord::start_ns);
+  order_by(records_, &PagingEvent::start_ns);
   order_by(runs_, &Run::start_ns);
 
   const uint64_t horizon_ns = complete_until_ns - std::min(complete_until_ns, patience_ns);

@@ -16,11 +16,11 @@ class PagingTracker {
   explicit PagingTracker(Recorder& process) : process_(process) { process.ledger.take_managed(); }
 
   void add_work(const GpuEvent& work, bool in_window);
-  void advance(const std::vector<PagingRecord>& arrived, uint64_t complete_until_ns);
+  void advance(const std::vector<PagingEvent>& arrived, uint64_t complete_until_ns);
 
  private:
   struct Span : ManagedSpan {
-    std::optional<PagingRecord::Kind> last_direction{};
+    std::optional<PagingEvent::Kind> last_direction{};
   };
 
   struct Run {
@@ -35,12 +35,12 @@ class PagingTracker {
   Span* span_at(uint64_t address);
   Run* run_at(uint64_t time_ns);
   PagingFigures* figures(Ref site, Ref work);
-  void take(const PagingRecord& record);
-  void take_move(const PagingRecord& record, Span* span, PagingFigures& into);
+  void take(const PagingEvent& record);
+  void take_move(const PagingEvent& record, Span* span, PagingFigures& into);
   void close(const Run& run);
 
   Recorder& process_;
-  std::vector<PagingRecord> records_;
+  std::vector<PagingEvent> records_;
   std::vector<ManagedSpan> new_spans_;
   std::vector<Run> runs_;
   std::map<uint64_t, Span> spans_;  // the latest allocation at each address

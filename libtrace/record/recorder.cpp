@@ -32,12 +32,14 @@ Recorder::Recorder(const RecorderOptions& options)
       ring(writer),
       ledger(writer),
       works(writer),
+      shapes(writer),
       stacks(writer),
       window(writer, options.window) {
   FileHeader& file = header();
   file.pid = static_cast<uint32_t>(getpid());
   file.parent_pid = static_cast<uint32_t>(getppid());
   file.mode = options.mode;
+  file.job = options.job;
   file.program = writer.intern(options.program);
   file.command = writer.intern(options.command);
   file.host = writer.intern(options.host);

@@ -12,6 +12,7 @@
 #include "capture/event_ring.hpp"
 #include "capture/writer.hpp"
 #include "record/call_gate.hpp"
+#include "record/launch_shapes.hpp"
 #include "record/ledger.hpp"
 #include "record/thread_recorder.hpp"
 #include "record/work_names.hpp"
@@ -24,6 +25,7 @@ struct RecorderOptions {
   uint64_t capacity = 0;
   Mode mode = Mode::light;
   WindowSettings window{};
+  JobPlace job{};
 };
 
 // What the threads of one traced process share.
@@ -71,6 +73,7 @@ class Recorder {
   EventRing ring;
   Ledger ledger;
   WorkNames works;
+  LaunchShapes shapes;
   StackTable stacks;
   CaptureWindow window;
   CallGate gate;

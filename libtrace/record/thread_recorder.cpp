@@ -98,7 +98,24 @@ inline void ThreadRecorder::record(const Outcome& outcome) {
     if (syncs) detail = cell;
   }
   events_.write(CallEvent::pack(type.id, call.correlation, call.start_ns, outcome.duration_ns,
-                                outcome.result, call.scope, outcome.submits, subject, detail));
+                                CallEvent::outcome_of(outcome.result, call.stream_handle),
+                                call.scope, outcome.submits, subject, detail));
+  if (type.category == Category::allocate || type.category == Category::free) [[unlikely]] {
+    if (outcome.result == 0) record_memory();
+  }
+}
+
+[[gnu::noinline]] void ThreadRecorder::record_memory() {
+  if (call.bytes == 0 || call.captured || !process_.collecting()) return;
+  const MemoryTotals& totals = process_.header().memory[static_cast<size_t>(call.memory)];
+  events_.write(MemoryEvent{.kind = call.memory,
+                            .frees = call.type->category == Category::free,
+                            .correlation = call.correlation,
+                            .start_ns = call.start_ns,
+                            .address = call.address,
+                            .bytes = call.bytes,
+                            .live = load(totals.live),
+                            .live_bytes = load(totals.live_bytes)});
 }
 
 // The driver leaves little of this in the processor's caches, so what counts is that the usual path

@@ -82,6 +82,7 @@ class ThreadRecorder {
   void count_shared(CallStatsBlock* stats, const Outcome& outcome) const;
   void count(CallStatsBlock& stats, const Outcome& outcome) const;
   void record(const Outcome& outcome);
+  void record_memory();
 
   Recorder& process_;
   WorkNames& names_;

@@ -195,9 +195,7 @@ void WaitTracker::advance(const GpuRecords& batch) {
   // Asked before the ring is read: a call that ends in between is then found in the ring.
   const uint64_t needed_from_ns = std::min(now_ns(), process_.oldest_open_call());
   const uint64_t missed =
-      tail_.poll({.on_call = [&](const CallEvent& call, uint32_t) { take_call(call); },
-                  .on_gpu = {},
-                  .on_range = {}});
+      tail_.poll({.on_call = [&](const CallEvent& call, uint32_t) { take_call(call); }});
   add_shared(process_.losses().unattributed, missed);
 
   const auto ordered = static_cast<ptrdiff_t>(finished_.size());
@@ -213,6 +211,9 @@ void WaitTracker::advance(const GpuRecords& batch) {
   const uint64_t complete_until_ns = take_finished_graphs(batch.complete_until_ns);
   busy_.advance(complete_until_ns);
   paging_.advance(batch.paging, complete_until_ns);
+  for (const PagingEvent& record : batch.paging) {
+    if (process_.window.contained(record.start_ns)) events_.write(record);
+  }
   stalls_.add(batch.stalls);
   std::sort(finished_.begin() + ordered, finished_.end(), ends_before);
   std::inplace_merge(finished_.begin(), finished_.begin() + ordered, finished_.end(), ends_before);

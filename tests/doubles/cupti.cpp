@@ -100,10 +100,16 @@ Record encode(const GpuWork& work) {
   if (work.kind == GpuWork::kernel) {
     fill(record.kernel);
     record.kernel.name = work.name;
+    record.kernel.gridX = work.blocks;
+    record.kernel.blockX = work.threads;
+    record.kernel.gridY = record.kernel.gridZ = record.kernel.blockY = record.kernel.blockZ = 1;
+    record.kernel.dynamicSharedMemory = work.shared_bytes;
   } else if (work.kind == GpuWork::copy) {
     fill(record.copy);
     record.copy.copyKind = static_cast<uint8_t>(work.copy_kind);
     record.copy.bytes = work.bytes;
+    const bool to_host = work.copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+    (to_host ? record.copy.srcKind : record.copy.dstKind) = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
   } else if (work.kind == GpuWork::memset) {
     fill(record.memset);
     record.memset.bytes = work.bytes;

@@ -27,7 +27,8 @@ uint64_t added_cost(bool is_launch) {
   return static_cast<uint64_t>(cost);
 }
 
-int launch(CUfunction function, void** parameters, CUstream handle, bool per_thread) {
+int launch(CUfunction function, void** parameters, CUstream handle, bool per_thread,
+           GpuWork work = {}) {
   const Node node{reinterpret_cast<const char*>(function), *static_cast<uint64_t*>(parameters[0])};
   Stream* stream = gpu().stream(handle, per_thread);
   if (stream->capture != nullptr) {
@@ -35,9 +36,16 @@ int launch(CUfunction function, void** parameters, CUstream handle, bool per_thr
     return 0;
   }
   wait_until(now() + added_cost(true));
-  submit(stream, {.name = node.kernel}, node.ns);
+  work.name = node.kernel;
+  submit(stream, work, node.ns);
   if (std::strstr(node.kernel, "fail") != nullptr) set_sticky_error(CUDA_ERROR_ASSERT);
   return 0;
+}
+
+GpuWork shaped(unsigned blocks, unsigned threads, unsigned shared_bytes) {
+  return {.blocks = static_cast<int>(blocks),
+          .threads = static_cast<int>(threads),
+          .shared_bytes = static_cast<int>(shared_bytes)};
 }
 
 int synchronize(CUstream stream, bool per_thread) {
@@ -58,7 +66,7 @@ Graph& graph_of(void* handle) { return *static_cast<Graph*>(handle); }
     return traced(                                                                           \
         "cuLaunchKernel" #suffix,                                                            \
         cuLaunchKernel_params{f, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra}, \
-        [&] { return launch(f, parameters, stream, per_thread); });                          \
+        [&] { return launch(f, parameters, stream, per_thread, shaped(gx, bx, shared)); });  \
   }                                                                                          \
   CUresult cuStreamSynchronize##suffix(CUstream stream) {                                    \
     return traced("cuStreamSynchronize" #suffix, cuStreamSynchronize_params{stream},         \

@@ -61,8 +61,8 @@ class PagingTest : public RecorderTest {
     batch.work.push_back({.start_ns = start_ns, .end_ns = end_ns, .work = kernel});
   }
 
-  void move(PagingRecord::Kind kind, uint64_t time_ns, uint64_t bytes) {
-    batch.paging.push_back({kind, false, time_ns, time_ns + ms, mebibyte, bytes});
+  void move(PagingEvent::Kind kind, uint64_t time_ns, uint64_t bytes) {
+    batch.paging.push_back({.kind = kind, .start_ns = time_ns, .end_ns = time_ns + ms, .address = mebibyte, .amount = bytes});
   }
 
   std::vector<std::string_view> finding_ids() {
@@ -83,8 +83,8 @@ TEST_F(PagingTest, ARecordGoesToTheAllocationThatHadItsAddressThen) {
   process.ledger.remove(mebibyte, 30 * ms);
   const Ref second = allocate(mebibyte, mebibyte, 2, 40 * ms);
   run_kernel(45 * ms, 55 * ms);
-  move(PagingRecord::to_device, 50 * ms, 200);
-  move(PagingRecord::to_host, 20 * ms, 100);
+  move(PagingEvent::to_device, 50 * ms, 200);
+  move(PagingEvent::to_host, 20 * ms, 100);
   tracker.advance(batch);
   const std::vector<PagingBlock> blocks = read().sites.paging;
   ASSERT_EQ(blocks.size(), 2U);
@@ -101,7 +101,7 @@ TEST_F(PagingTest, EachRunOfAKernelIsJudgedByItself) {
   run_kernel(20 * ms, 120 * ms);
   for (const uint64_t start_ns : {10 * ms, 20 * ms}) {
     batch.paging.push_back(
-        {PagingRecord::gpu_fault, false, start_ns, start_ns + 3 * ms, mebibyte, 1});
+        {.kind = PagingEvent::gpu_fault, .start_ns = start_ns, .end_ns = start_ns + 3 * ms, .address = mebibyte, .amount = 1});
   }
   EXPECT_EQ(finding_ids(), std::vector<std::string_view>{"page-faults"});
   const PagingFigures figures = read().sites.paging.at(0).figures;
@@ -111,16 +111,16 @@ TEST_F(PagingTest, EachRunOfAKernelIsJudgedByItself) {
 
 TEST_F(PagingTest, OneTripOfASmallBufferIsNoPingPong) {
   allocate(mebibyte, 4, 1, 0);
-  move(PagingRecord::to_device, 10 * ms, 65536);
-  move(PagingRecord::to_host, 20 * ms, 65536);
+  move(PagingEvent::to_device, 10 * ms, 65536);
+  move(PagingEvent::to_host, 20 * ms, 65536);
   EXPECT_TRUE(finding_ids().empty());
 }
 
 TEST_F(PagingTest, StreamingThroughALargeBufferIsNoPingPong) {
   allocate(mebibyte, 100 * mebibyte, 1, 0);
   for (uint64_t piece = 1; piece <= 100; ++piece) {
-    move(PagingRecord::to_device, 10 * piece * ms, mebibyte);
-    move(PagingRecord::to_host, (10 * piece + 5) * ms, mebibyte);
+    move(PagingEvent::to_device, 10 * piece * ms, mebibyte);
+    move(PagingEvent::to_host, (10 * piece + 5) * ms, mebibyte);
   }
   EXPECT_TRUE(finding_ids().empty());
 }

@@ -5,8 +5,8 @@
 
 #include "analysis/summary.hpp"
 #include "capture/reader.hpp"
-#include "tools/report_json.hpp"
-#include "tools/report_text.hpp"
+#include "tools/report/report_json.hpp"
+#include "tools/report/report_text.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cutrace;

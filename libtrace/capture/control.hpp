@@ -1,0 +1,49 @@
+// The part of a capture's first page through which `cutrace attach` talks to the process. Only the
+// file's owner can write it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace cutrace {
+
+// A request's first answer. The window's own capture says how it went on.
+enum class AttachAnswer : uint64_t { accepted = 1, busy, cupti_taken, bad_folder, no_thread };
+
+enum class AttachState : uint64_t {
+  none,
+  starting,
+  failed,  // `mode_reason` says why
+  recording,
+  closed,    // CUPTI lets go at the next CUDA call
+  released,  // and has done so
+};
+
+struct Control {
+  uint64_t shares_a_line_with_counters[2];
+
+  // In a `light` capture. The command writes an AttachRequest, and then a new token here.
+  uint64_t request;
+  uint64_t answered;  // the token that `answer` is for
+  AttachAnswer answer;
+
+  // In a window's capture.
+  uint64_t token;
+  AttachState state;
+  uint64_t close_now;  // the command's to write
+
+  uint64_t reserved[24];
+};
+
+// Both paths end in a NUL.
+struct AttachRequest {
+  uint64_t duration_ns, max_size;
+  char folder[2032];  // absolute
+  char cupti[1024];   // may be empty
+};
+
+inline constexpr size_t control_offset = 304, attach_request_offset = 1024;
+
+static_assert(sizeof(Control) == 256 && attach_request_offset + sizeof(AttachRequest) == 4096);
+
+}  // namespace cutrace

@@ -1,0 +1,231 @@
+#include "tools/cli/arguments.hpp"
+
+#include <iostream>
+
+#include "preload/settings.hpp"
+#include "tools/report/formats.hpp"
+#include "tools/report/report_text.hpp"
+
+namespace cutrace {
+namespace {
+
+template <typename Parse>
+CLI::Validator accepted_by(Parse parse, const char* expected) {
+  return {[=](const std::string& text) {
+            return parse(text) ? std::string() : "'" + text + "' is not " + expected;
+          },
+          ""};
+}
+
+CLI::Validator one_of(const std::vector<std::string>& names) {
+  return CLI::IsMember(names, CLI::ignore_case);
+}
+
+CLI::Option* add_repeated(CLI::App* verb, const char* flag, std::vector<std::string>& values,
+                          const char* type, const std::string& help) {
+  return verb->add_option(flag, values, help + "; may be repeated")
+      ->type_name(type)
+      ->allow_extra_args(false);
+}
+
+void add_paths(CLI::App* verb, InputOptions& input) {
+  verb->add_option("path", input.paths, "Captures, or folders of them (default: the newest here)")
+      ->type_name("PATH");
+}
+
+void add_binaries(CLI::App* verb, std::vector<std::string>& folders) {
+  add_repeated(verb, "--binaries", folders, "DIR",
+               "Look here too for the program and its libraries");
+}
+
+void add_time(CLI::App* verb, const char* flag, std::string& value, const std::string& help) {
+  verb->add_option(flag, value, help)
+      ->type_name("TIME")
+      ->check(accepted_by(parse_time, expected_time));
+}
+
+void add_span(CLI::App* verb, InputOptions& input, const std::string& what) {
+  add_time(verb, "--from", input.from, "Begin " + what + " this long after the first CUDA call");
+  add_time(verb, "--to", input.to, "End " + what + " this long after the first CUDA call");
+}
+
+CLI::Option* add_format(CLI::App* verb, std::string& format, const std::vector<std::string>& names,
+                        const char* help = "What to write (default: text)") {
+  return verb->add_option("--format", format, help)->type_name("NAME")->transform(one_of(names));
+}
+
+void add_output(CLI::App* verb, std::string& path) {
+  verb->add_option("-o,--output", path, "Write to this file")->type_name("FILE");
+}
+
+}  // namespace
+
+CommandLine::CommandLine()
+    : app_("Times the CUDA calls of an unmodified program, and says why the slow ones were slow.",
+           "cutrace") {
+  app_.set_version_flag("--version", "cutrace " CUTRACE_VERSION);
+  app_.require_subcommand(0, 1);
+  app_.add_option("--generate", generate_)->check(one_of({"man", "bash"}))->group("");
+  add_run();
+  add_report();
+  add_export();
+  add_diff();
+  add_check();
+  add_doctor();
+  app_.footer("Examples:\n  cutrace run -- ./app\n  cutrace report\n  cutrace report --help");
+}
+
+CLI::App* CommandLine::add_verb(const char* name, const char* purpose, const std::string& examples,
+                                std::function<int()> action) {
+  CLI::App* verb = app_.add_subcommand(name, purpose)->footer("Examples:\n" + examples);
+  actions_[verb] = std::move(action);
+  return verb;
+}
+
+void CommandLine::add_run() {
+  CLI::App* verb = add_verb("run", "Trace the command after --, and return its exit status",
+                            "  cutrace run -- ./app --size 64\n"
+                            "  cutrace run --mode light -o traces -- python train.py\n"
+                            "  cutrace run --delay 30s --duration 5s -- ./server",
+                            [this] { return run(run_); });
+  const auto setting = [&](const char* flags, const char* variable, const char* type,
+                           const std::string& help) {
+    return verb->add_option(flags, run_.variables[variable], help)->type_name(type);
+  };
+  setting("--mode", "CUTRACE_MODE", "MODE", "full (default), light or off")
+      ->check(accepted_by(parse_mode, expected_mode));
+  setting("-o,--output", "CUTRACE_OUTPUT", "DIR", "Folder for captures (default: this one)");
+  setting("--max-size", "CUTRACE_MAX_SIZE", "SIZE", "Cap on one capture (default: 256M)")
+      ->check(accepted_by(parse_size, expected_size));
+  setting("--summary", "CUTRACE_SUMMARY", "0|1", "Print the exit summary (default: 1)")
+      ->check(accepted_by(parse_switch, expected_switch));
+  setting("--log", "CUTRACE_LOG", "LEVEL", "Level of diagnostics (default: warn)")
+      ->check(accepted_by(parse_log_level, expected_log_level));
+  setting("--graphs", "CUTRACE_GRAPHS", "HOW", "Time graphs whole (default) or by their nodes")
+      ->check(accepted_by(parse_graphs, expected_graphs));
+  setting("--paging", "CUTRACE_PAGING", "0|1", "Record page faults and migrations (default: 1)")
+      ->check(accepted_by(parse_switch, expected_switch));
+  setting("--nvtx", "CUTRACE_NVTX", "0|1", "Record NVTX ranges and marks (default: 1)")
+      ->check(accepted_by(parse_switch, expected_switch));
+  setting("--range", "CUTRACE_RANGE", "NAME", "Record only while this NVTX range is open");
+  setting("--profiler-api", "CUTRACE_PROFILER_API", "0|1",
+          "Record only from cudaProfilerStart to Stop (default: 0)")
+      ->check(accepted_by(parse_switch, expected_switch));
+  setting("--delay", "CUTRACE_DELAY", "TIME",
+          "Record only from this long after the first CUDA call")
+      ->check(accepted_by(parse_time, expected_time));
+  setting("--duration", "CUTRACE_DURATION", "TIME", "Record only for this long")
+      ->check(accepted_by(parse_time, expected_time));
+  setting("--cupti", "CUTRACE_CUPTI", "FILE", "The libcupti to load (default: searched)");
+}
+
+void CommandLine::add_report() {
+  CLI::App* verb = add_verb("report", "Report on captures",
+                            "  cutrace report\n"
+                            "  cutrace report --format html -o report.html\n"
+                            "  cutrace report traces --table processes\n"
+                            "  cutrace report app.node1.4121.cutrace --call cudaFree\n"
+                            "  cutrace report traces --format csv --table cuda_api_sum",
+                            [this] { return report(report_); });
+  std::vector<std::string> tables = report_table_names();
+  for (const std::string& name : csv_table_names()) {
+    if (std::count(tables.begin(), tables.end(), name) == 0) tables.push_back(name);
+  }
+  add_paths(verb, report_.input);
+  add_format(verb, report_.format, {"text", "json", "csv", "html"});
+  add_repeated(verb, "--table", report_.tables, "NAME", "Print only this part")
+      ->transform(one_of(tables));
+  add_repeated(verb, "--call", report_.calls, "NAME",
+               "Print this call's histogram and slowest calls, or those of 'all'");
+  add_span(verb, report_.input, "the page's timeline");
+  add_binaries(verb, report_.input.binaries);
+  add_output(verb, report_.output);
+}
+
+void CommandLine::add_export() {
+  CLI::App* verb = add_verb("export", "Write captures in another tool's format",
+                            "  cutrace export --format perfetto -o trace.json\n"
+                            "  cutrace export --format perfetto --from 2s --to 2.5s -o part.json\n"
+                            "  cutrace export traces --format sqlite -o job.sqlite\n"
+                            "  cutrace export traces --format prometheus -o cutrace.prom",
+                            [this] { return export_captures(export_); });
+  add_paths(verb, export_.input);
+  add_format(verb, export_.format, export_format_names(), "What to write")->required();
+  add_span(verb, export_.input, "the events");
+  add_output(verb, export_.output);
+}
+
+void CommandLine::add_diff() {
+  CLI::App* verb = add_verb("diff", "Show what changed between two runs, beyond noise",
+                            "  cutrace diff old.cutrace new.cutrace\n"
+                            "  cutrace diff runs/before runs/after --all",
+                            [this] { return diff(diff_); });
+  for (const auto& [name, path] : {std::pair("before", &diff_.before), {"after", &diff_.after}}) {
+    verb->add_option(name, *path, "A capture, or a folder of runs")->type_name("PATH")->required();
+  }
+  const auto is_percent = [](const std::string& text) {
+    double value = 0;
+    return CLI::detail::lexical_cast(text, value) && value >= 0 && value <= 1000;
+  };
+  verb->add_option("--noise", diff_.noise_percent, "How far a median moves by chance (default: 15)")
+      ->type_name("PERCENT")
+      ->check(accepted_by(is_percent, "a number from 0 to 1000"));
+  verb->add_flag("--all", diff_.all, "List the figures that did not change too");
+  add_format(verb, diff_.format, {"text", "json"});
+  add_binaries(verb, diff_.binaries);
+  add_output(verb, diff_.output);
+}
+
+void CommandLine::add_check() {
+  CLI::App* verb =
+      add_verb("check", "Exit 1 unless every limit holds in every process",
+               "  cutrace check --limit 'cudaFree.p99<1ms' --limit 'managed.live==0'\n"
+               "  cutrace check traces --limit 'findings.hidden-wait==0'\n"
+               "  cutrace check --limit 'kernel.fill.max<=200ms' --limit 'device.peak_bytes<2GiB'",
+               [this] { return check(check_); });
+  add_paths(verb, check_.input);
+  add_repeated(verb, "--limit", check_.limits, "RULE", "A figure, a comparison and a value")
+      ->required();
+}
+
+void CommandLine::add_doctor() {
+  add_verb("doctor", "Check the driver, the GPU and CUPTI, and say how to fix them",
+           "  cutrace doctor\n"
+           "  CUTRACE_CUPTI=/opt/cuda/lib64/libcupti.so.13 cutrace doctor",
+           [this] { return probe_ ? doctor_probe() : doctor(); })
+      ->add_flag("--probe", probe_)
+      ->group("");
+}
+
+// The traced command's words never pass through the parser. Each option before them takes a value.
+int CommandLine::own_words(int argc, char** argv) {
+  if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
+  const CLI::App* verb = app_.get_subcommand(argv[1]);
+  int own = 2;
+  while (own < argc && argv[own][0] == '-' && std::string_view(argv[own]) != "--") {
+    const CLI::Option* option = verb->get_option_no_throw(argv[own]);
+    own = std::min(argc, own + (option != nullptr && option != verb->get_help_ptr() ? 2 : 1));
+  }
+  const bool has_marker = own < argc && std::string_view(argv[own]) == "--";
+  run_.command.assign(argv + own + (has_marker ? 1 : 0), argv + argc);
+  return own;
+}
+
+int CommandLine::dispatch(int argc, char** argv) {
+  try {
+    app_.parse(own_words(argc, argv), argv);
+  } catch (const CLI::Success& request) {
+    return app_.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  for (const CLI::App* verb : app_.get_subcommands()) return actions_.at(verb)();
+  if (generate_.empty()) {
+    std::cerr << app_.help();
+    return exit_usage;
+  }
+  std::cout << (generate_ == "man" ? man_page(app_) : bash_completion(app_));
+  return 0;
+}
+
+}  // namespace cutrace

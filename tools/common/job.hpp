@@ -1,0 +1,88 @@
+// The figures of several processes, added up by name. It keeps no pointer into a capture.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analysis/analysis.hpp"
+#include "tools/common/distribution.hpp"
+
+namespace cutrace {
+
+struct JobProcess {
+  std::string file, program, host, device, top_finding;
+  uint32_t pid = 0, ranks = 0;
+  std::optional<uint32_t> rank;
+  Mode mode = Mode::light;
+  ProcessState state = ProcessState::exited;
+  uint64_t run_ns = 0, in_cuda_ns = 0;  // both without start-up
+  uint64_t waiting_ns = 0;
+  std::optional<uint64_t> gpu_busy_ns;
+  uint64_t collective_ns = 0;  // in NCCL's kernels
+
+  // "rank 3 (pid 4121 on node1)"
+  std::string label() const;
+};
+
+// A call, or a kernel, graph or kind of copy.
+struct JobTimes {
+  Distribution time;
+  uint64_t errors = 0, wait_ns = 0, startup_ns = 0, bytes = 0;
+  WorkKind kind = WorkKind::kernel;
+  Distribution counts, medians, totals;  // one of each for every process; totals without start-up
+};
+
+struct JobFinding {
+  uint64_t processes = 0, time_ns = 0;
+  uint64_t longest_ns = 0;
+  size_t longest_in = 0;  // which process the rest is from
+  std::string summary, site;
+};
+
+struct Straggler {
+  size_t process = 0;
+  uint64_t behind_ns = 0;
+  std::string reason;
+};
+
+struct Job {
+  // Quantiles of GPU work need a pass over its events.
+  explicit Job(bool with_work_samples = false) : with_work_samples_(with_work_samples) {}
+
+  void add(const Analysis& analysis);
+
+  // docs/many-processes.md has the rule.
+  std::optional<Straggler> straggler(const Style& style) const;
+
+  // Of those that the launcher announced.
+  std::vector<uint32_t> missing_ranks() const;
+
+  std::vector<JobProcess> processes;
+  std::map<std::string, JobTimes> calls, works;
+  std::map<std::pair<std::string, std::string>, JobFinding> findings;  // by id and call
+  MemoryTotals memory[memory_kinds] = {};  // a peak is the sum of the processes' peaks
+
+ private:
+  void add_works(const Analysis& analysis);
+
+  bool with_work_samples_;
+};
+
+// The entries of a map, greatest measure first.
+template <typename Map, typename Measure>
+auto ranked(const Map& map, Measure measure) {
+  std::vector<const typename Map::value_type*> entries;
+  entries.reserve(map.size());
+  for (const auto& entry : map) entries.push_back(&entry);
+  std::stable_sort(entries.begin(), entries.end(),
+                   [&](auto* a, auto* b) { return measure(a->second) > measure(b->second); });
+  return entries;
+}
+
+inline uint64_t total_time(const JobTimes& times) { return times.time.total; }
+inline uint64_t finding_time(const JobFinding& finding) { return finding.time_ns; }
+
+}  // namespace cutrace

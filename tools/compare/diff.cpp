@@ -1,0 +1,125 @@
+#include "analysis/sections.hpp"
+#include "tools/common/inputs.hpp"
+#include "tools/common/output.hpp"
+#include "tools/common/terminal.hpp"
+#include "tools/compare/changes.hpp"
+#include "tools/report/json_values.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr std::string_view verdict_names[] = {"same", "noise", "too few", "up",
+                                              "down", "new",   "gone"};
+
+std::string figure_text(const Change& change, std::optional<double> value, const Style& style) {
+  if (!value) return "-";
+  const auto whole = static_cast<uint64_t>(std::llround(std::min(*value, 9e18)));
+  if (change.unit == Change::time) return format_duration(whole, style);
+  if (change.unit == Change::bytes) return format_bytes(whole);
+  return *value == std::floor(*value) ? format_count(whole) : format_fixed(*value, 1);
+}
+
+std::string change_text(const Change& change) {
+  if (change.verdict != Change::up && change.verdict != Change::down) {
+    return std::string(verdict_names[change.verdict]);
+  }
+  const double before = change.before.value_or(0), after = change.after.value_or(0);
+  if (before == 0) return "up";
+  if (after >= 3 * before) return 'x' + format_fixed(after / before, after < 10 * before ? 1 : 0);
+  return (after > before ? "+" : "-") + format_share(std::abs(after - before), before);
+}
+
+std::string side_text(const Side& side) {
+  const JobProcess& first = side.job.processes.front();
+  return cut_to(first.program, 32) + ", " +
+         counted(side.job.processes.size(), "process", "processes") + ", " +
+         (first.device.empty() ? "" : cut_to(first.device, 32) + ", ") +
+         std::string(mode_name(first.mode));
+}
+
+// What makes the times differ whatever the program does.
+std::vector<std::string> cautions(const Side& before, const Side& after) {
+  std::set<Mode> modes;
+  std::set<std::string_view> devices, hosts[2];
+  bool unfinished = false;
+  for (const Side* side : {&before, &after}) {
+    for (const JobProcess& process : side->job.processes) {
+      modes.insert(process.mode);
+      if (!process.device.empty()) devices.insert(process.device);
+      hosts[side == &after ? 1 : 0].insert(process.host);
+      unfinished |= process.state != ProcessState::exited;
+    }
+  }
+  std::vector<std::string> notes;
+  if (modes.size() > 1) notes.emplace_back("the modes differ, and so does the tracer's own cost");
+  if (devices.size() > 1) notes.emplace_back("the GPUs differ");
+  if (hosts[0] != hosts[1]) notes.emplace_back("the hosts differ");
+  if (unfinished) notes.emplace_back("a process had not exited");
+  return notes;
+}
+
+std::string diff_text(const Side& before, const Side& after, const std::vector<Change>& changes,
+                      bool all, const Style& style) {
+  Lines lines = wrap("before: " + side_text(before), style);
+  append(lines, wrap("after:  " + side_text(after), style));
+  for (const std::string& note : cautions(before, after))
+    append(lines, wrap("note: " + note, style));
+  size_t counts[std::size(verdict_names)] = {};
+  for (auto change = changes.begin(); change != changes.end();) {
+    const std::string_view section = change->section;
+    Rows rows{{std::string(section), "figure", "before", "after", "change"}};
+    for (std::string_view named; change != changes.end() && change->section == section; ++change) {
+      ++counts[change->is_real() ? Change::up : change->verdict];
+      if (!all && !change->is_real()) continue;
+      rows.push_back({std::exchange(named, change->name) == change->name ? "" : change->name,
+                      std::string(change->figure), figure_text(*change, change->before, style),
+                      figure_text(*change, change->after, style), change_text(*change)});
+    }
+    if (rows.size() == 1) continue;
+    lines.emplace_back();
+    append(lines, table(std::move(rows), style));
+  }
+  lines.emplace_back();
+  append(lines, wrap(counted(counts[Change::up], "figure", "figures") + " changed, " +
+                         format_count(counts[Change::same] + counts[Change::noise]) +
+                         " the same or within noise, " + format_count(counts[Change::too_few]) +
+                         " with too few samples to tell." + (all ? "" : " --all lists them."),
+                     style));
+  return joined(lines);
+}
+
+std::string diff_json(const Side& before, const Side& after, const std::vector<Change>& changes) {
+  constexpr const char* units[] = {"count", "ns", "bytes"};
+  const Json figures = array_of(changes, [&](const Change& change) {
+    return Json{{"section", change.section},        {"name", change.name},
+                {"figure", change.figure},          {"unit", units[change.unit]},
+                {"before", or_null(change.before)}, {"after", or_null(change.after)},
+                {"changed", change.is_real()},      {"verdict", verdict_names[change.verdict]}};
+  });
+  return json_text(
+             {{"schema", json_schema}, {"notes", cautions(before, after)}, {"figures", figures}},
+             1) +
+         '\n';
+}
+
+}  // namespace
+
+int diff(const DiffOptions& options) {
+  Side before, after;
+  int status = 0;
+  for (const auto& [path, side] : {std::pair(options.before, &before), {options.after, &after}}) {
+    Inputs inputs({.paths = {path}, .binaries = options.binaries});
+    inputs.each_analysis({}, [into = side](const Analysis& analysis) { into->add(analysis); });
+    status |= inputs.finish();
+  }
+  if (before.job.processes.empty() || after.job.processes.empty()) return exit_failed;
+  const std::vector<Change> changes = changes_between(before, after, options.noise_percent / 100);
+  Output output(options.output);
+  output << (options.format == "json" ? diff_json(before, after, changes)
+                                      : diff_text(before, after, changes, options.all,
+                                                  output_style(Output::is_stdout(options.output))));
+  output.commit();
+  return status;
+}
+
+}  // namespace cutrace

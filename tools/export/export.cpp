@@ -1,0 +1,65 @@
+#include <set>
+
+#include "tools/common/terminal.hpp"
+#include "tools/export/exports.hpp"
+
+namespace cutrace {
+namespace {
+
+struct ExportFormat {
+  std::string_view name;
+  bool (*write)(Inputs&, Output&);
+  bool has_events;
+};
+
+constexpr ExportFormat export_formats[] = {
+    {"perfetto", write_perfetto, true},
+    {"sqlite", write_sqlite, true},
+    {"prometheus", write_prometheus, false},
+};
+
+}  // namespace
+
+std::string ExportedProcess::title() const {
+  const auto rank = capture.rank();
+  return printable(capture.program) + " (" + (rank ? "rank " + std::to_string(*rank) + ", " : "") +
+         "pid " + std::to_string(capture.header.pid) + " on " + printable(capture.host) + ')';
+}
+
+size_t each_exported(Inputs& inputs, const std::function<void(const ExportedProcess&)>& visit) {
+  constexpr uint32_t past_real_pids = 1 << 22;
+  std::set<uint32_t> pids;
+  uint32_t spare_pid = past_real_pids;
+  return inputs.each_capture([&](const Capture& capture, Source& source) {
+    const Timeline timeline = inputs.timeline_of(capture, source);
+    if (timeline.share < 1) {
+      warn(capture.path + ": it holds the last " + format_share(timeline.share, 1.0) +
+           " of the run's events; raise CUTRACE_MAX_SIZE for more");
+    }
+    const uint32_t pid = capture.header.pid;
+    visit({capture, timeline, pid < past_real_pids && pids.insert(pid).second ? pid : ++spare_pid,
+           minus(capture.header.start_unix_ns, inputs.origin_unix_ns())});
+  });
+}
+
+std::vector<std::string> export_format_names() {
+  std::vector<std::string> names;
+  for (const ExportFormat& format : export_formats) names.emplace_back(format.name);
+  return names;
+}
+
+int export_captures(const ExportOptions& options) {
+  const ExportFormat& format =
+      *std::find_if(std::begin(export_formats), std::end(export_formats),
+                    [&](const ExportFormat& known) { return known.name == options.format; });
+  if (!format.has_events && !(options.input.from.empty() && options.input.to.empty())) {
+    throw UsageError("--from and --to choose events, and " + options.format + " has only totals");
+  }
+  Inputs inputs(options.input);
+  if (inputs.size() == 0) return inputs.finish();
+  Output output(options.output);
+  if (format.write(inputs, output)) output.commit();
+  return inputs.finish();
+}
+
+}  // namespace cutrace

@@ -1,0 +1,31 @@
+// A function for each format of `cutrace export`. Each returns whether it had anything to write.
+#pragma once
+
+#include <functional>
+
+#include "tools/common/inputs.hpp"
+#include "tools/common/output.hpp"
+
+namespace cutrace {
+
+bool write_perfetto(Inputs& inputs, Output& output);
+bool write_sqlite(Inputs& inputs, Output& output);
+bool write_prometheus(Inputs& inputs, Output& output);
+
+// One process's events, on the time line that all of an export's share.
+struct ExportedProcess {
+  const Capture& capture;
+  const Timeline& timeline;
+  uint32_t pid;      // its own, unless an earlier process had that too
+  uint64_t late_ns;  // how long after the first process it began
+
+  uint64_t time(uint64_t capture_ns) const { return late_ns + capture.elapsed_ns(capture_ns); }
+
+  // "train (rank 3, pid 4121 on node1)"
+  std::string title() const;
+};
+
+// Warns of each capture that has lost events. Returns how many could be read.
+size_t each_exported(Inputs& inputs, const std::function<void(const ExportedProcess&)>& visit);
+
+}  // namespace cutrace

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "capture/capture.hpp"
+
+namespace cutrace {
+
+// Prometheus's text format, for any number of processes. docs/exports.md lists the metrics.
+class Metrics {
+ public:
+  void add(const Capture& capture);
+  std::string text() const;
+
+ private:
+  void sample(size_t family, std::string_view suffix, const std::string& labels,
+              const std::string& value);
+  void add_call(const std::string& labels, const CallFigures& figures, bool has_waits);
+
+  std::map<size_t, std::string> samples_;  // by family, since each family's must stand together
+  std::map<std::string, size_t> identities_;
+};
+
+}  // namespace cutrace

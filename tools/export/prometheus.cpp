@@ -1,0 +1,148 @@
+#include "analysis/sections.hpp"
+#include "tools/export/exports.hpp"
+#include "tools/export/metrics.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_label_columns = 64;
+constexpr size_t max_call_series = 128;
+
+// Powers of two of nanoseconds, where the capture's buckets have edges too: 1 µs to 69 s.
+constexpr unsigned first_edge = 10, last_edge = 36;
+
+struct Family {
+  std::string_view name, type, help;
+};
+
+enum FamilyIndex : size_t {
+  durations,
+  waits,
+  errors,
+  allocations_made,
+  live_allocations,
+  live_bytes,
+  peak_bytes,
+  gpu_busy,
+  longest_open_call,
+  dropped_records,
+  running,
+};
+
+constexpr Family families[] = {
+    {"call_duration_seconds", "histogram", "How long CUDA calls took."},
+    {"call_wait_seconds_total", "counter", "Time that calls spent waiting for GPU work."},
+    {"call_errors_total", "counter", "Calls that returned an error."},
+    {"allocations_total", "counter", "Allocations made."},
+    {"live_allocations", "gauge", "Allocations not yet freed."},
+    {"live_bytes", "gauge", "Size of the allocations not yet freed."},
+    {"peak_bytes", "gauge", "The most that was live at once."},
+    {"gpu_busy_seconds_total", "counter", "Time in which any GPU ran work of the process."},
+    {"open_call_age_seconds", "gauge", "Age of the oldest call that has not returned, or 0."},
+    {"dropped_total", "counter", "Calls and GPU records that are in no figure."},
+    {"process_running", "gauge", "Whether the process was running when its capture was read."},
+};
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = std::string(name) + "=\"";
+  for (const char c : cut_to(value, max_label_columns)) {
+    if (c == '"' || c == '\\') text += '\\';
+    text += c;
+  }
+  return text + '"';
+}
+
+std::string seconds(uint64_t ns) {
+  constexpr uint64_t second = 1'000'000'000;
+  std::string text =
+      std::to_string(ns / second) + '.' + std::to_string(second + ns % second).substr(1);
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.back() == '.') text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+void Metrics::sample(size_t family, std::string_view suffix, const std::string& labels,
+                     const std::string& value) {
+  samples_[family].append("cutrace_").append(families[family].name).append(suffix) +=
+      '{' + labels + "} " + value + '\n';
+}
+
+// The count is the histogram's own, since a running process can be read between the two.
+void Metrics::add_call(const std::string& labels, const CallFigures& figures, bool has_waits) {
+  uint64_t count = 0;
+  size_t bucket = 0;
+  for (unsigned edge = first_edge; edge <= last_edge; ++edge) {
+    const uint64_t edge_ns = uint64_t{1} << edge;
+    for (; Histogram::from(bucket) < edge_ns; ++bucket) count += figures.histogram.counts[bucket];
+    sample(durations, "_bucket", labels + ',' + label("le", seconds(edge_ns)),
+           std::to_string(count));
+  }
+  const std::string all = std::to_string(figures.histogram.total());
+  sample(durations, "_bucket", labels + ',' + label("le", "+Inf"), all);
+  sample(durations, "_sum", labels, seconds(figures.total_ns));
+  sample(durations, "_count", labels, all);
+  sample(errors, "", labels, std::to_string(figures.errors));
+  if (has_waits) sample(waits, "", labels, seconds(figures.wait_ns));
+}
+
+void Metrics::add(const Capture& capture) {
+  std::string process = label("program", capture.program) + ',' + label("host", capture.host) +
+                        ',' + label("pid", std::to_string(capture.header.pid));
+  if (const auto rank = capture.rank()) process += ',' + label("rank", std::to_string(*rank));
+  if (const size_t earlier = identities_[process]++; earlier > 0) {
+    process += ',' + label("run", std::to_string(earlier + 1));
+  }
+
+  // In the order of the call table, so that which calls have a series does not follow the load.
+  std::vector<Operation> operations = operations_of(capture);
+  std::sort(operations.begin(), operations.end(),
+            [](auto& a, auto& b) { return a.calls.front() < b.calls.front(); });
+  std::set<std::string> calls;
+  for (const Operation& operation : operations) {
+    const std::string call = label("call", operation.key());
+    if (calls.size() == max_call_series || !calls.insert(call).second) continue;
+    add_call(std::string(process).append(",").append(call), operation.figures,
+             capture.has_gpu_records());
+  }
+
+  for (const MemoryKind kind : all_memory_kinds) {
+    const std::string labels = process + ',' + label("kind", memory_kind_name(kind));
+    const MemoryTotals& totals = capture.memory(kind);
+    sample(allocations_made, "", labels, std::to_string(totals.allocations));
+    sample(live_allocations, "", labels, std::to_string(totals.live));
+    sample(live_bytes, "", labels, std::to_string(totals.live_bytes));
+    sample(peak_bytes, "", labels, std::to_string(totals.peak_bytes));
+  }
+  if (capture.has_gpu_records() && capture.has_sites()) {
+    sample(gpu_busy, "", process, seconds(capture.header.gpu_busy_ns));
+  }
+  uint64_t age_ns = 0;
+  for (const OpenCall& open : capture.open_calls) {
+    age_ns = std::max(age_ns, minus(capture.read_ns, open.start_ns));
+  }
+  sample(longest_open_call, "", process, seconds(age_ns));
+  sample(dropped_records, "", process, std::to_string(totals_of(capture).dropped));
+  sample(running, "", process, capture.state == ProcessState::running ? "1" : "0");
+}
+
+std::string Metrics::text() const {
+  std::string text;
+  for (const auto& [index, samples] : samples_) {
+    const auto& [name, type, help] = families[index];
+    text.append("# HELP cutrace_").append(name).append(" ").append(help);
+    text.append("\n# TYPE cutrace_").append(name).append(" ").append(type).append("\n") += samples;
+  }
+  return text;
+}
+
+bool write_prometheus(Inputs& inputs, Output& output) {
+  Metrics metrics;
+  const size_t read =
+      inputs.each_capture([&](const Capture& capture, Source&) { metrics.add(capture); });
+  output << metrics.text();
+  return read > 0;
+}
+
+}  // namespace cutrace

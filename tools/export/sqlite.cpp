@@ -1,0 +1,197 @@
+// A database in Nsight Systems' schema, which nsys_schema.sql spells out.
+#include "analysis/sections.hpp"
+#include "tools/common/embedded.hpp"
+#include "tools/export/database.hpp"
+#include "tools/export/exports.hpp"
+#include "tools/export/nsys_names.hpp"
+
+namespace cutrace {
+namespace {
+
+// Theirs count from pageable = 0.
+int nsys_memory_kind(MemoryPlace place) {
+  constexpr int unknown = 7;
+  const bool known = place != MemoryPlace::unknown && place <= MemoryPlace::managed_static;
+  return known ? static_cast<int>(place) - 1 : unknown;
+}
+
+int nsys_memory_kind(MemoryKind kind) {
+  constexpr MemoryPlace places[] = {MemoryPlace::managed, MemoryPlace::device, MemoryPlace::pinned};
+  return nsys_memory_kind(places[static_cast<size_t>(kind)]);
+}
+
+template <typename Value>
+std::optional<Value> only_if(bool known, Value value) {
+  return known ? std::optional(value) : std::nullopt;
+}
+
+class NsysWriter {
+ public:
+  explicit NsysWriter(const std::string& path) : database_(path) {
+    database_.run(std::string(embedded("nsys_schema.sql")));
+    for (const NsysCopyKind& kind : nsys_copy_kinds) {
+      database_.insert("ENUM_CUDA_MEMCPY_OPER", kind.id,
+                       "CUDA_MEMCPY_KIND_" + std::string(kind.suffix), kind.label);
+    }
+  }
+
+  void add(const ExportedProcess& process) {
+    process_ = &process;
+    pid_ = uint64_t{process.pid} << 24;
+    end_ns_ = std::max(end_ns_, process.time(process.capture.last_ns));
+    kernel_names_.clear();
+    describe(process.capture);
+    const Timeline& timeline = process.timeline;
+    for (const TimedCall& call : timeline.calls) add_call(call);
+    for (const GpuEvent& work : timeline.gpu) add_work(work);
+    for (const TimedRange& range : timeline.ranges) add_range(range);
+    for (const PagingEvent& paging : timeline.paging) add_paging(paging);
+    for (const MemoryEvent& change : timeline.memory) {
+      database_.insert(
+          "CUDA_GPU_MEMORY_USAGE_EVENTS (start, globalPid, address, bytes, memKind, "
+          "memoryOperationType, correlationId)",
+          time(change.start_ns), pid_, change.address, change.bytes, nsys_memory_kind(change.kind),
+          change.frees != 0, change.correlation);
+    }
+  }
+
+  void finish(uint64_t origin_unix_ns) {
+    database_.insert("ANALYSIS_DETAILS (duration, stopTime)", end_ns_, end_ns_);
+    database_.insert("TARGET_INFO_SESSION_START_TIME (utcEpochNs)", origin_unix_ns);
+    database_.run(
+        "UPDATE TARGET_INFO_SESSION_START_TIME SET "
+        "utcTime = strftime('%Y-%m-%dT%H:%M:%S', utcEpochNs / 1000000000, 'unixepoch'); COMMIT");
+  }
+
+ private:
+  uint64_t time(uint64_t capture_ns) const { return process_->time(capture_ns); }
+  uint64_t thread(uint32_t tid) const { return pid_ | (tid & 0xffffff); }
+
+  size_t string_id(std::string_view text) {
+    if (const auto found = strings_.find(text); found != strings_.end()) return found->second;
+    const size_t id = strings_.size() + 1;
+    database_.insert("StringIds", id, printable(text));
+    return strings_[std::string(text)] = id;
+  }
+
+  void describe(const Capture& capture) {
+    database_.insert("PROCESSES", pid_, process_->pid, printable(capture.program));
+    database_.insert("CUTRACE_PROCESSES", pid_, capture.header.pid, printable(capture.host),
+                     capture.rank(), printable(capture.command), mode_name(capture.header.mode),
+                     state_name(capture.state), process_->timeline.share);
+    for (const auto& [name, device] : capture.devices) {
+      const auto known = [](int32_t figure) { return only_if(figure >= 0, figure); };
+      database_.insert("TARGET_INFO_GPU (id, cuDevice, name, smCount, computeMajor, computeMinor)",
+                       device.ordinal, device.ordinal, printable(name),
+                       known(device.multiprocessors), known(device.compute_major),
+                       known(device.compute_minor));
+    }
+  }
+
+  void add_call(const TimedCall& call) {
+    const std::string_view name = process_->capture.call_name(call.call);
+    const auto correlation = only_if(call.correlation != 0, call.correlation);
+    database_.insert(
+        "CUPTI_ACTIVITY_KIND_RUNTIME (start, end, eventClass, globalTid, correlationId, nameId, "
+        "returnValue)",
+        time(call.start_ns), time(call.start_ns) + call.duration_ns, !name.starts_with("cuda"),
+        thread(call.tid), correlation, string_id(name), call.result());
+    const WaitScope scope = call.wait_scope();
+    if (!is_sync(scope)) return;
+    const bool on_stream = scope == WaitScope::sync_stream;
+    const int type = on_stream ? 3 : scope == WaitScope::sync_event ? 1 : 4;
+    database_.insert(
+        "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (start, end, contextId, streamId, correlationId, "
+        "globalPid, syncType)",
+        time(call.start_ns), time(call.start_ns) + call.duration_ns, on_stream ? 0 : call.subject,
+        on_stream ? call.subject : UINT32_MAX, correlation, pid_, type);
+  }
+
+  template <typename... Values>
+  void insert_work(const char* into, const GpuEvent& work, const Values&... values) {
+    database_.insert(into, time(work.start_ns), time(work.end_ns), work.device, work.context,
+                     work.stream, work.correlation, pid_, values...);
+  }
+
+#define WORK_COLUMNS "(start, end, deviceId, contextId, streamId, correlationId, globalPid, "
+  void add_work(const GpuEvent& event) {
+    const Work& work = process_->capture.work(event.work);
+    if (event.kind == WorkKind::graph) {
+      insert_work("CUPTI_ACTIVITY_KIND_GRAPH_TRACE " WORK_COLUMNS "graphId)", event, event.work);
+    } else if (event.kind == WorkKind::copy) {
+      insert_work("CUPTI_ACTIVITY_KIND_MEMCPY " WORK_COLUMNS "bytes, copyKind, srcKind, dstKind)",
+                  event, event.bytes, nsys_copy_kind(work).id, nsys_memory_kind(event.from),
+                  nsys_memory_kind(event.to));
+    } else if (event.kind == WorkKind::memset) {
+      insert_work("CUPTI_ACTIVITY_KIND_MEMSET " WORK_COLUMNS "value, bytes, memKind)", event,
+                  event.detail, event.bytes, nsys_memory_kind(event.to));
+    } else {
+      auto& names = kernel_names_[event.work];
+      if (names[0] == 0) {
+        names = {string_id(work.name), string_id(base_name(work.name)),
+                 string_id(work.symbol.empty() ? work.name : work.symbol)};
+      }
+      const LaunchShape* found = find_in(process_->capture.shapes, event.detail);
+      const LaunchShape shape = found != nullptr ? *found : LaunchShape{};
+      insert_work("CUPTI_ACTIVITY_KIND_KERNEL " WORK_COLUMNS
+                  "demangledName, shortName, mangledName, registersPerThread, gridX, gridY, gridZ, "
+                  "blockX, blockY, blockZ, staticSharedMemory, dynamicSharedMemory, "
+                  "localMemoryPerThread, sharedMemoryExecuted)",
+                  event, names[0], names[1], names[2], shape.registers, shape.grid[0],
+                  shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
+                  shape.static_shared_bytes, shape.dynamic_shared_bytes, shape.local_bytes,
+                  only_if(found != nullptr, shape.shared_carveout_bytes));
+    }
+  }
+#undef WORK_COLUMNS
+
+  void add_range(const TimedRange& range) {
+    const bool is_mark = range.style == RangeStyle::mark;
+    const int type = is_mark ? 34 : range.style == RangeStyle::push_pop ? 59 : 60;
+    database_.insert("NVTX_EVENTS (start, end, eventType, text, globalTid)", time(range.start_ns),
+                     only_if(!is_mark, time(range.end_ns)), type,
+                     printable(process_->capture.text(range.name)), thread(range.tid));
+  }
+
+  void add_paging(const PagingEvent& paging) {
+    const uint64_t start = time(paging.start_ns);
+    if (paging.kind == PagingEvent::cpu_fault) {
+      database_.insert("CUDA_UM_CPU_PAGE_FAULT_EVENTS (start, globalPid, address)", start, pid_,
+                       paging.address);
+    } else if (paging.kind == PagingEvent::gpu_fault) {
+      database_.insert(
+          "CUDA_UM_GPU_PAGE_FAULT_EVENTS (start, end, globalPid, deviceId, address, "
+          "numberOfPageFaults)",
+          start, time(paging.end_ns), pid_, paging.device, paging.address, paging.amount);
+    } else {
+      const int managed = nsys_memory_kind(MemoryKind::managed);
+      database_.insert(
+          "CUPTI_ACTIVITY_KIND_MEMCPY (start, end, deviceId, globalPid, bytes, copyKind, srcKind, "
+          "dstKind, migrationCause, virtualAddress)",
+          start, time(paging.end_ns), paging.device, pid_, paging.amount, nsys_copy_kind(paging).id,
+          managed, managed, paging.requested != 0, paging.address);
+    }
+  }
+
+  Database database_;
+  std::map<std::string, size_t, std::less<>> strings_;
+  uint64_t end_ns_ = 0;
+
+  // Of the process being added.
+  const ExportedProcess* process_ = nullptr;
+  uint64_t pid_ = 0;
+  std::map<Ref, std::array<size_t, 3>> kernel_names_;
+};
+
+}  // namespace
+
+bool write_sqlite(Inputs& inputs, Output& output) {
+  if (output.draft().empty()) throw UsageError("a database needs a file; add -o FILE");
+  NsysWriter writer(output.draft());
+  const size_t read =
+      each_exported(inputs, [&](const ExportedProcess& process) { writer.add(process); });
+  writer.finish(inputs.origin_unix_ns());
+  return read > 0;
+}
+
+}  // namespace cutrace

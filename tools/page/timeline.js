@@ -1,0 +1,283 @@
+// The timeline of threads and streams. timeline_data.cpp says how its spans are packed.
+
+// All tracks' spans, in one set of arrays. A track owns those from `first` up to `last`.
+function unpackSpans(timeline) {
+  const spans = {};
+  for (const key of ["start", "end", "reach", "wait"]) spans[key] = new Float64Array(timeline.spans);
+  for (const key of ["name", "count", "link", "track"]) spans[key] = new Int32Array(timeline.spans);
+  let span = 0;
+  timeline.tracks.forEach((track, row) => {
+    const bytes = atob(track.packed);
+    let at = 0;
+    const next = () => {
+      for (let value = 0, scale = 1; ; scale *= 128) {
+        const byte = bytes.charCodeAt(at++);
+        value += (byte & 127) * scale;
+        if (!(byte >= 128)) return value;
+      }
+    };
+    track.first = span;
+    track.last = span + track.spans;
+    for (let start = 0, reach = 0; span < track.last; span++) {
+      spans.start[span] = start += next();
+      spans.end[span] = start + next();
+      spans.reach[span] = reach = Math.max(reach, spans.end[span]);
+      const word = next();
+      spans.name[span] = word >> 3;
+      spans.count[span] = word & 1 ? next() : 1;
+      spans.wait[span] = word & 2 ? next() : 0;
+      spans.link[span] = word & 4 ? next() : -1;
+      spans.track[span] = row;
+    }
+  });
+  return spans;
+}
+
+class Timeline {
+  static labelWidth = 150;
+  static rowHeight = 26;
+  static top = 22;
+
+  constructor(timeline) {
+    this.tracks = timeline.tracks;
+    this.names = timeline.names.map(printable);
+    this.spans = unpackSpans(timeline);
+    this.first = Math.min(...this.tracks.map((track) => this.spans.start[track.first]));
+    this.last = Math.max(this.first + 1, ...this.tracks.map((t) => this.spans.reach[t.last - 1]));
+    this.from = this.first;
+    this.to = this.last;
+    this.selected = -1;
+    this.canvas = element("canvas", {
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Timeline",
+      "aria-describedby": "timeline-keys",
+      onkeydown: (event) => this.onKey(event),
+      onpointerdown: (event) => this.onPress(event),
+      ondblclick: () => this.selected >= 0 && this.zoomTo(this.selected),
+    });
+    this.canvas.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
+    this.status = element("p", { class: "selection", role: "status" });
+    new ResizeObserver(() => this.draw()).observe(this.canvas);
+  }
+
+  get width() { return Math.max(this.canvas.clientWidth - Timeline.labelWidth, 1); }
+  xOf(time) { return Timeline.labelWidth + (time - this.from) / (this.to - this.from) * this.width; }
+  yOf(row) { return Timeline.top + row * Timeline.rowHeight; }
+  timeAt(x) { return this.from + (x - Timeline.labelWidth) / this.width * (this.to - this.from); }
+
+  // The first span of a track that is not over by then, or `last`.
+  spanFrom(track, time) {
+    let [low, high] = [track.first, track.last];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.spans.reach[middle] < time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  nearest(track, time) {
+    const after = Math.min(this.spanFrom(track, time), track.last - 1);
+    const before = Math.max(after - 1, track.first);
+    return time - this.spans.end[before] < this.spans.start[after] - time ? before : after;
+  }
+
+  show(from, to) {
+    const length = Math.min(Math.max(to - from, 200), this.last - this.first);
+    this.from = Math.min(Math.max(from, this.first), this.last - length);
+    this.to = this.from + length;
+    this.draw();
+  }
+
+  zoom(factor, around = (this.from + this.to) / 2) {
+    this.show(around - (around - this.from) * factor, around + (this.to - around) * factor);
+  }
+
+  zoomTo(span) {
+    const { start, end, link, wait } = this.spans;
+    const other = wait[span] > 0 && link[span] >= 0 ? link[span] : span;
+    const [from, to] = [Math.min(start[span], start[other]), Math.max(end[span], end[other])];
+    this.show(from - (to - from) / 4, to + (to - from) / 4);
+  }
+
+  select(span) {
+    const { start, end, wait, link, name, count, track } = this.spans;
+    const row = this.tracks[track[span]];
+    this.selected = span;
+    let text = count[span] > 1 ? `${formats.count(count[span])} short events` : this.names[name[span]];
+    text += `, ${formats.time(end[span] - start[span])}, at ${formats.time(start[span])} on ${row.label}.`;
+    if (wait[span] > 0) {
+      const culprit = link[span] >= 0 ? this.names[name[link[span]]] : "GPU work";
+      text += ` It waited ${formats.time(wait[span])} for ${culprit}.`;
+    } else if (link[span] >= 0) {
+      text += ` Submitted by ${this.names[name[link[span]]]}.`;
+    }
+    this.status.textContent = text;
+    const [box, y] = [this.canvas.parentNode, this.yOf(track[span])];
+    if (y < box.scrollTop || y + Timeline.rowHeight > box.scrollTop + box.clientHeight) {
+      box.scrollTop = y - box.clientHeight / 2;
+    }
+    const isHidden = end[span] < this.from || start[span] > this.to;
+    const shift = isHidden ? start[span] - (this.from + this.to) / 2 : 0;
+    this.show(this.from + shift, this.to + shift);
+  }
+
+  // The span of any of these names that waited longest, or else that took longest; or -1.
+  longest(names) {
+    const wanted = this.names.map((name) => names.includes(name));
+    const { start, end, wait, name, count } = this.spans;
+    let best = -1;
+    for (let span = 0; span < start.length; span++) {
+      if (!wanted[name[span]] || count[span] > 1) continue;
+      const lead = wait[span] - wait[best] || end[span] - start[span] - (end[best] - start[best]);
+      if (best < 0 || lead > 0) best = span;
+    }
+    return best;
+  }
+
+  onKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const { start, end, link, track } = this.spans;
+    const span = this.selected >= 0 ? this.selected : this.nearest(this.tracks[0], this.from);
+    const row = this.tracks[track[span]];
+    const middle = (Math.max(start[span], this.from) + Math.min(end[span], this.to)) / 2;
+    const around = this.selected >= 0 && middle > this.from && middle < this.to ? middle : undefined;
+    const pan = (this.to - this.from) / 4;
+    const along = (step) => event.shiftKey
+      ? this.show(this.from + step * pan, this.to + step * pan)
+      : this.select(this.selected < 0 ? span : Math.min(Math.max(span + step, row.first), row.last - 1));
+    const across = (step) => this.select(this.nearest(this.tracks[track[span] + step] ?? row, middle));
+    const action = {
+      ArrowLeft: () => along(-1),
+      ArrowRight: () => along(1),
+      ArrowUp: () => across(-1),
+      ArrowDown: () => across(1),
+      "+": () => this.zoom(0.5, around),
+      "=": () => this.zoom(0.5, around),
+      "-": () => this.zoom(2, around),
+      f: () => this.zoomTo(span),
+      Enter: () => this.select(link[span] >= 0 ? link[span] : span),
+      Home: () => this.show(this.first, this.last),
+    }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    action();
+  }
+
+  // Until the timeline has the focus, the wheel scrolls the page.
+  onWheel(event) {
+    if (!event.ctrlKey && document.activeElement !== this.canvas) return;
+    event.preventDefault();
+    this.zoom(event.deltaY > 0 ? 1.3 : 1 / 1.3, this.timeAt(event.offsetX));
+  }
+
+  onPress(press) {
+    const [from, to] = [this.from, this.to];
+    let moved = false;
+    this.canvas.setPointerCapture(press.pointerId);
+    this.canvas.onpointermove = (move) => {
+      moved ||= Math.abs(move.clientX - press.clientX) > 3;
+      const shift = (press.clientX - move.clientX) / this.width * (to - from);
+      if (moved) this.show(from + shift, to + shift);
+    };
+    this.canvas.onlostpointercapture = () => {
+      this.canvas.onpointermove = null;
+      const track = this.tracks[Math.floor((press.offsetY - Timeline.top) / Timeline.rowHeight)];
+      if (!moved && track) this.select(this.nearest(track, this.timeAt(press.offsetX)));
+    };
+  }
+
+  draw() {
+    const [width, height] = [this.canvas.clientWidth, this.yOf(this.tracks.length) + 2];
+    this.canvas.style.height = `${height}px`;
+    this.canvas.width = width * devicePixelRatio;
+    this.canvas.height = height * devicePixelRatio;
+    const pen = this.canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.font = "12px system-ui, sans-serif";
+    pen.textBaseline = "middle";
+    const colors = Object.fromEntries(["call", "wait", "gpu", "range", "ink", "faint", "rule", "on-bar"]
+      .map((name) => [name, themeColor(name)]));
+    this.drawAxis(pen, colors, height);
+    pen.beginPath();
+    pen.rect(Timeline.labelWidth, 0, this.width, height);
+    pen.clip();
+    const waiting = this.tracks.flatMap((track) => this.drawTrack(pen, colors, track));
+    pen.strokeStyle = pen.fillStyle = colors.ink;
+    for (const span of waiting) this.drawLink(pen, span);
+    if (this.selected < 0) return;
+    pen.lineWidth = 2;
+    for (const span of [this.selected, this.spans.link[this.selected]]) {
+      if (span >= 0) pen.strokeRect(...this.boxOf(span));
+    }
+    this.drawLink(pen, this.selected);
+  }
+
+  drawAxis(pen, colors, height) {
+    const step = wholeSteps(10).find((size) => size >= (this.to - this.from) * 110 / this.width);
+    const origin = Math.ceil(this.from / step) * step;
+    const isDeep = origin / step >= 100;
+    for (let time = origin; time <= this.to; time += step) {
+      pen.fillStyle = colors.rule;
+      pen.fillRect(Math.round(this.xOf(time)), 0, 1, height);
+      pen.fillStyle = colors.faint;
+      const label = isDeep && time > origin ? `+${formats.time(time - origin)}` : formats.time(time);
+      pen.fillText(label, this.xOf(time) + 4, 11);
+    }
+    pen.fillStyle = colors.ink;
+    this.tracks.forEach((track, row) => {
+      pen.fillText(track.label, 6, this.yOf(row) + Timeline.rowHeight / 2, Timeline.labelWidth - 10);
+    });
+  }
+
+  boxOf(span, until = this.spans.end[span]) {
+    const left = Math.max(this.xOf(this.spans.start[span]), Timeline.labelWidth - 3);
+    const right = Math.min(this.xOf(until), this.canvas.clientWidth + 3);
+    return [left, this.yOf(this.spans.track[span]) + 4, Math.max(right - left, 1), Timeline.rowHeight - 8];
+  }
+
+  // Returns the waits that are wide enough to be joined to their work. Of the spans that begin in
+  // one pixel, only the first is drawn.
+  drawTrack(pen, colors, track) {
+    const { start, wait, name, count } = this.spans;
+    const color = colors[{ thread: "call", ranges: "range", stream: "gpu" }[track.kind]];
+    const waiting = [];
+    let span = this.spanFrom(track, this.from);
+    while (span < track.last && start[span] <= this.to) {
+      const [x, y, width, height] = this.boxOf(span);
+      pen.globalAlpha = count[span] > 1 ? 0.6 : 1;
+      pen.fillStyle = color;
+      pen.fillRect(x, y, width > 3 ? width - 1 : width, height);
+      if (wait[span] > 0 && start[span] + wait[span] > this.from) {
+        const box = this.boxOf(span, start[span] + wait[span]);
+        pen.fillStyle = colors.wait;
+        pen.fillRect(...box);
+        if (box[2] > 8) waiting.push(span);
+      }
+      if (width > 36 && count[span] === 1) {
+        pen.fillStyle = colors["on-bar"];
+        pen.fillText(this.names[name[span]].slice(0, (width - 10) / 7), x + 6, y + height / 2 + 1);
+      }
+      span = Math.max(span + 1, this.spanFrom(track, this.timeAt(x + 1)));
+    }
+    pen.globalAlpha = 1;
+    return waiting;
+  }
+
+  // From the end of the work to the end of the wait for it, or from a launch to its work.
+  drawLink(pen, span) {
+    const { start, end, wait, link, track } = this.spans;
+    const other = link[span];
+    if (other < 0) return;
+    const [from, to] = wait[span] > 0 ? [end[other], start[span] + wait[span]] : [start[other], start[span]];
+    const y = (of) => this.yOf(track[of]) + Timeline.rowHeight / 2;
+    pen.beginPath();
+    pen.moveTo(this.xOf(from), y(other));
+    pen.lineTo(this.xOf(to), y(span));
+    pen.stroke();
+    pen.beginPath();
+    pen.arc(this.xOf(to), y(span), 3, 0, 2 * Math.PI);
+    pen.fill();
+  }
+}

@@ -1,0 +1,192 @@
+// A track's spans are base-128 numbers, in base64. Each span has its gap after the last one's
+// start, its duration, and its name times 8 plus a bit for each that follows: a count, a wait, and
+// a link, which is the linked span's place among those of all tracks.
+#include <tuple>
+
+#include "tools/common/job.hpp"
+#include "tools/common/lanes.hpp"
+#include "tools/page/page_data.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_tracks = 200;
+constexpr uint32_t no_event = UINT32_MAX;
+
+enum class TrackKind { thread, ranges, stream };
+
+// Events are numbered through the timeline's calls, then its GPU work, then its ranges.
+struct Span {
+  uint64_t start_ns = 0, end_ns = 0, wait_ns = 0;
+  uint32_t name = 0, count = 1;
+  uint32_t event = no_event, link = no_event;
+};
+
+struct Track {
+  std::vector<Span> spans;
+  uint64_t busy_ns = 0;
+};
+
+void put_number(std::string& bytes, uint64_t value) {
+  for (; value >= 128; value >>= 7) bytes += static_cast<char>(value | 128);
+  bytes += static_cast<char>(value);
+}
+
+std::string base64(std::string_view bytes) {
+  constexpr const char* digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  uint32_t bits = 0;
+  int held = 0;
+  for (const char byte : bytes) {
+    bits = bits << 8 | static_cast<unsigned char>(byte);
+    for (held += 8; held >= 6;) text += digits[bits >> (held -= 6) & 63];
+  }
+  if (held > 0) text += digits[bits << (6 - held) & 63];
+  return text;
+}
+
+class TimelinePacker {
+ public:
+  TimelinePacker(const Capture& capture, const Timeline& timeline, const EventWaits& waits)
+      : capture_(capture) {
+    const auto calls = static_cast<uint32_t>(timeline.calls.size());
+    for (const TimedCall& call : timeline.calls) {
+      const EventWait wait = waits.of(call);
+      add({call.tid, TrackKind::thread, 0}, call.start_ns, call.end_ns(),
+          capture.call_name(call.call), wait.wait_ns,
+          wait.culprit ? calls + static_cast<uint32_t>(*wait.culprit) : no_event);
+    }
+    for (size_t i = 0; i < timeline.gpu.size(); ++i) {
+      const GpuEvent& work = timeline.gpu[i];
+      add_in_lane(uint64_t{work.device + 1U} << 32 | work.stream, TrackKind::stream, work,
+                  capture.work(work.work).name, timeline.submitters[i]);
+    }
+    for (const TimedRange& range : timeline.ranges) {
+      add_in_lane(range.tid, TrackKind::ranges, range, capture.text(range.name), no_event);
+    }
+  }
+
+  Json pack(size_t max_spans) {
+    const size_t left_out = drop_quiet_tracks();
+    if (events_ > max_spans) merge_short_spans(max_spans);
+    std::vector<uint32_t> places(events_, no_event);
+    uint32_t place = 0;
+    for (const auto& [key, track] : tracks_) {
+      for (const Span& span : track.spans) {
+        if (span.count == 1) places[span.event] = place;
+        ++place;
+      }
+    }
+    return {{"names", names_},
+            {"events", events_},
+            {"spans", place},
+            {"tracks_left_out", left_out},
+            {"tracks", array_of(tracks_, [&](const auto& entry) {
+               return track_json(entry.first, entry.second, places);
+             })}};
+  }
+
+ private:
+  using Key = std::tuple<uint64_t, TrackKind, size_t>;  // a thread or a stream, and a lane
+
+  void add(const Key& key, uint64_t start_ns, uint64_t end_ns, std::string_view name,
+           uint64_t wait_ns, uint32_t link) {
+    const auto [known, is_new] = name_ids_.try_emplace(name.data(), names_.size());
+    if (is_new) names_.push_back(shorten_name(name, 160));
+    Track& track = tracks_[key];
+    track.spans.push_back({capture_.elapsed_ns(start_ns), capture_.elapsed_ns(end_ns), wait_ns,
+                           known->second, 1, events_++, link});
+    track.busy_ns += end_ns - start_ns;
+  }
+
+  template <typename Event>
+  void add_in_lane(uint64_t owner, TrackKind kind, const Event& event, std::string_view name,
+                   uint32_t link) {
+    add({owner, kind, lanes_[owner].place(event.start_ns, event.end_ns)}, event.start_ns,
+        event.end_ns, name, 0, link);
+  }
+
+  size_t drop_quiet_tracks() {
+    const auto busiest = ranked(tracks_, [](const Track& track) { return track.busy_ns; });
+    for (size_t i = max_tracks; i < busiest.size(); ++i) tracks_.erase(Key(busiest[i]->first));
+    return busiest.size() - tracks_.size();
+  }
+
+  // An eighth of the room goes to the longest events, as much to what they link to, and the rest to
+  // runs of the others, none longer than a set share of the whole time.
+  void merge_short_spans(size_t max_spans) {
+    std::vector<uint64_t> durations;
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    for (const auto& [key, track] : tracks_) {
+      for (const Span& span : track.spans) durations.push_back(minus(span.end_ns, span.start_ns));
+      first_ns = std::min(first_ns, track.spans.front().start_ns);
+      last_ns = std::max(last_ns, track.spans.back().start_ns);
+    }
+    const auto cut =
+        durations.begin() + static_cast<ptrdiff_t>(std::min(max_spans / 8, durations.size() - 1));
+    std::nth_element(durations.begin(), cut, durations.end(), std::greater());
+    std::vector<bool> stands_alone(events_);
+    for (const auto& [key, track] : tracks_) {
+      for (const Span& span : track.spans) {
+        if (minus(span.end_ns, span.start_ns) <= *cut) continue;
+        stands_alone[span.event] = true;
+        if (span.link < events_) stands_alone[span.link] = true;
+      }
+    }
+    const uint64_t run_ns = (last_ns - first_ns) / (max_spans / 2 / tracks_.size() + 1);
+    for (auto& [key, track] : tracks_) {
+      std::vector<Span> merged;
+      for (const Span& span : track.spans) {
+        Span* run = merged.empty() || stands_alone[merged.back().event] ? nullptr : &merged.back();
+        if (run == nullptr || stands_alone[span.event] || span.start_ns - run->start_ns > run_ns) {
+          merged.push_back(span);
+          continue;
+        }
+        *run = {run->start_ns, std::max(run->end_ns, span.end_ns), 0, run->name, run->count + 1,
+                run->event};
+      }
+      track.spans.swap(merged);
+    }
+  }
+
+  static Json track_json(const Key& key, const Track& track, const std::vector<uint32_t>& places) {
+    std::string bytes;
+    uint64_t last_ns = 0;
+    for (const Span& span : track.spans) {
+      const uint32_t link = span.link < places.size() ? places[span.link] : no_event;
+      put_number(bytes, span.start_ns - std::exchange(last_ns, span.start_ns));
+      put_number(bytes, minus(span.end_ns, span.start_ns));
+      put_number(bytes, uint64_t{span.name} * 8 + (span.count > 1 ? 1 : 0) +
+                            (span.wait_ns > 0 ? 2 : 0) + (link != no_event ? 4 : 0));
+      if (span.count > 1) put_number(bytes, span.count);
+      if (span.wait_ns > 0) put_number(bytes, span.wait_ns);
+      if (link != no_event) put_number(bytes, link);
+    }
+    constexpr const char* kinds[] = {"thread", "ranges", "stream"};
+    const auto& [owner, kind, lane] = key;
+    const std::string number = std::to_string(owner & UINT32_MAX);
+    const std::string label = kind == TrackKind::stream
+                                  ? "GPU " + std::to_string((owner >> 32) - 1) + " stream " + number
+                                  : (kind == TrackKind::ranges ? "NVTX " : "thread ") + number;
+    return {{"label", label + (lane > 0 ? " (" + std::to_string(lane + 1) + ')' : "")},
+            {"kind", kinds[static_cast<int>(kind)]},
+            {"spans", track.spans.size()},
+            {"packed", base64(bytes)}};
+  }
+
+  const Capture& capture_;
+  std::map<Key, Track> tracks_;
+  std::map<uint64_t, Lanes> lanes_;
+  std::map<const char*, uint32_t> name_ids_;
+  std::vector<std::string> names_;
+  uint32_t events_ = 0;
+};
+
+}  // namespace
+
+Json timeline_json(const Capture& capture, const Timeline& timeline, const EventWaits& waits,
+                   size_t max_spans) {
+  return TimelinePacker(capture, timeline, waits).pack(max_spans);
+}
+
+}  // namespace cutrace

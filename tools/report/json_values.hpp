@@ -1,0 +1,50 @@
+// What the parts of the JSON report share.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "analysis/analysis.hpp"
+
+namespace cutrace {
+
+using Json = nlohmann::ordered_json;
+
+inline constexpr int json_schema = 1;
+
+// Escaped to ASCII, so that no name can drive a terminal; invalid UTF-8 becomes U+FFFD.
+inline std::string json_text(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+template <typename Value>
+Json known_if(bool known, const Value& value) {
+  return known ? Json(value) : Json(nullptr);
+}
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json(nullptr);
+}
+
+inline Json or_null(std::string_view text) { return known_if(!text.empty(), text); }
+
+template <typename Range, typename Convert>
+Json array_of(const Range& range, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : range) array.push_back(convert(item));
+  return array;
+}
+
+inline Json work_name(const Capture& capture, Ref work) {
+  return known_if(work != 0, capture.work(work).name);
+}
+
+// `site`, `function` and `range`.
+Json where_json(const Analysis& analysis, const Where& where);
+Json stack_json(const Analysis& analysis, Ref stack);
+
+// `time`, `window`, `allocations`, `memory_over_time`, `paging` and `ranges`.
+Json site_tables_json(const Analysis& analysis);
+
+}  // namespace cutrace

@@ -1,0 +1,178 @@
+// Nsight Systems' summary tables, added up over all processes, and the lists of the JSON report.
+#include "analysis/sections.hpp"
+#include "tools/common/terminal.hpp"
+#include "tools/export/nsys_names.hpp"
+#include "tools/report/formats.hpp"
+#include "tools/report/report_json.hpp"
+
+namespace cutrace {
+namespace {
+
+// A spreadsheet runs a cell that starts like a formula, quoted or not.
+std::string text_cell(std::string_view raw) {
+  std::string text = printable(raw);
+  const std::string_view start = trimmed(text).substr(0, 1);
+  if (start.find_first_of("=+-@") == 0) text.insert(0, 1, '\'');
+  if (text.find_first_of("\",;") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+using Summary = std::map<std::string, Distribution>;  // by the cells that end its row
+
+void add_calls(const Analysis& analysis, Summary& summary) {
+  for (const auto& [id, call] : analysis.capture.calls) {
+    if (call.figures.count > 0) summary[text_cell(call.name)].add(call.figures);
+  }
+}
+
+// Totals come from the aggregates, and samples from the events.
+template <typename Name>
+void add_work_times(const Analysis& analysis, Summary& summary, Name name_of) {
+  std::map<Ref, Distribution*> rows;
+  for (const auto& [ref, work] : analysis.capture.works) {
+    const std::string name = work.count > 0 ? name_of(work) : "";
+    if (name.empty()) continue;
+    rows[ref] = &summary[text_cell(name)];
+    rows[ref]->add_totals(work.count, work.total_ns, work.min_ns, work.max_ns);
+  }
+  for (const GpuEvent& event : analysis.timeline->gpu) {
+    if (auto* row = find_in(rows, event.work)) (*row)->add_sample(event.end_ns - event.start_ns);
+  }
+}
+
+void add_kernels(const Analysis& analysis, Summary& summary) {
+  add_work_times(analysis, summary, [](const Work& work) {
+    return std::string(work.kind == WorkKind::kernel ? work.name : "");
+  });
+}
+
+void add_transfer_times(const Analysis& analysis, Summary& summary) {
+  add_work_times(analysis, summary, [](const Work& work) { return nsys_operation(work); });
+  for (const PagingEvent& move : analysis.timeline->paging) {
+    if (is_migration(move)) summary[nsys_operation(move)].add(move.end_ns - move.start_ns);
+  }
+}
+
+void add_transfer_sizes(const Analysis& analysis, Summary& summary) {
+  for (const GpuEvent& event : analysis.timeline->gpu) {
+    const std::string name = nsys_operation(analysis.capture.work(event.work));
+    if (!name.empty()) summary[name].add(event.bytes);
+  }
+  for (const PagingEvent& move : analysis.timeline->paging) {
+    if (is_migration(move)) summary[nsys_operation(move)].add(move.amount);
+  }
+}
+
+void add_ranges(const Analysis& analysis, Summary& summary) {
+  std::map<std::pair<Ref, RangeStyle>, Distribution*> rows;
+  for (const auto& [key, range] : analysis.capture.sites.ranges) {
+    if (key.second == RangeStyle::mark || range.count == 0) continue;
+    rows[key] = &summary[(key.second == RangeStyle::push_pop ? "PushPop," : "StartEnd,") +
+                         text_cell(':' + std::string(analysis.capture.text(key.first)))];
+    rows[key]->add_totals(range.count, range.total_ns, range.min_ns, range.max_ns);
+  }
+  for (const TimedRange& range : analysis.timeline->ranges) {
+    const auto row = rows.find({range.name, range.style});
+    if (row != rows.end()) row->second->add_sample(range.end_ns - range.start_ns);
+  }
+}
+
+struct NsysTable {
+  std::string_view name;
+  void (*add)(const Analysis&, Summary&);
+  std::string_view count, ending;  // headings
+};
+
+constexpr NsysTable nsys_tables[] = {
+    {"cuda_api_sum", add_calls, "Num Calls", "Name"},
+    {"cuda_gpu_kern_sum", add_kernels, "Instances", "Name"},
+    {"cuda_gpu_mem_time_sum", add_transfer_times, "Count", "Operation"},
+    {"cuda_gpu_mem_size_sum", add_transfer_sizes, "Count", "Operation"},
+    {"nvtx_sum", add_ranges, "Instances", "Style,Range"},
+};
+
+bool write_summary(Inputs& inputs, const NsysTable& kind, Output& output) {
+  Summary summary;
+  const size_t read = inputs.each_analysis({}, [&](const Analysis& analysis) {
+    kind.add(analysis, summary);
+    if (kind.add == add_calls || analysis.event_share() == 1) return;
+    warn(analysis.capture.path + ": medians, deviations, sizes and migrations cover the last " +
+         format_share(analysis.event_share(), 1.0) + " of the run; raise CUTRACE_MAX_SIZE");
+  });
+  if (read == 0) return false;
+
+  const bool of_sizes = kind.add == add_transfer_sizes;
+  const std::string unit = of_sizes ? " (MB)," : " (ns),";
+  output << (of_sizes ? "Total" : "Time (%),Total Time") << unit << kind.count << ",";
+  for (const char* figure : {"Avg", "Med", "Min", "Max", "StdDev"}) output << figure << unit;
+  output << kind.ending << "\n";
+  double whole = 0;
+  for (const auto& [name, row] : summary) whole += static_cast<double>(row.total);
+  const auto cell = [&](auto figure) {
+    const auto value = static_cast<double>(figure);
+    const int decimals = std::is_integral_v<decltype(figure)> ? 0 : 1;
+    return (of_sizes ? format_fixed(value / 1e6, 3) : format_fixed(value, decimals)) + ',';
+  };
+  for (const auto* entry : ranked(summary, [](const Distribution& row) { return row.total; })) {
+    const Distribution& row = entry->second;
+    const bool sampled = row.samples() > 0;
+    if (!of_sizes) output << cell(whole > 0 ? 100 * static_cast<double>(row.total) / whole : 0);
+    output << cell(row.total) << std::to_string(row.count) << "," << cell(row.mean())
+           << (sampled ? cell(row.median()) : ",") << cell(row.min) << cell(row.max)
+           << (sampled ? cell(row.deviation()) : ",") << entry->first << "\n";
+  }
+  return true;
+}
+
+// The plain values of each entry of one list of the JSON report, after the process's identity.
+constexpr std::pair<std::string_view, std::string_view> list_tables[] = {
+    {"findings", "id confidence call time_ns culprit site function range summary advice"},
+    {"calls",
+     "name runtime_name count errors total_ns min_ns p50_ns p90_ns p99_ns max_ns startup_ns "
+     "wait_ns"},
+    {"kernels", "name count total_ns min_ns max_ns"},
+    {"allocations", "site function call kind allocations live live_bytes max_age_ns"},
+    {"ranges", "name style count total_ns min_ns max_ns"},
+};
+
+bool write_list(Inputs& inputs, const std::string& name, std::string_view keys, Output& output) {
+  std::vector<std::string> columns{"host", "rank", "pid"};
+  for (; !keys.empty(); keys.remove_prefix(std::min(columns.back().size() + 1, keys.size()))) {
+    columns.emplace_back(keys.substr(0, keys.find(' ')));
+  }
+  for (const std::string& key : columns) output << key << (&key == &columns.back() ? "\n" : ",");
+  return inputs.each_analysis({}, [&](const Analysis& analysis) {
+    const Json process = process_json(analysis);
+    for (const Json& entry : process.at(name)) {
+      for (const std::string& key : columns) {
+        const Json& value = (entry.contains(key) ? entry : process).at(key);
+        if (value.is_string()) output << text_cell(value.get_ref<const std::string&>());
+        if (value.is_number()) output << value.dump();
+        output << (&key == &columns.back() ? "\n" : ",");
+      }
+    }
+  }) > 0;
+}
+
+}  // namespace
+
+std::vector<std::string> csv_table_names() {
+  std::vector<std::string> names;
+  for (const NsysTable& kind : nsys_tables) names.emplace_back(kind.name);
+  for (const auto& [name, keys] : list_tables) names.emplace_back(name);
+  return names;
+}
+
+bool write_csv(Inputs& inputs, const ReportOptions& options, Output& output) {
+  const std::string& wanted = options.tables.front();
+  for (const NsysTable& kind : nsys_tables) {
+    if (kind.name == wanted) return write_summary(inputs, kind, output);
+  }
+  const auto* list = std::find_if(std::begin(list_tables), std::end(list_tables),
+                                  [&](const auto& entry) { return entry.first == wanted; });
+  return write_list(inputs, wanted, list->second, output);
+}
+
+}  // namespace cutrace

@@ -1,0 +1,25 @@
+// The parts of the text report about time, allocations, paging and ranges.
+#pragma once
+
+#include "analysis/analysis.hpp"
+
+namespace cutrace {
+
+// How much of a part to print. `whole` lifts the limit on rows, and says why a part is empty
+// rather than leaving it out.
+struct PartWriter {
+  const Analysis& analysis;
+  bool whole;
+
+  Lines nothing(const std::string& why) const {
+    return whole ? wrap(why, analysis.style) : Lines{};
+  }
+  Lines limited(Rows rows, const std::string& name, size_t most = 20) const;
+};
+
+Lines time_part(const PartWriter& writer);
+Lines allocations_part(const PartWriter& writer);
+Lines paging_part(const PartWriter& writer);
+Lines ranges_part(const PartWriter& writer);
+
+}  // namespace cutrace
