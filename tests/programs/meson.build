@@ -1,4 +1,5 @@
-scenario_sources = files('calls.cpp', 'ledger.cpp', 'lifetime.cpp', 'patterns.cpp', 'waits.cpp')
+scenario_sources = files('calls.cpp', 'ledger.cpp', 'lifetime.cpp', 'patterns.cpp', 'services.cpp',
+                         'waits.cpp')
 program_options = {'include_directories': includes,
                    'override_options': ['optimization=0', 'debug=false']}
 on_doubles = {'dependencies': [cuda_headers, system]} + program_options

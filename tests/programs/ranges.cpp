@@ -63,6 +63,17 @@ SCENARIO(started_range_encloses) {
   std::thread(slow_free).join();
 }
 
+// TEXT: a slow free inside a range of that name.
+SCENARIO(named_range) {
+  warm_up();
+  nvtxRangePushA(arguments.at(0).c_str());
+  nvtxMarkA(arguments.at(0).c_str());
+  void* memory = device_memory(1024);
+  launch(Kernel::spin, 30 * millisecond);
+  OK(cudaFree(memory));
+  nvtxRangePop();
+}
+
 SCENARIO(ranges_without_cuda) {
   nvtxRangePushA("alone");
   nvtxRangePop();

@@ -4,27 +4,23 @@ import base64
 import json
 import os
 import select
-import shutil
 import subprocess
 import tempfile
 import time
-import unittest
+
+from harness import installed_tool
 
 KEY_CODES = {"Tab": 9, "Enter": 13, "Home": 36}
 KEY_CODES |= {"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
---disable-component-update --disable-sync --remote-debugging-pipe --hide-scrollbars""".split()
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+FLAGS += ["--disable-background-networking", "--disable-component-update", "--hide-scrollbars"]
+FLAGS += ["--remote-debugging-pipe"]
 
 
 class Browser:
     def __init__(self):
-        names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-        path = next(filter(None, map(shutil.which, names)), None)
-        if path is None:
-            raise unittest.SkipTest("Chromium is not installed")
+        path = installed_tool(os.environ.get("CHROMIUM", "chromium"), "chromium-browser")
         self.profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        with open(f"{self.profile.name}/Local State", "w") as settings:
-            json.dump({"internal_only_uis_enabled": True}, settings)  # for its trace viewer
         its_input, self.to_browser = os.pipe()
         self.from_browser, its_output = os.pipe()
         # It wants the pipes as descriptors 3 and 4.

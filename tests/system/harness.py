@@ -5,15 +5,19 @@ CUTRACE_TEST_BACKEND   double (default) or gpu
 CUTRACE_TEST_EMULATOR  a qemu-user command line, for a cross build
 CUTRACE_TEST_LIBRARY   another libcutrace.so than the build's
 CUTRACE_TEST_COMMAND   the cutrace command, if the build has none that runs here
+CUTRACE_TEST_STRICT    if set, a missing tool that CI installs fails its test instead of skipping it
 """
 
 import functools
+import gzip
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -70,6 +74,25 @@ def built(path):
     return path
 
 
+def missing(what):
+    if "CUTRACE_TEST_STRICT" in os.environ:
+        raise AssertionError(f"{what} is not installed")
+    raise unittest.SkipTest(f"{what} is not installed")
+
+
+def installed_tool(*names):
+    return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
+
+
+def eventually(condition, seconds=30):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
 def program(name):
     return built(PROGRAMS / f"{BACKEND}_{name}")
 
@@ -98,6 +121,7 @@ def stopwatch_counts(output):
 
 def clean_environment():
     dropped = ("CUTRACE_", "DOUBLE_", "LD_PRELOAD", "CUDA_INJECTION", "LC_", "LANG")
+    dropped += ("COLUMNS", "NO_COLOR", "RANK", "LOCAL_RANK", "OMPI_", "PMI", "SLURM_")
     return {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
 
 
@@ -111,6 +135,14 @@ def cutrace(*words, env=None, **options):
         check=False,
         **options,
     )
+
+
+def output_of(*words, **options):
+    result = cutrace(*words, **options)
+    if "was built without" in result.stderr:
+        missing(result.stderr.split("without ")[1].split(";")[0])
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 class Process(dict):
@@ -139,9 +171,8 @@ class Process(dict):
 
 
 def report(*paths):
-    result = cutrace("report", "--format", "json", *paths)
-    assert result.returncode == 0, result.stderr
-    return [Process(process) for process in json.loads(result.stdout)["processes"]]
+    document = json.loads(output_of("report", "--format", "json", *paths))
+    return [Process(process) for process in document["processes"]]
 
 
 class Run:
@@ -203,8 +234,21 @@ class TracingTest(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         return Path(folder.name)
 
+    def recorded(self, name, folder=None):
+        """A capture from a real GPU, out of tests/captures/v1/findings."""
+        path = (folder or self.new_folder()) / f"{name}.cutrace"
+        packed = CAPTURES / f"v1/findings/{name}.cutrace.gz"
+        path.write_bytes(gzip.decompress(packed.read_bytes()))
+        return path
+
+    def start_ready(self, *words, **options):
+        run = self.start(*words, **options)
+        self.assertEqual(run.child.stdout.readline(), "ready\n")
+        return run
+
     def start(self, *words, mode="full", env=None, doubles=not ON_GPU, **options):
         run = Run(self.new_folder(), words, mode, env, doubles, options)
+        self.addCleanup(run.child.wait)
         self.addCleanup(run.child.kill)
         return run
 

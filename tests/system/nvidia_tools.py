@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import os
 import shutil
 import unittest
 
@@ -10,7 +11,11 @@ from harness import HEADLINE_CALLS
 
 def tool(name):
     inside_nsight_compute = glob.glob(f"/opt/nvidia/nsight-compute/*/host/target-linux-x64/{name}")
-    path = shutil.which(name) or max(inside_nsight_compute, default=None)
+    path = (
+        os.environ.get(name.upper())
+        or shutil.which(name)
+        or max(inside_nsight_compute, default=None)
+    )
     if path is None:
         raise unittest.SkipTest(f"{name} is not installed")
     return path

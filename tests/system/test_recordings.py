@@ -1,7 +1,5 @@
 """The analysis, on captures from a real GPU. They also hold every format version open."""
 
-import gzip
-
 from finding_checks import WORKLOADS, check_finding
 from harness import CAPTURES, SPIN, TracingTest, cutrace, report
 from scenario_checks import check_counts, check_idle, check_slow_free
@@ -13,11 +11,7 @@ def recording(name):
 
 class Recordings(TracingTest):
     def unpacked(self, name):
-        path = self.new_folder() / f"{name}.cutrace"
-        path.write_bytes(
-            gzip.decompress((CAPTURES / f"v1/findings/{name}.cutrace.gz").read_bytes())
-        )
-        (process,) = report(path)
+        (process,) = report(self.recorded(name))
         self.assertEqual(process["problems"], [])
         return process
 

@@ -78,7 +78,7 @@ Output::~Output() {
 }
 
 void Output::flush() {
-  if (draft_.empty()) Progress::clear();
+  if (isatty(descriptor_) != 0) Progress::clear();
   for (std::string_view text = buffer_; !text.empty();) {
     const ssize_t written = write(descriptor_, text.data(), text.size());
     if (written >= 0) text.remove_prefix(static_cast<size_t>(written));

@@ -153,6 +153,7 @@ function heading(report, index, sections) {
     element("h1", null, `cutrace: ${shortName(report.command, 100)}`),
     note(facts.filter(Boolean).join(" · ")),
     report.mode_reason && note(`Light, because ${report.mode_reason}`),
+    report.attached && note("An attached window: allocations from before it are unknown."),
     report.window && note(`Recorded ${report.window.limit}`),
     report.problems.map((problem) => note(`Incomplete: ${problem}`)),
     report.open_calls.map((open) => note(`Thread ${open.thread} had not returned from ${open.name}.`)),

@@ -1,0 +1,90 @@
+// Programs that are looked into while they run. Each says "ready", and ends with its input.
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <deque>
+
+#include "tests/programs/scenario.hpp"
+
+namespace {
+
+void say(const char* line) {
+  std::puts(line);
+  std::fflush(stdout);
+}
+
+// The next byte of input if there is one within a millisecond, else 0; EOF at its end.
+int next_request() {
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  char byte = 0;
+  errno = EDOM;
+  const int ready = poll(&input, 1, 1);
+  EXPECT(EDOM, errno);
+  if (ready == 0) return 0;
+  return read(STDIN_FILENO, &byte, 1) == 1 ? byte : EOF;
+}
+
+// The median of many short runs, in nanoseconds a launch.
+void time_launches(cudaStream_t stream) {
+  std::multimap<long long, int> times;
+  for (int run = 0; run < 101; ++run) {
+    times.emplace(nanoseconds_of([&] {
+                    for (int i = 0; i < 200; ++i) launch(Kernel::other, 0, stream);
+                  }),
+                  run);
+    OK(cudaStreamSynchronize(stream));
+  }
+  say(std::to_string(std::next(times.begin(), 50)->first / 200).c_str());
+}
+
+}  // namespace
+
+// Each round launches a kernel and a graph, replaces the oldest of 50 buffers, and syncs. On 't' it
+// times launches, and on 'f' it forks. At the end it prints how many rounds it made.
+SCENARIO(service) {
+  warm_up();
+  cudaStream_t stream = new_stream();
+  cudaGraphExec_t graph = new_graph(stream, microsecond);
+  std::deque<void*> buffers(50);
+  for (void*& buffer : buffers) buffer = device_memory(4096);
+  say("ready");
+  long rounds = 0;
+  for (int request = 0; (request = next_request()) != EOF; ++rounds) {
+    if (request == 't') time_launches(stream);
+    if (request == 'f' && fork() == 0) std::exit(0);
+    launch(Kernel::spin, 200 * microsecond, stream);
+    OK(cudaGraphLaunch(graph, stream));
+    OK(cudaStreamSynchronize(stream));
+    OK(cudaFree(buffers.front()));
+    buffers.pop_front();
+    buffers.push_back(device_memory(4096));
+  }
+  std::printf("%ld\n", rounds);
+}
+
+// A free behind a kernel of 3 s on one stream, after more work and a sync on another.
+SCENARIO(stuck_in_free) {
+  warm_up();
+  void* memory = device_memory(1024);
+  cudaStream_t slow = new_stream(), quick = new_stream();
+  launch(Kernel::other, 0, slow);
+  OK(cudaStreamSynchronize(slow));
+  launch(Kernel::spin, 3000 * millisecond, slow);
+  for (int i = 0; i < 10; ++i) launch(Kernel::other, 0, quick);
+  OK(cudaStreamSynchronize(quick));
+  say("ready");
+  OK(cudaFree(memory));
+}
+
+// STEPS MICROSECONDS: that many kernels and syncs, of that length times one more than `SLOW`.
+SCENARIO(steps) {
+  warm_up();
+  const char* slow = std::getenv("SLOW");
+  const uint64_t ns =
+      std::stoul(arguments.at(1)) * microsecond * (slow != nullptr ? 1 + std::stoul(slow) : 1);
+  for (int step = std::stoi(arguments.at(0)); step > 0; --step) {
+    launch(Kernel::spin, ns);
+    OK(cudaStreamSynchronize(nullptr));
+  }
+}
