@@ -151,7 +151,10 @@ void Activity::enable(const ActivitySettings& settings) {
   if (settings.paging) {
     enable_paging();
   } else {
-    store(process_.header().paging_reason, process_.writer.intern("CUTRACE_PAGING is 0"));
+    store(
+        process_.header().paging_reason,
+        process_.writer.intern(process_.is_attached_window() ? "an attached window leaves them out"
+                                                             : "CUTRACE_PAGING is 0"));
   }
 }
 
@@ -165,6 +168,12 @@ void Activity::disable_paging() {
 void Activity::disable() {
   disable_paging();
   for (const CUpti_ActivityKind kind : enabled_) api_.cuptiActivityDisable(kind);
+  enabled_.clear();
+}
+
+bool Activity::awaits_buffers() {
+  const std::lock_guard lock(mutex_);
+  return !handed_out_.empty();
 }
 
 void Activity::forget_in_child() { instance = nullptr; }

@@ -30,6 +30,7 @@ class Activity {
   // For the collector thread. It can block for as long as a cudaFree does. `last` also takes the
   // buffers that hold running work, whose records are then lost.
   GpuRecords collect(bool last);
+  bool awaits_buffers();
 
  private:
   struct Decoded {

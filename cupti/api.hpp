@@ -19,7 +19,7 @@ class CuptiUnavailable : public std::runtime_error {
   X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiEnableCallback) X(cuptiGetCallbackName)  \
   X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityDisable)      \
   X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) \
-  X(cuptiActivityConfigureUnifiedMemoryCounter)
+  X(cuptiActivityConfigureUnifiedMemoryCounter) X(cuptiFinalize)
 // clang-format on
 
 // CUPTI's functions. It is never linked, and never unloaded: some versions crash in dlclose.

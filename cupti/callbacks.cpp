@@ -52,6 +52,7 @@ void Callbacks::enable(Domain& domain) {
       continue;
     }
     domain.calls[id] = describe(symbol);
+    if (domain.calls[id].type == nullptr && in_window_) continue;  // CUDA has started already
     if (domain.calls[id].type == nullptr) domain.getters.push_back(id);
     api_.cuptiEnableCallback(1, subscriber_, domain.id, id);
   }
@@ -66,7 +67,21 @@ void Callbacks::subscribe() {
 
 void Callbacks::unsubscribe() {
   const std::lock_guard lock(mutex_);
-  api_.cuptiUnsubscribe(subscriber_);
+  if (subscriber_ != nullptr) api_.cuptiUnsubscribe(subscriber_);
+  subscriber_ = nullptr;
+}
+
+bool Callbacks::is_subscribed() {
+  const std::lock_guard lock(mutex_);
+  return subscriber_ != nullptr;
+}
+
+void Callbacks::finalize() {
+  const TracerScope scope;
+  const NoCancellation no_cancellation;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || subscriber_ == nullptr || !finalize_wanted_.exchange(false)) return;
+  api_.cuptiFinalize();
   subscriber_ = nullptr;
 }
 
@@ -140,13 +155,30 @@ void Callbacks::leave(const CallbackCall& call, const CUpti_CallbackData& detail
   }
 }
 
+// Finalising may synchronise, which would spoil a stream capture, so it waits for those to end.
+void Callbacks::in_window(const CallbackCall& call, const CUpti_CallbackData& details) {
+  const bool entering = details.callbackSite == CUPTI_API_ENTER;
+  if (process_.collecting()) {
+    const WindowFlow flow(process_);
+    if (flow.is_ready()) entering ? enter(call, details) : leave(call, details);
+  }
+  if (entering) return;
+  const Effect effect = call.spelling != nullptr ? call.spelling->row->effect : Effect::none;
+  const auto* result = static_cast<const int*>(details.functionReturnValue);
+  if (effect == Effect::begin_capture && result != nullptr && *result == 0) ++stream_captures_;
+  if (effect == Effect::end_capture && stream_captures_ > 0) --stream_captures_;
+  if (finalize_wanted_ && stream_captures_ <= 0) finalize();
+}
+
 void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                             const void* data) {
   auto& callbacks = *static_cast<Callbacks*>(self);
-  if (inside_tracer || !callbacks.process_.collecting() || id >= max_callback_id) return;
+  if (inside_tracer || id >= max_callback_id) return;
   const CallbackCall& call =
       (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? callbacks.runtime_ : callbacks.driver_).calls[id];
   const auto& details = *static_cast<const CUpti_CallbackData*>(data);
+  if (callbacks.in_window_) return callbacks.in_window(call, details);
+  if (!callbacks.process_.collecting()) return;
   if (details.callbackSite == CUPTI_API_ENTER) {
     callbacks.enter(call, details);
   } else {

@@ -20,11 +20,16 @@ namespace cutrace {
 // thread's later calls one correlation id. So that is done only where no other thread is in it.
 class Callbacks {
  public:
-  Callbacks(const CuptiApi& api, Recorder& process) : api_(api), process_(process) {}
+  Callbacks(const CuptiApi& api, Recorder& process)
+      : api_(api), process_(process), in_window_(process.is_attached_window()) {}
 
   // Throws CuptiUnavailable.
   void subscribe();
   void unsubscribe();
+
+  // Only cuptiFinalize takes all of CUPTI's cost away, and only an exit callback may call it.
+  void finalize_at_next_call(bool wanted) { finalize_wanted_ = wanted; }
+  bool is_subscribed();
 
  private:
   struct Domain {
@@ -41,6 +46,8 @@ class Callbacks {
 
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                    const void* data);
+  void in_window(const CallbackCall& call, const CUpti_CallbackData& details);
+  void finalize();
   void enable(Domain& domain);
   CallbackCall describe(std::string_view symbol);
   void silence_getters();
@@ -52,6 +59,9 @@ class Callbacks {
 
   const CuptiApi& api_;
   Recorder& process_;
+  const bool in_window_;
+  std::atomic<bool> finalize_wanted_{false};
+  std::atomic<int> stream_captures_{0};
   std::mutex mutex_;  // CUPTI wants a subscriber's settings changed by one thread at a time
   CUpti_SubscriberHandle subscriber_ = nullptr;
   Domain runtime_{CUPTI_CB_DOMAIN_RUNTIME_API, {}, {}};

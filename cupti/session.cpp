@@ -1,11 +1,10 @@
 #include "cupti/session.hpp"
 
-#include <pthread.h>
-
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
+#include <optional>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "cupti/activity.hpp"
@@ -13,7 +12,7 @@
 #include "record/driver_queries.hpp"
 #include "record/wait_tracker.hpp"
 #include "support/log.hpp"
-#include "support/tracer_scope.hpp"
+#include "support/own_thread.hpp"
 
 namespace cutrace {
 
@@ -22,14 +21,16 @@ using namespace std::chrono_literals;
 // After start(), only the collector thread changes CUPTI's state, until it has stopped.
 class CuptiSession {
  public:
-  enum class Stop { no, at_exit, hand_over };
+  enum class Stop { no, at_exit, hand_over, close_window };
 
-  CuptiSession(Recorder& process, const std::string& setting, const ActivitySettings& what)
+  CuptiSession(Recorder& process, Recorder& hooked, const std::string& setting,
+               const ActivitySettings& what)
       : process_(process),
+        hooked_(hooked),
         api_(setting, driver_version()),
         callbacks_(api_, process),
         activity_(api_, process),
-        tracker_(process),
+        tracker_(std::in_place, process),
         what_(what) {}
 
   void start() {
@@ -43,17 +44,25 @@ class CuptiSession {
     }
     store(process_.header().cupti_version, api_.version);
     log(LogLevel::info, "using " + api_.path);
+    if (process_.is_attached_window()) process_.writer.start_clock();
     process_.start_collecting();
   }
 
   void stop(Stop why, std::chrono::milliseconds patience) {
     const NoCancellation no_cancellation;
     std::unique_lock lock(mutex_);
-    if (stopped_ && why == Stop::hand_over && process_.collecting()) release();
-    if (stop_ != Stop::no) return;
+    const auto has_stopped = [&] { return stopped_; };
+    if (why != Stop::close_window) {
+      may_finalize_ = false;
+      callbacks_.finalize_at_next_call(false);
+    }
+    if (stop_ != Stop::no) {
+      if (why != Stop::hand_over || !changed_.wait_for(lock, patience, has_stopped)) return;
+      if (callbacks_.is_subscribed()) release();
+      return;
+    }
     stop_ = why;
     changed_.notify_all();
-    const auto has_stopped = [&] { return stopped_; };
     changed_.wait_for(lock, patience, has_stopped);
     // Only a thread that is inside a call can block the flush. With none, the machine is just slow.
     for (int tries = 0; tries < 100 && process_.oldest_open_call() == UINT64_MAX; ++tries) {
@@ -62,6 +71,8 @@ class CuptiSession {
     if (!stopped_) log(LogLevel::info, "gave up waiting for CUPTI's last records");
   }
 
+  bool has_let_go() { return !callbacks_.is_subscribed(); }
+
  private:
   void release() {
     process_.stop_collecting();
@@ -69,37 +80,32 @@ class CuptiSession {
     callbacks_.unsubscribe();
   }
 
-  // With every signal blocked, so that the program's signals go to its own threads.
   void start_collector() {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread{};
-    const int error = pthread_create(
-        &thread, nullptr,
-        [](void* self) -> void* {
-          static_cast<CuptiSession*>(self)->collect();
-          return nullptr;
-        },
-        this);
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-    if (error != 0) {
+    if (const int error = start_own_thread([this] { collect(); })) {
       throw CuptiUnavailable("cannot start a thread: " + std::generic_category().message(error) +
                              "; raise the limit on processes");
     }
-    pthread_detach(thread);
+  }
+
+  // The last flush spoils the records of work that still runs, so that gets a second to finish.
+  void let_work_finish() {
+    process_.stop_collecting();
+    activity_.disable();
+    for (int tries = 0; tries < 100 && activity_.awaits_buffers(); ++tries) {
+      tracker_->advance(activity_.collect(false));
+      if (activity_.awaits_buffers()) std::this_thread::sleep_for(10ms);
+    }
   }
 
   // Comes before the last flush, so that no buffer of ours is left for the program's own callback.
   void hold_and_release() {
     constexpr uint64_t longest_hold_ns = 1'000'000'000;
     activity_.disable_paging();
-    process_.gate.hold_for(longest_hold_ns);
+    hooked_.gate.hold_for(longest_hold_ns);
     // A launch is over in microseconds. A thread that stays longer is waiting, and does no harm.
-    for (int tries = 0; tries < 50 && process_.any_thread_in_hook(); ++tries) CallGate::pause();
+    for (int tries = 0; tries < 50 && hooked_.any_thread_in_hook(); ++tries) CallGate::pause();
     release();
-    process_.gate.open();
+    hooked_.gate.open();
   }
 
   // CUPTI loses 32 bytes at each ordinary launch by a thread that has used a graph, and nothing
@@ -115,8 +121,6 @@ class CuptiSession {
   }
 
   void collect() {
-    inside_tracer = true;
-    pthread_setname_np(pthread_self(), "cutrace");
     std::unique_lock lock(mutex_);
     while (!stopped_) {
       changed_.wait_for(lock, 100ms, [&] { return stop_ != Stop::no; });
@@ -124,8 +128,9 @@ class CuptiSession {
       lock.unlock();
       try {
         if (stop == Stop::hand_over) hold_and_release();
+        if (stop == Stop::close_window) let_work_finish();
         const GpuRecords batch = activity_.collect(stop != Stop::no);
-        tracker_.advance(batch);
+        tracker_->advance(batch);
         watch_leak(batch);
       } catch (const std::exception&) {
         add_shared(process_.losses().gpu_dropped, 1);  // out of memory
@@ -133,14 +138,17 @@ class CuptiSession {
       lock.lock();
       stopped_ = stop != Stop::no;
     }
+    if (stop_ == Stop::close_window) tracker_.reset();
+    callbacks_.finalize_at_next_call(stop_ == Stop::close_window && may_finalize_);
     changed_.notify_all();
   }
 
   Recorder& process_;
+  Recorder& hooked_;
   CuptiApi api_;
   Callbacks callbacks_;
   Activity activity_;
-  WaitTracker tracker_;
+  std::optional<WaitTracker> tracker_;
   ActivitySettings what_;
   uint64_t launches_ = 0;  // since the first graph
 
@@ -148,14 +156,15 @@ class CuptiSession {
   std::condition_variable changed_;
   Stop stop_ = Stop::no;
   bool stopped_ = false;
+  bool may_finalize_ = true;  // not at exit, nor once the program wants CUPTI
 };
 
-CuptiStart start_cupti(Recorder& process, const std::string& setting,
+CuptiStart start_cupti(Recorder& process, Recorder& hooked, const std::string& setting,
                        const ActivitySettings& what) {
   // Kept even if starting fails half-way, since CUPTI may hold pointers into it.
   static constinit CuptiSession* session = nullptr;
   try {
-    session = new CuptiSession(process, setting, what);
+    session = new CuptiSession(process, hooked, setting, what);
     session->start();
     return {session, ""};
   } catch (const CuptiUnavailable& problem) {
@@ -166,6 +175,12 @@ CuptiStart start_cupti(Recorder& process, const std::string& setting,
 void finish_cupti(CuptiSession& session) { session.stop(CuptiSession::Stop::at_exit, 350ms); }
 
 void hand_over_cupti(CuptiSession& session) { session.stop(CuptiSession::Stop::hand_over, 60s); }
+
+void close_cupti_window(CuptiSession& session) {
+  session.stop(CuptiSession::Stop::close_window, 3s);
+}
+
+bool cupti_has_let_go(CuptiSession& session) { return session.has_let_go(); }
 
 void forget_cupti_in_child() { Activity::forget_in_child(); }
 

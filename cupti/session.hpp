@@ -15,8 +15,15 @@ struct CuptiStart {
   std::string problem;              // if there is none: the cause and the fix
 };
 
-// Call it inside or right after cuInit, in a TracerScope. `setting` is CUTRACE_CUPTI.
-CuptiStart start_cupti(Recorder& process, const std::string& setting, const ActivitySettings& what);
+// Call it once the driver has started, in a TracerScope. `setting` is CUTRACE_CUPTI. `hooked` is
+// the recorder that the hooks write to, which for an attached window is another.
+CuptiStart start_cupti(Recorder& process, Recorder& hooked, const std::string& setting,
+                       const ActivitySettings& what);
+
+// Ends an attached window, and collects its last records for up to 3 s. CUPTI then lets go of the
+// process at its next CUDA call.
+void close_cupti_window(CuptiSession& session);
+bool cupti_has_let_go(CuptiSession& session);
 
 // Collects the last records. While another thread is inside a call, it gives up after 0.35 s, since
 // CUPTI's flush waits for a cudaFree. Calls are still recorded afterwards.

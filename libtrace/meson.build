@@ -40,7 +40,8 @@ groups = {
     'analysis/allocations.cpp', 'analysis/analysis.cpp', 'analysis/count_effect.cpp',
     'analysis/event_waits.cpp', 'analysis/live_table.cpp', 'analysis/locator.cpp', 'analysis/operations.cpp',
     'analysis/sections.cpp', 'analysis/site_groups.cpp', 'analysis/summary.cpp',
-    'analysis/text.cpp', 'analysis/time_split.cpp', 'analysis/wait_attribution.cpp'],
+    'analysis/text.cpp', 'analysis/time_split.cpp', 'analysis/unfinished.cpp',
+    'analysis/wait_attribution.cpp'],
   'findings': [
     'analysis/findings/alloc_churn.cpp', 'analysis/findings/costly_query.cpp',
     'analysis/findings/default_stream.cpp', 'analysis/findings/first_use.cpp',
@@ -81,4 +82,4 @@ core = static_library(
 preload_sources = files(
   'interpose/binding.cpp', 'interpose/dlclose.cpp', 'interpose/dlsym.cpp', 'interpose/exports.cpp',
   'interpose/forward.cpp', 'interpose/hook_pool.cpp', 'interpose/nvtx.cpp',
-  'preload/environment.cpp', 'preload/exit_summary.cpp', 'preload/lifecycle.cpp')
+  'preload/attached_window.cpp', 'preload/environment.cpp', 'preload/exit_summary.cpp', 'preload/lifecycle.cpp')

@@ -14,11 +14,13 @@ libelf = libdw.found() ? dependency('libelf', include_type: 'system') : []
 symbols = (libdw.found() ? ['common/dwarf_symbols.cpp', 'common/elf_file.cpp']
                          : ['common/no_symbols.cpp'])
 sqlite = dependency('sqlite3', required: get_option('sqlite'), include_type: 'system')
+http = dependency('libmicrohttpd', required: get_option('http'), include_type: 'system')
 
 embedded = custom_target(
   'embedded.cpp', output: 'embedded.cpp', capture: true,
   command: [find_program('scripts/embed.sh'), '@INPUT@'],
-  input: ['cli/completion.bash', 'cli/cutrace.1.in', 'export/nsys_schema.sql', 'page/charts.js',
+  input: ['cli/completion.bash', 'cli/cutrace.1.in', 'export/nsys_schema.sql', 'live/inject.gdb',
+          'page/charts.js',
           'page/page.css', 'page/page.html', 'page/page.js', 'page/timeline.js', 'page/widgets.js',
           'page/uplot/LICENSE', 'page/uplot/uPlot.iife.min.js', 'page/uplot/uPlot.min.css'])
 
@@ -32,6 +34,9 @@ groups = {
     'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/rule.cpp',
     'export/export.cpp', 'export/perfetto.cpp', 'export/prometheus.cpp',
     sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
+  'live': [
+    'live/attach.cpp', 'live/debugger.cpp', 'live/processes.cpp', 'live/screen.cpp', 'live/top.cpp',
+    'live/top_view.cpp', http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
   'system': [
     'common/inputs.cpp', 'common/output.cpp', 'common/terminal.cpp', 'doctor.cpp',
     'driver_check.cpp', 'launch.cpp', 'run.cpp', symbols],
@@ -40,7 +45,7 @@ command_options = {
   'include_directories': includes,
   'cpp_args': ['-DCUTRACE_BIN_TO_LIB="@0@"'.format(bin_to_lib),
                '-DCUTRACE_VERSION="@0@"'.format(meson.project_version())],
-  'dependencies': [cli11, json, cuda_headers, libdw, libelf, sqlite, system]}
+  'dependencies': [cli11, json, cuda_headers, libdw, libelf, sqlite, http, system]}
 parts = []
 foreach name, sources : groups
   parts += static_library(name, sources, override_options: as_one_file, kwargs: command_options)

@@ -58,6 +58,26 @@ struct CheckOptions {
 };
 int check(const CheckOptions& options);
 
+struct TopOptions {
+  std::vector<int> pids;
+  std::string interval = "1s", call;
+  bool once = false;
+};
+int top(const TopOptions& options);
+
+struct AttachOptions {
+  int pid = 0;
+  std::string duration = "5s", max_size = "256M";
+  std::string folder, cupti, debugger;
+  std::string format = "text";
+};
+int attach(const AttachOptions& options);
+
+struct ServeOptions {
+  std::string listen = "127.0.0.1:9776";
+};
+int serve(const ServeOptions& options);
+
 int doctor();
 // What doctor runs under the library, to see which mode it really gets.
 int doctor_probe();

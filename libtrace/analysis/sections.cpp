@@ -122,6 +122,12 @@ Lines finding_lines(const Analysis& analysis, const Finding& finding) {
 
 std::string window_sentence(const Analysis& analysis) {
   const WindowState& window = analysis.capture.header.window;
+  if (analysis.capture.has_flag(flag_attached)) {
+    const uint64_t frees = analysis.capture.header.earlier_frees;
+    return "an attached window: allocations from before it are unknown" +
+           (frees > 0 ? ", and " + counted(frees, "free", "frees") + " of them changed no total"
+                      : "");
+  }
   if (window.description == 0) return {};
   const std::string limit = cut_to(analysis.capture.text(window.description, 512), 200);
   return analysis.split.span_ns == 0

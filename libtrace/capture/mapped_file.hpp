@@ -25,7 +25,7 @@ class MappedFile {
   // Makes the first `bytes` usable. False only if neither disk nor memory can be had.
   bool reserve(uint64_t bytes);
 
-  // For a forked child: swaps the parent's file for blank memory, which also drops the lock.
+  // Swaps the file for blank memory, which also drops the lock.
   void disown();
 
   // Whether `path()` still names this file. Warns, once, if it does not.

@@ -267,6 +267,13 @@ Capture read_capture(Source& source) {
   capture.host = names.text(header.host);
   capture.mode_reason = names.text(header.mode_reason);
   capture.last_ns = std::max({capture.last_call_ns, header.end_ns, header.start_ns});
+  if (capture.has_flag(flag_attached) && capture.has_flag(flag_exited)) {
+    // A window closes in the middle of whatever the threads are doing. Only a long call is news.
+    constexpr uint64_t long_call_ns = 100'000'000;
+    std::erase_if(capture.open_calls, [&](const OpenCall& open) {
+      return capture.last_ns - open.start_ns < long_call_ns;
+    });
+  }
   if ((header.flags & flag_exited) == 0) {
     const bool alive = (header.flags & flag_locked) != 0 ? locked : pid_is_alive_here(capture);
     capture.state = alive ? ProcessState::running : ProcessState::cut_short;

@@ -22,15 +22,19 @@ CaptureWriter::CaptureWriter(const std::string& folder, const std::string& stem,
       table_limit_(std::min(usable_capacity(capacity) / 2, max_table_bytes)),
       max_chunks_((usable_capacity(capacity) - table_limit_) / chunk_bytes) {
   FileHeader& file = header();
-  file.start_ns = now_ns();
-  file.start_unix_ns = read_clock_ns(CLOCK_REALTIME);
+  start_clock();
   file.version = format_version;
-  file.optional_features = feature_sites | feature_stream_keys;
+  file.optional_features = feature_sites | feature_stream_keys | feature_control;
   file.first_block = header_bytes;
   file.capacity = usable_capacity(capacity);
   file.used = header_bytes;
   if (file_.locked()) set_flag(flag_locked);
   std::memcpy(file.magic, capture_magic, sizeof capture_magic);
+}
+
+void CaptureWriter::start_clock() const {
+  store(header().start_ns, now_ns());
+  store(header().start_unix_ns, read_clock_ns(CLOCK_REALTIME));
 }
 
 void* CaptureWriter::begin_block(BlockType type, size_t size) {

@@ -66,13 +66,16 @@ class CaptureWriter {
 
   void set_flag(HeaderFlag flag) const { std::atomic_ref(header().flags).fetch_or(flag); }
 
+  // Times count from now. Call it before anything is recorded.
+  void start_clock() const;
+
   // The whole range, since blocks may be added while it is read. Only `used` bytes may be touched.
   std::span<const std::byte> bytes() const { return {file_.data(), header().capacity}; }
 
   // The file's path, or "" if there is no file, or it is no longer there.
   std::string checked_path();
 
-  // For a forked child, where the lock may be held by a thread that no longer exists.
+  // Lets go of the file. It takes no lock: in a forked child, the holder may no longer exist.
   void disown() { file_.disown(); }
 
  private:

@@ -96,6 +96,10 @@ RecorderOptions recorder_options() {
           job_place()};
 }
 
+bool is_preloaded() {
+  return find_symbol(find_loaded_library(nullptr), "cutrace_attach") != nullptr;
+}
+
 void attract_nvtx() {
   // The C library's own: bash exports a setenv that is not ready before its main has begun.
   const auto set = reinterpret_cast<decltype(&setenv)>(find_symbol(RTLD_NEXT, "setenv"));

@@ -20,6 +20,9 @@ const Environment& environment();
 
 RecorderOptions recorder_options();
 
+// False if a debugger has loaded the library into a process that was already running.
+bool is_preloaded();
+
 // Points NVTX_INJECTION64_PATH at this library, unless another tool has it.
 void attract_nvtx();
 

@@ -13,6 +13,7 @@
 #include <new>
 
 #include "cupti/session.hpp"
+#include "preload/attached_window.hpp"
 #include "preload/environment.hpp"
 #include "preload/exit_summary.hpp"
 #include "record/call_flow.hpp"
@@ -76,6 +77,7 @@ void on_exit_begun() {
     state.exiting = true;
     CuptiSession* session = state.session.load();
     if (session != nullptr && own_recorder() != nullptr) finish_cupti(*session);
+    end_window_at_exit();
   });
 }
 
@@ -93,11 +95,12 @@ void start_full_mode() {
   CuptiStart start{nullptr,
                    state.claimed_by != nullptr ? claim_reason(state.claimed_by) : other_tool()};
   const Settings& settings = environment().settings;
-  if (start.problem.empty()) start = start_cupti(*process, settings.cupti, settings.activity);
+  if (start.problem.empty())
+    start = start_cupti(*process, *process, settings.cupti, settings.activity);
   state.session = start.session;
   state.cupti_decided = true;
   if (start.session == nullptr) return go_light(*process, start.problem);
-  std::atexit(on_exit_begun);
+  watch_exit();
   add_shared(process->header().tracer_startup_ns, now_ns() - begin_ns);
 }
 
@@ -110,6 +113,7 @@ void after_fork_in_child() {
     parents->writer.disown();
   }
   forget_cupti_in_child();
+  forget_window_in_child();
   forget_this_thread();
   const char* claimed_by = state.claimed_by;
   new (&state) Lifecycle;
@@ -145,6 +149,16 @@ Recorder* create_recorder() {
   return state.recorder;
 }
 
+AttachAnswer attach(uint64_t token, const AttachRequest& request) {
+  Recorder* hooked = own_recorder();
+  if (state.claimed_by != nullptr || state.inherited_problem != nullptr) {
+    return AttachAnswer::cupti_taken;
+  }
+  const bool starts_full = environment().settings.mode == Mode::full && !state.cupti_decided;
+  if (state.session != nullptr || (hooked != nullptr && starts_full)) return AttachAnswer::busy;
+  return open_window(token, request, hooked);
+}
+
 void at_very_end(void*) {
   settle_this_thread();
   shielded([] {
@@ -157,7 +171,7 @@ void at_very_end(void*) {
 
 [[gnu::constructor]] void on_load() {
   shielded([] {
-    if (tracing_enabled() && environment().settings.nvtx) attract_nvtx();
+    if (tracing_enabled() && environment().settings.nvtx && is_preloaded()) attract_nvtx();
     watch_forks();
   });
 }
@@ -191,8 +205,10 @@ void driver_started() {
   start_full_mode();
 }
 
+void watch_exit() { std::atexit(on_exit_begun); }
+
 void context_created() {
-  if (!state.has_context.exchange(true)) std::atexit(on_exit_begun);
+  if (!state.has_context.exchange(true)) watch_exit();
 }
 
 bool process_has_context() { return state.has_context; }
@@ -201,9 +217,26 @@ std::string_view window_range() { return environment().settings.window.range; }
 
 bool process_is_exiting() { return state.exiting; }
 
+void answer_attach_request(Recorder& process) {
+  static constinit std::atomic<bool> answering{false};
+  if (own_recorder() != &process || answering.exchange(true)) return;
+  const NoCancellation no_cancellation;
+  Control& control = process.header().control;
+  const uint64_t token = load(control.request);
+  const auto* request = process.writer.bytes().data() + attach_request_offset;
+  AttachAnswer answer = AttachAnswer::no_thread;
+  if (token != load(control.answered)) {
+    shielded([&] { answer = attach(token, *reinterpret_cast<const AttachRequest*>(request)); });
+    store(control.answer, answer);
+    publish(control.answered, token);
+  }
+  answering = false;
+}
+
 void program_claims_cupti(const char* function) {
   const std::lock_guard lock(state.cupti_mutex);
   if (state.claimed_by == nullptr) state.claimed_by = function;
+  hand_over_window();
   if (CuptiSession* session = state.session.exchange(nullptr)) {
     hand_over_cupti(*session);
     go_light(*state.recorder, claim_reason(function));
@@ -218,8 +251,22 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
     if (tracing_enabled()) process_recorder();
     driver_started();
   });
-  ;
   return 1;
+}
+
+// What a debugger calls, for `cutrace attach`, once it has loaded this library into a process.
+extern "C" [[gnu::visibility("default")]] int cutrace_attach(uint64_t token, uint64_t duration_ns,
+                                                             uint64_t max_size, const char* folder,
+                                                             const char* cupti) {
+  AttachAnswer answer = AttachAnswer::no_thread;
+  shielded([&] {
+    const auto request =
+        std::make_unique<AttachRequest>(AttachRequest{duration_ns, max_size, {}, {}});
+    std::string_view(folder).copy(request->folder, sizeof request->folder - 1);
+    std::string_view(cupti).copy(request->cupti, sizeof request->cupti - 1);
+    answer = attach(token, *request);
+  });
+  return static_cast<int>(answer);
 }
 
 // Without this, a program built with AddressSanitizer refuses to start under any preload.

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <exception>
+#include <utility>
 
+#include "record/driver_queries.hpp"
 #include "record/process.hpp"
 #include "record/recorder.hpp"
 #include "support/clock.hpp"
@@ -43,6 +45,7 @@ struct ThreadFlow {
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadFlow flow;
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadFlow window_flow;
 
 // Out of memory, the tracer loses a call. It must not take the program down with it.
 template <typename Step>
@@ -80,14 +83,16 @@ void settle_orphan(bool in_place = false) {
 
 // A call from a later thread-exit destructor takes a recorder again, and this runs again.
 void release_thread(void*) {
+  if (ThreadRecorder* in_window = std::exchange(window_flow, {}).thread) {
+    guarded([&] { in_window->process().release_thread(*in_window); });
+  }
   if (flow.thread == nullptr) return;
   settle_this_thread();
   guarded([] { flow.thread->process().release_thread(*flow.thread); });
   flow = {};
 }
 
-[[gnu::cold, gnu::noinline]] bool acquire_recorder() {
-  Recorder* process = process_recorder();
+[[gnu::cold, gnu::noinline]] bool acquire_recorder(Recorder* process) {
   if (process == nullptr) return false;
   flow.thread = &process->acquire_thread(static_cast<uint32_t>(syscall(SYS_gettid)));
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -98,7 +103,7 @@ void release_thread(void*) {
   return true;
 }
 
-bool has_recorder() { return flow.thread != nullptr || acquire_recorder(); }
+bool has_recorder() { return flow.thread != nullptr || acquire_recorder(process_recorder()); }
 
 void prepare(const CallType& type) {
   flow.thread->prepare(type);
@@ -168,7 +173,13 @@ bool driver_is_down(int result) {
     if ((may_be_teardown(frame) && !process_has_recorder()) || is_runtimes_own_query(frame) ||
         !has_recorder())
       return;
-    if (flow.hooks == 0) flow.thread->process().gate.pass(flow.thread->in_hook);
+    if (flow.hooks == 0) {
+      Recorder& process = flow.thread->process();
+      if (process.has_request()) [[unlikely]] {
+        answer_attach_request(process);
+      }
+      process.gate.pass(flow.thread->in_hook);
+    }
     settle_lead_in();
     settle_orphan();
     const CallRow& row = *frame.invocation.row;
@@ -279,11 +290,30 @@ bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexc
   return flow.hooks > 0 || flow.inner_end_ns != 0;
 }
 
+WindowFlow::WindowFlow(Recorder& window) noexcept {
+  std::swap(flow, window_flow);
+  if (flow.thread != nullptr && &flow.thread->process() == &window) return;
+  flow = {};
+  guarded([&] {
+    acquire_recorder(&window);
+    window.add_device(current_device());
+  });
+}
+
+WindowFlow::~WindowFlow() { std::swap(flow, window_flow); }
+
+bool WindowFlow::is_ready() const { return flow.thread != nullptr; }
+
 void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
                   uint64_t end_ns) noexcept {
   guarded([&] {
     if (process_has_recorder() && has_recorder())
       flow.thread->count_range(style, name, start_ns, end_ns);
+    ThreadRecorder* in_window = window_flow.thread;
+    if (in_window != nullptr && in_window->process().collecting() &&
+        start_ns >= in_window->process().header().start_ns) {
+      in_window->count_range(style, name, start_ns, end_ns);
+    }
   });
 }
 
@@ -295,6 +325,6 @@ void settle_this_thread() noexcept {
   });
 }
 
-void forget_this_thread() noexcept { flow = {}; }
+void forget_this_thread() noexcept { flow = window_flow = {}; }
 
 }  // namespace cutrace

@@ -45,6 +45,19 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
 // Returns whether a hook saw the call too.
 bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept;
 
+// While one lives, this thread's sightings go to an attached window's recorder. Only CUPTI's do, so
+// the hooks' own account goes on undisturbed, and the window looks the same with or without hooks.
+class WindowFlow {
+ public:
+  explicit WindowFlow(Recorder& window) noexcept;
+  ~WindowFlow();
+  WindowFlow(const WindowFlow&) = delete;
+  WindowFlow& operator=(const WindowFlow&) = delete;
+
+  // False if there was no memory for this thread.
+  bool is_ready() const;
+};
+
 // Ranges that end before the first CUDA call are not recorded. Call it in a TracerScope.
 void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
                   uint64_t end_ns) noexcept;

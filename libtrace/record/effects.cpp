@@ -232,6 +232,9 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
       thread.call.address = arguments.get(Param::address);
       if (thread.call.address == 0) thread.call.scope = WaitScope::never;
       invocation.removed = process.ledger.remove(thread.call.address, thread.call.start_ns);
+      if (!invocation.removed.found && thread.call.address != 0 && process.is_attached_window()) {
+        add_shared(process.header().earlier_frees, 1);
+      }
       return freeing(thread.call, invocation.removed.allocation);
     case Effect::release_physical:
       invocation.removed = process.ledger.release_physical(arguments.get(Param::handle));

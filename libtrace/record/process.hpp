@@ -21,11 +21,17 @@ void driver_started();
 void context_created();
 bool process_has_context();
 
+// Has the tracer's exit handler run before all that are registered by now.
+void watch_exit();
+
 // The NVTX range that the capture is limited to, or "".
 std::string_view window_range();
 
 // Whether exit() has begun to tear the runtime down.
 bool process_is_exiting();
+
+// Begins the window that `cutrace attach` has asked for in this capture, or says why not.
+void answer_attach_request(Recorder& process);
 
 // The program is about to call this CUPTI function itself. Returns once CUPTI is free for it.
 void program_claims_cupti(const char* function);

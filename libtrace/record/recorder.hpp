@@ -66,6 +66,11 @@ class Recorder {
 
   void mark_exited();
 
+  bool is_attached_window() const { return (load(header().flags) & flag_attached) != 0; }
+  bool has_request() const {
+    return load(header().control.request) != load(header().control.answered);
+  }
+
   FileHeader& header() const { return writer.header(); }
   Losses& losses() const { return writer.header().losses; }
 

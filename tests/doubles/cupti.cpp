@@ -8,6 +8,7 @@
 #include <mutex>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "tests/doubles/tools.hpp"
@@ -119,6 +120,8 @@ Record encode(const GpuWork& work) {
   return record;
 }
 
+thread_local bool in_exit_callback = false;
+
 void on_call(const ApiCall& call, bool entering) {
   State& all = state();
   const CUpti_CallbackFunc subscriber = all.subscriber;
@@ -134,9 +137,11 @@ void on_call(const ApiCall& call, bool entering) {
   data.context = reinterpret_cast<CUcontext>(uintptr_t{call.context} << 12);
   data.contextUid = call.context;
   data.correlationId = call.correlation;
+  const bool was_in_exit_callback = std::exchange(in_exit_callback, !entering);
   subscriber(all.subscriber_data,
              call.is_runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API, id->second,
              &data);
+  in_exit_callback = was_in_exit_callback;
 }
 
 void on_work(const GpuWork& work) {
@@ -203,6 +208,18 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   for (auto& domain : state().enabled) {
     for (auto& enabled : domain) enabled = false;
   }
+  return CUPTI_SUCCESS;
+}
+
+// The real one is safe only in an exit callback, and forgets all that it was asked for.
+CUptiResult cuptiFinalize() {
+  if (!in_exit_callback) std::abort();
+  cuptiUnsubscribe(nullptr);
+  const std::lock_guard lock(state().mutex);
+  state().request = nullptr;
+  std::fill(std::begin(state().kinds), std::end(state().kinds), false);
+  double_tools()->on_call = nullptr;
+  double_tools()->on_work = nullptr;
   return CUPTI_SUCCESS;
 }
 

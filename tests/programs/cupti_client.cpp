@@ -1,6 +1,8 @@
 // A program with a profiler of its own, which starts while another thread is calling CUDA.
 #include <cupti.h>
 #include <dlfcn.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <thread>
@@ -102,4 +104,20 @@ SCENARIO(profile_under_load) {
   OK(cuptiActivityFlushAll(1));
   EXPECT(1, kernels_seen >= 2000);
   std::printf("%ld\n", rounds.load());
+}
+
+// Launches until its input ends, and starts the profiler at the first byte of it. Prints how many
+// launches it made after that, and how many the profiler saw.
+SCENARIO(profile_on_request) {
+  warm_up();
+  std::puts("ready");
+  std::fflush(stdout);
+  int launches = -1;
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  for (char byte = 0; poll(&input, 1, 1) == 0 || read(STDIN_FILENO, &byte, 1) == 1;) {
+    if (byte != 0 && launches < 0) start_profiler(arguments);
+    launch(Kernel::spin, 0);
+    if (byte != 0) launches = std::max(launches, 0) + 1;
+  }
+  std::printf("%d %d\n", launches, launches_seen.load());
 }

@@ -88,5 +88,29 @@ def cupy_arrays():
     print(float(values.sum()))
 
 
+def pytorch_worker():
+    """For torchrun. Rank 1 has more to do, and the others wait for it."""
+    import torch
+
+    torch.distributed.init_process_group("gloo")
+    weights = torch.eye(2048, device="cuda")
+    for _ in range(20):
+        for _ in range(50 if torch.distributed.get_rank() == 1 else 2):
+            output = weights @ weights
+        torch.distributed.all_reduce(output.sum().cpu())
+    torch.distributed.destroy_process_group()
+
+
+def pytorch_service():
+    """Trains until its input ends. Every step begins alike, so all must have one result."""
+    import select
+
+    results = {training_steps()}
+    print("ready", flush=True)
+    while not select.select([sys.stdin], [], [], 0)[0]:
+        results.add(training_steps())
+    print(len(results))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]]()

@@ -1,7 +1,8 @@
-both = ['calls', 'cupti', 'harmless', 'hidden_wait', 'ledger', 'patterns', 'ranges', 'sites',
-        'survival']
+both = ['attach', 'calls', 'cupti', 'harmless', 'hidden_wait', 'jobs', 'ledger', 'live', 'patterns',
+        'ranges', 'sites', 'survival']
 suites = {
-  'double': both + ['command', 'library', 'managed_count', 'python', 'recordings'],
+  'double': both + ['command', 'compare', 'exports', 'habits', 'library', 'managed_count', 'names',
+                    'page', 'python', 'recordings', 'serve'],
   'gpu': both + ['findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 

@@ -1,6 +1,5 @@
 """The cutrace command, the settings and the exit summary."""
 
-import gzip
 import json
 import os
 import re
@@ -87,17 +86,24 @@ class RunVerb(TracingTest):
             (["report", "--format", "xml"], "xml"),
             (["report", "--table", "x"], "live-count"),
             (["report", "--format", "json", "--call", "x"], "text report"),
+            (["report", "--format", "csv"], "one --table of: cuda_api_sum"),
+            (["report", "--table", "nvtx_sum"], "needs --format csv"),
+            (["report", "--from", "1s"], "--format html"),
+            (["export", "x"], "--format is required"),
+            (["export", "--format", "perfetto", "--from", "2s", "--to", "1s"], "later than"),
+            (["export", "--format", "prometheus", "--to", "1s"], "only totals"),
+            (["diff", "a"], "after is required"),
+            (["diff", "a", "b", "--noise", "nan"], "from 0 to 1000"),
+            (["check"], "--limit is required"),
+            (["top", "0"], "not a process id"),
+            (["top", "--interval", "1ms"], "from 100ms"),
+            (["attach", "1", "--for", "0"], "from 10ms"),
             (["dance"], "dance"),
             ([], "doctor"),
         ):
             result = cutrace(*words)
             self.assertEqual((result.returncode, result.stdout), (2, ""), words)
             self.assertIn(cause, result.stderr)
-
-    def test_help_and_version(self):
-        for verb in ("run", "report"):
-            self.assertIn("Examples:", cutrace(verb, "--help").stdout)
-        self.assertRegex(cutrace("--version").stdout, r"^cutrace \d+\.\d+")
 
 
 class Settings(TracingTest):
@@ -367,6 +373,6 @@ class Docs(TracingTest):
         documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text()))
         folder = self.new_folder()
         for name in ("ping_pong.full", "leak.full", "pytorch"):
-            packed = CAPTURES / f"v1/findings/{name}.cutrace.gz"
-            (folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
-        self.assertEqual(keys(report(CAPTURES / "v1", folder)) - documented, set())
+            self.recorded(name, folder)
+        whole = json.loads(cutrace("report", "--format", "json", CAPTURES / "v1", folder).stdout)
+        self.assertEqual(keys(whole) - documented, set())

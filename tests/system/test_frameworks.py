@@ -1,11 +1,14 @@
 """PyTorch, Triton, JAX and CuPy, on a real GPU."""
 
 import functools
+import json
 import subprocess
 from pathlib import Path
 
-from harness import MODES, TracingTest, marked_line
+from harness import MODES, TracingTest, marked_line, output_of
 from nvidia_tools import nsys_counts, nsys_profile
+from test_attach import attached_window
+from test_jobs import torchrun
 
 PROGRAM = ["python3", Path(__file__).with_name("framework_programs.py")]
 ENV = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -70,6 +73,21 @@ class Frameworks(TracingTest):
                     )
                 },
             )
+
+    def test_torchruns_workers_are_labelled_and_the_straggler_named(self):
+        folder = self.trace(*torchrun(3), PROGRAM[1], "pytorch_worker").folder
+        whole = json.loads(output_of("report", folder, "--format", "json"))
+        self.assertEqual([p["rank"] for p in whole["processes"] if p["kernels"]], [0, 1, 2])
+        self.assertEqual(whole["merged"]["straggler"]["rank"], 1)
+
+    def test_a_pytorch_loop_is_attached_twenty_times_by_each_route(self):
+        if not installed("torch"):
+            self.skipTest("torch is not installed")
+        for mode in ("light", None):
+            run = self.start_ready(*PROGRAM, "pytorch_service", mode=mode)
+            for _ in range(20):
+                self.assertTrue(attached_window(run, "300ms")["kernels"])
+            self.assertEqual(run.wait().stdout, "1\n")
 
     def test_triton(self):
         process = self.run_side_by_side("triton", "triton_kernel").process

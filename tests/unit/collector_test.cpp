@@ -62,7 +62,11 @@ class PagingTest : public RecorderTest {
   }
 
   void move(PagingEvent::Kind kind, uint64_t time_ns, uint64_t bytes) {
-    batch.paging.push_back({.kind = kind, .start_ns = time_ns, .end_ns = time_ns + ms, .address = mebibyte, .amount = bytes});
+    batch.paging.push_back({.kind = kind,
+                            .start_ns = time_ns,
+                            .end_ns = time_ns + ms,
+                            .address = mebibyte,
+                            .amount = bytes});
   }
 
   std::vector<std::string_view> finding_ids() {
@@ -100,8 +104,11 @@ TEST_F(PagingTest, EachRunOfAKernelIsJudgedByItself) {
   run_kernel(10 * ms, 14 * ms);
   run_kernel(20 * ms, 120 * ms);
   for (const uint64_t start_ns : {10 * ms, 20 * ms}) {
-    batch.paging.push_back(
-        {.kind = PagingEvent::gpu_fault, .start_ns = start_ns, .end_ns = start_ns + 3 * ms, .address = mebibyte, .amount = 1});
+    batch.paging.push_back({.kind = PagingEvent::gpu_fault,
+                            .start_ns = start_ns,
+                            .end_ns = start_ns + 3 * ms,
+                            .address = mebibyte,
+                            .amount = 1});
   }
   EXPECT_EQ(finding_ids(), std::vector<std::string_view>{"page-faults"});
   const PagingFigures figures = read().sites.paging.at(0).figures;

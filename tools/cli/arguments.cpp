@@ -54,6 +54,13 @@ CLI::Option* add_format(CLI::App* verb, std::string& format, const std::vector<s
   return verb->add_option("--format", format, help)->type_name("NAME")->transform(one_of(names));
 }
 
+CLI::Validator a_process_id() {
+  const auto is_id = [](const std::string& text) {
+    return text.size() < 10 && text.find_first_not_of("0123456789") == text.npos && text[0] > '0';
+  };
+  return accepted_by(is_id, "a process id");
+}
+
 void add_output(CLI::App* verb, std::string& path) {
   verb->add_option("-o,--output", path, "Write to this file")->type_name("FILE");
 }
@@ -71,6 +78,9 @@ CommandLine::CommandLine()
   add_export();
   add_diff();
   add_check();
+  add_top();
+  add_attach();
+  add_serve();
   add_doctor();
   app_.footer("Examples:\n  cutrace run -- ./app\n  cutrace report\n  cutrace report --help");
 }
@@ -186,6 +196,51 @@ void CommandLine::add_check() {
   add_paths(verb, check_.input);
   add_repeated(verb, "--limit", check_.limits, "RULE", "A figure, a comparison and a value")
       ->required();
+}
+
+void CommandLine::add_top() {
+  CLI::App* verb = add_verb("top", "Watch your traced processes, live",
+                            "  cutrace top\n"
+                            "  cutrace top 4121 --once --call cudaFree",
+                            [this] { return top(top_); });
+  verb->add_option("pid", top_.pids, "Only these processes")
+      ->type_name("PID")
+      ->check(a_process_id());
+  verb->add_flag("--once", top_.once, "Print one frame, after one interval");
+  add_time(verb, "--interval", top_.interval, "Time between frames (default: 1s)");
+  verb->add_option("--call", top_.call, "Show this call's histogram")->type_name("NAME");
+}
+
+void CommandLine::add_attach() {
+  CLI::App* verb = add_verb("attach", "Trace a running process in full for a while, and report",
+                            "  cutrace attach 4121\n"
+                            "  cutrace attach 4121 --for 30s -o traces --format json",
+                            [this] { return attach(attach_); });
+  verb->add_option("pid", attach_.pid, "A process in light, or one started without cutrace")
+      ->type_name("PID")
+      ->required()
+      ->check(a_process_id());
+  add_time(verb, "--for", attach_.duration, "How long to record (default: 5s)");
+  verb->add_option("-o,--output", attach_.folder, "Folder for the capture (default: this one)")
+      ->type_name("DIR");
+  add_format(verb, attach_.format, {"text", "json"});
+  verb->add_option("--max-size", attach_.max_size, "Cap on the capture (default: 256M)")
+      ->type_name("SIZE")
+      ->check(accepted_by(parse_size, expected_size));
+  verb->add_option("--cupti", attach_.cupti, "The libcupti to load (default: searched)")
+      ->type_name("FILE");
+  verb->add_option("--debugger", attach_.debugger,
+                   "What loads the library (default: gdb or cuda-gdb)")
+      ->type_name("FILE");
+}
+
+void CommandLine::add_serve() {
+  add_verb("serve", "Offer /metrics of your traced processes to Prometheus",
+           "  cutrace serve\n"
+           "  cutrace serve --listen 0.0.0.0:9776",
+           [this] { return serve(serve_); })
+      ->add_option("--listen", serve_.listen, "Where to listen (default: 127.0.0.1:9776)")
+      ->type_name("ADDR:PORT");
 }
 
 void CommandLine::add_doctor() {

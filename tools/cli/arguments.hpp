@@ -23,6 +23,9 @@ class CommandLine {
   void add_export();
   void add_diff();
   void add_check();
+  void add_top();
+  void add_attach();
+  void add_serve();
   void add_doctor();
   int own_words(int argc, char** argv);
 
@@ -33,6 +36,9 @@ class CommandLine {
   ExportOptions export_;
   DiffOptions diff_;
   CheckOptions check_;
+  TopOptions top_;
+  AttachOptions attach_;
+  ServeOptions serve_;
   bool probe_ = false;
   std::string generate_;
 };

@@ -18,9 +18,9 @@ std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool takes_escapes(int descriptor) { return isatty(descriptor) != 0 && variable("TERM") != "dumb"; }
-
 }  // namespace
+
+bool takes_escapes(int descriptor) { return isatty(descriptor) != 0 && variable("TERM") != "dumb"; }
 
 Style output_style(bool to_stdout) {
   winsize size{};

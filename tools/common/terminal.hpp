@@ -10,6 +10,9 @@
 
 namespace cutrace {
 
+// Whether it is a terminal that can move its cursor.
+bool takes_escapes(int descriptor);
+
 // A terminal's own width, within reason, and colour unless NO_COLOR is set. A file or a pipe gets
 // 120 columns. COLUMNS overrides both.
 Style output_style(bool to_stdout = true);

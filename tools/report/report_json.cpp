@@ -4,6 +4,7 @@
 #include "analysis/findings/managed_count.hpp"
 #include "analysis/live_table.hpp"
 #include "analysis/sections.hpp"
+#include "analysis/unfinished.hpp"
 #include "tools/report/json_values.hpp"
 #include "tools/report/losses.hpp"
 
@@ -176,6 +177,15 @@ Json finding_json(const Analysis& analysis, const Finding& finding) {
   return json;
 }
 
+Json unfinished_json(const Analysis& analysis, const UnfinishedLaunches& group) {
+  Json json{{"name", analysis.capture.work(group.work).name},
+            {"count", group.count},
+            {"thread", group.tid},
+            {"start_ns", analysis.capture.elapsed_ns(group.oldest_ns)}};
+  json.update(where_json(analysis, group.where));
+  return json;
+}
+
 }  // namespace
 
 Json memory_json(const MemoryTotals (&memory)[memory_kinds]) {
@@ -206,6 +216,8 @@ Json process_json(const Analysis& analysis) {
       {"mode", mode_name(header.mode)},
       {"mode_reason", or_null(capture.mode_reason)},
       {"state", state_name(capture.state)},
+      {"attached", capture.has_flag(flag_attached)},
+      {"earlier_frees", header.earlier_frees},
       {"dropped", analysis.totals.dropped},
       {"losses", losses},
       {"problems", capture.problems},
@@ -222,8 +234,13 @@ Json process_json(const Analysis& analysis) {
                               [&](const OpenCall& open) {
                                 return Json{{"name", capture.call_name(open.call)},
                                             {"thread", open.tid},
-                                            {"start_ns", capture.elapsed_ns(open.start_ns)}};
+                                            {"start_ns", capture.elapsed_ns(open.start_ns)},
+                                            {"age_ns", known_if(capture.read_ns != 0,
+                                                                age_of(capture, open.start_ns))}};
                               })},
+      {"unfinished_launches",
+       array_of(unfinished_launches(analysis),
+                [&](auto& group) { return unfinished_json(analysis, group); })},
       {"calls",
        array_of(analysis.operations, [&](auto& call) { return call_json(analysis, call); })},
       {"kernels", works_json(capture, {WorkKind::kernel})},

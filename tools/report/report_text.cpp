@@ -4,6 +4,7 @@
 
 #include "analysis/live_table.hpp"
 #include "analysis/sections.hpp"
+#include "analysis/unfinished.hpp"
 #include "tools/report/losses.hpp"
 #include "tools/report/site_tables.hpp"
 
@@ -27,15 +28,17 @@ class TextReport {
     Lines lines = title_lines(analysis_);
     const auto note = [&](const std::string& text) { append(lines, wrap(text, style_, 2)); };
     note(cut_to(capture_.command, 2 * style_.width) + " on " + cut_to(capture_.host, 64) + ", " +
-         time(analysis_.totals.duration_ns) + " from its first CUDA call");
+         time(analysis_.totals.duration_ns) +
+         (capture_.has_flag(flag_attached) ? " recorded" : " from its first CUDA call"));
     if (!capture_.mode_reason.empty()) note("light, because " + printable(capture_.mode_reason));
     if (const std::string window = window_sentence(analysis_); !window.empty()) note(window);
     if (const std::string startup = startup_sentence(analysis_); !startup.empty()) note(startup);
     for (const OpenCall& open : capture_.open_calls) {
-      note("thread " + std::to_string(open.tid) +
-           (capture_.state == ProcessState::running ? " is in " : " was still in ") +
+      const bool is_running = capture_.state == ProcessState::running;
+      note("thread " + std::to_string(open.tid) + (is_running ? " is in " : " was still in ") +
            printable(capture_.call_name(open.call)) + ", entered at " +
-           time(capture_.elapsed_ns(open.start_ns)));
+           time(capture_.elapsed_ns(open.start_ns)) +
+           (is_running ? ", for " + time(age_of(capture_, open.start_ns)) + " so far" : ""));
     }
     for (const Loss& loss : losses_of(analysis_)) {
       if (loss.count > 0) note(std::string(loss.meaning) + ": " + format_count(loss.count));
@@ -53,6 +56,17 @@ class TextReport {
       append(lines, graph_members(capture_.work(finding.culprit)));
     }
     return lines.empty() ? Lines{"No findings."} : lines;
+  }
+
+  Lines unfinished() const {
+    Rows rows{{"not known to have finished", "launches", "oldest's age", "thread", "launched at"}};
+    for (const UnfinishedLaunches& group : unfinished_launches(analysis_)) {
+      rows.push_back({std::string(capture_.work(group.work).name), format_count(group.count),
+                      time(age_of(capture_, group.oldest_ns)), std::to_string(group.tid),
+                      cut_to(analysis_.locator.at(group.where.stack).text, style_.width / 5)});
+    }
+    if (rows.size() == 1) return writer_.nothing("No launch is pending, as far as is known.");
+    return writer_.limited(std::move(rows), "unfinished");
   }
 
   template <Lines (*Part)(const PartWriter&)>
@@ -211,6 +225,7 @@ class TextReport {
 
 constexpr std::pair<const char*, Lines (TextReport::*)() const> parts[] = {
     {"findings", &TextReport::findings},
+    {"unfinished", &TextReport::unfinished},
     {"time", &TextReport::part<time_part>},
     {"calls", &TextReport::calls},
     {"kernels", &TextReport::kernels},

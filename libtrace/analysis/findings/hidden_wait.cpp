@@ -1,6 +1,7 @@
 // `hidden-wait`: a call that is no sync spent its time waiting for earlier GPU work.
 #include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "analysis/unfinished.hpp"
 
 namespace cutrace {
 namespace {
@@ -8,15 +9,15 @@ namespace {
 // With less of the wait than this, the first culprit is named as one among several.
 constexpr double sole_culprit_share = 0.9;
 
-std::string advice_for(const Operation& operation, const Work& culprit) {
+std::string advice_for(Category category, const Work& culprit) {
   const std::string kind = culprit.kind == WorkKind::kernel  ? "kernel"
                            : culprit.kind == WorkKind::graph ? "graph"
                                                              : "transfer";
   const std::string cost = "The " + kind + " is the cost, so it is what to speed up. ";
-  if (operation.category == Category::free) {
+  if (category == Category::free) {
     return cost + "If the host has other work meanwhile, free later or reuse the buffer.";
   }
-  if (operation.category == Category::copy) {
+  if (category == Category::copy) {
     return cost + "If the host has other work meanwhile, copy asynchronously with pinned memory.";
   }
   return cost + "If the host has other work meanwhile, make this call while the GPU is idle.";
@@ -98,6 +99,43 @@ std::optional<Finding> likely_wait(const Analysis& analysis, const Operation& op
   return finding;
 }
 
+// A free or a copy that a running process is still inside. It has no record yet, so this is
+// inferred.
+std::optional<Finding> open_wait(const Analysis& analysis) {
+  constexpr uint64_t least_age_ns = 100'000'000;
+  const Capture& capture = analysis.capture;
+  const OpenCall* oldest = nullptr;
+  for (const OpenCall& open : capture.open_calls) {
+    const auto call = capture.calls.find(open.call);
+    if (call == capture.calls.end() || minus(capture.read_ns, open.start_ns) < least_age_ns)
+      continue;
+    const bool can_wait =
+        call->second.category == Category::free || call->second.category == Category::copy;
+    if (can_wait && (oldest == nullptr || open.start_ns < oldest->start_ns)) oldest = &open;
+  }
+  const auto launches =
+      oldest != nullptr ? unfinished_launches(analysis) : std::vector<UnfinishedLaunches>{};
+  if (launches.empty() || launches.front().oldest_ns > oldest->start_ns) return std::nullopt;
+
+  const Call& call = capture.calls.at(oldest->call);
+  const Work& culprit = capture.work(launches.front().work);
+  Finding finding{.id = "hidden-wait",
+                  .call = call.name,
+                  .time_ns = age_of(capture, oldest->start_ns),
+                  .min_share = 0,
+                  .culprit = launches.front().work};
+  if (const Ref stack = launches.front().where.stack)
+    finding.related.push_back({"launched", stack});
+  finding.summary = printable(call.name) + " on thread " + std::to_string(oldest->tid) +
+                    " has not returned for " + analysis.time(finding.time_ns) +
+                    ". It is probably waiting for " + name_of(culprit) + ", launched " +
+                    analysis.time(age_of(capture, launches.front().oldest_ns)) + " ago and not " +
+                    "known to have finished" +
+                    (launches.size() > 1 ? ", or for the work launched after it." : ".");
+  finding.advice = advice_for(call.category, culprit);
+  return finding;
+}
+
 }  // namespace
 
 std::vector<Finding> find_hidden_waits(const Analysis& analysis) {
@@ -116,10 +154,11 @@ std::vector<Finding> find_hidden_waits(const Analysis& analysis) {
       finding = measured_wait(analysis, operation, sites[&operation]);
     }
     if (!finding || finding->time_ns < min_finding_ns) continue;
-    finding->advice = advice_for(operation, analysis.capture.work(finding->culprit));
+    finding->advice = advice_for(operation.category, analysis.capture.work(finding->culprit));
     relate_launches(*finding, analysis);
     findings.push_back(std::move(*finding));
   }
+  if (auto finding = open_wait(analysis)) findings.push_back(std::move(*finding));
   return findings;
 }
 

@@ -25,7 +25,8 @@ std::optional<Growth> growth_of(const Analysis& analysis, const AllocationRow& r
   const uint64_t run_ns = minus(capture.elapsed_ns(capture.last_call_ns),
                                 analysis.totals.startup_ns + analysis.split.loading_ns);
   const uint64_t span_ns = minus(growth.to_ns, growth.from_ns);
-  if (row.live < min_live || span_ns < run_ns / 2 ||
+  // An attached window sees the allocations that replace earlier ones, but not those go.
+  if (minus(row.live, capture.header.earlier_frees) < min_live || span_ns < run_ns / 2 ||
       minus(capture.last_call_ns, growth.to_ns) > run_ns / 4) {
     return std::nullopt;
   }

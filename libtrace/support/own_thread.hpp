@@ -1,0 +1,39 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <csignal>
+#include <memory>
+
+#include "support/tracer_scope.hpp"
+
+namespace cutrace {
+
+// Starts a detached thread of the tracer's. Every signal is blocked in it, so that the program's
+// signals go to its own threads. Returns 0, or the error.
+template <typename Work>
+int start_own_thread(Work work) {
+  auto owned = std::make_unique<Work>(std::move(work));
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  pthread_t thread{};
+  const auto run = [](void* argument) -> void* {
+    inside_tracer = true;
+    pthread_setname_np(pthread_self(), "cutrace");
+    (*std::unique_ptr<Work>(static_cast<Work*>(argument)))();
+    return nullptr;
+  };
+  Work* argument = owned.release();
+  const int error = pthread_create(&thread, nullptr, run, argument);
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  if (error == 0) {
+    pthread_detach(thread);
+  } else {
+    owned.reset(argument);
+  }
+  return error;
+}
+
+}  // namespace cutrace

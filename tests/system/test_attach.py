@@ -1,0 +1,244 @@
+"""cutrace attach: to a process in light, and through a debugger to one that was never traced."""
+
+import json
+import os
+import signal
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+from harness import (
+    COMMAND,
+    DOUBLES,
+    MS,
+    ON_GPU,
+    SPIN,
+    Process,
+    TracingTest,
+    clean_environment,
+    cutrace,
+    doubles_only,
+    eventually,
+    gpu_only,
+    installed_tool,
+    output_of,
+    program,
+    report,
+)
+
+ROUTES = ("light", None)
+RECORDING, CLOSED, RELEASED = 3, 4, 5
+
+
+def attach_words(run, length, *more):
+    return ["attach", str(run.child.pid), "--for", length, "-o", run.folder / "windows", *more]
+
+
+def attached_window(run, length):
+    (window,) = json.loads(output_of(*attach_words(run, length, "--format", "json")))["processes"]
+    return Process(window)
+
+
+def window_states(run):
+    paths = sorted(run.folder.glob("windows/*.cutrace"))
+    return [struct.unpack("<Q", path.read_bytes()[352:360].ljust(8, b"\0"))[0] for path in paths]
+
+
+def status_of(run, key):
+    lines = Path(f"/proc/{run.child.pid}/status").read_text().splitlines()
+    return dict(line.split(":", 1) for line in lines)[key].split()[0]
+
+
+class Attach(TracingTest):
+    def service(self, mode, *words, **options):
+        if mode is None:
+            installed_tool("gdb", "cuda-gdb")
+        return self.start_ready(*(words or (program("static"), "service")), mode=mode, **options)
+
+    def start_attach(self, run, length):
+        child = subprocess.Popen(
+            [COMMAND, *attach_words(run, length)],
+            env=clean_environment(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        self.addCleanup(child.communicate)
+        self.addCleanup(child.kill)
+        return child
+
+    def assert_refused(self, run, cause, *more):
+        result = cutrace(*attach_words(run, "100ms", *more))
+        self.assertEqual((result.returncode, result.stdout), (1, ""))
+        self.assertRegex(result.stderr, cause)
+        self.assertIsNone(run.child.poll())
+
+    def assert_sound(self, window):
+        self.assertEqual((window["mode"], window["attached"], window["dropped"]), ("full", True, 0))
+        launches = window.call("cudaLaunchKernel")["count"]
+        self.assertGreater(launches, 3)
+        self.assertAlmostEqual(window.kernels()[SPIN], launches, delta=10)
+        self.assertAlmostEqual(window["graphs"][0]["count"], launches, delta=10)
+        self.assertGreater(window.call("cudaStreamSynchronize")["wait_ns"], 0)
+        self.assertLessEqual(window.memory("device", "live")[0], 50)
+        self.assertGreater(window["earlier_frees"], 0)
+        self.assertNotIn("leak", window.finding_ids())
+
+    def test_light_goes_up_and_back_twenty_times_and_its_own_counts_stay_exact(self):
+        run = self.service("light")
+        for _ in range(20):
+            self.assert_sound(attached_window(run, "150ms"))
+        eventually(lambda: window_states(run) == [RELEASED] * 20)
+        eventually(lambda: "windows" not in Path(f"/proc/{run.child.pid}/maps").read_text())
+        rounds = int(run.wait().stdout)
+        self.assert_counts(run.process, cudaGraphLaunch=rounds, cudaMalloc=50 + rounds)
+        self.assertEqual(
+            (run.process["mode"], run.process.memory("device", "live")), ("light", (50,))
+        )
+        self.assertEqual(run.warnings(), [])
+
+    def test_a_process_started_without_cutrace_is_attached_again_and_again(self):
+        run = self.service(None)
+        threads = status_of(run, "Threads")
+        for _ in range(20 if ON_GPU else 2):
+            self.assert_sound(attached_window(run, "150ms"))
+        result = cutrace(*attach_words(run, "200ms"))
+        self.assertRegex(
+            result.stderr, r"(?s)paused process \d+ for at most [\d.]+ m?s.* is released"
+        )
+        self.assertRegex(
+            " ".join(result.stdout.split()), r"from before it are unknown, and \d+ frees"
+        )
+        eventually(lambda: ON_GPU or status_of(run, "Threads") == threads)
+        self.assertGreater(int(run.wait().stdout), 0)
+        self.assertEqual((run.stderr, run.captures()), ("", []))
+
+    @gpu_only
+    def test_a_launch_costs_what_it_did_before(self):
+        def launch_ns():
+            os.write(run.child.stdin.fileno(), b"t" * 5)
+            return min(int(run.child.stdout.readline()) for _ in range(5))
+
+        run = self.service("light")
+        before = launch_ns()
+        for _ in range(3):
+            attached_window(run, "100ms")
+        self.assertLess(launch_ns(), 1.05 * before)
+
+    def test_the_text_gives_the_whole_runs_ledger_too(self):
+        text = output_of(*attach_words(self.service("light"), "50ms"))
+        self.assertRegex(text, r"\nwhole run +allocations.*\n.*\ndevice +[\d,]+ +(49|50) +50 ")
+
+    def test_an_interrupt_ends_the_window_early_and_still_reports(self):
+        run = self.service("light")
+        attach = self.start_attach(run, "1h")
+        eventually(lambda: window_states(run) == [RECORDING])
+        self.assert_refused(run, "has a window open")
+        attach.send_signal(signal.SIGINT)
+        self.assertIn("cudaLaunchKernel", attach.communicate(timeout=30)[0])
+        self.assertEqual((attach.returncode, window_states(run)), (0, [RELEASED]))
+
+    def test_the_window_closes_after_a_kill(self):
+        for mode in ROUTES:
+            run = self.service(mode)
+            attach = self.start_attach(run, "500ms")
+            eventually(lambda run=run: window_states(run))
+            os.killpg(attach.pid, signal.SIGKILL)
+            eventually(lambda run=run: window_states(run) == [RELEASED])
+            (window,) = report(run.folder / "windows")
+            self.assert_sound(window)
+            self.assertLess(window["duration_ns"], 1500 * MS)
+            run.wait()
+
+    def test_a_kill_while_the_debugger_is_in_leaves_the_process_running(self):
+        run = self.service(None)
+        attach = self.start_attach(run, "100ms")
+        while status_of(run, "TracerPid") == "0" and attach.poll() is None:
+            time.sleep(0.001)
+        os.killpg(attach.pid, signal.SIGKILL)
+        eventually(lambda: window_states(run) == [RELEASED] and status_of(run, "TracerPid") == "0")
+        self.assertGreater(int(run.wait().stdout), 0)
+
+    def test_a_process_that_forks_and_exits_inside_a_window(self):
+        for mode in ROUTES:
+            run = self.service(mode)
+            attach = self.start_attach(run, "1h")
+            eventually(lambda run=run: window_states(run) == [RECORDING])
+            os.write(run.child.stdin.fileno(), b"f")
+            time.sleep(0.2)
+            self.assertEqual(report(run.folder / "windows")[0]["state"], "running")
+            run.wait()
+            self.assertIn("has ended", attach.communicate(timeout=30)[1])
+            (window,) = report(run.folder / "windows")
+            self.assertEqual(window["state"], "exited")
+            self.assert_sound(window)
+
+    def test_a_process_in_full_gets_its_whole_run(self):
+        result = cutrace(*attach_words(self.service("full"), "1h"))
+        self.assertIn("in full already", result.stderr)
+        self.assertIn("running", result.stdout.splitlines()[0])
+
+    @doubles_only
+    def test_a_programs_own_profiler_takes_cupti_from_a_window(self):
+        run = self.service(
+            "light", program("cupti_client"), "profile_on_request", "subscribe", "linked"
+        )
+        attach = self.start_attach(run, "1h")
+        eventually(lambda: window_states(run) == [RECORDING])
+        os.write(run.child.stdin.fileno(), b"p")
+        self.assertIn("cudaLaunchKernel", attach.communicate(timeout=30)[0])
+        self.assert_refused(run, "uses CUPTI itself")
+        launches, seen = run.wait().stdout.split()
+        self.assertEqual(seen, launches)
+
+    @doubles_only
+    def test_an_idle_process_is_left_alone(self):
+        for mode, cause in (("light", "began no CUDA call"), (None, "came to a safe point")):
+            run = self.service(mode, program("static"), "wait_for_input")
+            self.assert_refused(run, cause)
+            self.assertEqual(window_states(run.wait()), [])
+
+    @doubles_only
+    def test_each_refusal_names_its_cause_and_fix(self):
+        self.assert_refused(self.start("sleep", 60, mode=None), "has not started CUDA")
+        self.assertIn("there is no process", cutrace("attach", 99_999_999).stderr)
+        run = self.service("light")
+        self.assert_refused(run, "cannot load CUPTI.*--cupti", "--cupti", "/no/such.so")
+        self.assertEqual(window_states(run), [])
+        output_of(*attach_words(run, "50ms", "--cupti", DOUBLES / "libcupti.so.13"))
+        self.assertIn(
+            "cannot use /dev/null/x", cutrace("attach", run.child.pid, "-o", "/dev/null/x").stderr
+        )
+        refusing = self.service("light", env={"DOUBLE_CUPTI_REFUSAL": "39"})
+        self.assert_refused(refusing, "another profiler or debugger has CUPTI")
+
+        run = self.service(None)
+        self.assert_refused(run, "no-gdb: not found.*Install gdb", "--debugger", "no-gdb")
+        self.assert_refused(run, "failed a trial", "--debugger", "true")
+        run.child.send_signal(signal.SIGSTOP)
+        eventually(lambda: status_of(run, "State") == "T")
+        self.assert_refused(run, "is stopped; .*kill -CONT")
+
+    @doubles_only
+    def test_only_the_owner_may_attach(self):
+        if os.geteuid() != 0:
+            self.skipTest("a second user needs root")
+        run = self.service("light")
+        with COMMAND.open("rb") as command:  # which that user may have no path to
+            result = subprocess.run(
+                [f"/proc/self/fd/{command.fileno()}", "attach", str(run.child.pid)],
+                user=65534,
+                pass_fds=[command.fileno()],
+                capture_output=True,
+                text=True,
+            )
+        self.assertIn("run this as its owner", result.stderr)
+
+    @doubles_only
+    def test_a_folders_name_is_no_command_to_the_debugger(self):
+        run = self.service(None)
+        folder = run.folder / 'a", 0)\nshell touch ran\n@PID@ \\'
+        output_of("attach", run.child.pid, "--for", "50ms", "-o", folder, cwd=run.folder)
+        self.assertEqual((list(run.folder.iterdir()), len(report(folder))), ([folder], 1))
