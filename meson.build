@@ -104,7 +104,7 @@ endif
 
 alias_target('product', libcutrace, has_command ? [cutrace] : [], has_nvcc ? workloads : [])
 
-if has_command and not get_option('fuzzer')
+if has_command and get_option('tests').allowed() and not get_option('fuzzer')
   subdir('bench')
 endif
 

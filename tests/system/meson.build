@@ -1,8 +1,8 @@
 both = ['attach', 'calls', 'cupti', 'harmless', 'hidden_wait', 'jobs', 'ledger', 'live', 'patterns',
         'ranges', 'sites', 'survival']
 suites = {
-  'double': both + ['command', 'compare', 'exports', 'habits', 'library', 'managed_count', 'names',
-                    'page', 'python', 'recordings', 'serve'],
+  'double': both + ['command', 'compare', 'exports', 'habits', 'install', 'library',
+                    'managed_count', 'names', 'page', 'python', 'recordings', 'serve'],
   'gpu': both + ['findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 

@@ -1,13 +1,19 @@
 # shellcheck shell=bash disable=SC2154
-# Builds the library with conda-forge's compiler against glibc 2.28. Source it after setup.sh.
+# Builds with conda-forge's compiler and libraries, against glibc 2.28. Source it after setup.sh.
 case $(uname -m) in
   x86_64) platform=linux-64 ;;
   *) platform=linux-$(uname -m) ;;
 esac
-conda_install portable "gxx_impl_$platform=13" "sysroot_$platform=2.28" patchelf ||
-  die "could not install the compiler"
-CXX=$deps/portable/bin/$(uname -m)-conda-linux-gnu-g++ build_in build-portable \
-  -Dbuildtype=release -Dcommand=disabled -Dworkloads=disabled -Dtests=disabled
+release=$deps/release
+conda_install release "gxx_impl_$platform=13" "sysroot_$platform=2.28" patchelf 'spdlog>=1.12' fmt \
+  cli11 nlohmann_json elfutils libsqlite libmicrohttpd zlib liblzma-devel ||
+  die "could not install the compiler and libraries"
+PKG_CONFIG_PATH=$release/lib/pkgconfig:$release/share/pkgconfig \
+  CXX=$release/bin/$(uname -m)-conda-linux-gnu-g++ configure build-portable \
+  -Dbuildtype=debugoptimized -Ddebug=false -Dprefix=/usr -Dlibdir=lib -Dworkloads=disabled \
+  -Dtests=disabled -D{command,libdw,sqlite,http}=enabled \
+  "-Dcpp_link_args=-static-libstdc++ -static-libgcc"
+ninja -C build-portable libcutrace.so
 # That compiler points each library at its own folder.
-"$deps/portable/bin/patchelf" --remove-rpath build-portable/libcutrace.so
+"$release/bin/patchelf" --remove-rpath build-portable/libcutrace.so
 say "built build-portable/libcutrace.so"

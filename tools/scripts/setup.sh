@@ -62,7 +62,7 @@ missing_packages() {
 # All from one source, since conda-forge's libraries need its own compiler's C++ library.
 use_conda_tools() {
   conda_install tools gxx=14 binutils meson ninja pkg-config 'spdlog>=1.12' fmt cli11 \
-    nlohmann_json gtest rapidcheck elfutils benchmark || return 1
+    nlohmann_json gtest rapidcheck elfutils libsqlite libmicrohttpd benchmark || return 1
   export PATH=$deps/tools/bin:$PATH CXX=$deps/tools/bin/g++
   export PKG_CONFIG_PATH=$deps/tools/lib/pkgconfig:$deps/tools/share/pkgconfig
 }
@@ -105,6 +105,8 @@ set_up() {
       die "could not install these, so please do: ${missing[*]}"
   fi
   try_for elfutils/libdw.h libdw-dev "functions and lines for native call sites"
+  try_for sqlite3.h libsqlite3-dev "the sqlite export"
+  try_for microhttpd.h libmicrohttpd-dev "cutrace serve"
   [ "$1" != test ] || try_for rapidcheck.h librapidcheck-dev "the histogram's property tests"
   [ "$1" != bench ] || try_for benchmark/benchmark.h libbenchmark-dev "the recorder's benchmarks"
   find_toolkit || { install_toolkit && find_toolkit; } ||
