@@ -9,6 +9,8 @@ template <typename Kernel, typename... Configuration>
 Kernel launched(Kernel kernel, Configuration... configuration);
 
 unsigned atomicAdd(unsigned* to, unsigned amount);
+uint4 __ldca(const uint4* from);
+uint4 __ldcg(const uint4* from);
 
 template <typename Symbol>
 cudaError_t cudaMemcpyFromSymbol(void* to, const Symbol& symbol, size_t bytes);

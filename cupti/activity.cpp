@@ -27,6 +27,8 @@ constexpr uint32_t first_version_with_stalls = 22;
 constexpr CUpti_ActivityKind stall_kinds[] = {CUPTI_ACTIVITY_KIND_OVERHEAD,
                                               CUPTI_ACTIVITY_KIND_JIT};
 
+constexpr uint32_t first_version_with_green_contexts = 23;  // CUDA 12.5
+
 // Stream ids count up from 1.
 constexpr size_t max_streams = size_t{1} << 22;
 
@@ -147,6 +149,10 @@ void Activity::enable(const ActivitySettings& settings) {
   if (api_.version >= first_version_with_stalls && enable_kind(stall_kinds[0]) &&
       enable_kind(stall_kinds[1])) {
     process_.writer.set_flag(flag_had_stalls);
+  }
+  if (api_.version >= first_version_with_green_contexts) enable_kind(CUPTI_ACTIVITY_KIND_CONTEXT);
+  if (api_.version >= first_version_with_green_kind) {
+    enable_kind(static_cast<CUpti_ActivityKind>(green_context_kind));
   }
   if (settings.paging) {
     enable_paging();

@@ -1,15 +1,26 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+
 namespace cutrace {
 
-// How a graph launch gets its start and end. The reports are the same either way. `whole` uses
-// CUPTI's GRAPH_TRACE. `nodes` goes from the first node's start to the last's end, which slows a
+// How a graph launch gets its start and end. `whole` uses CUPTI's GRAPH_TRACE. `nodes` goes from
+// the first node's start to the last's end, and gives each kernel its launch statistics. It slows a
 // replay far more, but leaks in fewer programs; see docs/tracing.md.
 enum class GraphTracing { nodes, whole };
 
 struct ActivitySettings {
   GraphTracing graphs = GraphTracing::whole;
   bool paging = true;
+};
+
+// Which kernel launches `cutrace counters` replays.
+struct CounterSettings {
+  bool on = false;
+  std::string kernel;  // a POSIX extended regular expression; empty for all
+  uint64_t skip = 0;
+  uint64_t count = 20;  // 0 for as many as a capture holds
 };
 
 }  // namespace cutrace

@@ -25,7 +25,7 @@ CuptiApi::CuptiApi(const std::string& setting, int driver_version) {
   const std::string fix =
       "; set CUTRACE_CUPTI to the path of a libcupti.so." + std::to_string(newest);
 
-  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+  library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
   if (library == nullptr) throw CuptiUnavailable("cannot load CUPTI: " + (dlerror() + fix));
   const auto resolve = [&](auto& function, const char* name) {
     function =

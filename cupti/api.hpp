@@ -7,6 +7,9 @@
 
 namespace cutrace {
 
+// Well past the highest id of CUDA 13, to leave room for newer releases.
+inline constexpr CUpti_CallbackId max_callback_id = 1500;
+
 // CUPTI cannot be used. The message gives the cause and the fix.
 class CuptiUnavailable : public std::runtime_error {
  public:
@@ -35,6 +38,7 @@ struct CuptiApi {
   CUTRACE_CUPTI_FUNCTIONS(CUTRACE_DECLARE)
 #undef CUTRACE_DECLARE
 
+  void* library = nullptr;
   std::string path;
   uint32_t version = 0;
 };

@@ -8,9 +8,6 @@
 namespace cutrace {
 namespace {
 
-// Well past the highest id of CUDA 13, to leave room for newer releases.
-constexpr CUpti_CallbackId max_callback_id = 1500;
-
 constexpr uint32_t frequent_calls = 1000;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint32_t open_getters = 0;

@@ -117,6 +117,27 @@ void decode_paging(const CUpti_ActivityUnifiedMemoryCounter2& counter, DecodedRe
   into.paging.push_back(record);
 }
 
+// By offset, since older headers lack the fields. Contexts are recorded only by a CUPTI that has
+// them.
+void decode_context(const CUpti_Activity& record, LaunchShapes& shapes) {
+  struct {
+    uint32_t kind, context, device, api_and_stream, parent;
+    uint8_t is_green, padding;
+    uint16_t multiprocessors;
+  } any{};
+  struct {
+    uint32_t kind, context, parent, device, tpcs;
+    uint16_t multiprocessors;
+  } green{};
+  std::memcpy(&any, &record, sizeof any);
+  std::memcpy(&green, &record, sizeof green);
+  if (any.kind == green_context_kind) {
+    shapes.add_green_context(green.context, green.multiprocessors);
+  } else if (any.is_green != 0) {
+    shapes.add_green_context(any.context, any.multiprocessors);
+  }
+}
+
 StreamKind stream_kind(CUpti_ActivityStreamFlag flag) {
   switch (flag) {
     case CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT:
@@ -143,12 +164,17 @@ void decode_record(const CUpti_Activity& record, Recorder& process, DecodedRecor
     event.from = static_cast<MemoryPlace>(copy.srcKind);
     event.to = static_cast<MemoryPlace>(copy.dstKind);
   };
+  if (record.kind == CUPTI_ACTIVITY_KIND_CONTEXT || record.kind == green_context_kind) {
+    return decode_context(record, process.shapes);
+  }
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
       const bool named = kernel.name != nullptr && *kernel.name != '\0';
-      GpuEvent& event = add(kernel, WorkKind::kernel, named ? kernel.name : "(unnamed)");
-      if (event.kind == WorkKind::kernel) event.detail = process.shapes.intern(shape_of(kernel));
+      const char* name = named ? kernel.name : "(unnamed)";
+      GpuEvent& event = add(kernel, WorkKind::kernel, name);
+      event.detail = process.shapes.intern(shape_of(kernel));
+      if (event.kind == WorkKind::graph) event.work = process.works.named(WorkKind::kernel, name);
       return;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
@@ -158,7 +184,7 @@ void decode_record(const CUpti_Activity& record, Recorder& process, DecodedRecor
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
       GpuEvent& event = add(fill, WorkKind::memset, "memset", fill.bytes);
-      event.detail = fill.value;
+      if (event.kind == WorkKind::memset) event.detail = fill.value;
       event.to = static_cast<MemoryPlace>(fill.memoryKind);
       return;
     }

@@ -8,6 +8,9 @@
 
 namespace cutrace {
 
+// From CUDA 13.2. Before that, a green context has an ordinary context's record.
+inline constexpr uint32_t first_version_with_green_kind = 130200, green_context_kind = 59;
+
 struct DecodedRecords : GpuRecords {
   std::vector<std::pair<uint32_t, StreamKind>> streams;
 };

@@ -57,8 +57,8 @@ class CuptiSession {
       callbacks_.finalize_at_next_call(false);
     }
     if (stop_ != Stop::no) {
-      if (why != Stop::hand_over || !changed_.wait_for(lock, patience, has_stopped)) return;
-      if (callbacks_.is_subscribed()) release();
+      if (why == Stop::at_exit || !changed_.wait_for(lock, patience, has_stopped)) return;
+      if (why == Stop::hand_over && callbacks_.is_subscribed()) release();
       return;
     }
     stop_ = why;

@@ -38,7 +38,8 @@ log = static_library('log', 'support/log.cpp', cpp_args: sections + spdlog, kwar
 groups = {
   'analysis': [
     'analysis/allocations.cpp', 'analysis/analysis.cpp', 'analysis/count_effect.cpp',
-    'analysis/event_waits.cpp', 'analysis/live_table.cpp', 'analysis/locator.cpp', 'analysis/operations.cpp',
+    'analysis/event_waits.cpp', 'analysis/launches.cpp', 'analysis/live_table.cpp',
+    'analysis/locator.cpp', 'analysis/occupancy.cpp', 'analysis/operations.cpp',
     'analysis/sections.cpp', 'analysis/site_groups.cpp', 'analysis/summary.cpp',
     'analysis/text.cpp', 'analysis/time_split.cpp', 'analysis/unfinished.cpp',
     'analysis/wait_attribution.cpp'],
@@ -50,7 +51,8 @@ groups = {
     'analysis/findings/managed_count.cpp', 'analysis/findings/page_faults.cpp',
     'analysis/findings/pageable_copy.cpp', 'analysis/findings/ping_pong.cpp',
     'analysis/findings/pool_release.cpp', 'analysis/findings/queue_full.cpp',
-    'analysis/findings/readback_stall.cpp', 'analysis/findings/thread_contention.cpp'],
+    'analysis/findings/readback_stall.cpp', 'analysis/findings/thread_contention.cpp',
+    'analysis/findings/underfilled_gpu.cpp'],
   'capture': [
     'capture/block_walk.cpp', 'capture/capture.cpp', 'capture/event_ring.cpp',
     'capture/mapped_file.cpp', 'capture/reader.cpp', 'capture/site_reader.cpp',
@@ -65,10 +67,10 @@ groups = {
 parts = [log]
 foreach name, sources : groups
   parts += static_library(name, sources, cpp_args: sections + hot_path, kwargs: library_options,
-                          override_options: as_one_file)
+                          dependencies: cuda_headers, override_options: as_one_file)
 endforeach
 
-# These see CUDA's headers, or need the preloaded library around them.
+# These need CUDA's own types, or the preloaded library around them.
 core = static_library(
   'core', error_tables,
   'preload/settings.cpp', 'record/call_flow.cpp', 'record/call_table.cpp',

@@ -49,7 +49,11 @@ int exec_traced(const std::vector<std::string>& command,
                 const std::map<std::string, std::string>& variables) {
   preload(find_library());
   for (const auto& [name, value] : variables) {
-    if (!value.empty()) setenv(name.c_str(), value.c_str(), 1);
+    // The command may start its CUDA processes from another folder.
+    const bool is_path =
+        name == "CUTRACE_OUTPUT" || (name == "CUTRACE_CUPTI" && value.find('/') != value.npos);
+    if (!value.empty())
+      setenv(name.c_str(), (is_path ? fs::absolute(value).string() : value).c_str(), 1);
   }
   std::vector<char*> words;
   words.reserve(command.size() + 1);

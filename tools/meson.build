@@ -28,17 +28,18 @@ embedded = custom_target(
 groups = {
   'reports': [
     'compare/diff.cpp', 'page/latency_data.cpp', 'page/report_html.cpp', 'page/timeline_data.cpp',
-    'report/job_report.cpp', 'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp',
-    'report/report_text.cpp', 'report/site_json.cpp', 'report/site_tables.cpp'],
+    'report/job_report.cpp', 'report/kernel_tables.cpp', 'report/report.cpp',
+    'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp',
+    'report/site_json.cpp', 'report/site_tables.cpp'],
   'exports': [
     'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/rule.cpp',
-    'export/export.cpp', 'export/perfetto.cpp', 'export/prometheus.cpp',
+    'export/accel_sim.cpp', 'export/export.cpp', 'export/perfetto.cpp', 'export/prometheus.cpp',
     sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
   'live': [
     'live/attach.cpp', 'live/debugger.cpp', 'live/processes.cpp', 'live/screen.cpp', 'live/top.cpp',
     'live/top_view.cpp', http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
   'system': [
-    'common/inputs.cpp', 'common/output.cpp', 'common/terminal.cpp', 'doctor.cpp',
+    'common/inputs.cpp', 'common/output.cpp', 'common/terminal.cpp', 'counters.cpp', 'doctor.cpp',
     'driver_check.cpp', 'launch.cpp', 'run.cpp', symbols],
 }
 command_options = {

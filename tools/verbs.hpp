@@ -22,6 +22,12 @@ struct RunOptions {
 };
 int run(const RunOptions& options);
 
+struct CountersOptions {
+  RunOptions run;
+  std::string format = "text";
+};
+int counters(const CountersOptions& options);
+
 struct InputOptions {
   std::vector<std::string> paths{}, binaries{};
   std::string from{}, to{};  // times since the first CUDA call, or empty

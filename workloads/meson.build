@@ -2,7 +2,7 @@ workload_objects = {}
 foreach name : ['slow_free', 'idle_managed', 'unified_add', 'alloc_churn', 'costly_query',
                 'default_stream', 'first_use', 'launch_blocking', 'launch_bound', 'leak',
                 'page_faults', 'pageable_copy', 'ping_pong', 'pool_release', 'queue_full',
-                'readback_stall', 'thread_contention']
+                'readback_stall', 'thread_contention', 'bottleneck']
   workload_objects += {name: [custom_target(name + '.o', input: name + '.cu', output: name + '.o',
                                             depfile: name + '.d', command: nvcc_compile)]}
 endforeach

@@ -9,6 +9,17 @@ namespace {
 
 constexpr size_t max_findings = 32;
 
+// A wait comes first, and why its kernel was slow next, although the kernel ran for longer.
+void put_causes_after_their_waits(std::vector<Finding>& findings) {
+  for (auto cause = findings.end(); cause != findings.begin();) {
+    if ((--cause)->id != "underfilled-gpu") continue;
+    const auto wait = std::find_if(cause, findings.end(), [&](const Finding& finding) {
+      return finding.id == "hidden-wait" && finding.culprit == cause->culprit;
+    });
+    if (wait != findings.end()) std::rotate(cause, cause + 1, wait + 1);
+  }
+}
+
 }  // namespace
 
 Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extras)
@@ -26,6 +37,7 @@ Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extra
   for (const Operation& operation : operations) {
     for (const CallId call : operation.calls) by_call_[call] = &operation;
   }
+  if (of.has_flag(flag_counters)) return;
   for (const Finder& finder : finders) {
     for (Finding& finding : finder.find(*this)) {
       if (!is_significant(finding)) continue;
@@ -35,6 +47,7 @@ Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extra
   }
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.time_ns > b.time_ns; });
+  put_causes_after_their_waits(findings);
   findings.resize(std::min(findings.size(), max_findings));
 }
 

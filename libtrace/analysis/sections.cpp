@@ -68,7 +68,7 @@ Lines title_lines(const Analysis& analysis) {
   if (const auto rank = capture.rank()) title += "rank " + std::to_string(*rank) + ", ";
   if (!capture.devices.empty()) title += cut_to(capture.devices.front().name, 32) + ", ";
   if (capture.devices.size() > 1) title += std::to_string(capture.devices.size()) + " GPUs, ";
-  title += mode_name(capture.header.mode);
+  title += capture.has_flag(flag_counters) ? "counters" : mode_name(capture.header.mode);
   if (capture.state != ProcessState::exited) title.append(", ").append(state_name(capture.state));
   return wrap(title + ", " + format_count(analysis.totals.dropped) + " dropped", analysis.style);
 }
@@ -122,6 +122,8 @@ Lines finding_lines(const Analysis& analysis, const Finding& finding) {
 
 std::string window_sentence(const Analysis& analysis) {
   const WindowState& window = analysis.capture.header.window;
+  if (analysis.capture.has_flag(flag_counters))
+    return "kernels were replayed, so no latency was kept";
   if (analysis.capture.has_flag(flag_attached)) {
     const uint64_t frees = analysis.capture.header.earlier_frees;
     return "an attached window: allocations from before it are unknown" +

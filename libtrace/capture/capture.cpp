@@ -52,6 +52,14 @@ std::string_view Capture::text(Ref ref, size_t limit) const {
   return found != nullptr ? std::string_view(*found).substr(0, limit) : std::string_view();
 }
 
+const Device* Capture::device(int64_t ordinal) const {
+  constexpr size_t most_searched = 256;
+  for (size_t i = 0; i < std::min(devices.size(), most_searched); ++i) {
+    if (devices[i].block.ordinal == ordinal) return &devices[i];
+  }
+  return nullptr;
+}
+
 std::string_view Capture::call_name(CallId id) const {
   const auto found = calls.find(id);
   return found == calls.end() ? "(unnamed call)" : found->second.name;

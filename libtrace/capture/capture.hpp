@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "capture/kernel_layout.hpp"
 #include "capture/sites.hpp"
 
 namespace cutrace {
@@ -88,6 +89,9 @@ struct Capture {
   std::map<CallId, Call> calls;
   std::map<Ref, Work> works;
   std::map<Ref, LaunchShape> shapes;
+  std::vector<LaunchesBlock> launches;
+  std::map<uint32_t, uint32_t> green_contexts;  // each one's SMs
+  std::vector<CountersBlock> counters;
   std::map<Ref, LiveCell> live_cells;
   std::vector<Device> devices;
   std::vector<OpenCall> open_calls;
@@ -108,6 +112,7 @@ struct Capture {
   const MemoryTotals& memory(MemoryKind kind) const {
     return header.memory[static_cast<size_t>(kind)];
   }
+  const Device* device(int64_t ordinal) const;  // null if the capture lacks it
   std::string_view call_name(CallId id) const;
   const Work& work(Ref ref) const;  // a placeholder if the capture lacks it
   uint64_t elapsed_ns(uint64_t time_ns) const {

@@ -8,7 +8,7 @@
 //
 // A released field keeps its place and meaning. New fields go at the end of a block, and new data
 // in new block or event types, which older readers skip. site_layout.hpp has the blocks about call
-// sites, and event_layout.hpp what a chunk holds.
+// sites, kernel_layout.hpp those about launches, and event_layout.hpp what a chunk holds.
 #pragma once
 
 #include <bit>
@@ -95,6 +95,7 @@ enum HeaderFlag : uint32_t {
   flag_had_paging = 32,       // page faults and migrations were collected
   flag_had_stalls = 64,       // and so were the records behind `Stalls`
   flag_attached = 128,  // a window of `cutrace attach`; `flag_exited` then says that it has closed
+  flag_counters = 256,  // a run of `cutrace counters`, which has no latencies
 };
 
 // What the capture was limited to. Written under the window's lock.
@@ -184,10 +185,13 @@ enum class BlockType : uint32_t {
   range,
   paging,
   shape,
+  launches,
+  green_context,
+  counters,
 };
 
 constexpr bool is_table(BlockType type) {
-  return type >= BlockType::string && type <= BlockType::shape && type != BlockType::chunk;
+  return type >= BlockType::string && type <= BlockType::counters && type != BlockType::chunk;
 }
 
 struct BlockHeader {
@@ -339,6 +343,12 @@ struct LiveOwnCostBlock {
   CoarseHistogram latency;
 };
 
+struct SmLimits {
+  int32_t threads, registers, shared_bytes;
+  int32_t registers_per_block, shared_bytes_per_block, opt_in_shared_bytes_per_block;
+  int32_t driver_shared_bytes_per_block;
+};
+
 // Never changes. A figure that the driver did not give is -1.
 struct DeviceBlock {
   static constexpr auto type = BlockType::device;
@@ -346,25 +356,7 @@ struct DeviceBlock {
   int32_t ordinal;
   Ref name;
   int32_t multiprocessors, concurrent_managed_access, compute_major, compute_minor;
-};
-
-inline constexpr size_t max_shapes = 16'384;
-
-// How a kernel was launched. Never changes.
-struct LaunchShape {
-  uint32_t grid[3], block[3];
-  uint32_t cluster[3];                                 // zeros if it has none
-  uint32_t registers, local_bytes;                     // for each thread
-  uint32_t static_shared_bytes, dynamic_shared_bytes;  // for each block
-  uint32_t shared_carveout_bytes;                      // for each SM
-
-  auto operator<=>(const LaunchShape&) const = default;
-};
-
-struct ShapeBlock {
-  static constexpr auto type = BlockType::shape;
-  BlockHeader header;
-  LaunchShape shape;
+  SmLimits limits;  // zeros in an earlier writer's block
 };
 
 // A piece of the event ring, written by the one thread that owns it. A reader copies `committed`
@@ -391,7 +383,7 @@ static_assert(offsetof(FileHeader, control) == control_offset);
 static_assert(sizeof(StringBlock) == 16 && sizeof(CallBlock) == 24 && sizeof(ThreadBlock) == 32);
 static_assert(sizeof(CallStatsBlock) == 11448 && sizeof(ErrorCountBlock) == 32);
 static_assert(sizeof(WorkBlock) == 64 && sizeof(CallWaitsBlock) == 672);
-static_assert(sizeof(CulpritBlock) == 32 && sizeof(DeviceBlock) == 32 && sizeof(ShapeBlock) == 64);
+static_assert(sizeof(CulpritBlock) == 32 && sizeof(DeviceBlock) == 60);
 static_assert(sizeof(LiveCellBlock) == 3288 && sizeof(LiveOwnCostBlock) == 3224);
 static_assert(sizeof(ChunkHeader) == 64 && sizeof(ChunkBlock) == chunk_bytes);
 

@@ -56,6 +56,12 @@ class Builder {
         return decode<DeviceBlock>(ref, bytes);
       case BlockType::shape:
         return decode<ShapeBlock>(ref, bytes);
+      case BlockType::launches:
+        return decode<LaunchesBlock>(ref, bytes);
+      case BlockType::green_context:
+        return decode<GreenContextBlock>(ref, bytes);
+      case BlockType::counters:
+        return decode<CountersBlock>(ref, bytes);
       default:
         if (is_table(type) && !sites_.read(ref, type, bytes)) reject();
     }
@@ -209,6 +215,28 @@ class Builder {
   }
 
   void take(Ref ref, const ShapeBlock& block, Bytes) { capture_.shapes[ref] = block.shape; }
+
+  void take(Ref, const LaunchesBlock& block, Bytes) {
+    if (!capture_.shapes.contains(block.shape) || capture_.launches.size() == max_shapes) {
+      return reject();
+    }
+    if (block.count > 0 && afford(capture_.work(block.work).name))
+      capture_.launches.push_back(block);
+  }
+
+  void take(Ref, const GreenContextBlock& block, Bytes) {
+    capture_.green_contexts[block.context] = block.multiprocessors;
+  }
+
+  // Names are cut where a launch is printed, so one kernel's many launches cost no more than
+  // others.
+  void take(Ref, CountersBlock block, Bytes) {
+    if (capture_.counters.size() == max_counted_launches) return reject();
+    for (double& value : block.values) {
+      if (!(value >= 0 && value < 1e18)) value = std::nan("");
+    }
+    capture_.counters.push_back(block);
+  }
 
   Capture& capture_;
   SiteReader sites_;

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <charconv>
 #include <climits>
 #include <cstdlib>
 
@@ -43,10 +42,8 @@ std::string command_line() {
 // One more than the variable's value, or 0.
 uint32_t counted_from_one(const char* variable) {
   const char* value = std::getenv(variable);
-  const std::string_view text = value != nullptr ? value : "";
-  uint32_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? number + 1 : 0;
+  const auto number = parse_count(value != nullptr ? value : "");
+  return number && *number < UINT32_MAX ? static_cast<uint32_t>(*number + 1) : 0;
 }
 
 // The innermost launcher first: torchrun can run under mpirun, and either under Slurm.

@@ -9,7 +9,7 @@ namespace cutrace {
 
 void print_exit_summary(Recorder& process) {
   const std::string path = process.writer.checked_path();
-  if (!environment().settings.summary) return;
+  if (!environment().settings.summary || environment().settings.counters.on) return;
   MemorySource source(process.writer.bytes());
   Capture capture = read_capture(source);
   const std::string start = environment().start_folder + '/';

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <new>
 
+#include "cupti/counters.hpp"
 #include "cupti/session.hpp"
 #include "preload/attached_window.hpp"
 #include "preload/environment.hpp"
@@ -81,6 +82,14 @@ void on_exit_begun() {
   });
 }
 
+void count_kernels(Recorder& process, std::string problem) {
+  const Settings& settings = environment().settings;
+  if (problem.empty()) problem = start_counters(process, settings.cupti, settings.counters);
+  state.cupti_decided = true;
+  process.fall_back_to_light(problem);
+  if (!problem.empty()) log(LogLevel::warn, "no counters: " + problem);
+}
+
 void start_full_mode() {
   constexpr uint64_t longest_wait_ns = 1'000'000'000;
   if (environment().settings.mode != Mode::full || state.cupti_decided) return;
@@ -95,6 +104,7 @@ void start_full_mode() {
   CuptiStart start{nullptr,
                    state.claimed_by != nullptr ? claim_reason(state.claimed_by) : other_tool()};
   const Settings& settings = environment().settings;
+  if (settings.counters.on) return count_kernels(*process, start.problem);
   if (start.problem.empty())
     start = start_cupti(*process, *process, settings.cupti, settings.activity);
   state.session = start.session;
@@ -113,6 +123,7 @@ void after_fork_in_child() {
     parents->writer.disown();
   }
   forget_cupti_in_child();
+  forget_counters_in_child();
   forget_window_in_child();
   forget_this_thread();
   const char* claimed_by = state.claimed_by;
@@ -141,6 +152,7 @@ Recorder* create_recorder() {
                                       ? state.inherited_problem
                                       : "the CUDA driver did not start");
     }
+    if (settings.counters.on) process->writer.set_flag(flag_counters);
     state.recorder = process;
   } catch (const std::bad_alloc&) {
     state.recorder_failed = true;
@@ -151,7 +163,8 @@ Recorder* create_recorder() {
 
 AttachAnswer attach(uint64_t token, const AttachRequest& request) {
   Recorder* hooked = own_recorder();
-  if (state.claimed_by != nullptr || state.inherited_problem != nullptr) {
+  if (state.claimed_by != nullptr || state.inherited_problem != nullptr ||
+      environment().settings.counters.on) {
     return AttachAnswer::cupti_taken;
   }
   const bool starts_full = environment().settings.mode == Mode::full && !state.cupti_decided;
@@ -237,6 +250,7 @@ void program_claims_cupti(const char* function) {
   const std::lock_guard lock(state.cupti_mutex);
   if (state.claimed_by == nullptr) state.claimed_by = function;
   hand_over_window();
+  stop_counters();
   if (CuptiSession* session = state.session.exchange(nullptr)) {
     hand_over_cupti(*session);
     go_light(*state.recorder, claim_reason(function));

@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "analysis/text.hpp"
+#include "support/pattern.hpp"
 
 namespace cutrace {
 namespace {
@@ -76,6 +77,18 @@ std::optional<uint64_t> parse_time(std::string_view text) {
                   0, 366 * 24 * 3600e9);
 }
 
+std::optional<uint64_t> parse_count(std::string_view text) {
+  text = trimmed(text);
+  uint64_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  return error == std::errc() && end == text.end() ? std::optional(count) : std::nullopt;
+}
+
+std::optional<std::string> parse_pattern(std::string_view text) {
+  std::string pattern(trimmed(text));
+  return Pattern(pattern).is_valid() ? std::optional(pattern) : std::nullopt;
+}
+
 std::optional<bool> parse_switch(std::string_view text) {
   return one_of<bool>(text, {{"0", false},
                              {"off", false},
@@ -132,6 +145,11 @@ Settings read_settings(const std::function<const char*(const char*)>& variable) 
   read("CUTRACE_PROFILER_API", settings.window.profiler_api, parse_switch, expected_switch, "0");
   read("CUTRACE_DELAY", settings.window.delay_ns, parse_time, expected_time, "no delay");
   read("CUTRACE_DURATION", settings.window.duration_ns, parse_time, expected_time, "no limit");
+  read("CUTRACE_COUNTERS", settings.counters.on, parse_switch, expected_switch, "0");
+  read("CUTRACE_KERNEL", settings.counters.kernel, parse_pattern, expected_pattern, "all kernels");
+  read("CUTRACE_SKIP", settings.counters.skip, parse_count, expected_count, "0");
+  read("CUTRACE_COUNT", settings.counters.count, parse_count, expected_count, "20");
+  settings.window.never = settings.counters.on;
   settings.window.range = value_of("CUTRACE_RANGE");
   settings.output = value_of("CUTRACE_OUTPUT");
   settings.cupti = value_of("CUTRACE_CUPTI");

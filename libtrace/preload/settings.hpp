@@ -22,6 +22,7 @@ struct Settings {
   LogLevel log_level = LogLevel::warn;
   std::string cupti;
   ActivitySettings activity;
+  CounterSettings counters;
   bool nvtx = true;
   WindowSettings window;
   std::vector<std::string> complaints;  // one line for each bad value
@@ -32,6 +33,8 @@ std::optional<Mode> parse_mode(std::string_view text);
 std::optional<uint64_t> parse_bytes(std::string_view text);
 std::optional<uint64_t> parse_size(std::string_view text);  // of a capture
 std::optional<uint64_t> parse_time(std::string_view text);  // a bare number is seconds
+std::optional<uint64_t> parse_count(std::string_view text);
+std::optional<std::string> parse_pattern(std::string_view text);
 std::optional<bool> parse_switch(std::string_view text);
 std::optional<GraphTracing> parse_graphs(std::string_view text);
 std::optional<LogLevel> parse_log_level(std::string_view text);
@@ -39,6 +42,8 @@ std::optional<LogLevel> parse_log_level(std::string_view text);
 inline constexpr const char* expected_mode = "full, light or off";
 inline constexpr const char* expected_size = "a size from 1M to 64G, such as 64M or 1GiB";
 inline constexpr const char* expected_time = "a time of up to a year, such as 5s, 250ms or 2min";
+inline constexpr const char* expected_count = "a whole number";
+inline constexpr const char* expected_pattern = "an extended regular expression";
 inline constexpr const char* expected_graphs = "nodes or whole";
 inline constexpr const char* expected_switch = "0 or 1";
 inline constexpr const char* expected_log_level =

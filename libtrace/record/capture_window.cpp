@@ -12,6 +12,7 @@ constexpr size_t recent_calls = size_t{1} << 24;
 constexpr size_t recent_spans = 4096;
 
 std::string describe(const WindowSettings& settings) {
+  if (settings.never) return "never, since kernels were replayed";
   std::string text;
   const auto add = [&](const std::string& part) { text += (text.empty() ? "" : ", ") + part; };
   if (!settings.range.empty()) add("in NVTX range '" + settings.range + "'");
@@ -25,6 +26,7 @@ std::string describe(const WindowSettings& settings) {
 
 CaptureWindow::CaptureWindow(CaptureWriter& writer, const WindowSettings& settings)
     : state_(writer.header().window),
+      never_(settings.never),
       by_range_(!settings.range.empty()),
       by_profiler_(settings.profiler_api),
       limited_(!describe(settings).empty()),
@@ -43,7 +45,8 @@ CaptureWindow::CaptureWindow(CaptureWriter& writer, const WindowSettings& settin
 void CaptureWindow::update() {
   if (!limited_) return;
   const std::lock_guard lock(mutex_);
-  const bool open = (!by_range_ || open_window_ranges > 0) && (!by_profiler_ || profiling_);
+  const bool open =
+      !never_ && (!by_range_ || open_window_ranges > 0) && (!by_profiler_ || profiling_);
   if (open == open_) return;
   const uint64_t now = now_ns();
   if (open) {

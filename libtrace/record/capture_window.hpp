@@ -16,6 +16,7 @@ struct WindowSettings {
   bool profiler_api = false;  // between cudaProfilerStart and cudaProfilerStop
   uint64_t delay_ns = 0;      // from the first CUDA call
   uint64_t duration_ns = 0;   // from the end of the delay
+  bool never = false;         // kernels are being replayed, so no latency means anything
 };
 
 // How many ranges of that name are open. They can open before there is a recorder.
@@ -48,7 +49,7 @@ class CaptureWindow {
   bool in_time(uint64_t time_ns) const { return from_ns_ <= time_ns && time_ns < until_ns_; }
 
   WindowState& state_;
-  const bool by_range_, by_profiler_, limited_;
+  const bool never_, by_range_, by_profiler_, limited_;
   const uint64_t from_ns_, until_ns_;
   std::atomic<bool> open_{false}, profiling_{false};
   std::vector<std::atomic<uint64_t>> calls_;  // a bit for each recent correlation id

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "capture/layout.hpp"
+
 namespace cutrace {
 
 // 0 if no driver is loaded.
@@ -39,6 +41,7 @@ std::vector<uint64_t> graph_kernels(uint64_t graph);
 struct DeviceFacts {
   std::string name;
   int multiprocessors = -1, concurrent_managed_access = -1, compute_major = -1, compute_minor = -1;
+  SmLimits limits{};
 };
 
 DeviceFacts device_facts(int device);

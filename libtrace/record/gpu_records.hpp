@@ -15,7 +15,7 @@ struct StallRecord {
 };
 
 struct GpuRecords {
-  std::vector<GpuEvent> work{};  // a graph may have many, with no WorkBlock yet
+  std::vector<GpuEvent> work{};  // a graph may have one for each node, naming the node's kernel
   // All work submitted before this has now arrived. UINT64_MAX in the last batch.
   uint64_t complete_until_ns = 0;
   std::vector<StallRecord> stalls{};

@@ -3,11 +3,13 @@
 #include <map>
 #include <mutex>
 
+#include "capture/event_layout.hpp"
+#include "capture/kernel_layout.hpp"
 #include "capture/writer.hpp"
 
 namespace cutrace {
 
-// Gives each way of launching a kernel one block. Safe from any thread.
+// Gives each way of launching a kernel one block, and adds up its runs. Safe from any thread.
 class LaunchShapes {
  public:
   explicit LaunchShapes(CaptureWriter& writer) : writer_(writer) {}
@@ -24,10 +26,37 @@ class LaunchShapes {
     return 0;
   }
 
+  // For the collector thread, once for each kernel that has run.
+  void count(const GpuEvent& run) {
+    const Key key{run.work, run.detail, run.context};
+    auto found = launches_.find(key);
+    if (found == launches_.end()) {
+      const auto fill = [&](LaunchesBlock& fresh) {
+        fresh = {fresh.header, run.work, run.detail, run.device, run.context, 0, 0};
+      };
+      LaunchesBlock* block = launches_.size() < max_shapes
+                                 ? writer_.append<LaunchesBlock>(Need::listing, fill)
+                                 : nullptr;
+      if (block == nullptr) return add_shared(writer_.header().losses.table_entries, 1);
+      found = launches_.emplace(key, block).first;
+    }
+    add(found->second->total_ns, run.end_ns - run.start_ns);
+    add(found->second->count, 1);
+  }
+
+  void add_green_context(uint32_t context, uint32_t multiprocessors) {
+    writer_.append<GreenContextBlock>(Need::optional, [&](GreenContextBlock& fresh) {
+      fresh = {fresh.header, context, multiprocessors};
+    });
+  }
+
  private:
+  using Key = std::array<uint32_t, 3>;
+
   CaptureWriter& writer_;
   std::mutex mutex_;
   std::map<LaunchShape, Ref> shapes_;
+  std::map<Key, LaunchesBlock*> launches_;
 };
 
 }  // namespace cutrace

@@ -146,7 +146,8 @@ void Recorder::add_device(int ordinal) {
              facts.multiprocessors,
              facts.concurrent_managed_access,
              facts.compute_major,
-             facts.compute_minor};
+             facts.compute_minor,
+             facts.limits};
   });
 }
 

@@ -64,6 +64,7 @@ void WaitTracker::take_record(GpuEvent record) {
   const Submission submission = node.empty() ? Submission{} : node.mapped();
   if (record.kind == WorkKind::graph) {
     record.work = submission.graph != 0 ? submission.graph : process_.works.graph(0);
+    record.detail = 0;
   }
   finished_.push_back(finished_work(record, submission.returned_ns));
   const bool in_window = process_.window.had_call(record.correlation);
@@ -78,6 +79,7 @@ void WaitTracker::take_record(GpuEvent record) {
     add(work.bytes, record.bytes);
     add(work.count, 1);
   }
+  if (record.kind == WorkKind::kernel && record.detail != 0) process_.shapes.count(record);
   events_.write(record);
   busy_.add_work(record);
 }
@@ -204,6 +206,8 @@ void WaitTracker::advance(const GpuRecords& batch) {
       take_record(record);
       continue;
     }
+    if (record.detail != 0 && process_.window.had_call(record.correlation))
+      process_.shapes.count(record);
     GpuEvent& graph = open_graphs_.try_emplace(record.correlation, record).first->second;
     graph.start_ns = std::min(graph.start_ns, record.start_ns);
     graph.end_ns = std::max(graph.end_ns, record.end_ns);

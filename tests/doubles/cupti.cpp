@@ -174,7 +174,8 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
-  *name = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
+  *name = result == CUPTI_ERROR_HARDWARE_BUSY             ? "CUPTI_ERROR_HARDWARE_BUSY"
+          : result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
           : result == CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED
               ? "CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED"
               : "CUPTI_ERROR_UNKNOWN";

@@ -12,8 +12,8 @@ foreach api : ['runtime', 'driver']
     output: api + '_callbacks.inc', capture: true,
     command: [find_program('list_callbacks.sh'), '@INPUT@'])
 endforeach
-double_cupti = shared_library('cupti', 'cupti.cpp', callback_tables, soversion: '13',
-                              link_with: double_driver, kwargs: double_options)
+double_cupti = shared_library('cupti', 'cupti.cpp', 'range_profiler.cpp', callback_tables,
+                              soversion: '13', link_with: double_driver, kwargs: double_options)
 
 double_static_runtime = static_library('cudart_static', 'runtime.cpp', pic: true,
                                        kwargs: double_options)

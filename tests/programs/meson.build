@@ -1,7 +1,7 @@
 scenario_sources = files('calls.cpp', 'ledger.cpp', 'lifetime.cpp', 'patterns.cpp', 'services.cpp',
                          'waits.cpp')
-program_options = {'include_directories': includes,
-                   'override_options': ['optimization=0', 'debug=false']}
+quick = ['optimization=0', 'debug=false']
+program_options = {'include_directories': includes, 'override_options': quick}
 on_doubles = {'dependencies': [cuda_headers, system]} + program_options
 chooser = static_library('chooser', 'main.cpp', kwargs: on_doubles)
 programs = []
@@ -9,7 +9,7 @@ programs = []
 # `double_*` run on the doubles and `gpu_*` on a real GPU, with each runtime and default stream.
 foreach stream, flags : {'_ptsz': ['-DCUDA_API_PER_THREAD_DEFAULT_STREAM'], '': []}
   scenarios = static_library('scenarios' + stream, scenario_sources, cpp_args: flags,
-                             kwargs: on_doubles)
+                             kwargs: on_doubles + {'override_options': as_one_file + quick})
   double_kernels = static_library('double_kernels' + stream, 'kernels_for_doubles.cpp',
                                   cpp_args: flags, kwargs: on_doubles)
   foreach name, runtime : {'static': double_static_runtime, 'shared': double_runtime}

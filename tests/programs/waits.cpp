@@ -83,6 +83,22 @@ SCENARIO(free_beside_busy_thread) {
   launcher.join();
 }
 
+// BLOCKS THREADS SHARED_BYTES: a free behind two launches of that shape, 20 ms each.
+SCENARIO(free_behind_grid) {
+  warm_up();
+  void* memory = device_memory(1024);
+  uint64_t ns = 20 * millisecond;
+  void* parameters[] = {&ns};
+  const auto size = [&](size_t index) {
+    return static_cast<unsigned>(std::stoul(arguments.at(index)));
+  };
+  for (int i = 0; i < 2; ++i) {
+    OK(cudaLaunchKernel(kernel_address(Kernel::spin), size(0), size(1), parameters, size(2),
+                        nullptr));
+  }
+  OK(cudaFree(memory));
+}
+
 SCENARIO(free_after_sync) {
   free_after([] {
     launch(Kernel::spin, long_ns);

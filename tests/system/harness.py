@@ -163,8 +163,13 @@ class Process(dict):
         return tuple(self["memory"][kind][key] for key in keys)
 
     def findings(self):
-        """All but CUDA's start-up, which every program has."""
-        return [finding for finding in self["findings"] if not finding["is_startup"]]
+        """All but what nearly every test program has: start-up, and a kernel of one thread."""
+        return [
+            finding
+            for finding in self["findings"]
+            if not finding["is_startup"]
+            and not (finding["id"] == "underfilled-gpu" and "one thread" in finding["summary"])
+        ]
 
     def finding_ids(self):
         return [finding["id"] for finding in self.findings()]

@@ -1,9 +1,9 @@
 both = ['attach', 'calls', 'cupti', 'harmless', 'hidden_wait', 'jobs', 'ledger', 'live', 'patterns',
         'ranges', 'sites', 'survival']
 suites = {
-  'double': both + ['command', 'compare', 'exports', 'habits', 'install', 'library',
+  'double': both + ['command', 'compare', 'exports', 'habits', 'install', 'kernels', 'library',
                     'managed_count', 'names', 'page', 'python', 'recordings', 'serve'],
-  'gpu': both + ['findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
+  'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 
 # One at a time, since many of them time what they run.

@@ -375,4 +375,7 @@ class Docs(TracingTest):
         for name in ("ping_pong.full", "leak.full", "pytorch"):
             self.recorded(name, folder)
         whole = json.loads(cutrace("report", "--format", "json", CAPTURES / "v1", folder).stdout)
-        self.assertEqual(keys(whole) - documented, set())
+        live = self.start_ready(program("static"), "stuck_in_free")
+        counted = self.scenario("steps", 1, 1, env={"CUTRACE_COUNTERS": "1"})
+        whole["more"] = report(live.folder, counted.folder, self.scenario("launches").folder)
+        self.assertEqual(keys(whole) - {"more", "schema"} - documented, set())

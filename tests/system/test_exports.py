@@ -5,6 +5,7 @@ import csv
 import json
 import re
 import sqlite3
+import struct
 import subprocess
 
 from browser import Browser
@@ -26,6 +27,21 @@ def csv_rows(*words):
     return list(csv.DictReader(output_of("report", "--format", "csv", *words).splitlines()))
 
 
+def add_paging_events(path):
+    """One of each kind, of 4,096 bytes or faults, at the end of the first chunk."""
+    content = bytearray(path.read_bytes())
+    (start,), chunk = struct.unpack_from("<Q", content, 64), 4096
+    while (header := struct.unpack_from("<II", content, chunk))[0] != 12:
+        chunk += header[1]
+    (committed,) = struct.unpack_from("<Q", content, chunk + 16)
+    for kind in range(4):
+        event = (6, 5, kind, 0, 0, start + 1000, start + 3000, 1 << 40, 4096)
+        struct.pack_into("<4BI4Q", content, chunk + 64 + committed + 40 * kind, *event)
+    struct.pack_into("<Q", content, chunk + 16, committed + 160)
+    path.write_bytes(content)
+    return path
+
+
 class PerfettoExport(TracingTest):
     def load(self, *words):
         browser = Browser()
@@ -37,7 +53,10 @@ class PerfettoExport(TracingTest):
         return trace
 
     def test_perfetto_finds_every_call_kernel_flow_range_and_counter(self):
-        captures = [self.recorded("pytorch"), self.recorded("default_stream.full.fixed")]
+        captures = [
+            self.recorded("pytorch"),
+            add_paging_events(self.recorded("default_stream.full.fixed")),
+        ]
         trace = self.load(*captures)
         processes = report(*captures)
         counts = dict(trace.rows("category, count(*)", "from slice group by category"))
@@ -145,6 +164,14 @@ class SqliteExport(TracingTest):
         kinds = "select distinct srcKind from CUPTI_ACTIVITY_KIND_MEMCPY where copyKind = 2"
         self.assertEqual(self.query(path, kinds), [(2,)])
 
+    def test_page_faults_and_migrations(self):
+        path = self.export(add_paging_events(self.recorded("slow_free.full")))
+        moves = "select copyKind, bytes, end - start from CUPTI_ACTIVITY_KIND_MEMCPY where virtualAddress"
+        self.assertEqual(sorted(self.query(path, moves)), [(11, 4096, 2000), (12, 4096, 2000)])
+        faults = """select numberOfPageFaults from CUDA_UM_GPU_PAGE_FAULT_EVENTS
+            join CUDA_UM_CPU_PAGE_FAULT_EVENTS using (address)"""
+        self.assertEqual(self.query(path, faults), [(4096,)])
+
     def test_processes_with_one_pid_stay_apart(self):
         path = self.export(self.recorded("slow_free.full"), self.recorded("slow_free.full"))
         self.assertEqual(
@@ -158,7 +185,10 @@ class SqliteExport(TracingTest):
 
     def test_nsys_stats_reads_it_and_agrees_with_our_tables(self):
         nsys = tool("nsys")
-        captures = [self.recorded("pytorch"), self.recorded("pageable_copy.full")]
+        captures = [
+            self.recorded("pytorch"),
+            add_paging_events(self.recorded("pageable_copy.full")),
+        ]
         path = self.export(*captures)
         subprocess.run(
             [

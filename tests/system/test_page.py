@@ -132,7 +132,7 @@ class Page(TracingTest):
         self.addCleanup(self.browser.resize, 1200, 900)
         papers = set()
         for scheme, width in (("dark", 400), ("dark", 1200), ("light", 400), ("light", 1200)):
-            self.browser.resize(width, 1030)
+            self.browser.resize(width, 1085)
             self.browser.prefer(scheme)
             self.browser.settle()
             color = {

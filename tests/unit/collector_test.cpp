@@ -6,7 +6,6 @@
 namespace cutrace {
 namespace {
 
-constexpr uint64_t ms = 1'000'000;
 constexpr uint64_t mebibyte = 1 << 20;
 
 TEST(BusyTime, OverlapsCountOnceInAnyOrder) {

@@ -5,6 +5,8 @@
 
 #include "analysis/summary.hpp"
 #include "capture/reader.hpp"
+#include "tools/export/metrics.hpp"
+#include "tools/page/page_data.hpp"
 #include "tools/report/report_json.hpp"
 #include "tools/report/report_text.hpp"
 
@@ -20,8 +22,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const std::string summary = summary_text(capture, {});
     if (static_cast<size_t>(std::count(summary.begin(), summary.end(), '\n')) > summary_height)
       std::abort();
-    for (const std::string& text : {summary, process_json(analysis), report_text(analysis, {}, {}),
-                                    report_text(analysis, report_table_names(), {"all"})}) {
+    Job job(true);
+    job.add(analysis);
+    Metrics metrics;
+    metrics.add(capture);
+    const EventWaits waits(timeline);
+    for (const std::string& text :
+         {summary, json_text(process_json(analysis)), json_text(job_json(job)),
+          job_text(job, {}, true), metrics.text(), json_text(latency_json(analysis, waits)),
+          json_text(timeline_json(capture, timeline, waits, 1000)), report_text(analysis, {}, {}),
+          report_text(analysis, report_table_names(), {"all"})}) {
       if (text.find('\x1b') != std::string::npos) std::abort();
     }
   } catch (const CaptureError&) {

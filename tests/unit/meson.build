@@ -1,10 +1,10 @@
 gtest = dependency('gtest', main: true, required: get_option('tests'), include_type: 'system')
 unit_options = {'include_directories': includes, 'link_with': core,
-                'override_options': ['optimization=0'],
+                'override_options': as_one_file + 'optimization=0',
                 'cpp_args': '-DCUTRACE_CAPTURES="@0@"'.format(meson.project_source_root() / 'tests/captures')}
 
 if gtest.found()
-  unit_tests = executable('unit_tests', 'collector_test.cpp', 'helpers_test.cpp',
+  unit_tests = executable('unit_tests', 'collector_test.cpp', 'helpers_test.cpp', 'kernel_test.cpp',
                           'ledger_test.cpp', 'recorder_test.cpp', 'stack_test.cpp',
                           'wait_attribution_test.cpp', dependencies: [gtest, cuda_headers, system],
                           kwargs: unit_options)
@@ -23,5 +23,6 @@ endif
 
 if get_option('fuzzer')
   executable('fuzz_reader', 'fuzz_reader.cpp', include_directories: includes,
-             link_with: [command, core], link_args: '-fsanitize=fuzzer', dependencies: system)
+             link_with: [command, cupti_locate, core], link_args: '-fsanitize=fuzzer',
+             dependencies: [json, system])
 endif

@@ -9,6 +9,8 @@
 
 namespace cutrace {
 
+inline constexpr uint64_t ms = 1'000'000;
+
 // A recorder with a real file, in a folder that goes with the test.
 class RecorderTest : public testing::Test {
  protected:

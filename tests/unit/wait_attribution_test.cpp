@@ -4,11 +4,11 @@
 
 #include "capture/block_walk.hpp"
 #include "capture/reader.hpp"
+#include "tests/unit/recorder_fixture.hpp"
 
 namespace cutrace {
 namespace {
 
-constexpr uint64_t ms = 1'000'000;
 constexpr uint32_t own_id = 100;
 
 // The call runs from 100 ms to 200 ms. Its subject is context 1, or stream 1.

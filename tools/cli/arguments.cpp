@@ -81,6 +81,7 @@ CommandLine::CommandLine()
   add_top();
   add_attach();
   add_serve();
+  add_counters();
   add_doctor();
   app_.footer("Examples:\n  cutrace run -- ./app\n  cutrace report\n  cutrace report --help");
 }
@@ -243,6 +244,32 @@ void CommandLine::add_serve() {
       ->type_name("ADDR:PORT");
 }
 
+void CommandLine::add_counters() {
+  CLI::App* verb =
+      add_verb("counters", "Replay the kernels of the command after --, and say what limits each",
+               "  cutrace counters -- ./app\n"
+               "  cutrace counters --kernel 'gemm|softmax' --skip 10 --count 2 -- python train.py",
+               [this] { return counters(counters_); });
+  auto& variables = counters_.run.variables;
+  verb->add_option("--kernel", variables["CUTRACE_KERNEL"], "Only kernels whose names have this")
+      ->type_name("REGEX")
+      ->check(accepted_by(parse_pattern, expected_pattern));
+  verb->add_option("--skip", variables["CUTRACE_SKIP"], "Pass over this many of their launches")
+      ->type_name("N")
+      ->check(accepted_by(parse_count, expected_count));
+  verb->add_option("--count", variables["CUTRACE_COUNT"],
+                   "Then count this many, or 0 for all (default: 20)")
+      ->type_name("N")
+      ->check(accepted_by(parse_count, expected_count));
+  verb->add_option("-o,--output", variables["CUTRACE_OUTPUT"],
+                   "Folder for captures (default: this one)")
+      ->type_name("DIR");
+  add_format(verb, counters_.format, {"text", "json"});
+  verb->add_option("--cupti", variables["CUTRACE_CUPTI"],
+                   "The libcupti to load (default: searched)")
+      ->type_name("FILE");
+}
+
 void CommandLine::add_doctor() {
   add_verb("doctor", "Check the driver, the GPU and CUPTI, and say how to fix them",
            "  cutrace doctor\n"
@@ -254,7 +281,8 @@ void CommandLine::add_doctor() {
 
 // The traced command's words never pass through the parser. Each option before them takes a value.
 int CommandLine::own_words(int argc, char** argv) {
-  if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
+  const std::string_view name = argc > 1 ? argv[1] : "";
+  if (name != "run" && name != "counters") return argc;
   const CLI::App* verb = app_.get_subcommand(argv[1]);
   int own = 2;
   while (own < argc && argv[own][0] == '-' && std::string_view(argv[own]) != "--") {
@@ -262,7 +290,8 @@ int CommandLine::own_words(int argc, char** argv) {
     own = std::min(argc, own + (option != nullptr && option != verb->get_help_ptr() ? 2 : 1));
   }
   const bool has_marker = own < argc && std::string_view(argv[own]) == "--";
-  run_.command.assign(argv + own + (has_marker ? 1 : 0), argv + argc);
+  (name == "run" ? run_ : counters_.run)
+      .command.assign(argv + own + (has_marker ? 1 : 0), argv + argc);
   return own;
 }
 

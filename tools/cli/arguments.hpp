@@ -26,12 +26,14 @@ class CommandLine {
   void add_top();
   void add_attach();
   void add_serve();
+  void add_counters();
   void add_doctor();
   int own_words(int argc, char** argv);
 
   CLI::App app_;
   std::map<const CLI::App*, std::function<int()>> actions_;
   RunOptions run_;
+  CountersOptions counters_;
   ReportOptions report_;
   ExportOptions export_;
   DiffOptions diff_;

@@ -26,6 +26,7 @@ class Output {
   // standard output, a pipe or a device.
   const std::string& draft() const { return draft_; }
 
+  const std::string& path() const { return path_; }
   static bool is_stdout(const std::string& path) { return path.empty() || path == "-"; }
 
  private:

@@ -1,7 +1,5 @@
 #include "tools/compare/rule.hpp"
 
-#include <charconv>
-
 #include "analysis/findings/finders.hpp"
 #include "analysis/sections.hpp"
 #include "preload/settings.hpp"
@@ -97,8 +95,8 @@ void Rule::parse_limit(std::string_view limit) {
     value = parse_bytes(limit);
     if (!value) refuse("needs a size, such as 4096 or 64MiB");
   } else {
-    const auto [end, error] = std::from_chars(limit.begin(), limit.end(), value.emplace());
-    if (error != std::errc() || end != limit.end()) refuse("needs a whole number");
+    value = parse_count(limit);
+    if (!value) refuse("needs a whole number");
   }
   limit_ = *value;
 }
@@ -164,6 +162,8 @@ Reading Rule::read_findings(const Analysis& analysis) const {
 }
 
 Reading Rule::read(const Analysis& analysis) const {
+  if (analysis.capture.has_flag(flag_counters))
+    return {{}, "a run under counters has no latencies"};
   if (subject_ == Subject::call) return read_call(analysis);
   if (subject_ == Subject::kernel) return read_kernel(analysis);
   if (subject_ == Subject::findings) return read_findings(analysis);

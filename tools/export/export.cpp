@@ -16,6 +16,7 @@ constexpr ExportFormat export_formats[] = {
     {"perfetto", write_perfetto, true},
     {"sqlite", write_sqlite, true},
     {"prometheus", write_prometheus, false},
+    {"accel-sim", write_accel_sim, false},
 };
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace cutrace {
 bool write_perfetto(Inputs& inputs, Output& output);
 bool write_sqlite(Inputs& inputs, Output& output);
 bool write_prometheus(Inputs& inputs, Output& output);
+bool write_accel_sim(Inputs& inputs, Output& output);
 
 // One process's events, on the time line that all of an export's share.
 struct ExportedProcess {

@@ -68,8 +68,8 @@ function wholeSteps(base) {
 function logSplits(format, low, high) {
   const base = format === "bytes" ? 2 : 10;
   let splits = wholeSteps(base).filter((step) => step >= low && step <= high);
-  if (base === 10 && splits.length > 7) splits = splits.filter((step) => /^10*$/.test(step));
-  return splits.filter((_, i) => i % Math.ceil(splits.length / 7) === 0);
+  if (base === 10 && splits.length > 4) splits = splits.filter((step) => /^10*$/.test(step));
+  return splits.filter((_, i) => i % Math.ceil(splits.length / 4) === 0);
 }
 
 // Bins begin at each power of two, and half-way to the next.

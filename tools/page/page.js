@@ -57,6 +57,7 @@ function makeTables(report) {
   const count = ["count", "count", "count"];
   const mean = ["mean", "time", (row) => row.total_ns / row.count];
   const site = ["site", "name", (row) => row.site ?? "(unknown)"];
+  const sizes = (key) => (row) => row[key]?.join("x").replace(/(x1)+$/, "");
   const { time } = report;
   const parts = [["start-up", time.startup_ns], ["waiting for the GPU", time.waiting_ns],
     ["copying", time.copying_ns], ["allocating", time.allocating_ns], ["launching", time.launching_ns],
@@ -75,8 +76,20 @@ function makeTables(report) {
     paging: tableOf("Paging", report.paging.allocations, [site, ["GPU faults", "count", "gpu_faults"],
       ["CPU faults", "count", "cpu_faults"], ["faulting", "time", "fault_ns"],
       ["to the GPU", "bytes", "to_device_bytes"], ["to the host", "bytes", "to_host_bytes"]]),
+    launches: tableOf("Launches", report.launches, [["kernel", "name", "name"], count, ...times("total"),
+      ["grid", "text", sizes("grid")], ["block", "text", sizes("block")], ["cluster", "text", sizes("cluster")],
+      ["registers", "count", "registers"],
+      ["shared", "bytes", (row) => row.static_shared_bytes + row.dynamic_shared_bytes],
+      ["SMs", "text", (row) => row.multiprocessors && `${row.multiprocessors}${row.green_context ? ", green" : ""}`],
+      ["waves", "ratio", "waves_per_sm"], ["occupancy", "percent", "occupancy_percent"],
+      ["limited by", "text", "limited_by"], ["queued", "time", "mean_queued_ns"]]),
+    counters: tableOf("Counters", report.counters ?? [], [["launch", "count", "launch"], ["kernel", "name", "name"],
+      ["verdict", "label", (row) => row.verdict ?? row.problem],
+      ...["compute", "memory", "DRAM", "L2", "L1", "occupancy"]
+        .map((name) => [name, "percent", `${name.toLowerCase()}_percent`]),
+      ["cycles", "count", "cycles"], ...times("duration")]),
     ranges: tableOf("NVTX ranges", report.ranges,
-      [["name", "name", "name"], ["style", "text", "style"], count, ...times("total", "min", "max")]),
+      [["name", "label", "name"], ["style", "text", "style"], count, ...times("total", "min", "max")]),
   };
 }
 
@@ -96,6 +109,7 @@ function evidence(finding, report, tables, latency) {
   for (const [id, text, rows, test] of [
     ["kernels", "The GPU work", [...report.kernels, ...report.graphs, ...report.transfers],
       (row) => row.name === finding.culprit],
+    ["launches", "Its launches", report.launches, (row) => row.name === finding.culprit],
     ["allocations", "The allocations", report.allocations, (row) => row.site && sites.includes(row.site)],
     ["paging", "The paging", report.paging.allocations, (row) => row.site && sites.includes(row.site)],
   ]) {
@@ -143,16 +157,16 @@ function jobSection() {
 }
 
 function heading(report, index, sections) {
-  const facts = [processName(report), report.devices[0]?.name, report.mode, report.state,
+  const facts = [processName(report), report.devices[0]?.name, report.counters ? "counters" : report.mode, report.state,
     formats.time(report.duration_ns), `${formats.count(report.dropped)} dropped`];
   const chosen = (event) => {
     showProcess(Number(event.target.value));
     document.querySelector("header select").focus();
   };
   return element("header", null,
-    element("h1", null, `cutrace: ${shortName(report.command, 100)}`),
+    element("h1", null, `cutrace: ${formats.label(report.command)}`),
     note(facts.filter(Boolean).join(" · ")),
-    report.mode_reason && note(`Light, because ${report.mode_reason}`),
+    report.mode_reason && note(`${report.counters ? "No counters" : "Light"}, because ${report.mode_reason}`),
     report.attached && note("An attached window: allocations from before it are unknown."),
     report.window && note(`Recorded ${report.window.limit}`),
     report.problems.map((problem) => note(`Incomplete: ${problem}`)),
@@ -173,7 +187,7 @@ function showProcess(index) {
   const [counts, memory] = [liveCountCharts(report), memoryCharts(report)];
   // Every program has a start-up, so that never comes first.
   const findings = [...report.findings].sort((a, b) => a.is_startup - b.is_startup);
-  const sections = [
+  const sections = report.counters ? [section("counters", "Counters", tables.counters)] : [
     section("findings", "Findings",
       findings.every((finding) => finding.is_startup) && note("None beyond start-up."),
       findings.map((finding) => findingCard(finding, report, tables, latency))),
@@ -184,12 +198,13 @@ function showProcess(index) {
     section("time", "Where the time went", tables.time),
     section("calls", "Calls", tables.calls),
     section("kernels", "GPU work", tables.kernels),
+    report.launches.length > 0 && section("launches", "Launches", tables.launches),
     section("allocations", "Allocations", tables.allocations),
     report.paging.allocations.length > 0 && section("paging", "Paging", tables.paging),
     report.ranges.length > 0 && section("ranges", "NVTX ranges", tables.ranges),
     merged && jobSection(),
   ].filter(Boolean);
-  document.title = printable(`cutrace: ${shortName(report.command, 60)}`);
+  document.title = printable(`cutrace: ${formats.label(report.command)}`);
   document.querySelector("header").replaceWith(heading(report, index, sections));
   document.querySelector("main").replaceChildren(...sections);
   shownProcess = index;

@@ -157,6 +157,7 @@ class Timeline {
       "=": () => this.zoom(0.5, around),
       "-": () => this.zoom(2, around),
       f: () => this.zoomTo(span),
+      F: () => this.zoomTo(span),
       Enter: () => this.select(link[span] >= 0 ? link[span] : span),
       Home: () => this.show(this.first, this.last),
     }[event.key];

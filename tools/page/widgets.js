@@ -49,9 +49,12 @@ function scaled(value, step, units) {
 const formats = {
   text: (value) => value,
   name: (value) => shortName(value),
+  label: (value) => (value.length > 90 ? `${value.slice(0, 87)}...` : value),
   count: (value) => value.toLocaleString("en-US"),
   time: (value) => scaled(value, 1000, ["ns", "µs", "ms", "s"]),
   bytes: (value) => scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]),
+  ratio: (value) => value.toFixed(2),
+  percent: (value) => `${value.toFixed(1)}%`,
   share: (value) => `${(100 * value).toFixed(1)}%`,
 };
 
@@ -59,7 +62,7 @@ const formats = {
 function sortableTable(label, rows, columns) {
   const firstRows = 25;
   const valueOf = (row, [, , key]) => (typeof key === "function" ? key(row) : row[key]);
-  const isText = (column) => column[1] === "text" || column[1] === "name";
+  const isText = (column) => ["text", "name", "label"].includes(column[1]);
   const body = element("tbody");
   const more = element("button", { onclick: () => fill(Infinity) }, `Show all ${rows.length}`);
   let shown = firstRows;
@@ -70,7 +73,7 @@ function sortableTable(label, rows, columns) {
     const value = valueOf(row, column);
     if (value instanceof Node) return element("td", { class: "text" }, value);
     const text = value == null ? "-" : formats[column[1]](value);
-    const title = column[1] === "name" && value != null && text !== value ? printable(value) : null;
+    const title = isText(column) && value != null && text !== value ? printable(value) : null;
     return element("td", { class: isText(column) ? `text ${column[1]}` : null, title }, text);
   }
 

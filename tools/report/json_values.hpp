@@ -47,4 +47,7 @@ Json stack_json(const Analysis& analysis, Ref stack);
 // `time`, `window`, `allocations`, `memory_over_time`, `paging` and `ranges`.
 Json site_tables_json(const Analysis& analysis);
 
+// `launches` and `counters`.
+Json kernel_tables_json(const Analysis& analysis);
+
 }  // namespace cutrace

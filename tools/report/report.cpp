@@ -21,7 +21,7 @@ bool write_text(Inputs& inputs, const ReportOptions& options, Output& output) {
   Job job;
   std::vector<std::string> parts;
   const size_t read = inputs.each_analysis(style, [&](const Analysis& analysis) {
-    if (has_job) job.add(analysis);
+    if (has_job && (asks_for_job || !analysis.capture.has_flag(flag_counters))) job.add(analysis);
     if (!asks_for_job || !is_whole) parts.push_back(report_text(analysis, tables, options.calls));
     std::erase_if(unseen_calls, [&](const std::string& name) {
       return std::any_of(analysis.operations.begin(), analysis.operations.end(),
@@ -32,7 +32,7 @@ bool write_text(Inputs& inputs, const ReportOptions& options, Output& output) {
   for (const std::string& name : unseen_calls) {
     inputs.add_problem("no call named " + name + " was recorded; --table calls lists them");
   }
-  if (has_job) parts.insert(parts.begin(), job_text(job, style, asks_for_job));
+  if (!job.processes.empty()) parts.insert(parts.begin(), job_text(job, style, asks_for_job));
   for (const std::string& part : parts) output << (&part == parts.data() ? "" : "\n") << part;
   return true;
 }

@@ -1,5 +1,6 @@
 // Nsight Systems' summary tables, added up over all processes, and the lists of the JSON report.
 #include "analysis/sections.hpp"
+#include "tools/common/csv.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/export/nsys_names.hpp"
 #include "tools/report/formats.hpp"
@@ -8,22 +9,11 @@
 namespace cutrace {
 namespace {
 
-// A spreadsheet runs a cell that starts like a formula, quoted or not.
-std::string text_cell(std::string_view raw) {
-  std::string text = printable(raw);
-  const std::string_view start = trimmed(text).substr(0, 1);
-  if (start.find_first_of("=+-@") == 0) text.insert(0, 1, '\'');
-  if (text.find_first_of("\",;") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
-
 using Summary = std::map<std::string, Distribution>;  // by the cells that end its row
 
 void add_calls(const Analysis& analysis, Summary& summary) {
   for (const auto& [id, call] : analysis.capture.calls) {
-    if (call.figures.count > 0) summary[text_cell(call.name)].add(call.figures);
+    if (call.figures.count > 0) summary[csv_text(call.name)].add(call.figures);
   }
 }
 
@@ -34,7 +24,7 @@ void add_work_times(const Analysis& analysis, Summary& summary, Name name_of) {
   for (const auto& [ref, work] : analysis.capture.works) {
     const std::string name = work.count > 0 ? name_of(work) : "";
     if (name.empty()) continue;
-    rows[ref] = &summary[text_cell(name)];
+    rows[ref] = &summary[csv_text(name)];
     rows[ref]->add_totals(work.count, work.total_ns, work.min_ns, work.max_ns);
   }
   for (const GpuEvent& event : analysis.timeline->gpu) {
@@ -70,7 +60,7 @@ void add_ranges(const Analysis& analysis, Summary& summary) {
   for (const auto& [key, range] : analysis.capture.sites.ranges) {
     if (key.second == RangeStyle::mark || range.count == 0) continue;
     rows[key] = &summary[(key.second == RangeStyle::push_pop ? "PushPop," : "StartEnd,") +
-                         text_cell(':' + std::string(analysis.capture.text(key.first)))];
+                         csv_text(':' + std::string(analysis.capture.text(key.first)))];
     rows[key]->add_totals(range.count, range.total_ns, range.min_ns, range.max_ns);
   }
   for (const TimedRange& range : analysis.timeline->ranges) {
@@ -148,7 +138,7 @@ bool write_list(Inputs& inputs, const std::string& name, std::string_view keys, 
     for (const Json& entry : process.at(name)) {
       for (const std::string& key : columns) {
         const Json& value = (entry.contains(key) ? entry : process).at(key);
-        if (value.is_string()) output << text_cell(value.get_ref<const std::string&>());
+        if (value.is_string()) output << csv_text(value.get_ref<const std::string&>());
         if (value.is_number()) output << value.dump();
         output << (&key == &columns.back() ? "\n" : ",");
       }

@@ -251,6 +251,7 @@ Json process_json(const Analysis& analysis) {
        {{"managed", live_count_json(analysis, analysis.managed_effect, MemoryKind::managed)},
         {"pinned", live_count_json(analysis, analysis.pinned_effect, MemoryKind::pinned)}}}};
   process.update(site_tables_json(analysis));
+  process.update(kernel_tables_json(analysis));
   return process;
 }
 

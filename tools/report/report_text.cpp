@@ -30,7 +30,11 @@ class TextReport {
     note(cut_to(capture_.command, 2 * style_.width) + " on " + cut_to(capture_.host, 64) + ", " +
          time(analysis_.totals.duration_ns) +
          (capture_.has_flag(flag_attached) ? " recorded" : " from its first CUDA call"));
-    if (!capture_.mode_reason.empty()) note("light, because " + printable(capture_.mode_reason));
+    const bool has_counters = capture_.has_flag(flag_counters);
+    if (!capture_.mode_reason.empty()) {
+      note((has_counters ? "no counters, because " : "light, because ") +
+           printable(capture_.mode_reason));
+    }
     if (const std::string window = window_sentence(analysis_); !window.empty()) note(window);
     if (const std::string startup = startup_sentence(analysis_); !startup.empty()) note(startup);
     for (const OpenCall& open : capture_.open_calls) {
@@ -229,6 +233,8 @@ constexpr std::pair<const char*, Lines (TextReport::*)() const> parts[] = {
     {"time", &TextReport::part<time_part>},
     {"calls", &TextReport::calls},
     {"kernels", &TextReport::kernels},
+    {"launches", &TextReport::part<launches_part>},
+    {"counters", &TextReport::part<counters_part>},
     {"memory", &TextReport::memory},
     {"allocations", &TextReport::part<allocations_part>},
     {"paging", &TextReport::part<paging_part>},
@@ -270,7 +276,9 @@ std::string report_text(const Analysis& analysis, const std::vector<std::string>
     append(lines, part);
   };
   for (const auto& [name, part] : parts) {
-    if (!chosen || has(tables, name)) add((report.*part)());
+    const bool by_default =
+        !analysis.capture.has_flag(flag_counters) || part == &TextReport::part<counters_part>;
+    if (chosen ? has(tables, name) : by_default) add((report.*part)());
   }
   size_t details = 0;
   for (const Operation& operation : analysis.operations) {

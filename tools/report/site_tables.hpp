@@ -1,4 +1,4 @@
-// The parts of the text report about time, allocations, paging and ranges.
+// The parts of the text report that have files of their own.
 #pragma once
 
 #include "analysis/analysis.hpp"
@@ -21,5 +21,7 @@ Lines time_part(const PartWriter& writer);
 Lines allocations_part(const PartWriter& writer);
 Lines paging_part(const PartWriter& writer);
 Lines ranges_part(const PartWriter& writer);
+Lines launches_part(const PartWriter& writer);
+Lines counters_part(const PartWriter& writer);
 
 }  // namespace cutrace

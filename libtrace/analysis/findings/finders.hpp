@@ -21,6 +21,7 @@ std::vector<Finding> find_pool_release(const Analysis& analysis);
 std::vector<Finding> find_queue_full(const Analysis& analysis);
 std::vector<Finding> find_readback_stall(const Analysis& analysis);
 std::vector<Finding> find_thread_contention(const Analysis& analysis);
+std::vector<Finding> find_underfilled_gpu(const Analysis& analysis);
 
 struct Finder {
   std::string_view id;
@@ -46,6 +47,7 @@ inline constexpr Finder finders[] = {
     {"default-stream", find_default_stream, flag_had_gpu},
     {"thread-contention", find_thread_contention},
     {"launch-bound", find_launch_bound},
+    {"underfilled-gpu", find_underfilled_gpu, flag_had_gpu},
 };
 
 }  // namespace cutrace

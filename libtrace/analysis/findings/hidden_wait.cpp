@@ -1,5 +1,6 @@
 // `hidden-wait`: a call that is no sync spent its time waiting for earlier GPU work.
 #include "analysis/findings/finders.hpp"
+#include "analysis/launches.hpp"
 #include "analysis/site_groups.hpp"
 #include "analysis/unfinished.hpp"
 
@@ -144,6 +145,7 @@ std::vector<Finding> find_hidden_waits(const Analysis& analysis) {
   for (const auto& [ref, site] : analysis.capture.sites.calls) {
     sites[&analysis.operation_of(site.call)].emplace_back(ref, &site);
   }
+  const std::vector<LaunchRow> underfilled = underfilled_launches(analysis.capture);
   std::vector<Finding> findings;
   for (const Operation& operation : analysis.operations) {
     if (operation.category == Category::sync || findings.size() == max_findings) continue;
@@ -155,6 +157,11 @@ std::vector<Finding> find_hidden_waits(const Analysis& analysis) {
     }
     if (!finding || finding->time_ns < min_finding_ns) continue;
     finding->advice = advice_for(operation.category, analysis.capture.work(finding->culprit));
+    for (const LaunchRow& row : underfilled) {
+      if (row.runs.work != finding->culprit) continue;
+      finding->summary += " The kernel runs " + describe_fill(row) + '.';
+      break;
+    }
     relate_launches(*finding, analysis);
     findings.push_back(std::move(*finding));
   }

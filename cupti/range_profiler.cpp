@@ -1,0 +1,216 @@
+#include "cupti/range_profiler.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "support/dynamic_linker.hpp"
+
+#if __has_include(<cupti_range_profiler.h>)
+#include <cupti_profiler_host.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
+
+// Zeroed parameters that know their own size.
+#define PARAMETERS(name)                                       \
+  [] {                                                         \
+    CUpti_##name##_Params parameters{};                        \
+    parameters.structSize = CUpti_##name##_Params_STRUCT_SIZE; \
+    return parameters;                                         \
+  }()
+
+namespace cutrace {
+namespace {
+
+std::string fix_for(CUptiResult result) {
+  switch (result) {
+    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
+    case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES:
+      return "this user may not read the GPU's counters; run as root (in a container, with "
+             "SYS_ADMIN), or have the driver loaded with NVreg_RestrictProfilingToAdminUsers=0";
+    case CUPTI_ERROR_HARDWARE_BUSY:
+      return "another tool holds the counters; end it, or pause DCGM with dcgmi profile --pause";
+    case CUPTI_ERROR_INVALID_CONTEXT:
+      return "this CUPTI cannot count in that kind of context; use an ordinary one";
+    case CUPTI_ERROR_NOT_SUPPORTED:
+    case CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED:
+    case CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED:
+    case CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED:
+    case CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED:
+    case CUPTI_ERROR_INVALID_CHIP_NAME:
+      return "this GPU or context has no counters that this CUPTI can read; use an ordinary "
+             "context "
+             "on a whole GPU, and the CUPTI of the driver's CUDA version";
+    default:
+      return "check that no other profiler or DCGM holds the counters, that the GPU has free "
+             "memory for a replay, and that libnvperf_host.so is beside libcupti";
+  }
+}
+
+}  // namespace
+
+template <typename Parameters>
+CUptiResult RangeProfiler::try_call(const char* function, Parameters& parameters) const {
+  void* address = find_symbol(api_.library, function);
+  if (address == nullptr) {
+    throw CuptiUnavailable(api_.path + " has no " + function +
+                           "; set CUTRACE_CUPTI to the libcupti of CUDA 12.6 or later");
+  }
+  return reinterpret_cast<CUptiResult (*)(Parameters*)>(address)(&parameters);
+}
+
+template <typename Parameters>
+Parameters RangeProfiler::call(const char* function, Parameters parameters) const {
+  const CUptiResult result = try_call(function, parameters);
+  if (result == CUPTI_SUCCESS) return parameters;
+  throw CuptiUnavailable(function + (" gave " + api_.name_of(result)) + ": " + fix_for(result));
+}
+
+RangeProfiler::RangeProfiler(const CuptiApi& api) : api_(api) {
+  call("cuptiProfilerInitialize", PARAMETERS(Profiler_Initialize));
+}
+
+void* RangeProfiler::new_host(const char* chip, const std::vector<uint8_t>& availability,
+                              std::vector<const char*> metrics) const {
+  auto start = PARAMETERS(Profiler_Host_Initialize);
+  start.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+  start.pChipName = chip;
+  start.pCounterAvailabilityImage = availability.data();
+  auto add = PARAMETERS(Profiler_Host_ConfigAddMetrics);
+  add.pHostObject = call("cuptiProfilerHostInitialize", start).pHostObject;
+  add.ppMetricNames = metrics.data();
+  add.numMetrics = metrics.size();
+  if (try_call("cuptiProfilerHostConfigAddMetrics", add) == CUPTI_SUCCESS) return add.pHostObject;
+  delete_host(add.pHostObject);
+  return nullptr;
+}
+
+void RangeProfiler::delete_host(void* host) const {
+  auto end = PARAMETERS(Profiler_Host_Deinitialize);
+  end.pHostObject = static_cast<CUpti_Profiler_Host_Object*>(host);
+  try_call("cuptiProfilerHostDeinitialize", end);
+}
+
+RangeProfiler::Plan RangeProfiler::make_plan(CUcontext context, int device) const {
+  Plan plan;
+  auto chip = PARAMETERS(Device_GetChipName);
+  chip.deviceIndex = static_cast<size_t>(device);
+  auto available = PARAMETERS(Profiler_GetCounterAvailability);
+  available.ctx = context;
+  available = call("cuptiProfilerGetCounterAvailability", available);
+  plan.availability.resize(available.counterAvailabilityImageSize);
+  available.pCounterAvailabilityImage = plan.availability.data();
+  call("cuptiProfilerGetCounterAvailability", available);
+
+  const char* name = call("cuptiDeviceGetChipName", chip).pChipName;
+
+  // A GPU may lack some: one that shares the host's memory has no DRAM. Each is tried alone, since
+  // a failure spoils the host object. They are then added at once, for a third of the passes.
+  for (size_t counter = 0; counter < counter_kinds; ++counter) {
+    void* trial = new_host(name, plan.availability, {counter_metrics[counter]});
+    if (trial == nullptr) continue;
+    delete_host(trial);
+    plan.counters.push_back(static_cast<Counter>(counter));
+    plan.metrics.push_back(counter_metrics[counter]);
+  }
+  if (!plan.metrics.empty()) plan.host = new_host(name, plan.availability, plan.metrics);
+  if (plan.host == nullptr) throw CuptiUnavailable(fix_for(CUPTI_ERROR_NOT_SUPPORTED));
+  auto* host = static_cast<CUpti_Profiler_Host_Object*>(plan.host);
+
+  auto size = PARAMETERS(Profiler_Host_GetConfigImageSize);
+  size.pHostObject = host;
+  plan.config.resize(call("cuptiProfilerHostGetConfigImageSize", size).configImageSize);
+  auto config = PARAMETERS(Profiler_Host_GetConfigImage);
+  config.pHostObject = host;
+  config.configImageSize = plan.config.size();
+  config.pConfigImage = plan.config.data();
+  call("cuptiProfilerHostGetConfigImage", config);
+  return plan;
+}
+
+void RangeProfiler::begin(CUcontext context, int device) {
+  if (!plans_.contains(device)) plans_.emplace(device, make_plan(context, device));
+  plan_ = &plans_.at(device);
+  auto enable = PARAMETERS(RangeProfiler_Enable);
+  enable.ctx = context;
+  auto* profiler = call("cuptiRangeProfilerEnable", enable).pRangeProfilerObject;
+  profiler_ = profiler;
+
+  auto size = PARAMETERS(RangeProfiler_GetCounterDataSize);
+  size.pRangeProfilerObject = profiler;
+  size.pMetricNames = plan_->metrics.data();
+  size.numMetrics = plan_->metrics.size();
+  size.maxNumOfRanges = size.maxNumRangeTreeNodes = 1;
+  image_.assign(call("cuptiRangeProfilerGetCounterDataSize", size).counterDataSize, 0);
+  auto blank = PARAMETERS(RangeProfiler_CounterDataImage_Initialize);
+  blank.pRangeProfilerObject = profiler;
+  blank.counterDataSize = image_.size();
+  blank.pCounterData = image_.data();
+  call("cuptiRangeProfilerCounterDataImageInitialize", blank);
+
+  auto config = PARAMETERS(RangeProfiler_SetConfig);
+  config.pRangeProfilerObject = profiler;
+  config.configSize = plan_->config.size();
+  config.pConfig = plan_->config.data();
+  config.counterDataImageSize = image_.size();
+  config.pCounterDataImage = image_.data();
+  config.range = CUPTI_AutoRange;
+  config.replayMode = CUPTI_KernelReplay;
+  config.maxRangesPerPass = 1;
+  config.numNestingLevels = config.minNestingLevel = config.targetNestingLevel = 1;
+  call("cuptiRangeProfilerSetConfig", config);
+  auto start = PARAMETERS(RangeProfiler_Start);
+  start.pRangeProfilerObject = profiler;
+  call("cuptiRangeProfilerStart", start);
+}
+
+CounterValues RangeProfiler::end() {
+  auto stop = PARAMETERS(RangeProfiler_Stop);
+  auto decode = PARAMETERS(RangeProfiler_DecodeData);
+  stop.pRangeProfilerObject = decode.pRangeProfilerObject =
+      static_cast<CUpti_RangeProfiler_Object*>(profiler_);
+  call("cuptiRangeProfilerStop", stop);
+  call("cuptiRangeProfilerDecodeData", decode);
+  auto info = PARAMETERS(RangeProfiler_GetCounterDataInfo);
+  info.pCounterDataImage = image_.data();
+  info.counterDataImageSize = image_.size();
+  if (call("cuptiRangeProfilerGetCounterDataInfo", info).numTotalRanges == 0) {
+    throw CuptiUnavailable("the driver counted nothing for it: " +
+                           fix_for(CUPTI_ERROR_NOT_SUPPORTED));
+  }
+
+  std::vector<double> read(plan_->metrics.size());
+  auto evaluate = PARAMETERS(Profiler_Host_EvaluateToGpuValues);
+  evaluate.pHostObject = static_cast<CUpti_Profiler_Host_Object*>(plan_->host);
+  evaluate.pCounterDataImage = image_.data();
+  evaluate.counterDataImageSize = image_.size();
+  evaluate.ppMetricNames = plan_->metrics.data();
+  evaluate.numMetrics = read.size();
+  evaluate.pMetricValues = read.data();
+  call("cuptiProfilerHostEvaluateToGpuValues", evaluate);
+  release();
+  CounterValues values;
+  values.fill(std::nan(""));
+  for (size_t i = 0; i < read.size(); ++i) values[plan_->counters[i]] = read[i];
+  return values;
+}
+
+void RangeProfiler::release() {
+  auto disable = PARAMETERS(RangeProfiler_Disable);
+  disable.pRangeProfilerObject =
+      static_cast<CUpti_RangeProfiler_Object*>(std::exchange(profiler_, nullptr));
+  if (disable.pRangeProfilerObject != nullptr) try_call("cuptiRangeProfilerDisable", disable);
+}
+
+}  // namespace cutrace
+
+#else
+
+cutrace::RangeProfiler::RangeProfiler(const CuptiApi& api) : api_(api) {
+  throw CuptiUnavailable(
+      "cutrace was built with a CUDA older than 12.6; build it with a newer one");
+}
+void cutrace::RangeProfiler::begin(CUcontext, int) {}
+cutrace::CounterValues cutrace::RangeProfiler::end() { return {}; }
+void cutrace::RangeProfiler::release() {}
+
+#endif

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "capture/kernel_layout.hpp"
+#include "cupti/api.hpp"
+
+namespace cutrace {
+
+// CUPTI's range profiler, for one kernel at a time. The driver replays the kernel for as many
+// passes as the counters need, and puts its memory back before each. The counters are held only
+// meanwhile, and no clock or setting is touched. Each function throws CuptiUnavailable.
+class RangeProfiler {
+ public:
+  explicit RangeProfiler(const CuptiApi& api);
+
+  // Before and after one launch. After a failure, call release().
+  void begin(CUcontext context, int device);
+  CounterValues end();
+  void release();
+
+ private:
+  // What a kind of GPU can count, and how.
+  struct Plan {
+    void* host = nullptr;
+    std::vector<Counter> counters;
+    std::vector<const char*> metrics;
+    std::vector<uint8_t> availability, config;
+  };
+
+  template <typename Parameters>
+  CUptiResult try_call(const char* function, Parameters& parameters) const;
+  template <typename Parameters>
+  Parameters call(const char* function, Parameters parameters) const;
+  // Null if the chip lacks one of the metrics.
+  void* new_host(const char* chip, const std::vector<uint8_t>& availability,
+                 std::vector<const char*> metrics) const;
+  void delete_host(void* host) const;
+  Plan make_plan(CUcontext context, int device) const;
+
+  const CuptiApi& api_;
+  std::map<int, Plan> plans_;
+  Plan* plan_ = nullptr;
+  void* profiler_ = nullptr;
+  std::vector<uint8_t> image_;
+};
+
+}  // namespace cutrace

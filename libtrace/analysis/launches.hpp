@@ -1,0 +1,39 @@
+// How kernels were launched, and what that leaves of the GPU.
+#pragma once
+
+#include "analysis/analysis.hpp"
+#include "analysis/occupancy.hpp"
+
+namespace cutrace {
+
+// The runs of one kernel with one shape in one context.
+struct LaunchRow {
+  LaunchesBlock runs{};
+  LaunchShape shape{};
+  const Device* device = nullptr;
+  bool in_green_context = false;
+  uint32_t multiprocessors = 0;  // that it could use, or 0 if unknown
+  std::optional<Occupancy> occupancy{};
+
+  // From the launch's return to the kernel's start, for the runs that the events hold.
+  uint64_t queued_runs = 0, queued_ns = 0, max_queued_ns = 0;
+};
+
+// Longest in total first.
+std::vector<LaunchRow> launch_rows(const Capture& capture);
+void add_queueing(std::vector<LaunchRow>& rows, const Timeline& timeline);
+
+// "one thread on a 132-SM card", or "4 blocks of 256 threads in a 32-SM green context".
+std::string describe_fill(const LaunchRow& row);
+
+// The runs of long kernels that use a sliver of the GPU, longest first.
+std::vector<LaunchRow> underfilled_launches(const Capture& capture);
+
+// One line on what limits a kernel, from its counters. docs/kernels.md has the rule.
+struct Bottleneck {
+  std::string_view id;
+  std::string sentence;
+};
+Bottleneck bottleneck_of(const CounterValues& values);
+
+}  // namespace cutrace
