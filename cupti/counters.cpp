@@ -121,7 +121,10 @@ class CounterSession {
     const auto fill = [&](CountersBlock& fresh) {
       fresh = {fresh.header, launch->launch, launch->work, why, launch->device, 0, values};
     };
-    if (process_.writer.append<CountersBlock>(Need::detail, fill) != nullptr) return;
+    if (process_.writer.afford_names(mention_cost(process_.works.name_of(launch->work))) &&
+        process_.writer.append<CountersBlock>(Need::detail, fill) != nullptr) {
+      return;
+    }
     add_shared(process_.losses().gpu_dropped, 1);
     to_count_ = 0;
   }

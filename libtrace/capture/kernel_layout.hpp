@@ -21,7 +21,7 @@ struct LaunchShape {
   uint64_t blocks() const { return uint64_t{grid[0]} * grid[1] * grid[2]; }
   uint64_t threads_per_block() const { return uint64_t{block[0]} * block[1] * block[2]; }
 
-  auto operator<=>(const LaunchShape&) const = default;
+  auto operator<=>(const LaunchShape&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // Never changes.

@@ -228,14 +228,12 @@ class Builder {
     capture_.green_contexts[block.context] = block.multiprocessors;
   }
 
-  // Names are cut where a launch is printed, so one kernel's many launches cost no more than
-  // others.
   void take(Ref, CountersBlock block, Bytes) {
     if (capture_.counters.size() == max_counted_launches) return reject();
     for (double& value : block.values) {
       if (!(value >= 0 && value < 1e18)) value = std::nan("");
     }
-    capture_.counters.push_back(block);
+    if (afford(capture_.work(block.work).name)) capture_.counters.push_back(block);
   }
 
   Capture& capture_;

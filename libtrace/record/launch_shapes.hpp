@@ -5,14 +5,14 @@
 
 #include "capture/event_layout.hpp"
 #include "capture/kernel_layout.hpp"
-#include "capture/writer.hpp"
+#include "record/work_names.hpp"
 
 namespace cutrace {
 
 // Gives each way of launching a kernel one block, and adds up its runs. Safe from any thread.
 class LaunchShapes {
  public:
-  explicit LaunchShapes(CaptureWriter& writer) : writer_(writer) {}
+  LaunchShapes(CaptureWriter& writer, const WorkNames& names) : writer_(writer), names_(names) {}
 
   // 0 when there is no room, which is counted.
   Ref intern(const LaunchShape& shape) {
@@ -34,9 +34,12 @@ class LaunchShapes {
       const auto fill = [&](LaunchesBlock& fresh) {
         fresh = {fresh.header, run.work, run.detail, run.device, run.context, 0, 0};
       };
-      LaunchesBlock* block = launches_.size() < max_shapes
-                                 ? writer_.append<LaunchesBlock>(Need::listing, fill)
-                                 : nullptr;
+      // Each row repeats the kernel's name in a report. Others need most of that budget more.
+      const uint64_t cost = mention_cost(names_.name_of(run.work));
+      const bool has_room = launches_.size() < max_shapes &&
+                            (named_bytes_ += cost) <= name_budget / 4 && writer_.afford_names(cost);
+      LaunchesBlock* block =
+          has_room ? writer_.append<LaunchesBlock>(Need::listing, fill) : nullptr;
       if (block == nullptr) return add_shared(writer_.header().losses.table_entries, 1);
       found = launches_.emplace(key, block).first;
     }
@@ -54,6 +57,8 @@ class LaunchShapes {
   using Key = std::array<uint32_t, 3>;
 
   CaptureWriter& writer_;
+  const WorkNames& names_;
+  uint64_t named_bytes_ = 0;
   std::mutex mutex_;
   std::map<LaunchShape, Ref> shapes_;
   std::map<Key, LaunchesBlock*> launches_;

@@ -49,7 +49,7 @@ void count_in_window(const RangeName& name, int change) {
   if (process_has_recorder()) process_recorder()->window.update();
 }
 
-void close(RangeStyle style, const RangeName& name, uint64_t start_ns) {
+void finish_range(RangeStyle style, const RangeName& name, uint64_t start_ns) {
   record_range(style, name, start_ns, now_ns());
   count_in_window(name, -1);
 }
@@ -126,7 +126,7 @@ void pop_range(const void* domain) {
   const Pushed range = *found;
   open.erase(found.base() - 1);
   pushed_range = open.empty() ? nullptr : open.back().name;
-  close(RangeStyle::push_pop, *range.name, range.start_ns);
+  finish_range(RangeStyle::push_pop, *range.name, range.start_ns);
 }
 
 uint64_t start_range(const RangeName& name) {
@@ -159,7 +159,7 @@ void end_range(uint64_t id) {
   if (latest_open_id.compare_exchange_strong(id, earlier)) {
     started_range = earlier != 0 ? slot(earlier).name.load() : nullptr;
   }
-  if (name != nullptr) close(RangeStyle::start_end, *name, start_ns);
+  if (name != nullptr) finish_range(RangeStyle::start_end, *name, start_ns);
 }
 
 void mark(const RangeName& name) {

@@ -32,7 +32,7 @@ Recorder::Recorder(const RecorderOptions& options)
       ring(writer),
       ledger(writer),
       works(writer),
-      shapes(writer),
+      shapes(writer, works),
       stacks(writer),
       window(writer, options.window) {
   FileHeader& file = header();

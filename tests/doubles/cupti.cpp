@@ -164,6 +164,26 @@ void on_work(const GpuWork& work) {
   buffer.open = (buffer.work.size() + 1) * sizeof(Record) <= buffer.size;
 }
 
+// Has the program's one context pass for a green one.
+void announce_green_context([[maybe_unused]] long long multiprocessors) {
+#if CUPTI_API_VERSION >= 23
+  static std::atomic<bool> announced{false};
+  if (multiprocessors == 0 || !state().kinds[CUPTI_ACTIVITY_KIND_CONTEXT] ||
+      announced.exchange(true))
+    return;
+  CUpti_ActivityContext3 context{};
+  context.kind = CUPTI_ACTIVITY_KIND_CONTEXT;
+  context.contextId = 1;
+  context.isGreenContext = 1;
+  context.numMultiprocessors = static_cast<uint16_t>(multiprocessors);
+  Buffer buffer;
+  size_t max_records = 0;
+  state().request(&buffer.data, &buffer.size, &max_records);
+  std::memcpy(buffer.data, &context, sizeof context);
+  state().complete(nullptr, 0, buffer.data, buffer.size, sizeof(Record));
+#endif
+}
+
 }  // namespace
 
 extern "C" {
@@ -272,6 +292,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   usleep(static_cast<useconds_t>(setting("DOUBLE_FLUSH_MS") * 1000));
+  announce_green_context(setting("DOUBLE_GREEN_SMS"));
   std::vector<Buffer> ready;
   std::unique_lock lock(state().mutex);
   const uint64_t time = now();

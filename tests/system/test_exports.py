@@ -166,7 +166,8 @@ class SqliteExport(TracingTest):
 
     def test_page_faults_and_migrations(self):
         path = self.export(add_paging_events(self.recorded("slow_free.full")))
-        moves = "select copyKind, bytes, end - start from CUPTI_ACTIVITY_KIND_MEMCPY where virtualAddress"
+        moves = """select copyKind, bytes, end - start from CUPTI_ACTIVITY_KIND_MEMCPY
+            where virtualAddress"""
         self.assertEqual(sorted(self.query(path, moves)), [(11, 4096, 2000), (12, 4096, 2000)])
         faults = """select numberOfPageFaults from CUDA_UM_GPU_PAGE_FAULT_EVENTS
             join CUDA_UM_CPU_PAGE_FAULT_EVENTS using (address)"""

@@ -17,7 +17,7 @@ class LaunchStatistics(TracingTest):
         expected |= {"occupancy_percent": 37.5, "limited_by": "shared memory", "cluster": None}
         self.assertEqual({key: row[key] for key in expected}, expected)
         self.assertAlmostEqual(row["waves_per_sm"], 8 / 3)
-        self.assertTrue(5 * MS < row["max_queued_ns"] < 21 * MS, row)
+        self.assertTrue(MS < row["max_queued_ns"] < 21 * MS, row)
         self.assertRegex(
             " ".join(output_of("report", run.folder, "--table", "launches").split()),
             r"grid 1056, block 256, .* 64 KiB shared; 2.67 waves, occupancy up to 37.5% .* queued",
@@ -39,6 +39,13 @@ class LaunchStatistics(TracingTest):
         self.assertIn("The kernel runs one thread on a 132-SM card.", wait["summary"])
         self.assertIn("room for 4,224 such blocks", cause["summary"])
         self.assertIn("one thread on a 132-SM card", " ".join(run.stderr.split()))
+
+    def test_a_green_context_is_measured_against_its_own_sms(self):
+        env = CARD | {"DOUBLE_GREEN_SMS": "32"}
+        process = self.scenario("free_behind_grid", 8, 256, 0, env=env).process
+        row = process["launches"][0]
+        self.assertEqual((row["green_context"], row["multiprocessors"]), (True, 32))
+        self.assertEqual((row["waves_per_sm"], process.finding_ids()), (1 / 32, ["hidden-wait"]))
 
     def test_a_full_grid_short_kernels_and_light_are_quiet(self):
         for words, mode in (

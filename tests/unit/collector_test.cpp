@@ -96,6 +96,10 @@ TEST_F(PagingTest, ARecordGoesToTheAllocationThatHadItsAddressThen) {
   EXPECT_EQ(
       std::tuple(blocks[1].allocation_site, blocks[1].work, blocks[1].figures.to_device_bytes),
       std::tuple(second, kernel, 200U));
+  FileSource source(path());
+  const std::vector<PagingEvent> events = read_timeline(source, read()).paging;
+  ASSERT_EQ(events.size(), 2U);
+  EXPECT_EQ(std::tuple(events[0].kind, events[0].amount), std::tuple(PagingEvent::to_host, 100U));
 }
 
 TEST_F(PagingTest, EachRunOfAKernelIsJudgedByItself) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "analysis/launches.hpp"
+#include "tests/unit/recorder_fixture.hpp"
 
 namespace cutrace {
 namespace {
@@ -55,6 +56,17 @@ TEST(Launches, AGreenContextsOwnSmsAreWhatCanBeFilled) {
   EXPECT_EQ(rows.at(0).occupancy.value().waves, 1.0);
   EXPECT_EQ(describe_fill(rows.at(0)), "192 blocks of 256 threads in a 32-SM green context");
   EXPECT_EQ(describe_fill(rows.at(1)), "192 blocks of 256 threads on a 36-SM card");
+}
+
+TEST_F(RecorderTest, ManyShapesOfALongNamedKernelStayWithinWhatTheReaderTakes) {
+  const Ref kernel = process.works.named(WorkKind::kernel, std::string(8000, 'k'));
+  for (uint32_t blocks = 1; blocks <= 6000; ++blocks) {
+    process.shapes.count({.work = kernel, .detail = process.shapes.intern(shape(blocks, 1, 16))});
+  }
+  const Capture capture = read();
+  EXPECT_TRUE(capture.problems.empty());
+  EXPECT_GT(capture.launches.size(), 100U);
+  EXPECT_EQ(capture.launches.size() + capture.header.losses.table_entries, 6000U);
 }
 
 // Compute, memory, DRAM, L2, L1.

@@ -89,6 +89,7 @@ class ModuleSymbols {
     // A stripped file may name its debug file, which is then tried in its turn.
     for (size_t i = 0; i < std::min(paths.size(), folders.size() * 4 + 8) && !dwarf_; ++i) {
       const std::string path = paths[i];
+      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of the unique_ptr
       std::unique_ptr<ElfFile> file = ElfFile::open_if_same(path, module);
       if (!file) continue;
       dwarf_.reset(dwarf_begin_elf(file->elf(), DWARF_C_READ, nullptr));

@@ -42,9 +42,10 @@ void list_longest(const Capture& capture) {
   Rows rows{{"launch", "cycles", "share", "kernel"}};
   for (const CountersBlock& launch : launches) {
     listed += cycles(launch);
-    rows.push_back(
-        {std::to_string(launch.launch), format_count(static_cast<uint64_t>(cycles(launch) + 0.5)),
-         format_share(cycles(launch), all), std::string(capture.work(launch.work).name)});
+    rows.push_back({std::to_string(launch.launch),
+                    format_count(static_cast<uint64_t>(std::round(cycles(launch)))),
+                    format_share(cycles(launch), all),
+                    std::string(capture.work(launch.work).name)});
     if (listed >= 0.9 * all || rows.size() > max_listed) break;
   }
   say("these have " + format_share(listed, all) + " of the GPU time of the " +

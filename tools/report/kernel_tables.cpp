@@ -8,8 +8,6 @@
 namespace cutrace {
 namespace {
 
-constexpr size_t max_counted_name = 256;
-
 std::vector<LaunchRow> queued_launch_rows(const Analysis& analysis) {
   std::vector<LaunchRow> rows = launch_rows(analysis.capture);
   if (analysis.timeline != nullptr) add_queueing(rows, *analysis.timeline);
@@ -81,7 +79,7 @@ Json counted_json(const Capture& capture, const CountersBlock& launch) {
       "compute_percent",   "memory_percent", "dram_percent", "l2_percent", "l1_percent",
       "occupancy_percent", "cycles",         "max_cycles",   "duration_ns"};
   Json json{{"launch", launch.launch},
-            {"name", capture.work(launch.work).name.substr(0, max_counted_name)},
+            {"name", capture.work(launch.work).name},
             {"device", launch.device},
             {"problem", or_null(capture.text(launch.problem, 512))}};
   const bool counted = launch.problem == 0;
@@ -129,7 +127,7 @@ Lines counters_part(const PartWriter& writer) {
     const auto percent = [&](const char* label, Counter counter) {
       return label + (std::isnan(values[counter]) ? "-" : format_fixed(values[counter], 1) + '%');
     };
-    const auto name = capture.work(launch.work).name.substr(0, max_counted_name);
+    const auto name = capture.work(launch.work).name;
     if (!lines.empty()) lines.emplace_back();
     lines.push_back(emphasised(
         "launch " + std::to_string(launch.launch) + ": " + shorten_name(name, style.width - 20),
@@ -145,7 +143,7 @@ Lines counters_part(const PartWriter& writer) {
                        style, 2));
     std::string rest = percent("achieved occupancy ", counter_occupancy);
     if (!std::isnan(values[counter_mean_cycles] + values[counter_duration])) {
-      rest += ", " + format_count(static_cast<uint64_t>(values[counter_mean_cycles] + 0.5)) +
+      rest += ", " + format_count(static_cast<uint64_t>(std::round(values[counter_mean_cycles]))) +
               " cycles, " + format_duration(values[counter_duration], style);
     }
     append(lines, wrap(rest, style, 2));

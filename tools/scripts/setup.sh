@@ -62,7 +62,7 @@ missing_packages() {
 # All from one source, since conda-forge's libraries need its own compiler's C++ library.
 use_conda_tools() {
   conda_install tools gxx=14 binutils meson ninja pkg-config 'spdlog>=1.12' fmt cli11 \
-    nlohmann_json gtest rapidcheck elfutils libsqlite libmicrohttpd benchmark || return 1
+    nlohmann_json gtest rapidcheck elfutils libsqlite libmicrohttpd zlib liblzma-devel benchmark || return 1
   export PATH=$deps/tools/bin:$PATH CXX=$deps/tools/bin/g++
   export PKG_CONFIG_PATH=$deps/tools/lib/pkgconfig:$deps/tools/share/pkgconfig
 }

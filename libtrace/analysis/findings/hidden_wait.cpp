@@ -114,8 +114,8 @@ std::optional<Finding> open_wait(const Analysis& analysis) {
         call->second.category == Category::free || call->second.category == Category::copy;
     if (can_wait && (oldest == nullptr || open.start_ns < oldest->start_ns)) oldest = &open;
   }
-  const auto launches =
-      oldest != nullptr ? unfinished_launches(analysis) : std::vector<UnfinishedLaunches>{};
+  if (oldest == nullptr) return std::nullopt;
+  const std::vector<UnfinishedLaunches> launches = unfinished_launches(analysis);
   if (launches.empty() || launches.front().oldest_ns > oldest->start_ns) return std::nullopt;
 
   const Call& call = capture.calls.at(oldest->call);
