@@ -97,7 +97,9 @@ class CounterSession {
     ++launch_number_;
     const Ref work =
         process_.works.named(WorkKind::kernel, kernel_symbol(arguments.get(Param::function)));
-    if (!pattern_.is_found_in(std::string(process_.works.name_of(work)))) return;
+    // A collective's second pass would wait for ever for peers that have moved on.
+    const std::string name(process_.works.name_of(work));
+    if (is_collective(name) || !pattern_.is_found_in(name)) return;
     if (to_skip_ > 0) {
       --to_skip_;
       return;

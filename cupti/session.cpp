@@ -71,7 +71,10 @@ class CuptiSession {
     if (!stopped_) log(LogLevel::info, "gave up waiting for CUPTI's last records");
   }
 
-  bool has_let_go() { return !callbacks_.is_subscribed(); }
+  CuptiHold hold() {
+    if (callbacks_.is_subscribed()) return CuptiHold::whole;
+    return stays_ ? CuptiHold::stays_started : CuptiHold::none;
+  }
 
  private:
   void release() {
@@ -112,12 +115,21 @@ class CuptiSession {
   // that is safe stops it. All that can be done is to say so before it matters.
   void watch_leak(const GpuRecords& batch) {
     constexpr uint64_t launches_in_256_mib = uint64_t{8} << 20;
-    if (process_.works.generation(WorkKind::graph) == 0 || launches_ >= launches_in_256_mib) return;
+    if (!process_.works.has_graphs() || launches_ >= launches_in_256_mib) return;
     for (const GpuEvent& work : batch.work) launches_ += work.kind == WorkKind::kernel ? 1 : 0;
     if (launches_ < launches_in_256_mib) return;
     log(LogLevel::warn,
         "CUPTI leaks 32 bytes for each launch by a thread that has used a graph, which may come to "
         "256 MiB by now; use CUTRACE_MODE=light for long runs");
+  }
+
+  // Before CUDA 12.6, starting CUPTI again after cuptiFinalize is reported to crash programs that
+  // have graphs. Slower launches do them less harm.
+  bool must_stay_started() const {
+    constexpr uint32_t first_safe_version = 24;
+    static constinit std::atomic<bool> has_graphs{false};  // by what any window has seen
+    if (process_.works.has_graphs() || hooked_.works.has_graphs()) has_graphs = true;
+    return has_graphs && api_.version < first_safe_version;
   }
 
   void collect() {
@@ -135,11 +147,13 @@ class CuptiSession {
       } catch (const std::exception&) {
         add_shared(process_.losses().gpu_dropped, 1);  // out of memory
       }
+      stays_ = stop == Stop::close_window && must_stay_started();
+      if (stays_) hold_and_release();
       lock.lock();
       stopped_ = stop != Stop::no;
     }
     if (stop_ == Stop::close_window) tracker_.reset();
-    callbacks_.finalize_at_next_call(stop_ == Stop::close_window && may_finalize_);
+    callbacks_.finalize_at_next_call(stop_ == Stop::close_window && may_finalize_ && !stays_);
     changed_.notify_all();
   }
 
@@ -151,6 +165,7 @@ class CuptiSession {
   std::optional<WaitTracker> tracker_;
   ActivitySettings what_;
   uint64_t launches_ = 0;  // since the first graph
+  std::atomic<bool> stays_{false};
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -180,7 +195,7 @@ void close_cupti_window(CuptiSession& session) {
   session.stop(CuptiSession::Stop::close_window, 3s);
 }
 
-bool cupti_has_let_go(CuptiSession& session) { return session.has_let_go(); }
+CuptiHold cupti_hold(CuptiSession& session) { return session.hold(); }
 
 void forget_cupti_in_child() { Activity::forget_in_child(); }
 

@@ -23,7 +23,10 @@ CuptiStart start_cupti(Recorder& process, Recorder& hooked, const std::string& s
 // Ends an attached window, and collects its last records for up to 3 s. CUPTI then lets go of the
 // process at its next CUDA call.
 void close_cupti_window(CuptiSession& session);
-bool cupti_has_let_go(CuptiSession& session);
+
+// `stays_started`: it records nothing, but cannot safely be ended, so some of its cost stays.
+enum class CuptiHold { whole, stays_started, none };
+CuptiHold cupti_hold(CuptiSession& session);
 
 // Collects the last records. While another thread is inside a call, it gives up after 0.35 s, since
 // CUPTI's flush waits for a cudaFree. Calls are still recorded afterwards.

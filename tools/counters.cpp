@@ -62,8 +62,8 @@ int counters(const CountersOptions& options) {
     }
   }
   if (shown.input.paths.empty()) {
-    say("no kernel launch was chosen; check --kernel and --skip. Kernels inside graphs are not "
-        "counted");
+    say("no kernel launch was chosen; check --kernel and --skip. NCCL's kernels, and those inside "
+        "graphs, are not counted");
   }
   const int reported = shown.input.paths.empty() ? exit_failed : report(shown);
   return status != 0 ? status : any_counted && all_counted ? reported : exit_failed;

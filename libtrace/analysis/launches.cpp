@@ -62,7 +62,7 @@ std::vector<LaunchRow> underfilled_launches(const Capture& capture) {
   std::erase_if(rows, [&](const LaunchRow& row) {
     return row.runs.total_ns / row.runs.count < long_kernel_ns || row.shape.blocks() == 0 ||
            row.shape.blocks() > row.multiprocessors / sliver ||
-           capture.work(row.runs.work).name.starts_with("nccl");
+           is_collective(capture.work(row.runs.work).name);
   });
   return rows;
 }

@@ -15,8 +15,9 @@ enum class AttachState : uint64_t {
   starting,
   failed,  // `mode_reason` says why
   recording,
-  closed,    // CUPTI lets go at the next CUDA call
-  released,  // and has done so
+  closed,       // CUPTI lets go at the next CUDA call
+  released,     // and has done so
+  cupti_stays,  // it records nothing, but this version cannot be ended safely
 };
 
 struct Control {

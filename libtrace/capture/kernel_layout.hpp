@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <string_view>
 
 #include "capture/layout.hpp"
 
@@ -10,6 +11,9 @@ namespace cutrace {
 
 inline constexpr size_t max_shapes = 16'384;
 inline constexpr size_t max_counted_launches = 65'536;
+
+// NCCL's kernels, which wait for their peers on other GPUs.
+inline bool is_collective(std::string_view kernel) { return kernel.starts_with("nccl"); }
 
 struct LaunchShape {
   uint32_t grid[3], block[3];

@@ -72,8 +72,9 @@ void record_window(Recorder& window, const WindowPlan& plan) {
   store(window.header().end_ns, end_ns);
   window.writer.set_flag(flag_exited);
   publish(control.state, AttachState::closed);
-  while (!cupti_has_let_go(*session)) usleep(poll_us);
-  publish(control.state, AttachState::released);
+  while (cupti_hold(*session) == CuptiHold::whole) usleep(poll_us);
+  const bool stays = cupti_hold(*session) == CuptiHold::stays_started;
+  publish(control.state, stays ? AttachState::cupti_stays : AttachState::released);
 }
 
 void run_window(const WindowPlan& plan) {

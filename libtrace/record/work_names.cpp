@@ -84,6 +84,7 @@ std::string WorkNames::graph_label(const std::vector<GraphMember>& members) cons
 }
 
 void WorkNames::describe_graph(uint64_t executable, const std::vector<Ref>& kernels) {
+  has_graphs_ = true;
   std::map<Ref, uint32_t> nodes;
   for (const Ref kernel : kernels) {
     if (kernel != 0) ++nodes[kernel];
@@ -114,6 +115,7 @@ void WorkNames::forget_graph(uint64_t executable) {
 }
 
 Ref WorkNames::graph(uint64_t executable) {
+  has_graphs_ = true;
   const std::lock_guard lock(mutex_);
   const auto found = graphs_by_handle_.find(executable);
   return found != graphs_by_handle_.end()

@@ -26,6 +26,8 @@ class WorkNames {
   void describe_graph(uint64_t executable, const std::vector<Ref>& kernels);
   void forget_graph(uint64_t executable);
   Ref graph(uint64_t executable);
+  // Whether one has been made or launched.
+  bool has_graphs() const { return has_graphs_; }
 
   // True once for each piece of work.
   bool launched_first(Ref work);
@@ -53,6 +55,7 @@ class WorkNames {
   std::map<WorkKind, Ref> overflow_;
   std::unordered_set<Ref> launched_;
   std::atomic<uint64_t> code_generation_{0}, graph_generation_{0};
+  std::atomic<bool> has_graphs_{false};
 };
 
 }  // namespace cutrace

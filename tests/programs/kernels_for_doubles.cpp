@@ -10,6 +10,8 @@
 extern "C" cudaError_t CHEVRONS(const void*, dim3, dim3, void**, size_t, cudaStream_t);
 
 const void* kernel_address(Kernel kernel) {
+  static const char* const renamed = std::getenv("DOUBLE_OTHER_KERNEL");
+  if (kernel == Kernel::other && renamed != nullptr) return renamed;
   return kernel == Kernel::spin ? "_Z4spinm" : kernel == Kernel::other ? "_Z5otherm" : "_Z4failm";
 }
 

@@ -41,11 +41,12 @@ void time_launches(cudaStream_t stream) {
 }  // namespace
 
 // Each round launches a kernel and a graph, replaces the oldest of 50 buffers, and syncs. On 't' it
-// times launches, and on 'f' it forks. At the end it prints how many rounds it made.
+// times launches, and on 'f' it forks. At the end it prints how many rounds it made. Any argument
+// leaves the graph out.
 SCENARIO(service) {
   warm_up();
   cudaStream_t stream = new_stream();
-  cudaGraphExec_t graph = new_graph(stream, microsecond);
+  cudaGraphExec_t graph = arguments.empty() ? new_graph(stream, microsecond) : nullptr;
   std::deque<void*> buffers(50);
   for (void*& buffer : buffers) buffer = device_memory(4096);
   say("ready");
@@ -54,7 +55,7 @@ SCENARIO(service) {
     if (request == 't') time_launches(stream);
     if (request == 'f' && fork() == 0) std::exit(0);
     launch(Kernel::spin, 200 * microsecond, stream);
-    OK(cudaGraphLaunch(graph, stream));
+    if (graph != nullptr) OK(cudaGraphLaunch(graph, stream));
     OK(cudaStreamSynchronize(stream));
     OK(cudaFree(buffers.front()));
     buffers.pop_front();

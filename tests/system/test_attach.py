@@ -28,7 +28,7 @@ from harness import (
 )
 
 ROUTES = ("light", None)
-RECORDING, CLOSED, RELEASED = 3, 4, 5
+RECORDING, RELEASED, CUPTI_STAYS = 3, 5, 6
 
 
 def attach_words(run, length, *more):
@@ -192,6 +192,23 @@ class Attach(TracingTest):
         self.assert_refused(run, "uses CUPTI itself")
         launches, seen = run.wait().stdout.split()
         self.assertEqual(seen, launches)
+
+    @doubles_only
+    def test_a_cupti_that_is_unsafe_to_restart_is_not_ended_under_graphs(self):
+        for mode, version, words, state in (
+            ("light", "23", ["service"], CUPTI_STAYS),
+            (None, "23", ["service"], CUPTI_STAYS),
+            ("light", "24", ["service"], RELEASED),
+            ("light", "23", ["service", "no_graph"], RELEASED),
+        ):
+            env = {"DOUBLE_CUPTI_VERSION": version}
+            run = self.service(mode, program("static"), *words, env=env)
+            for _ in range(2):
+                result = cutrace(*attach_words(run, "100ms"))
+                self.assertIn(SPIN, result.stdout)
+                self.assertEqual("launches stay slower" in result.stderr, state == CUPTI_STAYS)
+            self.assertEqual(window_states(run), [state, state])
+            run.wait()
 
     @doubles_only
     def test_an_idle_process_is_left_alone(self):

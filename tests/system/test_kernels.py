@@ -83,6 +83,11 @@ class Counters(TracingTest):
         self.assertEqual(nothing.returncode, 1)
         self.assertIn("check --kernel", nothing.stderr)
 
+    def test_a_collective_is_never_replayed(self):
+        env = {"DOUBLE_OTHER_KERNEL": "_Z23ncclDevKernel_AllReducem"}
+        self.assertEqual([one["launch"] for one in self.counted(env=env)["counters"]], [1, 3, 4, 5])
+        self.assertIn("NCCL's kernels", self.counters("--kernel", "AllReduce", env=env).stderr)
+
     def test_threads_take_turns_and_captured_launches_are_left_out(self):
         process = self.counted("--count=0", scenario=("busy_threads", 4, 1))
         self.assertEqual([one["launch"] for one in process["counters"]], list(range(1, 399)))

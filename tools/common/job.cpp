@@ -24,7 +24,7 @@ JobProcess facts_of(const Analysis& analysis) {
   process.waiting_ns = split.waiting_ns;
   process.gpu_busy_ns = split.gpu_busy_ns;
   for (const Work* work : works_of(capture, {WorkKind::kernel})) {
-    if (work->name.starts_with("nccl")) process.collective_ns += work->total_ns;
+    if (is_collective(work->name)) process.collective_ns += work->total_ns;
   }
   return process;
 }

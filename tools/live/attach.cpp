@@ -222,8 +222,14 @@ class Attachment {
           name_ + " cannot be traced in full: " + reason +
           (reason.find("CUTRACE_CUPTI") != reason.npos ? " (here, with --cupti)" : ""));
     }
-    wait_for(closed ? second_ns : 0, [&] { return state() == AttachState::released || is_gone(); });
-    say((state() == AttachState::released ? name_ + " is released"
+    wait_for(closed ? second_ns : 0, [&] { return state() >= AttachState::released || is_gone(); });
+    if (state() == AttachState::cupti_stays) {
+      warn(
+          "launches stay slower: ending a CUPTI older than 12.6 can crash a program that uses "
+          "graphs, so it was left idle in " +
+          name_);
+    }
+    say((state() >= AttachState::released ? name_ + " is released"
          : is_gone()                      ? name_ + " has ended"
          : closed ? "the window has closed, and the release completes at the next CUDA call"
                   : "the window is still open, and closes when " + name_ + " runs on") +
