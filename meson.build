@@ -67,8 +67,9 @@ libcutrace = shared_library(
 subdir('tools')
 if has_command
   # Defined here so that it is built beside the library, where it looks for it first.
-  cutrace = executable('cutrace', link_whole: command_line, dependencies: system,
-                       link_with: [command, cupti_locate, core], install: true)
+  # The linker keeps the first copy of each template, so the unoptimised part comes after the rest.
+  cutrace = executable('cutrace', link_whole: [command, command_line], dependencies: system,
+                       link_with: [cupti_locate, core], install: true)
   if meson.can_run_host_binaries()
     foreach kind, place : {'man': ['cutrace.1', get_option('mandir') / 'man1'],
                            'bash': ['cutrace.bash',

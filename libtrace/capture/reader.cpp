@@ -21,6 +21,7 @@ using Bytes = std::span<const std::byte>;
 // Bounds on what a report can cost, far above what a program gives.
 constexpr size_t max_table_blocks = 200'000;
 constexpr size_t max_filled_buckets = 250'000;
+constexpr size_t max_devices = 256;
 
 // A block refers only to earlier blocks, so one pass resolves everything.
 class Builder {
@@ -211,6 +212,7 @@ class Builder {
   }
 
   void take(Ref, const DeviceBlock& block, Bytes) {
+    if (capture_.devices.size() == max_devices) return reject();
     capture_.devices.push_back({text(block.name, "(unnamed GPU)"), block});
   }
 

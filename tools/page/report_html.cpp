@@ -13,14 +13,23 @@ constexpr size_t spans_in_page = 300'000;
 // With no '<' in it, no name can end the element that holds the data.
 std::string script_data(const Json& json) {
   std::string text;
-  for (const char c : json_text(json)) text += c == '<' ? "\\u003c" : std::string(1, c);
+  for (const char c : json_text(json)) {
+    if (c == '<') {
+      text += "\\u003c";
+    } else {
+      text += c;
+    }
+  }
   return text;
 }
 
 Json page_of(const Analysis& analysis, const Inputs& inputs, bool is_limited, size_t max_spans) {
   const Capture& capture = analysis.capture;
   const EventWaits waits(*analysis.timeline);
-  Json page{{"report", process_json(analysis)}, {"latency", latency_json(analysis, waits)}};
+  // Every key first, since an object that grows copies its members.
+  Json page{{"report", nullptr}, {"latency", nullptr}, {"timeline", nullptr}};
+  page["report"] = process_json(analysis);
+  page["latency"] = latency_json(analysis, waits);
   for (Json& call : page["report"]["calls"]) call.erase("histogram");
   if (is_limited) {
     FileSource source(capture.path);
@@ -40,7 +49,7 @@ bool write_html(Inputs& inputs, const ReportOptions& options, Output& output) {
   Job job;
   Json pages = Json::object();  // by place in the job
   const auto add_page = [&](const Analysis& analysis, size_t index) {
-    pages[std::to_string(index)] = page_of(analysis, inputs, is_limited, max_spans);
+    add_members(pages, {{std::to_string(index), page_of(analysis, inputs, is_limited, max_spans)}});
   };
   const size_t read = inputs.each_analysis({.unicode = true}, [&](const Analysis& analysis) {
     if (pages.size() < max_detailed_processes) add_page(analysis, job.processes.size());

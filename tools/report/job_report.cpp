@@ -122,18 +122,18 @@ Json job_json(const Job& job) {
   Json straggler;
   if (const auto found = job.straggler({})) {
     straggler = identity(found->process);
-    straggler.update({{"behind_ns", found->behind_ns}, {"reason", found->reason}});
+    add_members(straggler, {{"behind_ns", found->behind_ns}, {"reason", found->reason}});
   }
   Json overview = Json::array();
   for (const JobProcess& process : job.processes) {
     Json row = identity(overview.size());
-    row.update({{"program", process.program},
-                {"state", state_name(process.state)},
-                {"run_ns", process.run_ns},
-                {"in_cuda_ns", process.in_cuda_ns},
-                {"waiting_ns", process.waiting_ns},
-                {"gpu_busy_ns", or_null(process.gpu_busy_ns)},
-                {"top_finding", or_null(std::string_view(process.top_finding))}});
+    add_members(row, {{"program", process.program},
+                      {"state", state_name(process.state)},
+                      {"run_ns", process.run_ns},
+                      {"in_cuda_ns", process.in_cuda_ns},
+                      {"waiting_ns", process.waiting_ns},
+                      {"gpu_busy_ns", or_null(process.gpu_busy_ns)},
+                      {"top_finding", or_null(std::string_view(process.top_finding))}});
     overview.push_back(std::move(row));
   }
   return {{"straggler", straggler},
@@ -151,10 +151,10 @@ Json job_json(const Job& job) {
                              [&](const auto* entry) {
                                const Distribution& time = entry->second.time;
                                Json call = totals(entry);
-                               call.update({{"errors", entry->second.errors},
-                                            {"p50_ns", time.quantile(0.5)},
-                                            {"p90_ns", time.quantile(0.9)},
-                                            {"p99_ns", time.quantile(0.99)}});
+                               add_members(call, {{"errors", entry->second.errors},
+                                                  {"p50_ns", time.quantile(0.5)},
+                                                  {"p90_ns", time.quantile(0.9)},
+                                                  {"p99_ns", time.quantile(0.99)}});
                                return call;
                              })},
           {"gpu_work", array_of(ranked(job.works, total_time),

@@ -36,6 +36,18 @@ Json array_of(const Range& range, Convert convert) {
   return array;
 }
 
+// Json's own update() copies both sides whole, since its members cannot be moved as it grows.
+inline void add_members(Json& object, Json more) {
+  Json::object_t all;
+  all.reserve(object.size() + more.size());
+  for (Json* part : {&object, &more}) {
+    for (auto& [key, value] : part->get_ref<Json::object_t&>()) {
+      all.emplace_back(key, std::move(value));
+    }
+  }
+  object = std::move(all);
+}
+
 inline Json work_name(const Capture& capture, Ref work) {
   return known_if(work != 0, capture.work(work).name);
 }

@@ -38,7 +38,7 @@ Json slow_call_json(const Analysis& analysis, const SlowCallDetail& detail) {
             {"loading_ns", known_if(has_stalls, wait.stalls.loading_ns())},
             {"queue_ns", known_if(has_stalls, wait.stalls.queue_ns)},
             {"tracer_ns", known_if(has_stalls, wait.stalls.tracer_ns)}};
-  json.update(where_json(analysis, where_of(capture, detail.call)));
+  add_members(json, where_json(analysis, where_of(capture, detail.call)));
   return json;
 }
 
@@ -111,15 +111,15 @@ Json effect_json(const Analysis& analysis, const std::optional<CountEffect>& eff
                  MemoryKind kind) {
   if (!effect) return nullptr;
   Json json{{"verdict", verdict_name(*effect)}};
-  json.update(slope_json(effect->total));
-  json.update({{"from_count", effect->from},
-               {"to_count", effect->to},
-               {"from_ns", effect->from_ns},
-               {"to_ns", effect->to_ns},
-               {"launch", slope_json(effect->launch)},
-               {"sync", slope_json(effect->sync)},
-               {"kernel_time_removed", effect->kernel_time_removed},
-               {"summary", describe_count_effect(analysis, *effect, kind)}});
+  add_members(json, slope_json(effect->total));
+  add_members(json, {{"from_count", effect->from},
+                     {"to_count", effect->to},
+                     {"from_ns", effect->from_ns},
+                     {"to_ns", effect->to_ns},
+                     {"launch", slope_json(effect->launch)},
+                     {"sync", slope_json(effect->sync)},
+                     {"kernel_time_removed", effect->kernel_time_removed},
+                     {"summary", describe_count_effect(analysis, *effect, kind)}});
   return json;
 }
 
@@ -162,18 +162,18 @@ Json finding_json(const Analysis& analysis, const Finding& finding) {
             {"culprit", finding.culprit != 0 ? work_name(capture, finding.culprit)
                                              : or_null(finding.other_culprit)},
             {"culprit_kernels", members_json(capture, capture.work(finding.culprit))}};
-  json.update(where_json(analysis, finding.site));
-  json.update({{"summary", finding.summary},
-               {"advice", finding.advice},
-               {"is_startup", finding.is_startup},
-               {"covers", finding.from_events ? analysis.event_share() : 1},
-               {"related", array_of(finding.related,
-                                    [&](const RelatedSite& related) {
-                                      return Json{
-                                          {"role", related.role},
-                                          {"site", analysis.locator.at(related.stack).text}};
-                                    })},
-               {"stack", stack_json(analysis, finding.site.stack)}});
+  add_members(json, where_json(analysis, finding.site));
+  add_members(json, {{"summary", finding.summary},
+                     {"advice", finding.advice},
+                     {"is_startup", finding.is_startup},
+                     {"covers", finding.from_events ? analysis.event_share() : 1},
+                     {"related", array_of(finding.related,
+                                          [&](const RelatedSite& related) {
+                                            return Json{
+                                                {"role", related.role},
+                                                {"site", analysis.locator.at(related.stack).text}};
+                                          })},
+                     {"stack", stack_json(analysis, finding.site.stack)}});
   return json;
 }
 
@@ -182,7 +182,7 @@ Json unfinished_json(const Analysis& analysis, const UnfinishedLaunches& group) 
             {"count", group.count},
             {"thread", group.tid},
             {"start_ns", analysis.capture.elapsed_ns(group.oldest_ns)}};
-  json.update(where_json(analysis, group.where));
+  add_members(json, where_json(analysis, group.where));
   return json;
 }
 
@@ -250,8 +250,8 @@ Json process_json(const Analysis& analysis) {
       {"live_count",
        {{"managed", live_count_json(analysis, analysis.managed_effect, MemoryKind::managed)},
         {"pinned", live_count_json(analysis, analysis.pinned_effect, MemoryKind::pinned)}}}};
-  process.update(site_tables_json(analysis));
-  process.update(kernel_tables_json(analysis));
+  add_members(process, site_tables_json(analysis));
+  add_members(process, kernel_tables_json(analysis));
   return process;
 }
 

@@ -38,31 +38,31 @@ Json allocations_json(const Analysis& analysis) {
     const std::vector<uint64_t>& ages = row.ages_ns;
     const auto age = [&](size_t index) { return ages.empty() ? Json(nullptr) : Json(ages[index]); };
     Json json = where_json(analysis, row.where);
-    json.update({{"call", analysis.capture.call_name(row.call)},
-                 {"kind", memory_kind_name(row.kind)},
-                 {"allocations", row.allocations},
-                 {"live", row.live},
-                 {"live_bytes", row.live_bytes},
-                 {"listed", ages.size()},
-                 {"min_age_ns", age(0)},
-                 {"median_age_ns", age(ages.size() / 2)},
-                 {"max_age_ns", age(ages.size() - 1)},
-                 {"over_time",
-                  ++rows > max_detailed_rows
-                      ? nullptr
-                      : samples_json(live_over_time(analysis.capture, row, samples_over_time))}});
+    add_members(json, {{"call", analysis.capture.call_name(row.call)},
+                       {"kind", memory_kind_name(row.kind)},
+                       {"allocations", row.allocations},
+                       {"live", row.live},
+                       {"live_bytes", row.live_bytes},
+                       {"listed", ages.size()},
+                       {"min_age_ns", age(0)},
+                       {"median_age_ns", age(ages.size() / 2)},
+                       {"max_age_ns", age(ages.size() - 1)},
+                       {"over_time", ++rows > max_detailed_rows
+                                         ? nullptr
+                                         : samples_json(live_over_time(analysis.capture, row,
+                                                                       samples_over_time))}});
     return json;
   });
 }
 
 Json paging_figures_json(Json json, const PagingFigures& figures) {
-  json.update({{"gpu_faults", figures.gpu_faults},
-               {"cpu_faults", figures.cpu_faults},
-               {"fault_ns", figures.fault_ns},
-               {"to_device_bytes", figures.to_device_bytes},
-               {"to_device_ns", figures.to_device_ns},
-               {"to_host_bytes", figures.to_host_bytes},
-               {"to_host_ns", figures.to_host_ns}});
+  add_members(json, {{"gpu_faults", figures.gpu_faults},
+                     {"cpu_faults", figures.cpu_faults},
+                     {"fault_ns", figures.fault_ns},
+                     {"to_device_bytes", figures.to_device_bytes},
+                     {"to_device_ns", figures.to_device_ns},
+                     {"to_host_bytes", figures.to_host_bytes},
+                     {"to_host_ns", figures.to_host_ns}});
   return json;
 }
 
