@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "capture/event_layout.hpp"
+#include "support/ordering.hpp"
 
 namespace cutrace {
 
@@ -17,7 +18,7 @@ class BusyTime {
 
   // All work that began before `complete_until_ns` has been added.
   void advance(uint64_t complete_until_ns) {
-    std::sort(waiting_.begin(), waiting_.end());
+    order_by(waiting_.begin(), waiting_.end(), [](const auto& span) { return span.first; });
     auto next = waiting_.begin();
     for (; next != waiting_.end() &&
            (next->first < complete_until_ns || waiting_.end() - next > limit);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/ordering.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -15,14 +17,6 @@ constexpr ptrdiff_t max_held = 1 << 17;
 constexpr size_t max_spans = size_t{1} << 18;
 constexpr ptrdiff_t max_concurrent_runs = 128;
 constexpr uint64_t page_bytes = 4096;
-
-template <typename Item, typename Time>
-void order_by(std::vector<Item>& items, Time time) {
-  const auto earlier = [&](const Item& a, const Item& b) { return a.*time < b.*time; };
-  if (!std::is_sorted(items.begin(), items.end(), earlier)) {
-    std::sort(items.begin(), items.end(), earlier);
-  }
-}
 
 }  // namespace
 
@@ -136,9 +130,9 @@ void PagingTracker::advance(const std::vector<PagingEvent>& arrived, uint64_t co
   const std::vector<ManagedSpan> made = process_.ledger.take_managed();
   new_spans_.insert(new_spans_.end(), made.begin(), made.end());
   records_.insert(records_.end(), arrived.begin(), arrived.end());
-  order_by(new_spans_, &ManagedSpan::made_ns);
-  order_by(records_, &PagingEvent::start_ns);
-  order_by(runs_, &Run::start_ns);
+  order_by(new_spans_.begin(), new_spans_.end(), &ManagedSpan::made_ns);
+  order_by(records_.begin(), records_.end(), &PagingEvent::start_ns);
+  order_by(runs_.begin(), runs_.end(), &Run::start_ns);
 
   const uint64_t horizon_ns = complete_until_ns - std::min(complete_until_ns, patience_ns);
   auto span = new_spans_.begin();

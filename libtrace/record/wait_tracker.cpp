@@ -4,6 +4,7 @@
 
 #include "record/slowest.hpp"
 #include "support/clock.hpp"
+#include "support/ordering.hpp"
 
 namespace cutrace {
 namespace {
@@ -18,8 +19,6 @@ constexpr uint64_t margin_ns = 50'000'000;
 
 // A shorter call is not searched for stalls.
 constexpr uint64_t min_stalled_ns = 10'000;
-
-bool ends_before(const FinishedWork& a, const FinishedWork& b) { return a.end_ns < b.end_ns; }
 
 void add_stalls(Stalls& sum, const Stalls& more) {
   Stalls total = sum;
@@ -219,8 +218,9 @@ void WaitTracker::advance(const GpuRecords& batch) {
     if (process_.window.contained(record.start_ns)) events_.write(record);
   }
   stalls_.add(batch.stalls);
-  std::sort(finished_.begin() + ordered, finished_.end(), ends_before);
-  std::inplace_merge(finished_.begin(), finished_.begin() + ordered, finished_.end(), ends_before);
+  order_by(finished_.begin() + ordered, finished_.end(), &FinishedWork::end_ns);
+  std::inplace_merge(finished_.begin(), finished_.begin() + ordered, finished_.end(),
+                     [](const auto& a, const auto& b) { return a.end_ns < b.end_ns; });
 
   // Calls that are judged early, to bound memory, may show less waiting than they had.
   size_t excess = pending_.size() > max_pending ? pending_.size() - max_pending : 0;
