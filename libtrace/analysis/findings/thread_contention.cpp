@@ -8,32 +8,29 @@ namespace {
 constexpr uint64_t min_samples = 10;
 constexpr size_t max_open_calls = 64;
 
-// Calls are told apart by whether they began during another thread's. Whether they overlapped one
-// at all would not do, since a slow call is the more likely to.
 struct Samples {
   uint64_t alone = 0, alone_ns = 0;
-  std::vector<std::pair<const TimedCall*, const TimedCall*>> beside;  // with the other thread's
+  uint64_t beside = 0, beside_ns = 0;
+
+  // The rest are of the calls beside another, and are gathered only for a suspect.
+  uint64_t slow = 0;
+  Tally<Ref> sites;
+  Tally<const Operation*> others;
+  std::map<const Operation*, Tally<Ref>> other_sites;
 
   uint64_t usual_ns() const { return alone_ns / std::max<uint64_t>(alone, 1); }
 
-  uint64_t beside_ns() const {
-    uint64_t sum = 0;
-    for (const auto& [call, other] : beside) sum += call->duration_ns;
-    return sum;
+  bool is_suspect() const {
+    return alone >= min_samples && beside >= min_samples && beside_ns >= 2 * usual_ns() * beside;
   }
 
-  uint64_t extra_ns() const {
-    const auto slow = std::count_if(beside.begin(), beside.end(), [&](const auto& pair) {
-      return pair.first->duration_ns >= 2 * usual_ns();
-    });
-    const uint64_t expected_ns = usual_ns() * beside.size();
-    const bool clear = alone >= min_samples && static_cast<uint64_t>(slow) >= min_samples &&
-                       beside_ns() >= 2 * expected_ns;
-    return clear ? beside_ns() - expected_ns : 0;
-  }
+  uint64_t extra_ns() const { return slow >= min_samples ? beside_ns - usual_ns() * beside : 0; }
 };
 
-std::map<const Operation*, Samples> sample(const Analysis& analysis) {
+// Visits each call that can be compared, with the other thread's call that it began during, or
+// null. Whether it overlapped one at all would not do, since a slow call is the more likely to.
+template <typename Visit>
+void each_sample(const Analysis& analysis, Visit visit) {
   // Calls that another finding has accounted for, or that were slow for a reason of their own.
   std::vector<Ref> set_aside;
   for (const auto& [ref, site] : analysis.capture.sites.calls) {
@@ -45,7 +42,6 @@ std::map<const Operation*, Samples> sample(const Analysis& analysis) {
   const auto is_set_aside = [&](const TimedCall& call) {
     return std::binary_search(set_aside.begin(), set_aside.end(), call.site());
   };
-  std::map<const Operation*, Samples> samples;
   std::vector<const TimedCall*> open;
   for (const TimedCall& call : analysis.timeline->calls) {
     const Operation& operation = analysis.operation_of(call.call);
@@ -56,16 +52,35 @@ std::map<const Operation*, Samples> sample(const Analysis& analysis) {
     // Only calls whose cost hardly depends on their arguments can be compared.
     if (call.wait_scope() == WaitScope::never && operation.category != Category::allocate &&
         !is_set_aside(call)) {
-      Samples& own = samples[&operation];
-      if (open.empty()) {
-        ++own.alone;
-        own.alone_ns += call.duration_ns;
-      } else if (!is_set_aside(*open.front())) {
-        own.beside.emplace_back(&call, open.front());
-      }
+      const TimedCall* other = open.empty() ? nullptr : open.front();
+      if (other == nullptr || !is_set_aside(*other)) visit(operation, call, other);
     }
     if (open.size() < max_open_calls) open.push_back(&call);
   }
+}
+
+// In two passes, since a list of the samples could be as large as the capture.
+std::map<const Operation*, Samples> sample(const Analysis& analysis) {
+  std::map<const Operation*, Samples> samples;
+  each_sample(analysis,
+              [&](const Operation& operation, const TimedCall& call, const TimedCall* other) {
+                Samples& own = samples[&operation];
+                ++(other != nullptr ? own.beside : own.alone);
+                (other != nullptr ? own.beside_ns : own.alone_ns) += call.duration_ns;
+              });
+  std::erase_if(samples, [](const auto& entry) { return !entry.second.is_suspect(); });
+  if (samples.empty()) return samples;
+  each_sample(analysis,
+              [&](const Operation& operation, const TimedCall& call, const TimedCall* other) {
+                const auto suspect = samples.find(&operation);
+                if (other == nullptr || suspect == samples.end()) return;
+                Samples& own = suspect->second;
+                const Operation* holder = &analysis.operation_of(other->call);
+                if (call.duration_ns >= 2 * own.usual_ns()) ++own.slow;
+                own.sites[call.site()] += call.duration_ns;
+                own.others[holder] += call.duration_ns;
+                own.other_sites[holder][other->site()] += call.duration_ns;
+              });
   return samples;
 }
 
@@ -80,31 +95,21 @@ std::vector<Finding> find_thread_contention(const Analysis& analysis) {
   if (victim == nullptr || extra_ns[victim] == 0) return {};
 
   const Samples& own = samples.at(victim);
-  Tally<const Operation*> others;
-  for (const auto& [call, other] : own.beside) {
-    others[&analysis.operation_of(other->call)] += call->duration_ns;
-  }
-  const Operation* culprit = others.top();
-  Tally<Ref> sites, other_sites;
-  for (const auto& [call, other] : own.beside) {
-    sites[call->site()] += call->duration_ns;
-    if (&analysis.operation_of(other->call) == culprit)
-      other_sites[other->site()] += call->duration_ns;
-  }
+  const Operation* culprit = own.others.top();
   Finding finding{.id = "thread-contention",
                   .call = victim->name,
                   .time_ns = extra_ns[victim],
                   .min_share = large_share,
                   .other_culprit = culprit->name,
                   .from_events = true};
-  const SiteGroups groups = group_sites(analysis, sites);
+  const SiteGroups groups = group_sites(analysis, own.sites);
   if (!groups.empty()) set_sites(finding, analysis, groups);
-  relate(finding, analysis, "other thread", group_sites(analysis, other_sites));
+  relate(finding, analysis, "other thread", group_sites(analysis, own.other_sites.at(culprit)));
   finding.summary = printable(victim->name) + " took " + analysis.time(own.usual_ns()) +
-                    " alone, but " + analysis.time(own.beside_ns() / own.beside.size()) +
-                    " in the " + counted(own.beside.size(), "call", "calls") +
+                    " alone, but " + analysis.time(own.beside_ns / own.beside) + " in the " +
+                    counted(own.beside, "call", "calls") +
                     " that began while another thread was in " + printable(culprit->name) +
-                    (others.size() > 1 ? " or another call: " : ": ") +
+                    (own.others.size() > 1 ? " or another call: " : ": ") +
                     analysis.time(finding.time_ns) + " more in all.";
   finding.advice =
       culprit == victim
