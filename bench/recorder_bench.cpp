@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <utility>
 
 #include "record/wait_tracker.hpp"
 #include "support/clock.hpp"
@@ -86,20 +87,24 @@ void fill(Recorder& process, uint64_t launches) {
     thread.call.subject = work;
     thread.finish(0, time_ns += 5000);
   };
+  const Ref shape = process.shapes.intern({{256, 1, 1}, {128, 1, 1}, {}, 32, 0, 0, 0, 0});
+  constexpr size_t records_in_a_flush = 20'000;
+  GpuRecords batch;
   for (uint64_t made = 0; made < launches; made += kernels.size()) {
-    GpuRecords batch;
     for (const Ref kernel : kernels) {
       call(Row::of_cuLaunchKernel, kernel);
       batch.work.push_back({.stream_kind = StreamKind::blocking,
                             .correlation = correlation,
                             .start_ns = time_ns,
                             .end_ns = time_ns + 1000,
-                            .work = kernel});
+                            .work = kernel,
+                            .detail = shape});
     }
     call(Row::of_cuCtxSynchronize, 0);
     batch.complete_until_ns = time_ns;
-    tracker.advance(batch);
+    if (batch.work.size() >= records_in_a_flush) tracker.advance(std::exchange(batch, {}));
   }
+  tracker.advance(batch);
   process.mark_exited();
 }
 
@@ -107,8 +112,12 @@ void fill(Recorder& process, uint64_t launches) {
 void report(benchmark::State& state) {
   const auto capacity = static_cast<uint64_t>(state.range(0)) * mebibyte;
   Scratch scratch(capacity);
-  const uint64_t launches = scratch.process.writer.max_chunks() * ChunkBlock::capacity / 81;
+  const uint64_t launches = scratch.process.writer.max_chunks() * ChunkBlock::capacity /
+                            (sizeof(CallEvent) + sizeof(GpuEvent) + 1);
   fill(scratch.process, launches);
+  if (scratch.process.losses().events_overwritten > 0)
+    return state.SkipWithError("the ring wrapped");
+  sync();  // so that the report does not share the machine with the writing back of its input
   std::string command = std::filesystem::canonical("/proc/self/exe").parent_path() / "../cutrace";
   std::string words[] = {command, "report", "-o", scratch.folder + "/report", scratch.folder};
   char* arguments[] = {words[0].data(), words[1].data(), words[2].data(),
@@ -123,6 +132,8 @@ void report(benchmark::State& state) {
     }
   }
   const auto bytes = static_cast<double>(scratch.process.header().used);
+  state.counters["user s"] = static_cast<double>(usage.ru_utime.tv_sec) +
+                             static_cast<double>(usage.ru_utime.tv_usec) / 1e6;
   state.counters["file MiB"] = bytes / mebibyte;
   state.counters["memory/file"] = static_cast<double>(usage.ru_maxrss) * 1024 / bytes;
   state.counters["bytes/(call+kernel)"] = bytes / static_cast<double>(launches);
