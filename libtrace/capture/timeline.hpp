@@ -26,6 +26,10 @@ struct Timeline {
   std::vector<PagingEvent> paging;
   double share = 1;  // of all the events of the run, those that the capture holds
 
+  size_t size() const {
+    return calls.size() + gpu.size() + ranges.size() + memory.size() + paging.size();
+  }
+
   // Null if the ring no longer holds the call.
   const TimedCall* submitter(size_t work) const {
     return submitters[work] < calls.size() ? &calls[submitters[work]] : nullptr;

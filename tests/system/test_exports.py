@@ -102,6 +102,16 @@ class PerfettoExport(TracingTest):
         self.assertGreater(len(inside), 100)
         self.assertEqual([e["ts"] for e in part if e["ph"] == "X"], [e["ts"] for e in inside])
 
+    def test_a_time_window_with_nothing_in_it_gets_a_warning(self):
+        capture, file = self.recorded("pytorch"), self.new_folder() / "part"
+        for verb, format_name in (("export", "perfetto"), ("report", "html")):
+            for start, is_empty in (("800ms", False), ("5min", True)):
+                result = cutrace(
+                    verb, capture, "--format", format_name, "--from", start, "-o", file
+                )
+                self.assertEqual(result.returncode, 0)
+                self.assertEqual("no event lies between" in result.stderr, is_empty)
+
     def test_a_wait_names_its_kernel_and_each_allocation_moves_the_counter(self):
         events = self.events(self.scenario("free_behind_kernel").folder)
         (waited,) = [

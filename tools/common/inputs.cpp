@@ -120,12 +120,17 @@ std::optional<TimeSpan> Inputs::span_in(const Capture& capture) const {
   return span;
 }
 
-Timeline Inputs::timeline_of(const Capture& capture, Source& source) const {
+Timeline Inputs::timeline_of(const Capture& capture, Source& source) {
   const auto span = span_in(capture);
-  return span ? read_timeline(source, capture, *span) : Timeline{};
+  Timeline timeline = span ? read_timeline(source, capture, *span) : Timeline{};
+  events_in_span_ = events_in_span_.value_or(0) + timeline.size();
+  return timeline;
 }
 
 int Inputs::finish() const {
+  if (span_ != TimeSpan{} && events_in_span_ == size_t{0}) {
+    warn("no event lies between --from and --to, which count from the first CUDA call");
+  }
   for (const std::string& problem : problems_) say(problem);
   return problems_.empty() ? 0 : exit_failed;
 }

@@ -31,7 +31,7 @@ class Inputs {
 
   // What --from and --to ask for, on this capture's clock. Nothing if it began after that.
   std::optional<TimeSpan> span_in(const Capture& capture) const;
-  Timeline timeline_of(const Capture& capture, Source& source) const;
+  Timeline timeline_of(const Capture& capture, Source& source);
 
   void add_problem(std::string problem) { problems_.push_back(std::move(problem)); }
 
@@ -42,7 +42,8 @@ class Inputs {
   std::vector<std::string> files_, problems_;
   std::set<std::string> warned_;
   std::unique_ptr<Symbols> symbols_;
-  TimeSpan span_;  // from the origin
+  TimeSpan span_;                         // from the origin
+  std::optional<size_t> events_in_span_;  // once any have been asked for
   uint64_t origin_unix_ns_ = UINT64_MAX;
 };
 

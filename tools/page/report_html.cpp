@@ -23,7 +23,7 @@ std::string script_data(const Json& json) {
   return text;
 }
 
-Json page_of(const Analysis& analysis, const Inputs& inputs, bool is_limited, size_t max_spans) {
+Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t max_spans) {
   const Capture& capture = analysis.capture;
   const EventWaits waits(*analysis.timeline);
   // Every key first, since an object that grows copies its members.
