@@ -227,7 +227,10 @@ GpuRecords Activity::collect(bool last) {
   observe_clocks();
   const uint64_t start_ns = process_.header().start_ns;
   for (const auto& [records, earliest_ns] : buffers) {
-    move_to_own_clock(records.work, earliest_ns, last, batch.work);
+    // A buffer's age tells which side of a step its work is on. It is no limit otherwise, since a
+    // thread can be paused between submitting work and asking for the buffer.
+    move_to_own_clock(records.work, clock_.has_stepped() ? earliest_ns : start_ns, last,
+                      batch.work);
     // These are written once they are over, so they can be older than their buffer.
     move_to_own_clock(records.stalls, start_ns, last, batch.stalls);
     move_to_own_clock(records.paging, start_ns, last, batch.paging);

@@ -20,6 +20,8 @@ class GpuClock {
     if (offsets_.size() > kept_offsets) offsets_.pop_back();
   }
 
+  bool has_stepped() const { return offsets_.size() > 1; }
+
   // The offset to subtract from work that must have run between `earliest_ns` and `latest_ns`.
   std::optional<uint64_t> offset_for(uint64_t start, uint64_t end, uint64_t earliest_ns,
                                      uint64_t latest_ns) const {

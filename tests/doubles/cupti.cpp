@@ -60,6 +60,7 @@ struct State {
   const uint64_t loaded_at = now();
   const long long drop_every = setting("DOUBLE_DROP_EVERY");
   const long long spoil_every = setting("DOUBLE_SPOIL_EVERY");
+  const long long late_record_ms = setting("DOUBLE_LATE_RECORD_MS");
   const long long clock_step_ms = setting("DOUBLE_CLOCK_STEP_MS");
 
   State() {
@@ -146,6 +147,7 @@ void on_call(const ApiCall& call, bool entering) {
 
 void on_work(const GpuWork& work) {
   State& all = state();
+  if (all.late_record_ms != 0) usleep(static_cast<useconds_t>(all.late_record_ms * 1000));
   const std::lock_guard lock(all.mutex);
   if (all.request == nullptr || !all.kinds[kind_of(work)]) return;
   const auto number = static_cast<long long>(++all.records);

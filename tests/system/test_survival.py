@@ -10,6 +10,7 @@ import time
 from harness import (
     MODES,
     MS,
+    OTHER,
     PROGRAMS,
     SPIN,
     TracingTest,
@@ -108,6 +109,11 @@ class Endings(TracingTest):
     def test_a_slow_machine_loses_no_record_at_exit(self):
         run = self.scenario("busy_threads", 1, 2, env={"DOUBLE_FLUSH_MS": "400"})
         self.assert_busy_threads(run.process, 1, 2)
+
+    @doubles_only
+    def test_a_thread_that_is_paused_inside_a_launch_loses_no_record(self):
+        process = self.scenario("free_after_sync", env={"DOUBLE_LATE_RECORD_MS": "250"}).process
+        self.assertEqual((process.kernels(), process["dropped"]), ({SPIN: 2, OTHER: 1}, 0))
 
     def test_a_running_process_can_be_read(self):
         run = self.start(program("static"), "wait_for_input")

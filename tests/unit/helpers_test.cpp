@@ -57,7 +57,10 @@ TEST(GpuClock, ARecordFromBeforeAStepKeepsTheOldOffset) {
   constexpr uint64_t s = 1'000'000'000;
   GpuClock clock;
   clock.observe(110 * s, 10 * s);
+  clock.observe(110 * s + 900, 10 * s + 900);
+  EXPECT_FALSE(clock.has_stepped());
   clock.observe(61 * s, 11 * s);
+  EXPECT_TRUE(clock.has_stepped());
   EXPECT_EQ(clock.offset_for(110 * s + 5, 110 * s + 9, 10 * s, 12 * s), 100 * s);
   EXPECT_EQ(clock.offset_for(61 * s + 5, 61 * s + 9, 10 * s, 12 * s), 50 * s);
   EXPECT_FALSE(clock.offset_for(61 * s, 110 * s, 10 * s, 12 * s));
