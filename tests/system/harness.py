@@ -6,6 +6,7 @@ CUTRACE_TEST_EMULATOR  a qemu-user command line, for a cross build
 CUTRACE_TEST_LIBRARY   another libcutrace.so than the build's
 CUTRACE_TEST_COMMAND   the cutrace command, if the build has none that runs here
 CUTRACE_TEST_STRICT    if set, a missing tool that CI installs fails its test instead of skipping it
+CUTRACE_TEST_STALLS    set by under_stalls.py, to skip the tests that rest on real durations
 """
 
 import functools
@@ -48,6 +49,19 @@ def only_if(condition):
 doubles_only = only_if(not ON_GPU)
 gpu_only = only_if(ON_GPU)
 needs_native = unittest.skipIf(EMULATOR, "not under an emulator")
+
+
+def timed(test):
+    """Marks a test or class that rests on real durations, which one stall of the machine spoils.
+
+    run_tap.py gives it three attempts, unless it raises ProgramHarmed.
+    """
+    test.is_timed = True
+    return unittest.skipIf("CUTRACE_TEST_STALLS" in os.environ, "not under stalls")(test)
+
+
+class ProgramHarmed(AssertionError):
+    """A program hung, ended wrongly or printed something else, which no stall excuses."""
 
 
 @functools.cache
@@ -210,11 +224,12 @@ class Run:
     def wait(self, status=0, timeout=240):
         try:
             self.stdout, self.stderr = self.child.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
+        except subprocess.TimeoutExpired as error:
             self.child.kill()
-            raise
+            raise ProgramHarmed(f"still running after {timeout} s") from error
         self.status = self.child.returncode
-        assert status is None or self.status == status, f"status {self.status}: {self.stderr}"
+        if status not in (None, self.status):
+            raise ProgramHarmed(f"status {self.status}: {self.stderr}")
         return self
 
     def captures(self):
@@ -268,7 +283,8 @@ class TracingTest(unittest.TestCase):
         plain = self.trace(*words, mode=None, status=None, **options)
         runs = [self.trace(*words, mode=mode, status=plain.status, **options) for mode in MODES]
         for run in runs:
-            self.assertEqual(run.stdout, plain.stdout)
+            if run.stdout != plain.stdout:
+                raise ProgramHarmed(f"it printed {run.stdout!r}, but untraced {plain.stdout!r}")
         return runs
 
     def assert_busy_threads(self, process, threads, rounds):

@@ -2,7 +2,7 @@ both = ['attach', 'calls', 'cupti', 'harmless', 'hidden_wait', 'jobs', 'ledger',
         'ranges', 'sites', 'survival']
 suites = {
   'double': both + ['command', 'compare', 'exports', 'habits', 'install', 'kernels', 'library',
-                    'managed_count', 'names', 'page', 'python', 'recordings', 'serve'],
+                    'managed_count', 'names', 'page', 'python', 'recordings', 'runner', 'serve'],
   'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 

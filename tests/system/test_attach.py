@@ -25,6 +25,7 @@ from harness import (
     output_of,
     program,
     report,
+    timed,
 )
 
 ROUTES = ("light", None)
@@ -86,6 +87,7 @@ class Attach(TracingTest):
         self.assertGreater(window["earlier_frees"], 0)
         self.assertNotIn("leak", window.finding_ids())
 
+    @timed
     def test_light_goes_up_and_back_twenty_times_and_its_own_counts_stay_exact(self):
         run = self.service("light")
         for _ in range(20):
@@ -99,6 +101,7 @@ class Attach(TracingTest):
         )
         self.assertEqual(run.warnings(), [])
 
+    @timed
     def test_a_process_started_without_cutrace_is_attached_again_and_again(self):
         run = self.service(None)
         threads = status_of(run, "Threads")
@@ -116,6 +119,7 @@ class Attach(TracingTest):
         self.assertEqual((run.stderr, run.captures()), ("", []))
 
     @gpu_only
+    @timed
     def test_a_launch_costs_what_it_did_before(self):
         def launch_ns():
             os.write(run.child.stdin.fileno(), b"t" * 5)
@@ -127,10 +131,12 @@ class Attach(TracingTest):
             attached_window(run, "100ms")
         self.assertLess(launch_ns(), 1.05 * before)
 
+    @timed
     def test_the_text_gives_the_whole_runs_ledger_too(self):
         text = output_of(*attach_words(self.service("light"), "50ms"))
         self.assertRegex(text, r"\nwhole run +allocations.*\n.*\ndevice +[\d,]+ +(49|50) +50 ")
 
+    @timed
     def test_an_interrupt_ends_the_window_early_and_still_reports(self):
         run = self.service("light")
         attach = self.start_attach(run, "1h")
@@ -140,6 +146,7 @@ class Attach(TracingTest):
         self.assertIn("cudaLaunchKernel", attach.communicate(timeout=30)[0])
         self.assertEqual((attach.returncode, window_states(run)), (0, [RELEASED]))
 
+    @timed
     def test_the_window_closes_after_a_kill(self):
         for mode in ROUTES:
             run = self.service(mode)
@@ -152,6 +159,7 @@ class Attach(TracingTest):
             self.assertLess(window["duration_ns"], 1500 * MS)
             run.wait()
 
+    @timed
     def test_a_kill_while_the_debugger_is_in_leaves_the_process_running(self):
         run = self.service(None)
         attach = self.start_attach(run, "100ms")
@@ -161,6 +169,7 @@ class Attach(TracingTest):
         eventually(lambda: window_states(run) == [RELEASED] and status_of(run, "TracerPid") == "0")
         self.assertGreater(int(run.wait().stdout), 0)
 
+    @timed
     def test_a_process_that_forks_and_exits_inside_a_window(self):
         for mode in ROUTES:
             run = self.service(mode)
@@ -181,6 +190,7 @@ class Attach(TracingTest):
         self.assertIn("running", result.stdout.splitlines()[0])
 
     @doubles_only
+    @timed
     def test_a_programs_own_profiler_takes_cupti_from_a_window(self):
         run = self.service(
             "light", program("cupti_client"), "profile_on_request", "subscribe", "linked"
@@ -194,6 +204,7 @@ class Attach(TracingTest):
         self.assertEqual(seen, launches)
 
     @doubles_only
+    @timed
     def test_a_cupti_that_is_unsafe_to_restart_is_not_ended_under_graphs(self):
         for mode, version, words, state in (
             ("light", "23", ["service"], CUPTI_STAYS),

@@ -13,6 +13,7 @@ from harness import (
     doubles_only,
     needs_native,
     program,
+    timed,
 )
 
 
@@ -70,6 +71,7 @@ class Calls(TracingTest):
         self.assertIsNone(light.call("cudaMemcpy")["wait_ns"])
 
     @needs_native
+    @timed
     def test_the_first_call_holds_the_start_up(self):
         for mode, runtime in (("full", "static"), ("full", "shared"), ("light", "shared")):
             with self.subTest(mode=mode, runtime=runtime):
@@ -81,6 +83,7 @@ class Calls(TracingTest):
                 self.assertGreater(call["startup_ns"], 0.9 * call["total_ns"])
                 self.assertIn("inside cudaMallocManaged", run.stderr)
 
+    @timed
     def test_light_shows_a_static_runtimes_start_up_as_driver_calls(self):
         process = self.scenario("first_call", mode="light").process
         self.assertEqual(
@@ -110,6 +113,7 @@ class Calls(TracingTest):
             self.assertEqual(process.call("cudaMalloc")["errors"], 1)
             self.assertEqual(process.call("cudaStreamQuery")["errors"], 0)
 
+    @timed
     def test_a_driver_api_program(self):
         for mode in MODES:
             process = self.trace(PROGRAMS / "driver_program", "slow_free", mode=mode).process
@@ -146,6 +150,7 @@ class Calls(TracingTest):
                 ]
                 self.assertEqual(figures, sorted(figures))
 
+    @timed
     def test_one_threads_frequent_launches_pass_to_the_hooks_and_stay_exact(self):
         for threads, names in ((1, 2), (4, 1)):
             process = self.scenario("launch_from_threads", threads).process

@@ -22,6 +22,7 @@ from harness import (
     has_driver,
     program,
     report,
+    timed,
     workload,
 )
 
@@ -131,6 +132,7 @@ class Settings(TracingTest):
 
 
 class Summary(TracingTest):
+    @timed
     def test_it_fits_one_screen_with_a_histogram_and_the_live_count(self):
         for words in (["errors"], ["free_behind_graph"], ["sweep", "managed", 50], ["launches"]):
             run = self.scenario(*words, env={"DOUBLE_LAUNCH_NS_PER_MANAGED": "100"})
@@ -142,15 +144,11 @@ class Summary(TracingTest):
             self.assertRegex(lines[-2], r"^managed allocations: \d+ live.*, peak \d")
             self.assertEqual(lines[-1], f"more: cutrace report {run.captures()[0].name}")
 
+    @timed
     def test_a_long_run_ends_within_half_a_second(self):
-        def exit_ns():
-            run = self.scenario("busy_threads", 2, 10_000, "clock")
-            ended_ns = time.monotonic_ns()
-            self.assertRegex(run.stderr, "cudaLaunchKernel +1,980,008")
-            return ended_ns - int(run.stdout)
-
-        # A busy neighbour leaves the collector more to catch up on, so the best of three counts.
-        self.assertTrue(any(exit_ns() < 500_000_000 for _ in range(3)))
+        run = self.scenario("busy_threads", 2, 10_000, "clock")
+        self.assertLess(time.monotonic_ns() - int(run.stdout), 500_000_000)
+        self.assertRegex(run.stderr, "cudaLaunchKernel +1,980,008")
 
     def test_with_no_driver_the_real_runtimes_errors_are_recorded(self):
         if has_driver():

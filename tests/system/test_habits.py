@@ -19,6 +19,7 @@ from harness import (
     eventually,
     installed_tool,
     output_of,
+    timed,
 )
 
 
@@ -119,6 +120,7 @@ class Terminal(TracingTest):
                     self.assertLessEqual(len(longest), columns, longest)
                     self.assertEqual(text.isascii(), env["LANG"] == "C")
 
+    @timed
     def test_long_work_shows_progress_on_a_terminal_alone(self):
         def slow_export(run):
             pipe = self.new_folder() / "pipe"

@@ -21,6 +21,7 @@ from harness import (
     doubles_only,
     needs_native,
     program,
+    timed,
 )
 
 
@@ -160,6 +161,7 @@ class WithoutCuda(TracingTest):
             for run in self.assert_unchanged(*words, env={"CUTRACE_MAX_SIZE": "bad"}):
                 self.assertEqual((run.status, list(run.folder.iterdir()), run.stderr), (0, [], ""))
 
+    @timed
     def test_start_up_takes_under_a_millisecond_more(self):
         true = shutil.which("true")
         times = {"": [], str(LIBRARY): []}

@@ -10,7 +10,16 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import BUILD, DOUBLES, SPIN, TracingTest, clean_environment, installed_tool, program
+from harness import (
+    BUILD,
+    DOUBLES,
+    SPIN,
+    TracingTest,
+    clean_environment,
+    installed_tool,
+    program,
+    timed,
+)
 
 GLIBC = r"lib(c|m|dl|rt|pthread)\.so|ld-linux"
 
@@ -34,6 +43,7 @@ def libraries_of(path):
     return re.findall(r"(/\S+) \(0x", run("ldd", path).stdout)
 
 
+@timed
 class Install(TracingTest):
     def user_folder(self, folder):
         """A program, and the doubles that stand for NVIDIA's libraries."""

@@ -3,12 +3,24 @@
 import csv
 import json
 
-from harness import DOUBLES, MS, OTHER, SPIN, Process, TracingTest, cutrace, output_of, program
+from harness import (
+    DOUBLES,
+    MS,
+    OTHER,
+    SPIN,
+    Process,
+    TracingTest,
+    cutrace,
+    output_of,
+    program,
+    timed,
+)
 
 CARD = {"DOUBLE_MULTIPROCESSORS": "132"}
 
 
 class LaunchStatistics(TracingTest):
+    @timed
     def test_shape_occupancy_and_queueing_are_in_every_report(self):
         run = self.scenario("free_behind_grid", 1056, 256, 64 << 10, env=CARD)
         row = run.process["launches"][0]
@@ -31,6 +43,7 @@ class LaunchStatistics(TracingTest):
             rows = [row for row in process["launches"] if row["name"] == SPIN]
             self.assertEqual(sum(row["count"] for row in rows), spins)
 
+    @timed
     def test_the_slow_free_goes_on_to_the_underfilled_kernel(self):
         run = self.scenario("free_behind_grid", 1, 1, 0, env=CARD)
         wait, cause = [finding for finding in run.process["findings"] if not finding["is_startup"]]
@@ -40,6 +53,7 @@ class LaunchStatistics(TracingTest):
         self.assertIn("room for 4,224 such blocks", cause["summary"])
         self.assertIn("one thread on a 132-SM card", " ".join(run.stderr.split()))
 
+    @timed
     def test_a_green_context_is_measured_against_its_own_sms(self):
         env = CARD | {"DOUBLE_GREEN_SMS": "32"}
         process = self.scenario("free_behind_grid", 8, 256, 0, env=env).process

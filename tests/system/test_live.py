@@ -21,9 +21,11 @@ from harness import (
     output_of,
     program,
     report,
+    timed,
 )
 
 
+@timed
 class Hangs(TracingTest):
     def test_a_free_behind_a_running_kernel_is_explained_while_it_waits(self):
         for mode in MODES:
@@ -56,6 +58,7 @@ class Hangs(TracingTest):
 
 
 class Top(TracingTest):
+    @timed
     def test_one_frame_has_the_last_intervals_rates_and_finds_the_process(self):
         run = self.start_ready(program("shared"), "service", mode="light")
         frame = output_of("top", "--once", "--interval", "500ms", "--call", "cudaStreamSynchronize")

@@ -1,12 +1,13 @@
 """Latency by live count, on a double that is told what each allocation costs."""
 
-from harness import MODES, TracingTest, needs_native
+from harness import MODES, TracingTest, needs_native, timed
 
 BASE = {"DOUBLE_BASE_NS": "5000"}
 LIKE_ORIN = BASE | {"DOUBLE_LAUNCH_NS_PER_MANAGED": "60", "DOUBLE_SYNC_NS_PER_MANAGED": "40"}
 
 
 @needs_native
+@timed
 class ManagedCount(TracingTest):
     def sweep(self, env, mode, *words, kind="managed"):
         run = self.scenario("sweep", kind, 600, *words, mode=mode, env=env)

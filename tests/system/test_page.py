@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from browser import Browser
-from harness import CAPTURES, TracingTest, output_of, program, report
+from harness import CAPTURES, TracingTest, output_of, program, report, timed
 
 
 def contrast(a, b):
@@ -158,6 +158,7 @@ class Page(TracingTest):
                 Path(folder, f"{scheme}-{width}.png").write_bytes(self.browser.screenshot())
         self.assertEqual(len(papers), 2)
 
+    @timed
     def test_a_million_events_are_small_and_quick_and_a_span_shows_each(self):
         run = self.scenario("busy_threads", 2, 2500)
         seconds = min(self.open(run.folder), self.browser.open(self.page.as_uri()))
@@ -170,6 +171,7 @@ class Page(TracingTest):
         self.open(run.folder, "--from", f"{middle}ns", "--to", f"{middle + 20_000_000}ns")
         self.assertEqual(self.browser.value("timeline.spans.count.reduce((a, b) => a | b)"), 1)
 
+    @timed
     def test_a_job_opens_on_its_straggler(self):
         folder = self.new_folder()
         for rank in range(18):

@@ -1,8 +1,9 @@
 """The findings that calls alone can support, with their controls, in both modes."""
 
-from harness import MODES, MS, OTHER, SPIN, TracingTest, cutrace, doubles_only, program
+from harness import MODES, MS, OTHER, SPIN, TracingTest, cutrace, doubles_only, program, timed
 
 
+@timed
 class Patterns(TracingTest):
     def assert_only(self, scenario, expected, call, likely_in_light=False, **options):
         for mode in MODES:

@@ -3,12 +3,13 @@
 import os
 import sys
 
-from harness import MODES, MS, ROOT, TracingTest, marked_line
+from harness import MODES, MS, ROOT, TracingTest, marked_line, timed
 
 SOURCE = "tests/system/python_program.py"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("CUTRACE_TEST_PYTHONS", "").split(":"))]
 
 
+@timed
 class PythonLines(TracingTest):
     def test_allocations_and_slow_calls_have_their_lines(self):
         expected = {

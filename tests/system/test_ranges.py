@@ -2,7 +2,7 @@
 
 import itertools
 
-from harness import LIBRARY, MODES, SPIN, TracingTest, cutrace, needs_native, program
+from harness import LIBRARY, MODES, SPIN, TracingTest, cutrace, needs_native, program, timed
 
 
 class Ranges(TracingTest):
@@ -14,6 +14,7 @@ class Ranges(TracingTest):
         if b"two_windows" not in program("sites_static").read_bytes():
             self.skipTest("the toolkit has no NVTX headers")
 
+    @timed
     def test_every_kind_is_recorded_and_returns_what_it_would_have(self):
         for run in self.assert_unchanged(program("sites_static"), "every_kind_of_range"):
             self.assertEqual(
@@ -35,6 +36,7 @@ class Ranges(TracingTest):
             self.assertIn("in NVTX range 'inner'", " ".join(run.stderr.split()))
             self.assertNotIn("\x1b", cutrace("report", run.folder).stdout)
 
+    @timed
     def test_a_started_range_encloses_other_threads_calls(self):
         process = self.ranges("started_range_encloses").process
         self.assertEqual([finding["range"] for finding in process.findings()], ["request"])
@@ -65,6 +67,7 @@ class Ranges(TracingTest):
                 self.assertEqual((process["window"]["times_opened"], process["dropped"]), (2, 0))
                 self.assertEqual(process["startup_ns"], 0)
 
+    @timed
     def test_delay_and_duration(self):
         env = {"CUTRACE_DELAY": "1.5", "CUTRACE_DURATION": "1000 MS"}
         run = self.ranges("three_phases", env=env)

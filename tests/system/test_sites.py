@@ -20,6 +20,7 @@ from harness import (
     needs_native,
     program,
     report,
+    timed,
 )
 
 SOURCE = "tests/programs/sites.cpp"
@@ -41,6 +42,7 @@ class Sites(TracingTest):
         return finding
 
     @needs_libdw
+    @timed
     def test_allocations_are_listed_by_line_kind_and_age(self):
         expected = {
             "first": ("device", 10, 10, 10),
@@ -82,6 +84,7 @@ class Sites(TracingTest):
         self.assertRegex(text, r"most live, from +managed +size +device")
 
     @needs_libdw
+    @timed
     def test_a_finding_has_the_lines_of_the_call_and_of_the_launch(self):
         for runtime, mode in itertools.product(RUNTIMES, MODES):
             with self.subTest(runtime=runtime, mode=mode):
@@ -98,6 +101,7 @@ class Sites(TracingTest):
                 self.assertRegex(run.stderr, rf"at \w+_{runtime}\+0x[0-9a-f]+")
 
     @needs_native
+    @timed
     def test_a_stripped_or_rebuilt_program_gives_module_and_offset(self):
         binary, run = self.copy_and_trace("slow_free_with_lines")
         offset = f"app+{self.free_finding(run)['stack'][0]['offset']:#x}"
@@ -112,6 +116,7 @@ class Sites(TracingTest):
 
     @gpu_only
     @needs_libdw
+    @timed
     def test_a_static_runtimes_frames_are_skipped_even_with_no_symbols(self):
         binary, run = self.copy_and_trace("slow_free_with_lines", name="sites_static")
         offset = f"app+{self.free_finding(run)['stack'][0]['offset']:#x}"
@@ -122,6 +127,7 @@ class Sites(TracingTest):
 
     @needs_native
     @needs_libdw
+    @timed
     def test_lines_are_found_in_a_debug_file_or_another_folder(self):
         binary, run = self.copy_and_trace("slow_free_with_lines")
         line = marked_line(SOURCE, "free")
@@ -161,6 +167,7 @@ class Sites(TracingTest):
             [(row["site"], row["live"]) for row in process["allocations"]], [(None, 1)]
         )
 
+    @timed
     def test_the_parts_of_the_time_add_up(self):
         for mode in MODES:
             run = self.scenario("slow_free_with_lines", runtime="sites_static", mode=mode)

@@ -19,6 +19,7 @@ from harness import (
     needs_native,
     program,
     report,
+    timed,
 )
 
 WORKERS = """
@@ -46,6 +47,7 @@ def frees(run):
 
 
 class Endings(TracingTest):
+    @timed
     def test_a_sudden_end_loses_no_finished_call(self):
         endings = {
             "kill": -signal.SIGKILL,
@@ -95,6 +97,7 @@ class Endings(TracingTest):
             )
 
     @needs_native
+    @timed
     def test_a_thread_that_is_stuck_in_a_free_does_not_hold_up_the_exit(self):
         def exit_time(mode):
             run = self.scenario("exit_during_free", mode=mode)
