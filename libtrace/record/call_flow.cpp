@@ -19,7 +19,8 @@ namespace {
 // A cuInit or a context retain that is quicker than this found its work done already.
 constexpr uint64_t min_startup_ns = 1'000'000;
 
-// The runtime goes from one step of its start-up to the next in microseconds.
+// The runtime goes from one step of its start-up to the next in microseconds. A longer gap may be
+// the program's own time, so no call adopts it. The steps are still none of the program's calls.
 constexpr uint64_t max_startup_gap_ns = 50'000'000;
 
 // The first runtime call of a process runs cuInit, and CUPTI starts only then, so the call's
@@ -41,6 +42,7 @@ struct ThreadFlow {
   int inner_result = 0;
 
   LeadIn lead_in = LeadIn::none;
+  bool lead_in_had_gap = false;
   uint64_t init_end_ns = 0, lead_in_end_ns = 0;
 };
 
@@ -121,13 +123,13 @@ bool absorbed_by_lead_in(const CallbackCall& call, uint64_t now) {
   const bool continues = flow.lead_in == LeadIn::in_runtime_start
                              ? call.role != StartupRole::none
                              : call.role == StartupRole::first_query;
-  const bool in_time = now - flow.lead_in_end_ns <= max_startup_gap_ns;
-  if (in_time && continues) {
+  if (now - flow.lead_in_end_ns > max_startup_gap_ns) flow.lead_in_had_gap = true;
+  if (continues) {
     flow.lead_in = LeadIn::in_runtime_start;
     flow.lead_in_end_ns = now;
     return true;
   }
-  const bool caused_it = in_time && flow.lead_in == LeadIn::in_runtime_start &&
+  const bool caused_it = !flow.lead_in_had_gap && flow.lead_in == LeadIn::in_runtime_start &&
                          call.type != nullptr && call.type->api == Api::runtime;
   if (!caused_it) settle_lead_in();
   return false;
@@ -226,6 +228,7 @@ bool driver_is_down(int result) {
                thread.call.startup_ns > 0 && thread.process().collecting()) {
       thread.call.stack = thread.sites.whole_stack(thread.call);
       flow.lead_in = LeadIn::after_init;
+      flow.lead_in_had_gap = false;
       flow.init_end_ns = end_ns;
       flow.lead_in_end_ns = now_ns();
     } else if (frame.outermost && may_be_teardown(frame) && driver_is_down(result)) {

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <utility>
@@ -56,8 +57,14 @@ void start() {
   if (start_result != 0) return;
   release_context = entry_point("cuDevicePrimaryCtxRelease", false);
   int value = 0;
+  const auto pause_at = [](int step) {
+    if (setting("DOUBLE_START_PAUSE_AT") == step) usleep(80'000);
+  };
+  pause_at(1);
   DRIVER(cuModuleGetLoadingMode, &value);
+  pause_at(2);
   DRIVER(cuDeviceGetCount, &value);
+  pause_at(3);
   for (int attribute = 1; attribute < 20; ++attribute)
     DRIVER(cuDeviceGetAttribute, &value, attribute, 0);
 }

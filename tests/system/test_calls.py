@@ -100,6 +100,12 @@ class Calls(TracingTest):
         )
         self.assertLessEqual(run.process.call("cudaMallocManaged")["total_ns"], int(run.stdout))
 
+    @doubles_only
+    def test_a_pause_in_the_runtimes_start_up_adds_none_of_its_queries(self):
+        for step in "123":
+            process = self.scenario("first_call", env={"DOUBLE_START_PAUSE_AT": step}).process
+            self.assertEqual(process.counts(), {"cuInit": 1, "cudaMallocManaged": 1, "cudaFree": 1})
+
     def test_errors_are_counted_by_name(self):
         for mode, invalid in (
             ("full", "cudaErrorInvalidValue"),
