@@ -94,9 +94,9 @@ class HiddenWait(TracingTest):
     def test_correlation_ids_wrap(self):
         for before_wrap in range(20, 36):
             env = {"DOUBLE_FIRST_CORRELATION": str(2**32 - before_wrap)}
-            process = self.scenario("free_behind_two_kernels", env=env).process
-            # SPIN starts after the free does, so only its id shows that it was launched earlier.
-            self.assertGreater(self.waited_for(process, "cudaFree").get(SPIN, 0), 50 * MS)
+            self.assert_blames(
+                self.scenario("free_behind_two_kernels", env=env).process, "cudaFree", SPIN
+            )
 
     @doubles_only
     def test_a_stepped_clock_makes_no_false_time(self):

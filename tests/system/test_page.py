@@ -160,8 +160,9 @@ class Page(TracingTest):
 
     @timed
     def test_a_million_events_are_small_and_quick_and_a_span_shows_each(self):
-        run = self.scenario("busy_threads", 2, 2500)
-        seconds = min(self.open(run.folder), self.browser.open(self.page.as_uri()))
+        # Paced, since at the double's own speed two cores cannot collect every GPU record.
+        run = self.scenario("busy_threads", 2, 2500, env={"DOUBLE_BASE_NS": "5000"})
+        seconds = self.open(run.folder)
         self.assertGreater(self.browser.value("pages[0].timeline.events"), 1_000_000)
         self.assertLess(self.page.stat().st_size, 10_000_000)
         self.assertLess(seconds, 2)
