@@ -177,12 +177,7 @@ void Activity::disable() {
   enabled_.clear();
 }
 
-bool Activity::awaits_buffers() {
-  const std::lock_guard lock(mutex_);
-  return !handed_out_.empty();
-}
-
-void Activity::forget_in_child() { instance = nullptr; }
+void Activity::ignore_buffers() { instance = nullptr; }
 
 template <typename Record>
 void Activity::move_to_own_clock(const std::vector<Record>& records, uint64_t earliest_ns,

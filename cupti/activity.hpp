@@ -24,13 +24,13 @@ class Activity {
   // The part of disable() that takes 2 s.
   void disable_paging();
 
-  // In a forked child, where the locks may be held by threads that no longer exist.
-  static void forget_in_child();
+  // Once a window has closed, and in a forked child, where the locks may be held by threads that
+  // no longer exist.
+  static void ignore_buffers();
 
   // For the collector thread. It can block for as long as a cudaFree does. `last` also takes the
   // buffers that hold running work, whose records are then lost.
   GpuRecords collect(bool last);
-  bool awaits_buffers();
 
  private:
   struct Decoded {

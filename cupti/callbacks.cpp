@@ -159,11 +159,16 @@ void Callbacks::in_window(const CallbackCall& call, const CUpti_CallbackData& de
     const WindowFlow flow(process_);
     if (flow.is_ready()) entering ? enter(call, details) : leave(call, details);
   }
-  if (entering) return;
   const Effect effect = call.spelling != nullptr ? call.spelling->row->effect : Effect::none;
+  if (entering) {
+    uint32_t none = 0;
+    if (window_closed_) first_late_call_.compare_exchange_strong(none, details.correlationId);
+    if (effect == Effect::begin_capture) ++stream_captures_;
+    return;
+  }
   const auto* result = static_cast<const int*>(details.functionReturnValue);
-  if (effect == Effect::begin_capture && result != nullptr && *result == 0) ++stream_captures_;
-  if (effect == Effect::end_capture && stream_captures_ > 0) --stream_captures_;
+  const bool never_began = effect == Effect::begin_capture && result != nullptr && *result != 0;
+  if ((never_began || effect == Effect::end_capture) && stream_captures_ > 0) --stream_captures_;
   if (finalize_wanted_ && stream_captures_ <= 0) finalize();
 }
 

@@ -31,6 +31,13 @@ class Callbacks {
   void finalize_at_next_call(bool wanted) { finalize_wanted_ = wanted; }
   bool is_subscribed();
 
+  // CUPTI goes on recording work until it is finalised. These tell that work from the window's.
+  void close_window() { window_closed_ = true; }
+  bool came_too_late(uint32_t correlation) const {
+    const uint32_t first = first_late_call_;
+    return first != 0 && static_cast<int32_t>(correlation - first) >= 0;
+  }
+
  private:
   struct Domain {
     CUpti_CallbackDomain id;
@@ -60,7 +67,8 @@ class Callbacks {
   const CuptiApi& api_;
   Recorder& process_;
   const bool in_window_;
-  std::atomic<bool> finalize_wanted_{false};
+  std::atomic<bool> window_closed_{false}, finalize_wanted_{false};
+  std::atomic<uint32_t> first_late_call_{0};  // its correlation id
   std::atomic<int> stream_captures_{0};
   std::mutex mutex_;  // CUPTI wants a subscriber's settings changed by one thread at a time
   CUpti_SubscriberHandle subscriber_ = nullptr;

@@ -11,6 +11,7 @@
 #include "cupti/callbacks.hpp"
 #include "record/driver_queries.hpp"
 #include "record/wait_tracker.hpp"
+#include "support/clock.hpp"
 #include "support/log.hpp"
 #include "support/own_thread.hpp"
 
@@ -58,7 +59,9 @@ class CuptiSession {
     }
     if (stop_ != Stop::no) {
       if (why == Stop::at_exit || !changed_.wait_for(lock, patience, has_stopped)) return;
-      if (why == Stop::hand_over && callbacks_.is_subscribed()) release();
+      if (why != Stop::hand_over || !callbacks_.is_subscribed()) return;
+      hold_and_release();
+      activity_.collect(true);
       return;
     }
     stop_ = why;
@@ -90,13 +93,27 @@ class CuptiSession {
     }
   }
 
+  void take(GpuRecords batch) {
+    std::erase_if(batch.work,
+                  [&](const GpuEvent& work) { return callbacks_.came_too_late(work.correlation); });
+    tracker_->advance(batch);
+    watch_leak(batch);
+  }
+
   // The last flush spoils the records of work that still runs, so that gets a second to finish.
+  //
+  // Records stay on until cuptiFinalize. In CUPTI 13, a graph that is launched between turning
+  // them off and that call faults at its next launch, which ends the program's context.
   void let_work_finish() {
     process_.stop_collecting();
-    activity_.disable();
-    for (int tries = 0; tries < 100 && activity_.awaits_buffers(); ++tries) {
-      tracker_->advance(activity_.collect(false));
-      if (activity_.awaits_buffers()) std::this_thread::sleep_for(10ms);
+    callbacks_.close_window();
+    const uint64_t closed_ns = now_ns();
+    for (int tries = 0; tries < 100; ++tries) {
+      GpuRecords batch = activity_.collect(false);
+      const bool is_complete = batch.complete_until_ns >= closed_ns;
+      take(std::move(batch));
+      if (is_complete) return;
+      std::this_thread::sleep_for(10ms);
     }
   }
 
@@ -139,20 +156,20 @@ class CuptiSession {
       const Stop stop = stop_;
       lock.unlock();
       try {
-        if (stop == Stop::hand_over) hold_and_release();
         if (stop == Stop::close_window) let_work_finish();
-        const GpuRecords batch = activity_.collect(stop != Stop::no);
-        tracker_->advance(batch);
-        watch_leak(batch);
+        stays_ = stop == Stop::close_window && must_stay_started();
+        if (stop == Stop::hand_over || stays_) hold_and_release();
+        take(activity_.collect(stop != Stop::no));
       } catch (const std::exception&) {
         add_shared(process_.losses().gpu_dropped, 1);  // out of memory
       }
-      stays_ = stop == Stop::close_window && must_stay_started();
-      if (stays_) hold_and_release();
       lock.lock();
       stopped_ = stop != Stop::no;
     }
-    if (stop_ == Stop::close_window) tracker_.reset();
+    if (stop_ == Stop::close_window) {
+      Activity::ignore_buffers();
+      tracker_.reset();
+    }
     callbacks_.finalize_at_next_call(stop_ == Stop::close_window && may_finalize_ && !stays_);
     changed_.notify_all();
   }
@@ -197,6 +214,6 @@ void close_cupti_window(CuptiSession& session) {
 
 CuptiHold cupti_hold(CuptiSession& session) { return session.hold(); }
 
-void forget_cupti_in_child() { Activity::forget_in_child(); }
+void forget_cupti_in_child() { Activity::ignore_buffers(); }
 
 }  // namespace cutrace

@@ -56,6 +56,7 @@ struct State {
   bool kinds[CUPTI_ACTIVITY_KIND_COUNT] = {};
   std::deque<Buffer> buffers;
   size_t records = 0, dropped = 0;
+  bool graph_is_traced = false, graph_is_spoiled = false;
 
   const uint64_t loaded_at = now();
   const long long drop_every = setting("DOUBLE_DROP_EVERY");
@@ -149,7 +150,13 @@ void on_work(const GpuWork& work) {
   State& all = state();
   if (all.late_record_ms != 0) usleep(static_cast<useconds_t>(all.late_record_ms * 1000));
   const std::lock_guard lock(all.mutex);
-  if (all.request == nullptr || !all.kinds[kind_of(work)]) return;
+  if (all.request == nullptr) return;
+  const bool is_on = all.kinds[kind_of(work)];
+  if (work.graph_id != 0) {
+    all.graph_is_traced |= is_on;
+    all.graph_is_spoiled |= all.graph_is_traced && !is_on;
+  }
+  if (!is_on) return;
   const auto number = static_cast<long long>(++all.records);
   if (all.drop_every != 0 && number % all.drop_every == 0) {
     ++all.dropped;
@@ -234,11 +241,16 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   return CUPTI_SUCCESS;
 }
 
-// The real one is safe only in an exit callback, and forgets all that it was asked for.
+// The real one is safe only in an exit callback, and forgets all that it was asked for. If a traced
+// graph has been launched since records were turned off, the GPU faults at its next launch.
 CUptiResult cuptiFinalize() {
-  if (!in_exit_callback) std::abort();
   cuptiUnsubscribe(nullptr);
   const std::lock_guard lock(state().mutex);
+  if (!in_exit_callback || state().graph_is_spoiled) std::abort();
+  state().graph_is_traced = false;
+  for (const Buffer& buffer : std::exchange(state().buffers, {})) {
+    state().complete(nullptr, 0, buffer.data, buffer.size, 0);
+  }
   state().request = nullptr;
   std::fill(std::begin(state().kinds), std::end(state().kinds), false);
   double_tools()->on_call = nullptr;

@@ -203,6 +203,10 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                 [&] { return answer(executable, reinterpret_cast<CUgraphExec>(graph)); });
 }
 
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return traced("cuGraphExecDestroy", cuGraphExecDestroy_params{executable}, [] { return 0; });
+}
+
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   return traced("cuGraphLaunch", cuGraphLaunch_params{executable, stream}, [&] {
     Stream* queue = gpu().stream(stream, false);

@@ -244,6 +244,9 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return SERVE("cudaGraphLaunch_v10000", DRIVER(cuGraphLaunch, executable, stream));
 }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  return SERVE("cudaGraphExecDestroy_v10000", DRIVER(cuGraphExecDestroy, executable));
+}
 
 ALSO_AS(_v2, cudaGetDeviceProperties)
 ALSO_AS(_ptds, cudaMemcpy)

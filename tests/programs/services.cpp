@@ -2,8 +2,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <deque>
+#include <thread>
 
 #include "tests/programs/scenario.hpp"
 
@@ -62,6 +65,33 @@ SCENARIO(service) {
     buffers.push_back(device_memory(4096));
   }
   std::printf("%ld\n", rounds);
+}
+
+// Four threads that never pause. Each replays a graph of its own between launches, and now and then
+// makes a new one.
+SCENARIO(busy_service) {
+  warm_up();
+  std::atomic<bool> done{false};
+  const auto work = [&] {
+    cudaStream_t stream = new_stream();
+    while (!done) {
+      cudaGraphExec_t graph = new_graph(stream, microsecond);
+      for (int round = 0; round < 500 && !done; ++round) {
+        launch(Kernel::spin, 50 * microsecond, stream);
+        OK(cudaGraphLaunch(graph, stream));
+        if (round % 10 == 0) OK(cudaStreamSynchronize(stream));
+      }
+      OK(cudaStreamSynchronize(stream));
+      OK(cudaGraphExecDestroy(graph));
+    }
+  };
+  std::array<std::thread, 4> threads;
+  for (std::thread& thread : threads) thread = std::thread(work);
+  say("ready");
+  while (next_request() != EOF) {
+  }
+  done = true;
+  for (std::thread& thread : threads) thread.join();
 }
 
 // A free behind a kernel of 3 s on one stream, after more work and a sync on another.
