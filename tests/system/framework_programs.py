@@ -105,10 +105,22 @@ def pytorch_service():
     """Trains until its input ends. Every step begins alike, so all must have one result."""
     import select
 
-    results = {training_steps()}
+    import torch
+
+    values = torch.arange(1024.0, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        total = (values * 2).sum()
+
+    def result():
+        total.zero_()
+        graph.replay()
+        return training_steps(), total.item()
+
+    results = {result()}
     print("ready", flush=True)
     while not select.select([sys.stdin], [], [], 0)[0]:
-        results.add(training_steps())
+        results.add(result())
     print(len(results))
 
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import struct
 import subprocess
@@ -11,6 +13,7 @@ from pathlib import Path
 from harness import (
     COMMAND,
     DOUBLES,
+    LIBRARY,
     MS,
     ON_GPU,
     SPIN,
@@ -27,6 +30,7 @@ from harness import (
     report,
     timed,
 )
+from nvidia_tools import tool
 
 ROUTES = ("light", None)
 RECORDING, RELEASED, CUPTI_STAYS = 3, 5, 6
@@ -36,8 +40,9 @@ def attach_words(run, length, *more):
     return ["attach", str(run.child.pid), "--for", length, "-o", run.folder / "windows", *more]
 
 
-def attached_window(run, length):
-    (window,) = json.loads(output_of(*attach_words(run, length, "--format", "json")))["processes"]
+def attached_window(run, length, *more):
+    text = output_of(*attach_words(run, length, "--format", "json", *more))
+    (window,) = json.loads(text)["processes"]
     return Process(window)
 
 
@@ -117,6 +122,50 @@ class Attach(TracingTest):
         eventually(lambda: ON_GPU or status_of(run, "Threads") == threads)
         self.assertGreater(int(run.wait().stdout), 0)
         self.assertEqual((run.stderr, run.captures()), ("", []))
+
+    @gpu_only
+    @timed
+    def test_cuda_gdb_loads_the_library_and_leaves_the_gpu_alone(self):
+        run = self.service(None)
+        for _ in range(20):
+            self.assert_sound(attached_window(run, "150ms", "--debugger", tool("cuda-gdb")))
+        run.wait()
+
+    @timed
+    def test_threads_that_replay_and_rebuild_graphs_come_to_no_harm(self):
+        for mode in ROUTES:
+            run = self.service(mode, program("static"), "busy_service")
+            for _ in range(20 if ON_GPU else 2):
+                window = attached_window(run, "100ms")
+                graphs = sum(graph["count"] for graph in window["graphs"])
+                launches = window.call("cudaGraphLaunch")["count"]
+                self.assertTrue(0 < launches <= graphs <= 1.1 * launches + 50, (launches, graphs))
+            run.wait()
+
+    @doubles_only
+    @timed
+    def test_work_from_while_cupti_is_ending_is_left_out_and_spoils_no_graph(self):
+        run = self.service("light", env={"DOUBLE_FLUSH_MS": "100"})
+        self.assert_sound(attached_window(run, "150ms"))
+        eventually(lambda: window_states(run) == [RELEASED])
+        run.wait()
+
+    @doubles_only
+    @timed
+    def test_a_c_library_that_was_replaced_on_disk_is_not_taken_for_the_mapped_one(self):
+        folder = self.new_folder()
+        maps = Path("/proc/self/maps").read_text()
+        libc = Path(shutil.copy(re.search(r"/\S*/libc\.so\.6", maps)[0], folder))
+        run = self.service(None, env={"LD_LIBRARY_PATH": f"{folder}:{DOUBLES}"})
+        libc.unlink()
+        shutil.copy(LIBRARY, libc)
+        try:
+            next(Path(f"/proc/{run.child.pid}/map_files").iterdir()).open().close()
+        except OSError:
+            self.assert_refused(run, "upgraded since it started; run this as root")
+        else:
+            self.assert_sound(attached_window(run, "150ms"))
+        run.wait()
 
     @gpu_only
     @timed

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <deque>
 #include <fstream>
 #include <optional>
+#include <sstream>
 #include <vector>
 
 #include "analysis/text.hpp"
@@ -35,20 +37,6 @@ std::string c_string(std::string_view text) {
   return literal + '"';
 }
 
-std::string script_for(int pid, const std::string& library, uint64_t token,
-                       const AttachRequest& request) {
-  std::string script(embedded("inject.gdb"));
-  const auto fill = [&](std::string_view name, const std::string& value) {
-    script.replace(script.find(name), name.size(), value);
-  };
-  fill("@PID@", std::to_string(pid));
-  fill("@LIBRARY@", c_string(library));
-  fill("@ARGUMENTS@", std::to_string(token) + ", " + std::to_string(request.duration_ns) + ", " +
-                          std::to_string(request.max_size) + ", " + c_string(request.folder) +
-                          ", " + c_string(request.cupti));
-  return script;
-}
-
 // A file with no name, which a child inherits.
 class Scratch {
  public:
@@ -62,6 +50,7 @@ class Scratch {
   Scratch& operator=(const Scratch&) = delete;
 
   int descriptor() const { return descriptor_; }
+  std::string path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
 
   std::string text() const {
     std::string text(static_cast<size_t>(std::max<off_t>(lseek(descriptor_, 0, SEEK_CUR), 0)),
@@ -75,10 +64,52 @@ class Scratch {
   int descriptor_;
 };
 
+// The commands for one process, and copies of the files that they name. A path would do only
+// where the debugger sees the same files as the process.
+class Script {
+ public:
+  Script(int pid, const std::string& library, uint64_t token, const AttachRequest& request) {
+    std::string text(embedded("inject.gdb"));
+    const auto fill = [&](std::string_view name, const std::string& value) {
+      text.replace(text.find(name), name.size(), value);
+    };
+    fill("@PID@", std::to_string(pid));
+    fill("@SYMBOLS@", symbol_commands(pid));
+    fill("@LIBRARY@", c_string(library));
+    fill("@ARGUMENTS@", std::to_string(token) + ", " + std::to_string(request.duration_ns) + ", " +
+                            std::to_string(request.max_size) + ", " + c_string(request.folder) +
+                            ", " + c_string(request.cupti));
+    files_.emplace_back(text);
+  }
+
+  std::string path() const { return files_.back().path(); }
+
+ private:
+  std::string symbol_commands(int pid) {
+    std::string commands;
+    for (const auto& [path, base] : read_maps(pid).c_library) {
+      std::ostringstream bytes;
+      if (!(bytes << std::ifstream(path, std::ios::binary).rdbuf())) {
+        throw std::runtime_error(
+            "cannot read the C library of process " + std::to_string(pid) +
+            ", which may have been upgraded since it started; run this as root");
+      }
+      commands +=
+          (files_.empty() ? "symbol-file -o " : "add-symbol-file -o ") + std::to_string(base);
+      commands += " " + files_.emplace_back(bytes.str()).path() + "\n";
+    }
+    if (!commands.empty()) return commands;
+    throw std::runtime_error("process " + std::to_string(pid) +
+                             " does not use glibc, which libcutrace.so needs");
+  }
+
+  std::deque<Scratch> files_;
+};
+
 // A debugger that died would leave its breakpoints behind, and the next one hit would kill the
 // process. So it runs in a session of its own, out of reach of whatever ends the command, under a
 // parent that sees to its one time limit.
-[[noreturn]] void supervise(const std::string& debugger, int pid, const Scratch& script,
+[[noreturn]] void supervise(const std::string& debugger, int pid, const Script& script,
                             const Scratch& output) {
   setsid();
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
@@ -88,9 +119,8 @@ class Scratch {
   if (child == 0) {
     unsetenv("DEBUGINFOD_URLS");
     unsetenv("LD_PRELOAD");
-    const std::string path = "/proc/self/fd/" + std::to_string(script.descriptor());
     execlp(debugger.c_str(), debugger.c_str(), "-nx", "-batch", "-readnever", "-iex",
-           "set auto-load off", "-iex", "set auto-solib-add off", "-x", path.c_str(), nullptr);
+           "set auto-load off", "-x", script.path().c_str(), nullptr);
     _exit(no_such_program);
   }
   int status = 0;
@@ -128,8 +158,8 @@ struct Session {
   }
 };
 
-Session debug(const std::string& debugger, int pid, const std::string& script_text) {
-  const Scratch script(script_text), output;
+Session debug(const std::string& debugger, int pid, const Script& script) {
+  const Scratch output;
   const pid_t supervisor = fork();
   if (supervisor == 0) supervise(debugger, pid, script, output);
   int status = 0;
@@ -148,7 +178,7 @@ std::string rehearse(const std::string& debugger, const std::string& library) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (;;) poll(nullptr, 0, 5);
   }
-  const Session session = debug(debugger, stand_in, script_for(stand_in, library, 1, {}));
+  const Session session = debug(debugger, stand_in, Script(stand_in, library, 1, {}));
   usleep(20'000);
   const bool survived = waitpid(stand_in, nullptr, WNOHANG) == 0;
   if (survived && kill(stand_in, SIGKILL) == 0) waitpid(stand_in, nullptr, 0);
@@ -196,8 +226,9 @@ Injection inject(int pid, const std::string& library, uint64_t token, const Atta
   check_may_debug(pid);
   const std::string name = "process " + std::to_string(pid);
   const std::string working = working_debugger(debugger, find_library());
+  const Script script(pid, library, token, request);
   const uint64_t begin_ns = read_clock_ns(CLOCK_MONOTONIC);
-  const Session session = debug(working, pid, script_for(pid, library, token, request));
+  const Session session = debug(working, pid, script);
   if (const auto answer = session.said("answer")) {
     return {static_cast<AttachAnswer>(std::stoi(*answer)),
             read_clock_ns(CLOCK_MONOTONIC) - begin_ns};

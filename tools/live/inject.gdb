@@ -2,8 +2,13 @@
 # and reads the lines that begin with "cutrace:". After an error, gdb detaches by itself.
 set language c
 set unwindonsignal on
+
+# cuda-gdb that finds the driver calls into it wherever the process stands, and takes the GPU for
+# itself. So the debugger is left to find no file, and is then given the C library alone.
+set sysroot /proc/nowhere
+cd /proc
 attach @PID@
-sharedlibrary /lib(c|dl|pthread)[.-]
+@SYMBOLS@
 handle all nostop noprint pass
 handle SIGINT nostop noprint pass
 

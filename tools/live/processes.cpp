@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <utility>
 
 #include "capture/block_walk.hpp"
 #include "capture/reader.hpp"
@@ -33,6 +34,21 @@ bool is_own_capture(const std::string& path) {
   }
 }
 
+bool is_library(std::string_view path, const std::string& name) {
+  return file_name(path).starts_with(name + ".so") || file_name(path).starts_with(name + "-2.");
+}
+
+// `start` is the range that holds the file's first byte. An upgrade may have put another file at
+// the path, and only root can open the one that is mapped.
+void note_c_library(int pid, const std::string& path, bool was_deleted, const std::string& start,
+                    std::vector<LoadedLibrary>& files) {
+  const bool is_libc = is_library(path, "libc");
+  if (!is_libc && !is_library(path, "libdl") && !is_library(path, "libpthread")) return;
+  files.insert(is_libc ? files.begin() : files.end(),
+               LoadedLibrary{was_deleted ? proc(pid) + "/map_files/" + start : path_here(pid, path),
+                             std::stoull(start, nullptr, 16)});
+}
+
 }  // namespace
 
 ProcessMaps read_maps(int pid) {
@@ -47,7 +63,7 @@ ProcessMaps read_maps(int pid) {
                              std::generic_category().message(error) + "; run this as its owner");
   }
   ProcessMaps maps;
-  for (std::string line; std::getline(file, line);) {
+  for (std::string line, start; std::getline(file, line);) {
     if (line.find('/') == line.npos) continue;
     std::string path = line.substr(line.find('/'));
     constexpr std::string_view deleted = " (deleted)";
@@ -55,6 +71,9 @@ ProcessMaps read_maps(int pid) {
     if (was_deleted) path.resize(path.size() - deleted.size());
     maps.has_driver |= file_name(path).starts_with("libcuda.so");
     if (file_name(path).starts_with("libcutrace.so")) maps.library = path;
+    if (line.find("p 00000000 ") != line.npos) start = line.substr(0, line.find(' '));
+    if (line.find(" r-xp ") != line.npos && !start.empty())
+      note_c_library(pid, path, was_deleted, std::exchange(start, {}), maps.c_library);
     if (!path.ends_with(".cutrace") || line.find(" rw-s ") == line.npos) continue;
     maps.capture_was_deleted |= was_deleted;
     if (!was_deleted && is_own_capture(path = path_here(pid, path))) maps.capture = path;

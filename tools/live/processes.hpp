@@ -1,6 +1,7 @@
 // Finds traced processes by what they have mapped, which needs no privilege for one's own.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,7 +11,13 @@
 
 namespace cutrace {
 
+struct LoadedLibrary {
+  std::string path;  // one that opens here, if this user may
+  uint64_t base = 0;
+};
+
 struct ProcessMaps {
+  std::vector<LoadedLibrary> c_library;  // libc first; before glibc 2.34, libdl and libpthread too
   std::string capture;  // a path that opens here; never an attached window's
   std::string library;  // libcutrace.so, as the process knows it
   bool has_driver = false, capture_was_deleted = false;
