@@ -10,6 +10,7 @@
 #include "cupti/range_profiler.hpp"
 #include "record/driver_queries.hpp"
 #include "record/recorder.hpp"
+#include "support/log.hpp"
 #include "support/pattern.hpp"
 #include "support/tracer_scope.hpp"
 
@@ -33,9 +34,13 @@ class CounterSession {
     for (CUpti_CallbackId id = 1; id < max_callback_id; ++id) {
       const char* symbol = nullptr;
       api_.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &symbol);
-      const Spelling* spelling = symbol != nullptr ? find_spelling(symbol) : nullptr;
-      if (spelling == nullptr || spelling->row->type.category != Category::launch) continue;
-      launches_[id] = spelling;
+      if (symbol == nullptr) continue;
+      const Spelling* spelling = find_spelling(symbol);
+      if (spelling != nullptr && spelling->row->type.category == Category::launch) {
+        launches_[id] = spelling;
+      } else if (plain_name(symbol) != "cuGreenCtxCreate") {
+        continue;
+      }
       api_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
   }
@@ -49,7 +54,7 @@ class CounterSession {
   static inline constinit std::atomic<CounterSession*> instance{nullptr};
 
  private:
-  static void CUPTIAPI on_callback(void*, CUpti_CallbackDomain, CUpti_CallbackId id,
+  static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain, CUpti_CallbackId id,
                                    const void* data) {
     [[gnu::tls_model("initial-exec")]] static constinit thread_local CounterSession* holding =
         nullptr;
@@ -57,7 +62,9 @@ class CounterSession {
     const TracerScope scope;
     const NoCancellation no_cancellation;
     const auto& details = *static_cast<const CUpti_CallbackData*>(data);
-    if (details.callbackSite == CUPTI_API_EXIT) {
+    if (const auto* mine = static_cast<CounterSession*>(self); mine->launches_[id] == nullptr) {
+      mine->explain_green_context(details);
+    } else if (details.callbackSite == CUPTI_API_EXIT) {
       CounterSession* session = std::exchange(holding, nullptr);
       if (session == nullptr) return;
       session->attempt(
@@ -69,6 +76,16 @@ class CounterSession {
       holding = session;
       session->attempt([&] { session->enter(*session->launches_[id], details); });
     }
+  }
+
+  void explain_green_context(const CUpti_CallbackData& details) const {
+    if (details.callbackSite != CUPTI_API_EXIT || !profiler_.has_started() ||
+        *static_cast<const int*>(details.functionReturnValue) != CUDA_ERROR_NOT_SUPPORTED) {
+      return;
+    }
+    log(LogLevel::warn,
+        "cuGreenCtxCreate failed, since this CUPTI allows none once a kernel has been counted; "
+        "choose kernels that run after it, with --kernel or --skip");
   }
 
   // A launch that cannot be counted still runs, and its block says why.

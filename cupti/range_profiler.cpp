@@ -48,14 +48,15 @@ std::string fix_for(CUptiResult result) {
 
 }  // namespace
 
+void* RangeProfiler::address_of(const char* function) const {
+  if (void* address = find_symbol(api_.library, function)) return address;
+  throw CuptiUnavailable(api_.path + " has no " + function +
+                         "; set CUTRACE_CUPTI to the libcupti of CUDA 12.6 or later");
+}
+
 template <typename Parameters>
 CUptiResult RangeProfiler::try_call(const char* function, Parameters& parameters) const {
-  void* address = find_symbol(api_.library, function);
-  if (address == nullptr) {
-    throw CuptiUnavailable(api_.path + " has no " + function +
-                           "; set CUTRACE_CUPTI to the libcupti of CUDA 12.6 or later");
-  }
-  return reinterpret_cast<CUptiResult (*)(Parameters*)>(address)(&parameters);
+  return reinterpret_cast<CUptiResult (*)(Parameters*)>(address_of(function))(&parameters);
 }
 
 template <typename Parameters>
@@ -66,7 +67,7 @@ Parameters RangeProfiler::call(const char* function, Parameters parameters) cons
 }
 
 RangeProfiler::RangeProfiler(const CuptiApi& api) : api_(api) {
-  call("cuptiProfilerInitialize", PARAMETERS(Profiler_Initialize));
+  address_of("cuptiRangeProfilerEnable");
 }
 
 void* RangeProfiler::new_host(const char* chip, const std::vector<uint8_t>& availability,
@@ -128,6 +129,8 @@ RangeProfiler::Plan RangeProfiler::make_plan(CUcontext context, int device) cons
 }
 
 void RangeProfiler::begin(CUcontext context, int device) {
+  if (!has_started_) call("cuptiProfilerInitialize", PARAMETERS(Profiler_Initialize));
+  has_started_ = true;
   if (!plans_.contains(device)) plans_.emplace(device, make_plan(context, device));
   plan_ = &plans_.at(device);
   auto enable = PARAMETERS(RangeProfiler_Enable);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <vector>
 
@@ -20,6 +21,9 @@ class RangeProfiler {
   CounterValues end();
   void release();
 
+  // From then on, CUPTI 13.0 lets no green context be made. So it starts only in begin().
+  bool has_started() const { return has_started_; }
+
  private:
   // What a kind of GPU can count, and how.
   struct Plan {
@@ -29,6 +33,7 @@ class RangeProfiler {
     std::vector<uint8_t> availability, config;
   };
 
+  void* address_of(const char* function) const;
   template <typename Parameters>
   CUptiResult try_call(const char* function, Parameters& parameters) const;
   template <typename Parameters>
@@ -40,6 +45,7 @@ class RangeProfiler {
   Plan make_plan(CUcontext context, int device) const;
 
   const CuptiApi& api_;
+  std::atomic<bool> has_started_{false};
   std::map<int, Plan> plans_;
   Plan* plan_ = nullptr;
   void* profiler_ = nullptr;

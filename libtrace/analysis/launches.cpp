@@ -93,7 +93,8 @@ Bottleneck bottleneck_of(const CounterValues& values) {
     return {unit.id,
             "bound by " + std::string(unit.name) + ", at " + percent(unit.share) + " of peak"};
   }
-  return {"latency", "bound by latency or too little work: no unit is above " + percent(most)};
+  return {"latency", "bound by latency or too little work: the busiest unit is at " +
+                         percent(most) + " of peak"};
 }
 
 }  // namespace cutrace

@@ -64,18 +64,38 @@ class Bottlenecks(TracingTest):
                     self.ncu(STATISTICS, *words),
                 )
 
+    def counted_like_ncu(self, *options):
+        words = [workload("bottleneck"), *options]
+        chosen = ["--kernel", SECOND_LAUNCH, "--skip", 1, "--format", "json"]
+        result = cutrace("counters", *chosen, *words, cwd=self.new_folder())
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        (process,) = json.loads(result.stdout[result.stdout.index("{") :])["processes"]
+        (ours,) = process["counters"]
+        theirs = self.ncu(COUNTERS, *words)
+        self.assertEqual(theirs.keys(), COUNTERS.keys())
+        for name, key in COUNTERS.items():
+            print(f"# {' '.join(options)}: {key} {ours[key]:.2f}, by ncu {theirs[name]:.2f}")
+            self.assertAlmostEqual(ours[key], theirs[name], delta=5, msg=name)
+        return ours
+
     def test_each_workload_gets_its_own_verdict_and_nsight_computes_counters(self):
         for variant, bottleneck in BOTTLENECKS.items():
             with self.subTest(variant=variant):
-                words = [workload("bottleneck"), "--variant", variant]
-                chosen = ["--kernel", SECOND_LAUNCH, "--skip", 1, "--format", "json"]
-                result = cutrace("counters", *chosen, *words, cwd=self.new_folder())
-                self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
-                (process,) = json.loads(result.stdout[result.stdout.index("{") :])["processes"]
-                (ours,) = process["counters"]
+                ours = self.counted_like_ncu("--variant", variant)
                 self.assertEqual(ours["bottleneck"], bottleneck, ours)
-                for name, theirs in self.ncu(COUNTERS, *words).items():
-                    self.assertAlmostEqual(ours[COUNTERS[name]], theirs, delta=5, msg=name)
+
+    def test_clusters_and_green_contexts_get_nsight_computes_counters(self):
+        self.counted_like_ncu("--variant", "cluster")
+        for variant in ("l2", "fp32"):
+            with self.subTest(variant=variant):
+                self.counted_like_ncu("--variant", variant, "--context", "green")
+
+    def test_a_green_context_that_the_profiler_forbids_is_explained(self):
+        words = [workload("bottleneck"), "--context", "green"]
+        result = cutrace("counters", *words, cwd=self.new_folder())
+        self.assertEqual(
+            "choose kernels that run after it" in result.stderr, result.returncode != 0
+        )
 
     def test_the_one_thread_kernels_are_underfilled_and_their_full_grids_are_not(self):
         for words, expected in (
