@@ -17,10 +17,10 @@ struct LoadedLibrary {
 };
 
 struct ProcessMaps {
-  std::vector<LoadedLibrary> c_library;  // libc first; before glibc 2.34, libdl and libpthread too
   std::string capture;  // a path that opens here; never an attached window's
   std::string library;  // libcutrace.so, as the process knows it
   bool has_driver = false, capture_was_deleted = false;
+  std::vector<LoadedLibrary> c_library;  // libc first; before glibc 2.34, libdl and libpthread too
 };
 
 // Throws, with the cause and the fix, for a process that is gone or someone else's.
