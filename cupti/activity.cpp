@@ -76,13 +76,15 @@ void Activity::on_complete(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t 
 void Activity::take_buffer(uint8_t* buffer, size_t valid) {
   Decoded decoded;
   CUpti_Activity* record = nullptr;
-  while (valid > 0 && api_.cuptiActivityGetNextRecord(buffer, valid, &record) == CUPTI_SUCCESS) {
+  while (valid > 0 && !discards_ &&
+         api_.cuptiActivityGetNextRecord(buffer, valid, &record) == CUPTI_SUCCESS) {
     decode_record(*record, process_, decoded.records);
   }
   const size_t count =
       decoded.records.work.size() + decoded.records.stalls.size() + decoded.records.paging.size();
   const std::lock_guard lock(mutex_);
   const auto handed_out = handed_out_.extract(buffer);
+  if (discards_) return;
   decoded.earliest_ns = handed_out.empty() ? 0 : handed_out.mapped();
   if (queued_records_ + count > max_queued_records) {
     add_shared(process_.losses().gpu_dropped, count);
@@ -142,6 +144,7 @@ void Activity::enable(const ActivitySettings& settings) {
   instance = this;
   observe_clocks();
   api_.check(api_.cuptiActivityRegisterCallbacks(on_request, on_complete), "take buffers");
+  if (process_.is_attached_window()) newly_dropped();  // by an earlier window
   api_.check(api_.cuptiActivityEnable(kinds[0]), "record kernels");
   enabled_.push_back(kinds[0]);
   for (const CUpti_ActivityKind kind : std::span(kinds).subspan(1)) enable_kind(kind);
@@ -177,7 +180,18 @@ void Activity::disable() {
   enabled_.clear();
 }
 
-void Activity::ignore_buffers() { instance = nullptr; }
+bool Activity::is_drained() {
+  api_.cuptiActivityFlushAll(0);
+  const std::lock_guard lock(mutex_);
+  return handed_out_.empty();
+}
+
+size_t Activity::newly_dropped() const {
+  size_t count = 0;
+  return api_.cuptiActivityGetNumDroppedRecords(nullptr, 0, &count) == CUPTI_SUCCESS ? count : 0;
+}
+
+void Activity::forget_in_child() { instance = nullptr; }
 
 template <typename Record>
 void Activity::move_to_own_clock(const std::vector<Record>& records, uint64_t earliest_ns,
@@ -202,10 +216,9 @@ GpuRecords Activity::collect(bool last) {
   GpuRecords batch{.complete_until_ns = last ? UINT64_MAX : now_ns()};
   api_.cuptiActivityFlushAll(0);
   if (last) api_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  if (size_t dropped = 0;
-      api_.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped) == CUPTI_SUCCESS) {
-    add_shared(process_.losses().gpu_dropped, dropped);
-  }
+  // What a window's last flush drops came after the window, or is a launch with no record.
+  if (!last || !process_.is_attached_window())
+    add_shared(process_.losses().gpu_dropped, newly_dropped());
 
   std::vector<Decoded> buffers;
   {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -24,13 +25,17 @@ class Activity {
   // The part of disable() that takes 2 s.
   void disable_paging();
 
-  // Once a window has closed, and in a forked child, where the locks may be held by threads that
-  // no longer exist.
-  static void ignore_buffers();
+  // In a forked child, where the locks may be held by threads that no longer exist.
+  static void forget_in_child();
 
   // For the collector thread. It can block for as long as a cudaFree does. `last` also takes the
   // buffers that hold running work, whose records are then lost.
   GpuRecords collect(bool last);
+
+  // For after a window's last collect().
+  void discard_records() { discards_ = true; }
+  // Whether all recorded work is done, and its buffers are back.
+  bool is_drained();
 
  private:
   struct Decoded {
@@ -47,10 +52,12 @@ class Activity {
   void move_to_own_clock(const std::vector<Record>& records, uint64_t earliest_ns, bool last,
                          std::vector<Record>& into);
   void observe_clocks();
+  size_t newly_dropped() const;
 
   const CuptiApi& api_;
   Recorder& process_;
   std::vector<CUpti_ActivityKind> enabled_;
+  std::atomic<bool> discards_{false};
   bool paging_not_ready_ = false;
   std::vector<StreamKind> streams_;  // by id
   GpuClock clock_;

@@ -74,8 +74,6 @@ bool Callbacks::is_subscribed() {
 }
 
 void Callbacks::finalize() {
-  const TracerScope scope;
-  const NoCancellation no_cancellation;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || subscriber_ == nullptr || !finalize_wanted_.exchange(false)) return;
   api_.cuptiFinalize();
@@ -152,24 +150,19 @@ void Callbacks::leave(const CallbackCall& call, const CUpti_CallbackData& detail
   }
 }
 
-// Finalising may synchronise, which would spoil a stream capture, so it waits for those to end.
 void Callbacks::in_window(const CallbackCall& call, const CUpti_CallbackData& details) {
   const bool entering = details.callbackSite == CUPTI_API_ENTER;
   if (process_.collecting()) {
     const WindowFlow flow(process_);
     if (flow.is_ready()) entering ? enter(call, details) : leave(call, details);
   }
-  const Effect effect = call.spelling != nullptr ? call.spelling->row->effect : Effect::none;
-  if (entering) {
-    uint32_t none = 0;
-    if (window_closed_) first_late_call_.compare_exchange_strong(none, details.correlationId);
-    if (effect == Effect::begin_capture) ++stream_captures_;
-    return;
-  }
+  if (entering) return window_end_.call_began(call, details.correlationId);
   const auto* result = static_cast<const int*>(details.functionReturnValue);
-  const bool never_began = effect == Effect::begin_capture && result != nullptr && *result != 0;
-  if ((never_began || effect == Effect::end_capture) && stream_captures_ > 0) --stream_captures_;
-  if (finalize_wanted_ && stream_captures_ <= 0) finalize();
+  window_end_.call_ended(call, result != nullptr ? *result : 0);
+  if (!finalize_wanted_) return;
+  const TracerScope scope;
+  const NoCancellation no_cancellation;
+  window_end_.when_safe([this] { finalize(); });
 }
 
 void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,

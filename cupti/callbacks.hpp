@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cupti/api.hpp"
+#include "cupti/window_end.hpp"
 #include "record/call_flow.hpp"
 #include "record/recorder.hpp"
 
@@ -20,23 +21,19 @@ namespace cutrace {
 // thread's later calls one correlation id. So that is done only where no other thread is in it.
 class Callbacks {
  public:
-  Callbacks(const CuptiApi& api, Recorder& process)
-      : api_(api), process_(process), in_window_(process.is_attached_window()) {}
+  Callbacks(const CuptiApi& api, Recorder& process, WindowEnd& window_end)
+      : api_(api),
+        process_(process),
+        window_end_(window_end),
+        in_window_(process.is_attached_window()) {}
 
   // Throws CuptiUnavailable.
   void subscribe();
   void unsubscribe();
 
-  // Only cuptiFinalize takes all of CUPTI's cost away, and only an exit callback may call it.
+  // At the first exit callback where WindowEnd allows it.
   void finalize_at_next_call(bool wanted) { finalize_wanted_ = wanted; }
   bool is_subscribed();
-
-  // CUPTI goes on recording work until it is finalised. These tell that work from the window's.
-  void close_window() { window_closed_ = true; }
-  bool came_too_late(uint32_t correlation) const {
-    const uint32_t first = first_late_call_;
-    return first != 0 && static_cast<int32_t>(correlation - first) >= 0;
-  }
 
  private:
   struct Domain {
@@ -66,10 +63,9 @@ class Callbacks {
 
   const CuptiApi& api_;
   Recorder& process_;
+  WindowEnd& window_end_;
   const bool in_window_;
-  std::atomic<bool> window_closed_{false}, finalize_wanted_{false};
-  std::atomic<uint32_t> first_late_call_{0};  // its correlation id
-  std::atomic<int> stream_captures_{0};
+  std::atomic<bool> finalize_wanted_{false};
   std::mutex mutex_;  // CUPTI wants a subscriber's settings changed by one thread at a time
   CUpti_SubscriberHandle subscriber_ = nullptr;
   Domain runtime_{CUPTI_CB_DOMAIN_RUNTIME_API, {}, {}};

@@ -121,7 +121,7 @@ class CounterSession {
       --to_skip_;
       return;
     }
-    open_ = {{}, launch_number_, work, 0, current_device(), 0, {}};
+    open_ = {{}, launch_number_, work, 0, current_device(), green_multiprocessors(stream), {}};
     profiler_.begin(details.context, open_->device);
   }
 
@@ -129,7 +129,7 @@ class CounterSession {
     if (!open_) return;
     if (result != 0)
       throw CuptiUnavailable("the launch failed, with error " + std::to_string(result));
-    write(profiler_.end(), "");
+    write(profiler_.end(open_->green_multiprocessors), "");
   }
 
   void write(const CounterValues& values, const char* problem) {
@@ -138,7 +138,11 @@ class CounterSession {
     --to_count_;
     const Ref why = process_.writer.intern(problem, Need::essential);
     const auto fill = [&](CountersBlock& fresh) {
-      fresh = {fresh.header, launch->launch, launch->work, why, launch->device, 0, values};
+      const BlockHeader header = fresh.header;
+      fresh = *launch;
+      fresh.header = header;
+      fresh.problem = why;
+      fresh.values = values;
     };
     if (process_.writer.afford_names(mention_cost(process_.works.name_of(launch->work))) &&
         process_.writer.append<CountersBlock>(Need::detail, fill) != nullptr) {

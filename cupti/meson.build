@@ -3,6 +3,6 @@ cupti_locate = static_library('locate', 'locate.cpp', kwargs: library_options,
 
 cupti_session = static_library('session', 'activity.cpp', 'api.cpp', 'callbacks.cpp',
                                'counters.cpp', 'range_profiler.cpp', 'record_decoder.cpp',
-                               'session.cpp', override_options: as_one_file,
+                               'session.cpp', 'window_end.cpp', override_options: as_one_file,
                                cpp_args: sections, dependencies: cuda_headers,
                                kwargs: library_options)

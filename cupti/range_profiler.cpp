@@ -1,5 +1,6 @@
 #include "cupti/range_profiler.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -21,6 +22,10 @@
 namespace cutrace {
 namespace {
 
+// These are read too, but not kept. Their ratio is the number of SMs that CUPTI averages over.
+enum Helper : size_t { all_sms_cycles = counter_kinds, one_sms_cycles, metric_kinds };
+constexpr const char* helper_metrics[] = {"sm__cycles_elapsed.sum", "sm__cycles_elapsed.avg"};
+
 std::string fix_for(CUptiResult result) {
   switch (result) {
     case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
@@ -38,8 +43,7 @@ std::string fix_for(CUptiResult result) {
     case CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED:
     case CUPTI_ERROR_INVALID_CHIP_NAME:
       return "this GPU or context has no counters that this CUPTI can read; use an ordinary "
-             "context "
-             "on a whole GPU, and the CUPTI of the driver's CUDA version";
+             "context on a whole GPU, and the CUPTI of the driver's CUDA version";
     default:
       return "check that no other profiler or DCGM holds the counters, that the GPU has free "
              "memory for a replay, and that libnvperf_host.so is beside libcupti";
@@ -106,12 +110,14 @@ RangeProfiler::Plan RangeProfiler::make_plan(CUcontext context, int device) cons
 
   // A GPU may lack some: one that shares the host's memory has no DRAM. Each is tried alone, since
   // a failure spoils the host object. They are then added at once, for a third of the passes.
-  for (size_t counter = 0; counter < counter_kinds; ++counter) {
-    void* trial = new_host(name, plan.availability, {counter_metrics[counter]});
+  for (size_t counter = 0; counter < metric_kinds; ++counter) {
+    const char* metric = counter < counter_kinds ? counter_metrics[counter]
+                                                 : helper_metrics[counter - counter_kinds];
+    void* trial = new_host(name, plan.availability, {metric});
     if (trial == nullptr) continue;
     delete_host(trial);
-    plan.counters.push_back(static_cast<Counter>(counter));
-    plan.metrics.push_back(counter_metrics[counter]);
+    plan.counters.push_back(counter);
+    plan.metrics.push_back(metric);
   }
   if (!plan.metrics.empty()) plan.host = new_host(name, plan.availability, plan.metrics);
   if (plan.host == nullptr) throw CuptiUnavailable(fix_for(CUPTI_ERROR_NOT_SUPPORTED));
@@ -166,7 +172,7 @@ void RangeProfiler::begin(CUcontext context, int device) {
   call("cuptiRangeProfilerStart", start);
 }
 
-CounterValues RangeProfiler::end() {
+CounterValues RangeProfiler::end(uint32_t green_multiprocessors) {
   auto stop = PARAMETERS(RangeProfiler_Stop);
   auto decode = PARAMETERS(RangeProfiler_DecodeData);
   stop.pRangeProfilerObject = decode.pRangeProfilerObject =
@@ -191,9 +197,16 @@ CounterValues RangeProfiler::end() {
   evaluate.pMetricValues = read.data();
   call("cuptiProfilerHostEvaluateToGpuValues", evaluate);
   release();
+  std::array<double, metric_kinds> readings{};
+  readings.fill(std::nan(""));
+  for (size_t i = 0; i < read.size(); ++i) readings[plan_->counters[i]] = read[i];
+  // CUPTI 13.0 averages over the whole GPU, and Nsight Compute over a green context's own SMs.
+  if (green_multiprocessors > 0) {
+    readings[counter_compute] *=
+        readings[all_sms_cycles] / readings[one_sms_cycles] / green_multiprocessors;
+  }
   CounterValues values;
-  values.fill(std::nan(""));
-  for (size_t i = 0; i < read.size(); ++i) values[plan_->counters[i]] = read[i];
+  std::copy_n(readings.begin(), counter_kinds, values.begin());
   return values;
 }
 
@@ -213,7 +226,7 @@ cutrace::RangeProfiler::RangeProfiler(const CuptiApi& api) : api_(api) {
       "cutrace was built with a CUDA older than 12.6; build it with a newer one");
 }
 void cutrace::RangeProfiler::begin(CUcontext, int) {}
-cutrace::CounterValues cutrace::RangeProfiler::end() { return {}; }
+cutrace::CounterValues cutrace::RangeProfiler::end(uint32_t) { return {}; }
 void cutrace::RangeProfiler::release() {}
 
 #endif

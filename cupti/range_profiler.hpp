@@ -18,7 +18,7 @@ class RangeProfiler {
 
   // Before and after one launch. After a failure, call release().
   void begin(CUcontext context, int device);
-  CounterValues end();
+  CounterValues end(uint32_t green_multiprocessors);
   void release();
 
   // From then on, CUPTI 13.0 lets no green context be made. So it starts only in begin().
@@ -28,7 +28,7 @@ class RangeProfiler {
   // What a kind of GPU can count, and how.
   struct Plan {
     void* host = nullptr;
-    std::vector<Counter> counters;
+    std::vector<size_t> counters;
     std::vector<const char*> metrics;
     std::vector<uint8_t> availability, config;
   };

@@ -29,8 +29,9 @@ class CuptiSession {
       : process_(process),
         hooked_(hooked),
         api_(setting, driver_version()),
-        callbacks_(api_, process),
         activity_(api_, process),
+        window_end_(activity_, &hooked != &process ? &hooked : nullptr),
+        callbacks_(api_, process, window_end_),
         tracker_(std::in_place, process),
         what_(what) {}
 
@@ -59,9 +60,7 @@ class CuptiSession {
     }
     if (stop_ != Stop::no) {
       if (why == Stop::at_exit || !changed_.wait_for(lock, patience, has_stopped)) return;
-      if (why != Stop::hand_over || !callbacks_.is_subscribed()) return;
-      hold_and_release();
-      activity_.collect(true);
+      if (why == Stop::hand_over) leave_started();
       return;
     }
     stop_ = why;
@@ -75,6 +74,8 @@ class CuptiSession {
   }
 
   CuptiHold hold() {
+    const std::lock_guard lock(mutex_);
+    if (stopped_ && may_finalize_ && WindowEnd::is_forbidden()) stays_ |= leave_started();
     if (callbacks_.is_subscribed()) return CuptiHold::whole;
     return stays_ ? CuptiHold::stays_started : CuptiHold::none;
   }
@@ -83,7 +84,17 @@ class CuptiSession {
   void release() {
     process_.stop_collecting();
     activity_.disable();
+    window_end_.records_were_turned_off();
     callbacks_.unsubscribe();
+  }
+
+  // In place of finalising, once the collector has stopped. False if it is too late.
+  bool leave_started() {
+    callbacks_.finalize_at_next_call(false);
+    if (!callbacks_.is_subscribed()) return false;
+    hold_and_release();
+    activity_.collect(true);
+    return true;
   }
 
   void start_collector() {
@@ -94,27 +105,28 @@ class CuptiSession {
   }
 
   void take(GpuRecords batch) {
-    std::erase_if(batch.work,
-                  [&](const GpuEvent& work) { return callbacks_.came_too_late(work.correlation); });
+    std::erase_if(batch.work, [&](const GpuEvent& work) {
+      return window_end_.came_too_late(work.correlation);
+    });
     tracker_->advance(batch);
     watch_leak(batch);
   }
 
-  // The last flush spoils the records of work that still runs, so that gets a second to finish.
-  //
-  // Records stay on until cuptiFinalize. In CUPTI 13, a graph that is launched between turning
-  // them off and that call faults at its next launch, which ends the program's context.
-  void let_work_finish() {
+  // A forced flush spoils the records of work that still runs, and loses track of that work. So the
+  // window's work gets a second to finish.
+  void close_window() {
     process_.stop_collecting();
-    callbacks_.close_window();
+    window_end_.close();
     const uint64_t closed_ns = now_ns();
     for (int tries = 0; tries < 100; ++tries) {
       GpuRecords batch = activity_.collect(false);
       const bool is_complete = batch.complete_until_ns >= closed_ns;
       take(std::move(batch));
-      if (is_complete) return;
+      if (is_complete) return take({.complete_until_ns = UINT64_MAX});
       std::this_thread::sleep_for(10ms);
     }
+    window_end_.work_still_runs();
+    take(activity_.collect(true));
   }
 
   // Comes before the last flush, so that no buffer of ours is left for the program's own callback.
@@ -123,7 +135,8 @@ class CuptiSession {
     activity_.disable_paging();
     hooked_.gate.hold_for(longest_hold_ns);
     // A launch is over in microseconds. A thread that stays longer is waiting, and does no harm.
-    for (int tries = 0; tries < 50 && hooked_.any_thread_in_hook(); ++tries) CallGate::pause();
+    for (int tries = 0; tries < 50 && hooked_.any_other_thread_in_hook(); ++tries)
+      CallGate::pause();
     release();
     hooked_.gate.open();
   }
@@ -140,13 +153,9 @@ class CuptiSession {
         "256 MiB by now; use CUTRACE_MODE=light for long runs");
   }
 
-  // Before CUDA 12.6, starting CUPTI again after cuptiFinalize is reported to crash programs that
-  // have graphs. Slower launches do them less harm.
-  bool must_stay_started() const {
-    constexpr uint32_t first_safe_version = 24;
-    static constinit std::atomic<bool> has_graphs{false};  // by what any window has seen
-    if (process_.works.has_graphs() || hooked_.works.has_graphs()) has_graphs = true;
-    return has_graphs && api_.version < first_safe_version;
+  void keep_old_cupti_under_graphs() const {
+    if (api_.version >= first_cupti_safe_under_graphs) return;
+    if (process_.works.has_graphs() || hooked_.works.has_graphs()) WindowEnd::forbid();
   }
 
   void collect() {
@@ -156,10 +165,8 @@ class CuptiSession {
       const Stop stop = stop_;
       lock.unlock();
       try {
-        if (stop == Stop::close_window) let_work_finish();
-        stays_ = stop == Stop::close_window && must_stay_started();
-        if (stop == Stop::hand_over || stays_) hold_and_release();
-        take(activity_.collect(stop != Stop::no));
+        if (stop == Stop::hand_over) hold_and_release();
+        stop == Stop::close_window ? close_window() : take(activity_.collect(stop != Stop::no));
       } catch (const std::exception&) {
         add_shared(process_.losses().gpu_dropped, 1);  // out of memory
       }
@@ -167,27 +174,28 @@ class CuptiSession {
       stopped_ = stop != Stop::no;
     }
     if (stop_ == Stop::close_window) {
-      Activity::ignore_buffers();
+      activity_.discard_records();
       tracker_.reset();
+      keep_old_cupti_under_graphs();
+      callbacks_.finalize_at_next_call(may_finalize_);
     }
-    callbacks_.finalize_at_next_call(stop_ == Stop::close_window && may_finalize_ && !stays_);
     changed_.notify_all();
   }
 
   Recorder& process_;
   Recorder& hooked_;
   CuptiApi api_;
-  Callbacks callbacks_;
   Activity activity_;
+  WindowEnd window_end_;
+  Callbacks callbacks_;
   std::optional<WaitTracker> tracker_;
   ActivitySettings what_;
   uint64_t launches_ = 0;  // since the first graph
-  std::atomic<bool> stays_{false};
 
   std::mutex mutex_;
   std::condition_variable changed_;
   Stop stop_ = Stop::no;
-  bool stopped_ = false;
+  bool stopped_ = false, stays_ = false;
   bool may_finalize_ = true;  // not at exit, nor once the program wants CUPTI
 };
 
@@ -214,6 +222,6 @@ void close_cupti_window(CuptiSession& session) {
 
 CuptiHold cupti_hold(CuptiSession& session) { return session.hold(); }
 
-void forget_cupti_in_child() { Activity::ignore_buffers(); }
+void forget_cupti_in_child() { Activity::forget_in_child(); }
 
 }  // namespace cutrace

@@ -21,7 +21,7 @@ CuptiStart start_cupti(Recorder& process, Recorder& hooked, const std::string& s
                        const ActivitySettings& what);
 
 // Ends an attached window, and collects its last records for up to 3 s. CUPTI then lets go of the
-// process at its next CUDA call.
+// process at the first CUDA call where that is safe.
 void close_cupti_window(CuptiSession& session);
 
 // `stays_started`: it records nothing, but cannot safely be ended, so some of its cost stays.

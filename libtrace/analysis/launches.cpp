@@ -67,7 +67,7 @@ std::vector<LaunchRow> underfilled_launches(const Capture& capture) {
   return rows;
 }
 
-Bottleneck bottleneck_of(const CounterValues& values) {
+Bottleneck bottleneck_of(const CounterValues& values, double share_of_gpu) {
   constexpr double busy = 60, tie = 5;
   const auto share = [&](Counter counter) {
     return std::isnan(values[counter]) ? 0 : values[counter];
@@ -82,10 +82,11 @@ Bottleneck bottleneck_of(const CounterValues& values) {
     std::string_view id, name;
     double share;
   };
-  const Unit units[] = {{"dram", "DRAM", share(counter_dram)},
-                        {"l2", "L2", share(counter_l2)},
-                        {"l1", "L1/TEX", std::min(share(counter_l1), share(counter_memory))},
-                        {"compute", "compute", share(counter_compute)}};
+  const Unit units[] = {
+      {"dram", "DRAM", share(counter_dram)},
+      {"l2", "L2", share(counter_l2)},
+      {"l1", "L1/TEX", std::min(share(counter_l1), share(counter_memory) / share_of_gpu)},
+      {"compute", "compute", share(counter_compute)}};
   double most = 0;
   for (const Unit& unit : units) most = std::max(most, unit.share);
   for (const Unit& unit : units) {
@@ -95,6 +96,13 @@ Bottleneck bottleneck_of(const CounterValues& values) {
   }
   return {"latency", "bound by latency or too little work: the busiest unit is at " +
                          percent(most) + " of peak"};
+}
+
+Bottleneck bottleneck_of(const Capture& capture, const CountersBlock& launch) {
+  const Device* device = capture.device(launch.device);
+  const double all = device != nullptr ? device->block.multiprocessors : 0;
+  const double own = launch.green_multiprocessors;
+  return bottleneck_of(launch.values, own > 0 && own < all ? own / all : 1);
 }
 
 }  // namespace cutrace

@@ -34,6 +34,8 @@ struct Bottleneck {
   std::string_view id;
   std::string sentence;
 };
-Bottleneck bottleneck_of(const CounterValues& values);
+// `share_of_gpu` is the part of its SMs that the kernel's context has.
+Bottleneck bottleneck_of(const CounterValues& values, double share_of_gpu = 1);
+Bottleneck bottleneck_of(const Capture& capture, const CountersBlock& launch);
 
 }  // namespace cutrace

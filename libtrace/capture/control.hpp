@@ -17,8 +17,12 @@ enum class AttachState : uint64_t {
   recording,
   closed,       // CUPTI lets go at the next CUDA call
   released,     // and has done so
-  cupti_stays,  // it records nothing, but this version cannot be ended safely
+  cupti_stays,  // it records nothing, but cannot be ended safely
 };
+
+// CUDA 12.6. Starting an older one again after cuptiFinalize is reported to crash programs that
+// have graphs. Slower launches do them less harm.
+inline constexpr uint32_t first_cupti_safe_under_graphs = 24;
 
 struct Control {
   uint64_t shares_a_line_with_counters[2];

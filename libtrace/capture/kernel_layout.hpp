@@ -87,8 +87,8 @@ struct CountersBlock {
   Ref work;
   Ref problem;  // why it has no values, or 0
   int32_t device;
-  uint32_t reserved;
-  CounterValues values;  // NaN for one that the GPU lacks
+  uint32_t green_multiprocessors;  // 0 in an ordinary context
+  CounterValues values;            // NaN for one that the GPU lacks
 };
 
 static_assert(sizeof(ShapeBlock) == 64 && sizeof(LaunchesBlock) == 40);

@@ -9,8 +9,8 @@
 
 namespace cutrace {
 
-// Holds the program's threads at the hooks while CUPTI is handed over, so that no launch sees it
-// half changed. A hold always ends by itself, so it cannot deadlock the program.
+// Holds the program's threads at the hooks while CUPTI is handed over or ended, so that no launch
+// sees it half changed. A hold always ends by itself, so it cannot deadlock the program.
 class CallGate {
  public:
   // `inside` is the calling thread's own flag. It stays set until the thread clears it.

@@ -37,11 +37,18 @@ class DriverFunction {
 // Handles travel as integers, which is how the hooks hold them.
 using Handle = uint64_t;
 
+// CUdevResource, which headers before 12.4 lack, with room for what later drivers add.
+struct SmResource {
+  uint32_t type, internal[23], count, later[103];
+};
+
 constinit DriverFunction<int*> get_version("cuDriverGetVersion");
 constinit DriverFunction<Handle*> get_context("cuCtxGetCurrent");
 constinit DriverFunction<int*> get_device("cuCtxGetDevice");
 constinit DriverFunction<int, unsigned*, int*> get_primary_state("cuDevicePrimaryCtxGetState");
 constinit DriverFunction<Handle, CUstreamCaptureStatus*> get_capturing("cuStreamIsCapturing");
+constinit DriverFunction<Handle, Handle*> get_green_context("cuStreamGetGreenCtx");
+constinit DriverFunction<Handle, SmResource*, int> get_resource("cuGreenCtxGetDevResource");
 constinit DriverFunction<const char**, Handle> get_function_name("cuFuncGetName");
 constinit DriverFunction<const char**, Handle> get_kernel_name("cuKernelGetName");
 constinit DriverFunction<Handle, Handle*, size_t*> get_nodes("cuGraphGetNodes");
@@ -92,6 +99,16 @@ bool stream_is_capturing(uint64_t stream, bool per_thread) {
   if (stream == 0) stream = reinterpret_cast<Handle>(CU_STREAM_PER_THREAD);
   CUstreamCaptureStatus status{};
   return get_capturing(stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+uint32_t green_multiprocessors(uint64_t stream) {
+  constexpr int of_multiprocessors = 1;
+  Handle context = 0;
+  SmResource resource{};
+  return get_green_context(stream, &context) && context != 0 &&
+                 get_resource(context, &resource, of_multiprocessors)
+             ? resource.count
+             : 0;
 }
 
 // Unlike cuPointerGetAttribute, this form does not fail for memory that the driver does not know.

@@ -24,6 +24,9 @@ bool primary_context_is_active(int device);
 
 bool stream_is_capturing(uint64_t stream, bool per_thread);
 
+// The SMs of the stream's green context, or 0 if its context is an ordinary one.
+uint32_t green_multiprocessors(uint64_t stream);
+
 // Managed memory counts as the device's, and so does an address that the driver cannot place.
 enum class Place { device, pinned, pageable };
 Place place_of(uint64_t address);

@@ -1,5 +1,6 @@
 #include "record/recorder.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -71,10 +72,11 @@ uint64_t Recorder::oldest_open_call() {
   return oldest;
 }
 
-bool Recorder::any_thread_in_hook() {
+bool Recorder::any_other_thread_in_hook() {
+  const auto own = static_cast<uint32_t>(syscall(SYS_gettid));
   const std::lock_guard lock(mutex_);
   return std::any_of(threads_.begin(), threads_.end(),
-                     [](const auto& thread) { return thread->in_hook.load(); });
+                     [&](const auto& thread) { return thread->in_hook && thread->id() != own; });
 }
 
 std::vector<Launch> Recorder::unsynced_launches() {

@@ -37,7 +37,7 @@ class Recorder {
   void release_thread(ThreadRecorder& thread);
   // When the oldest call that is still open began, or UINT64_MAX.
   uint64_t oldest_open_call();
-  bool any_thread_in_hook();
+  bool any_other_thread_in_hook();
   // Newest first.
   std::vector<Launch> unsynced_launches();
 

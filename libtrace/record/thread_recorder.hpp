@@ -55,6 +55,7 @@ class ThreadRecorder {
     return load(block_->open_call) != 0 ? load(block_->since_ns) : UINT64_MAX;
   }
 
+  uint32_t id() const { return load(block_->tid); }
   Recorder& process() const { return process_; }
 
   CurrentCall call;

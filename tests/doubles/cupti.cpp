@@ -241,18 +241,21 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   return CUPTI_SUCCESS;
 }
 
-// The real one is safe only in an exit callback, and forgets all that it was asked for. If a traced
-// graph has been launched since records were turned off, the GPU faults at its next launch.
+// The real one is safe only in an exit callback, takes 3 ms, and forgets all that it was asked for.
+// If a traced graph is launched once records are off, even meanwhile, the GPU faults afterwards.
 CUptiResult cuptiFinalize() {
   cuptiUnsubscribe(nullptr);
-  const std::lock_guard lock(state().mutex);
+  std::unique_lock lock(state().mutex);
+  std::fill(std::begin(state().kinds), std::end(state().kinds), false);
+  lock.unlock();
+  usleep(3000);
+  lock.lock();
   if (!in_exit_callback || state().graph_is_spoiled) std::abort();
   state().graph_is_traced = false;
   for (const Buffer& buffer : std::exchange(state().buffers, {})) {
     state().complete(nullptr, 0, buffer.data, buffer.size, 0);
   }
   state().request = nullptr;
-  std::fill(std::begin(state().kinds), std::end(state().kinds), false);
   double_tools()->on_call = nullptr;
   double_tools()->on_work = nullptr;
   return CUPTI_SUCCESS;

@@ -67,28 +67,31 @@ SCENARIO(service) {
   std::printf("%ld\n", rounds);
 }
 
-// Four threads that never pause. Each replays a graph of its own between launches, and now and then
-// makes a new one.
+// N: four threads that never pause. N of them replay a graph of their own between launches, and now
+// and then make a new one. On 'l', a fifth launches a kernel of 4 s.
 SCENARIO(busy_service) {
   warm_up();
   std::atomic<bool> done{false};
-  const auto work = [&] {
+  const auto work = [&](bool uses_graphs) {
     cudaStream_t stream = new_stream();
     while (!done) {
-      cudaGraphExec_t graph = new_graph(stream, microsecond);
+      cudaGraphExec_t graph = uses_graphs ? new_graph(stream, microsecond) : nullptr;
       for (int round = 0; round < 500 && !done; ++round) {
         launch(Kernel::spin, 50 * microsecond, stream);
-        OK(cudaGraphLaunch(graph, stream));
+        if (uses_graphs) OK(cudaGraphLaunch(graph, stream));
         if (round % 10 == 0) OK(cudaStreamSynchronize(stream));
       }
       OK(cudaStreamSynchronize(stream));
-      OK(cudaGraphExecDestroy(graph));
+      if (uses_graphs) OK(cudaGraphExecDestroy(graph));
     }
   };
+  cudaStream_t idle_stream = new_stream();
   std::array<std::thread, 4> threads;
-  for (std::thread& thread : threads) thread = std::thread(work);
+  int with_graphs = std::stoi(arguments.at(0));
+  for (std::thread& thread : threads) thread = std::thread(work, with_graphs-- > 0);
   say("ready");
-  while (next_request() != EOF) {
+  for (int request = 0; (request = next_request()) != EOF;) {
+    if (request == 'l') launch(Kernel::other, 4000 * millisecond, idle_stream);
   }
   done = true;
   for (std::thread& thread : threads) thread.join();

@@ -132,15 +132,39 @@ class Attach(TracingTest):
         run.wait()
 
     @timed
-    def test_threads_that_replay_and_rebuild_graphs_come_to_no_harm(self):
-        for mode in ROUTES:
-            run = self.service(mode, program("static"), "busy_service")
-            for _ in range(20 if ON_GPU else 2):
-                window = attached_window(run, "100ms")
-                graphs = sum(graph["count"] for graph in window["graphs"])
-                launches = window.call("cudaGraphLaunch")["count"]
-                self.assertTrue(0 < launches <= graphs <= 1.1 * launches + 50, (launches, graphs))
-            run.wait()
+    def test_busy_threads_come_to_no_harm_and_cupti_ends_only_where_that_is_safe(self):
+        windows = 20 if ON_GPU else 2
+        for mode, with_graphs, state in (
+            ("light", 4, RELEASED),
+            ("light", 0, RELEASED),
+            (None, 0, RELEASED),
+            (None, 1, RELEASED),
+            (None, 4, CUPTI_STAYS),
+        ):
+            with self.subTest(mode=mode, with_graphs=with_graphs):
+                run = self.service(mode, program("static"), "busy_service", with_graphs)
+                for _ in range(windows):
+                    window = attached_window(run, "100ms")
+                    graphs = sum(graph["count"] for graph in window["graphs"])
+                    launches = window.counts().get("cudaGraphLaunch", 0)
+                    self.assertTrue(launches <= graphs <= 1.1 * launches + 50, (launches, graphs))
+                    self.assertEqual(
+                        (graphs > 0, SPIN in window.kernels()), (with_graphs > 0, True)
+                    )
+                run.wait()
+                self.assertEqual(window_states(run), [state] * windows)
+
+    @timed
+    def test_a_gpu_that_does_not_come_to_rest_under_graphs_keeps_cupti(self):
+        run = self.service("light", program("static"), "busy_service", 1)
+        attach = self.start_attach(run, "1h")
+        eventually(lambda: window_states(run) == [RECORDING])
+        os.write(run.child.stdin.fileno(), b"l")
+        time.sleep(0.2)
+        attach.send_signal(signal.SIGINT)
+        self.assertIn("did not come to rest", attach.communicate(timeout=30)[1])
+        self.assertEqual(window_states(run), [CUPTI_STAYS])
+        run.wait()
 
     @doubles_only
     @timed
@@ -266,7 +290,7 @@ class Attach(TracingTest):
             for _ in range(2):
                 result = cutrace(*attach_words(run, "100ms"))
                 self.assertIn(SPIN, result.stdout)
-                self.assertEqual("launches stay slower" in result.stderr, state == CUPTI_STAYS)
+                self.assertEqual("older than 12.6" in result.stderr, state == CUPTI_STAYS)
             self.assertEqual(window_states(run), [state, state])
             run.wait()
 

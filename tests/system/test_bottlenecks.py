@@ -75,6 +75,7 @@ class Bottlenecks(TracingTest):
         self.assertEqual(theirs.keys(), COUNTERS.keys())
         for name, key in COUNTERS.items():
             print(f"# {' '.join(options)}: {key} {ours[key]:.2f}, by ncu {theirs[name]:.2f}")
+        for name, key in COUNTERS.items():
             self.assertAlmostEqual(ours[key], theirs[name], delta=5, msg=name)
         return ours
 
@@ -86,9 +87,12 @@ class Bottlenecks(TracingTest):
 
     def test_clusters_and_green_contexts_get_nsight_computes_counters(self):
         self.counted_like_ncu("--variant", "cluster")
-        for variant in ("l2", "fp32"):
+        for variant in ("l2", "l1", "fp32"):
             with self.subTest(variant=variant):
-                self.counted_like_ncu("--variant", variant, "--context", "green")
+                ours = self.counted_like_ncu("--variant", variant, "--context", "green")
+                self.assertEqual(ours["green_multiprocessors"], 32)
+                if variant != "l2":  # which so few SMs cannot keep busy
+                    self.assertEqual(ours["bottleneck"], BOTTLENECKS[variant])
 
     def test_a_green_context_that_the_profiler_forbids_is_explained(self):
         words = [workload("bottleneck"), "--context", "green"]

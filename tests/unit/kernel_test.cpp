@@ -76,6 +76,7 @@ TEST(Bottleneck, TheBusiestUnitOrElseLatency) {
   EXPECT_EQ(bottleneck_of({97, 97, 1, 2, 98}).id, "l1");
   EXPECT_EQ(bottleneck_of({95, 2, std::nan(""), 2, 3}).id, "compute");
   EXPECT_EQ(bottleneck_of({1, 1, 0, 0, 95}).id, "latency");
+  EXPECT_EQ(bottleneck_of({40, 24, 0, 0, 98}, 32.0 / 132).id, "l1");
   EXPECT_EQ(bottleneck_of({std::nan(""), 1, 0, 0, 0}).id, "unknown");
 }
 

@@ -99,7 +99,7 @@ class Attachment {
 
     check(maps.capture.empty() ? ask_through_debugger(maps) : ask_through(maps.capture));
     const std::string window = find_window();
-    follow(window);
+    follow(window, !maps.capture.empty());
     const int status = print_report(window);
     if (!maps.capture.empty() && options_.format == "text") print_whole_ledger(maps.capture);
     return status;
@@ -205,7 +205,7 @@ class Attachment {
                              "; choose a local folder with free space that it sees too, with -o");
   }
 
-  void follow(const std::string& window) const {
+  void follow(const std::string& window, bool has_hooks) const {
     const ControlPage page(window);
     if (!page.is_open()) throw std::runtime_error("cannot open " + window + ": " + page.error());
     const auto state = [&] { return load(page.control().state); };
@@ -222,12 +222,15 @@ class Attachment {
           name_ + " cannot be traced in full: " + reason +
           (reason.find("CUTRACE_CUPTI") != reason.npos ? " (here, with --cupti)" : ""));
     }
-    wait_for(closed ? second_ns : 0, [&] { return state() >= AttachState::released || is_gone(); });
+    wait_for(closed ? 2 * second_ns : 0,
+             [&] { return state() >= AttachState::released || is_gone(); });
     if (state() == AttachState::cupti_stays) {
-      warn(
-          "launches stay slower: ending a CUPTI older than 12.6 can crash a program that uses "
-          "graphs, so it was left idle in " +
-          name_);
+      warn("launches stay slower: ending CUPTI under its graphs could crash " + name_ + ", since " +
+           (page.header().cupti_version < first_cupti_safe_under_graphs
+                ? "that CUPTI is older than 12.6"
+            : has_hooks ? "its GPU work did not come to rest within 1 s"
+                        : "its GPU work did not come to rest, or several threads use them; "
+                          "cutrace run --mode light allows for that"));
     }
     say((state() >= AttachState::released ? name_ + " is released"
          : is_gone()                      ? name_ + " has ended"

@@ -81,12 +81,14 @@ Json counted_json(const Capture& capture, const CountersBlock& launch) {
   Json json{{"launch", launch.launch},
             {"name", capture.work(launch.work).name},
             {"device", launch.device},
+            {"green_multiprocessors",
+             known_if(launch.green_multiprocessors > 0, launch.green_multiprocessors)},
             {"problem", or_null(capture.text(launch.problem, 512))}};
   const bool counted = launch.problem == 0;
   for (size_t i = 0; i < counter_kinds; ++i) {
     json[keys[i]] = known_if(counted && !std::isnan(launch.values[i]), launch.values[i]);
   }
-  const Bottleneck bottleneck = bottleneck_of(launch.values);
+  const Bottleneck bottleneck = bottleneck_of(capture, launch);
   json["bottleneck"] = known_if(counted, bottleneck.id);
   json["verdict"] = known_if(counted, bottleneck.sentence);
   return json;
@@ -136,7 +138,7 @@ Lines counters_part(const PartWriter& writer) {
       append(lines, wrap("not counted: " + printable(capture.text(launch.problem, 512)), style, 2));
       continue;
     }
-    append(lines, wrap(bottleneck_of(values).sentence, style, 2));
+    append(lines, wrap(bottleneck_of(capture, launch).sentence, style, 2));
     append(lines, wrap(percent("compute ", counter_compute) + percent(", memory ", counter_memory) +
                            percent(", DRAM ", counter_dram) + percent(", L2 ", counter_l2) +
                            percent(", L1/TEX ", counter_l1),
@@ -145,6 +147,9 @@ Lines counters_part(const PartWriter& writer) {
     if (!std::isnan(values[counter_mean_cycles] + values[counter_duration])) {
       rest += ", " + format_count(static_cast<uint64_t>(std::round(values[counter_mean_cycles]))) +
               " cycles, " + format_duration(values[counter_duration], style);
+    }
+    if (launch.green_multiprocessors > 0) {
+      rest += ", in a green context of " + counted(launch.green_multiprocessors, "SM", "SMs");
     }
     append(lines, wrap(rest, style, 2));
   }
