@@ -288,4 +288,9 @@ extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
   return "verify_asan_link_order=0";
 }
 
+// ThreadSanitizer cannot see how CUPTI passes buffers between threads, and would fail the program.
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
+  return "race:libcupti.so";
+}
+
 }  // namespace cutrace

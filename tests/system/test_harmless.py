@@ -12,6 +12,7 @@ from harness import (
     BACKEND,
     LIBRARY,
     MODES,
+    ON_GPU,
     PROGRAMS,
     RUNTIMES,
     SPIN,
@@ -48,14 +49,23 @@ class SameBehaviour(TracingTest):
         # CUDA needs the address range that AddressSanitizer would reserve. Older sanitizers do not
         # start with a newer kernel's address randomisation.
         env = {"ASAN_OPTIONS": "protect_shadow_gap=0:detect_leaks=0"}
+        rounds = 300 if ON_GPU else 30  # enough for CUPTI's own thread to hand over full buffers
         for sanitizer in ("address", "thread"):
-            words = ["setarch", platform.machine(), "-R", program(sanitizer), "busy_threads", 2, 30]
+            words = [
+                "setarch",
+                platform.machine(),
+                "-R",
+                program(sanitizer),
+                "busy_threads",
+                2,
+                rounds,
+            ]
             with self.subTest(sanitizer):
                 if self.trace(*words, mode=None, env=env, status=None).status != 0:
                     self.skipTest(f"the {sanitizer} sanitizer fails here even untraced")
                 for run in self.assert_unchanged(*words, env=env):
                     self.assertNotIn("Sanitizer", run.stderr)
-                    self.assert_counts(run.process, cudaGraphLaunch=60)
+                    self.assert_counts(run.process, cudaGraphLaunch=2 * rounds)
 
     def test_a_closed_pipe_for_stderr_raises_no_sigpipe(self):
         reader, writer = os.pipe()

@@ -33,6 +33,7 @@ class Linking(unittest.TestCase):
                 "InitializeInjection",
                 "InitializeInjectionNvtx2",
                 "__asan_default_options",
+                "__tsan_default_suppressions",
             },
         )
         self.assertLessEqual(
