@@ -254,10 +254,10 @@ class TracingTest(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         return Path(folder.name)
 
-    def recorded(self, name, folder=None):
-        """A capture from a real GPU, out of tests/captures/v1/findings."""
+    def recorded(self, name, folder=None, shelf="findings"):
+        """A capture from a real GPU, out of that folder of tests/captures/v1."""
         path = (folder or self.new_folder()) / f"{name}.cutrace"
-        packed = CAPTURES / f"v1/findings/{name}.cutrace.gz"
+        packed = CAPTURES / f"v1/{shelf}/{name}.cutrace.gz"
         path.write_bytes(gzip.decompress(packed.read_bytes()))
         return path
 

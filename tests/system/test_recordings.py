@@ -1,7 +1,9 @@
 """The analysis, on captures from a real GPU. They also hold every format version open."""
 
+import json
+
 from finding_checks import WORKLOADS, check_finding
-from harness import CAPTURES, SPIN, TracingTest, cutrace, report
+from harness import CAPTURES, SPIN, TracingTest, cutrace, output_of, report
 from scenario_checks import check_counts, check_idle, check_slow_free
 
 
@@ -10,8 +12,8 @@ def recording(name):
 
 
 class Recordings(TracingTest):
-    def unpacked(self, name):
-        (process,) = report(self.recorded(name))
+    def unpacked(self, name, shelf="findings"):
+        (process,) = report(self.recorded(name, shelf=shelf))
         self.assertEqual(process["problems"], [])
         return process
 
@@ -42,6 +44,47 @@ class Recordings(TracingTest):
             ],
             [("framework_programs.py:48", "step"), ("framework_programs.py:50", "step")],
         )
+
+    def test_each_bottleneck_has_its_verdict(self):
+        for name, bottleneck, green in (
+            ("dram", "dram", None),
+            ("l2", "l2", None),
+            ("l1", "l1", None),
+            ("fp32", "compute", None),
+            ("l1.green", "l1", 32),
+        ):
+            launches = self.unpacked(f"counters.{name}", "kernels")["counters"]
+            self.assertEqual(
+                [(one["bottleneck"], one["green_multiprocessors"]) for one in launches],
+                [(bottleneck, green)] * 2,
+            )
+
+    def test_clusters_in_a_green_context(self):
+        row = self.unpacked("cluster.green", "kernels")["launches"][0]
+        expected = {"cluster": [2, 1, 1], "green_context": True, "multiprocessors": 32}
+        expected |= {"grid": [768, 1, 1], "waves_per_sm": 3, "occupancy_percent": 100}
+        self.assertEqual({key: row[key] for key in expected}, expected)
+
+    def test_the_slow_free_goes_on_to_its_underfilled_kernel(self):
+        findings = self.unpacked("slow_free", "kernels")["findings"]
+        wait, cause = [finding for finding in findings if not finding["is_startup"]]
+        self.assertIn("The kernel runs one thread on a 132-SM card.", wait["summary"])
+        self.assertEqual((cause["id"], cause["culprit"]), ("underfilled-gpu", wait["culprit"]))
+
+    def test_an_attached_window_has_a_record_for_each_launch(self):
+        window = self.unpacked("window", "live")
+        launches = window.call("cudaLaunchKernel")["count"]
+        self.assertEqual((window["attached"], window["earlier_frees"]), (True, 50))
+        self.assertAlmostEqual(window.kernels()[SPIN], launches, delta=1)
+        self.assertAlmostEqual(window["graphs"][0]["count"], launches, delta=1)
+
+    def test_torchruns_straggler_is_named(self):
+        folder = self.new_folder()
+        for rank in range(3):
+            self.recorded(f"rank{rank}", folder, "live")
+        whole = json.loads(output_of("report", folder, "--format", "json"))
+        self.assertEqual([process["rank"] for process in whole["processes"]], [0, 1, 2])
+        self.assertEqual(whole["merged"]["straggler"]["rank"], 1)
 
     def test_every_capture_opens_whole(self):
         for folder in CAPTURES.glob("v*"):
