@@ -66,7 +66,7 @@ class Recordings(TracingTest):
         self.assertEqual({key: row[key] for key in expected}, expected)
 
     def test_the_slow_free_goes_on_to_its_underfilled_kernel(self):
-        findings = self.unpacked("slow_free", "kernels")["findings"]
+        findings = self.unpacked("underfilled", "kernels")["findings"]
         wait, cause = [finding for finding in findings if not finding["is_startup"]]
         self.assertIn("The kernel runs one thread on a 132-SM card.", wait["summary"])
         self.assertEqual((cause["id"], cause["culprit"]), ("underfilled-gpu", wait["culprit"]))
