@@ -133,7 +133,8 @@ class Attach(TracingTest):
 
     @timed
     def test_busy_threads_come_to_no_harm_and_cupti_ends_only_where_that_is_safe(self):
-        windows = 20 if ON_GPU else 2
+        # On few cores, these threads delay a window's start, and work from meanwhile is counted.
+        windows, length = (20, "100ms") if ON_GPU else (2, "600ms")
         for mode, with_graphs, state in (
             ("light", 4, RELEASED),
             ("light", 0, RELEASED),
@@ -144,7 +145,7 @@ class Attach(TracingTest):
             with self.subTest(mode=mode, with_graphs=with_graphs):
                 run = self.service(mode, program("static"), "busy_service", with_graphs)
                 for _ in range(windows):
-                    window = attached_window(run, "100ms")
+                    window = attached_window(run, length)
                     graphs = sum(graph["count"] for graph in window["graphs"])
                     launches = window.counts().get("cudaGraphLaunch", 0)
                     self.assertTrue(launches <= graphs <= 1.1 * launches + 50, (launches, graphs))

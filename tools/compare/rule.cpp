@@ -35,10 +35,10 @@ std::optional<uint64_t> plain_figure(const Figures& figures, std::string_view me
 
 // From the right, since a kernel's name can hold angle brackets.
 Rule::Rule(std::string_view text) : text_(trimmed(text)) {
-  constexpr std::string_view signs = "<>=!";
-  const size_t last = text.find_last_of(signs);
+  constexpr std::string_view comparers = "<>=!";
+  const size_t last = text.find_last_of(comparers);
   if (last == text.npos) refuse("has no comparison; write one such as cudaFree.p99<1ms");
-  const size_t first = text.find_last_not_of(signs, last) + 1;
+  const size_t first = text.find_last_not_of(comparers, last) + 1;
   comparison_ = text.substr(first, last + 1 - first);
   if (comparison_ == "=") comparison_ = "==";
   if (!lists("<, <=, ==, !=, >=, >", comparison_)) {
