@@ -9,6 +9,11 @@ namespace {
 // Each thread has its own copy of that variable.
 const void* this_thread() { return &inside_tracer; }
 
+// Correlation ids wrap, and 0 stands for none.
+bool is_later(uint32_t id, uint32_t than) {
+  return than == 0 || static_cast<int32_t>(id - than) > 0;
+}
+
 Effect effect_of(const CallbackCall& call) {
   return call.spelling != nullptr ? call.spelling->row->effect : Effect::none;
 }
@@ -23,7 +28,10 @@ bool uses_executable_graph(const CallbackCall& call) {
 }  // namespace
 
 void WindowEnd::call_began(const CallbackCall& call, uint32_t correlation) {
-  if (uint32_t none = 0; closed_) first_late_call_.compare_exchange_strong(none, correlation);
+  // The first call after the window could not mark its end: a preempted thread brings an old id.
+  for (uint32_t last = last_call_; !closed_ && is_later(correlation, last);) {
+    if (last_call_.compare_exchange_weak(last, correlation)) break;
+  }
   if (effect_of(call) == Effect::begin_capture) ++stream_captures_;
   if (records_are_off_ || !uses_executable_graph(call)) return;
   const void* first = nullptr;
@@ -45,8 +53,7 @@ void WindowEnd::close() {
 }
 
 bool WindowEnd::came_too_late(uint32_t correlation) const {
-  const uint32_t first = first_late_call_;
-  return first != 0 && static_cast<int32_t>(correlation - first) >= 0;
+  return closed_ && is_later(correlation, last_call_);
 }
 
 void WindowEnd::records_were_turned_off() {

@@ -44,7 +44,7 @@ class WindowEnd {
   Activity& activity_;
   Recorder* const hooked_;
   std::atomic<bool> closed_{false}, records_are_off_{false}, holding_{false};
-  std::atomic<uint32_t> first_late_call_{0};  // its correlation id
+  std::atomic<uint32_t> last_call_{0};  // the window's latest correlation id
   std::atomic<int> stream_captures_{0};
   std::atomic<const void*> graph_thread_{nullptr};  // the first to use a graph
   static inline constinit std::atomic<bool> forbidden{false};

@@ -62,6 +62,7 @@ struct State {
   const long long drop_every = setting("DOUBLE_DROP_EVERY");
   const long long spoil_every = setting("DOUBLE_SPOIL_EVERY");
   const long long late_record_ms = setting("DOUBLE_LATE_RECORD_MS");
+  const long long late_sync_ms = setting("DOUBLE_LATE_SYNC_MS");
   const long long clock_step_ms = setting("DOUBLE_CLOCK_STEP_MS");
 
   State() {
@@ -131,6 +132,9 @@ void on_call(const ApiCall& call, bool entering) {
   if (subscriber == nullptr || id == all.ids.end() ||
       !all.enabled[call.is_runtime ? 1 : 0][id->second])
     return;
+  // As when a thread is preempted between getting its correlation id and its callback.
+  if (all.late_sync_ms != 0 && entering && id->first.starts_with("cudaStreamSynchronize"))
+    usleep(static_cast<useconds_t>(all.late_sync_ms * 1000));
   CUpti_CallbackData data{};
   data.callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT;
   data.functionName = call.name;

@@ -177,6 +177,17 @@ class Attach(TracingTest):
 
     @doubles_only
     @timed
+    def test_a_call_that_is_seen_late_costs_the_window_no_record(self):
+        env = {"DOUBLE_LATE_SYNC_MS": "30", "DOUBLE_FLUSH_MS": "50"}
+        run = self.service("light", program("static"), "busy_service", 4, env=env)
+        for _ in range(3):
+            window = attached_window(run, "200ms")
+            self.assertGreater(window.kernels()[SPIN], 0)
+            self.assertEqual(window["dropped"], 0)
+        run.wait()
+
+    @doubles_only
+    @timed
     def test_a_c_library_that_was_replaced_on_disk_is_not_taken_for_the_mapped_one(self):
         folder = self.new_folder()
         maps = Path("/proc/self/maps").read_text()
