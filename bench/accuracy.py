@@ -2,11 +2,52 @@
 
 import csv
 import json
+import statistics
 import subprocess
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from contenders import Contender, Player, find_nsys, started
+
+# The target is for calls above this. A sync gets its call site from the same length on.
+SLOW_NS = 50_000
+
+
+class Timing(NamedTuple):
+    stopwatch_ns: float
+    reported_ns: float
+
+    @property
+    def error_ns(self) -> float:
+        return abs(self.stopwatch_ns - self.reported_ns)
+
+    @property
+    def is_close(self) -> bool:
+        return self.error_ns <= max(3000, 0.02 * self.stopwatch_ns)
+
+
+def first_and_later(timings: list[Timing]) -> tuple[list[Timing], list[Timing]]:
+    """A process's slow calls from one line. After the first, the tracer learns that stack."""
+    for i, timing in enumerate(timings):
+        if timing.reported_ns >= SLOW_NS:
+            return [timing], [later for later in timings[i + 1 :] if later.stopwatch_ns >= SLOW_NS]
+    return [], []
+
+
+def describe(processes: list[list[Timing]]) -> str:
+    parts = [first_and_later(timings) for timings in processes]
+    firsts = [timing.error_ns / 1e3 for first, _ in parts for timing in first]
+    later = [timing for _, rest in parts for timing in rest]
+    if not later:
+        return "no verdict: too few calls were slow"
+    errors = [timing.error_ns / 1e3 for timing in later]
+    close = sum(timing.is_close for timing in later)
+    return (
+        f"first {statistics.median(firsts):4.1f}, later {statistics.median(errors):3.1f}, "
+        f"worst {max(errors):4.1f}; {close} of {len(later)} within 2% or 3 us: "
+        f"{verdict(close == len(later))}"
+    )
 
 
 def report_of(build: Path, player: Player) -> Any:
@@ -26,30 +67,39 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def print_accuracy(build: Path, contenders: list[Contender], folder: Path) -> None:
-    chosen = [one for one in contenders if one.name in ("light", "full", "nsys")]
-    with started(chosen, [str(build / "bench/cases")], folder) as players:
-        answers = {player.name: player.ask("accuracy").split() for player in players}
-    by_name = {player.name: player for player in players}
-
-    print("\nReported latency against the program's stopwatch, the first call apart")
-    for mode in sorted(by_name.keys() - {"nsys"}):
-        words = answers[mode]
-        for call in report_of(build, by_name[mode])["calls"]:
-            own = [float(words[i + 1]) for i, w in enumerate(words) if w == call["runtime_name"]]
+def timings_of(report: Any, words: list[str]) -> dict[str, list[Timing]]:
+    """`words` is the program's answer: each call's name, then its time."""
+    timings = {}
+    for call in report["calls"]:
+        if own := [float(words[i + 1]) for i, w in enumerate(words) if w == call["runtime_name"]]:
             kept = sorted(call["slowest"], key=lambda slow: int(slow["start_ns"]))
-            if not own:
-                continue
-            errors = [(abs(k["duration_ns"] - ns), ns) for k, ns in zip(kept, own, strict=True)][1:]
-            error, ns = max(errors)
-            met = all(error <= max(3000, 0.02 * ns) for error, ns in errors)
-            print(
-                f"  {mode:5} {call['runtime_name']:22} worst {error / 1e3:5.2f} us "
-                f"of {ns / 1e3:7.1f} us; within 2% or 3 us: {verdict(met)}"
-            )
+            pairs = zip(own, kept, strict=True)
+            timings[call["runtime_name"]] = [Timing(ns, slow["duration_ns"]) for ns, slow in pairs]
+    return timings
 
-    if not {"full", "nsys"} <= by_name.keys():
+
+def print_latencies(build: Path, contenders: list[Contender], rounds: int, folder: Path) -> None:
+    chosen = [one for one in contenders if one.name in ("light", "full")]
+    by_call = defaultdict(list)
+    for _ in range(rounds):
+        with started(chosen, [str(build / "bench/cases")], folder) as players:
+            answers = [player.ask("accuracy").split() for player in players]
+        for player, words in zip(players, answers, strict=True):
+            for name, timings in timings_of(report_of(build, player), words).items():
+                by_call[player.name, name].append(timings)
+    print("\nLatency against the program's stopwatch (us off): medians, and the worst later call")
+    for (mode, name), processes in sorted(by_call.items()):
+        print(f"  {mode:5} {name:22} {describe(processes)}")
+
+
+def print_kernel_times(build: Path, contenders: list[Contender], folder: Path) -> None:
+    chosen = [one for one in contenders if one.name in ("full", "nsys")]
+    if len(chosen) < 2:
         return
+    with started(chosen, [str(build / "bench/cases")], folder) as players:
+        for player in players:
+            player.ask("accuracy")
+    by_name = {player.name: player for player in players}
     print("Kernel time against Nsight Systems")
     theirs = nsys_kernel_times(by_name["nsys"])
     if not theirs:

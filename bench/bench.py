@@ -15,7 +15,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from accuracy import print_accuracy, verdict
+from accuracy import print_kernel_times, print_latencies, verdict
 from contenders import BenchError, Contender, standard_contenders, started
 from targets import CASES, UNITS
 
@@ -136,7 +136,8 @@ def run(options: argparse.Namespace, folder: Path) -> None:
     print(subprocess.check_output(query, text=True).splitlines()[0])
     print_results(results)
     if "accuracy" in wanted:
-        print_accuracy(build, contenders, folder)
+        print_latencies(build, contenders, options.rounds, folder)
+        print_kernel_times(build, contenders, folder)
 
 
 def main() -> None:

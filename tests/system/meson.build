@@ -1,8 +1,9 @@
 both = ['attach', 'calls', 'cupti', 'harmless', 'hidden_wait', 'jobs', 'ledger', 'live', 'patterns',
         'ranges', 'sites', 'survival']
 suites = {
-  'double': both + ['command', 'compare', 'exports', 'habits', 'install', 'kernels', 'library',
-                    'managed_count', 'names', 'page', 'python', 'recordings', 'runner', 'serve'],
+  'double': both + ['bench', 'command', 'compare', 'exports', 'habits', 'install', 'kernels',
+                    'library', 'managed_count', 'names', 'page', 'python', 'recordings', 'runner',
+                    'serve'],
   'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 
