@@ -10,9 +10,6 @@ from typing import Any, NamedTuple
 
 from contenders import Contender, Player, find_nsys, started
 
-# The target is for calls above this. A sync gets its call site from the same length on.
-SLOW_NS = 50_000
-
 
 class Timing(NamedTuple):
     stopwatch_ns: float
@@ -27,20 +24,10 @@ class Timing(NamedTuple):
         return self.error_ns <= max(3000, 0.02 * self.stopwatch_ns)
 
 
-def first_and_later(timings: list[Timing]) -> tuple[list[Timing], list[Timing]]:
-    """A process's slow calls from one line. After the first, the tracer learns that stack."""
-    for i, timing in enumerate(timings):
-        if timing.reported_ns >= SLOW_NS:
-            return [timing], [later for later in timings[i + 1 :] if later.stopwatch_ns >= SLOW_NS]
-    return [], []
-
-
 def describe(processes: list[list[Timing]]) -> str:
-    parts = [first_and_later(timings) for timings in processes]
-    firsts = [timing.error_ns / 1e3 for first, _ in parts for timing in first]
-    later = [timing for _, rest in parts for timing in rest]
-    if not later:
-        return "no verdict: too few calls were slow"
+    """One kind of call, in each of several processes. Only a process's first is not judged."""
+    firsts = [timings[0].error_ns / 1e3 for timings in processes]
+    later = [timing for timings in processes for timing in timings[1:]]
     errors = [timing.error_ns / 1e3 for timing in later]
     close = sum(timing.is_close for timing in later)
     return (

@@ -17,9 +17,9 @@ def described(*processes):
 
 
 class Accuracy(unittest.TestCase):
-    def test_the_first_slow_call_is_shown_apart_even_after_a_quick_one(self):
+    def test_the_first_call_of_each_process_is_shown_apart(self):
         self.assertEqual(
-            described([(38, 25), (88, 70), (72, 70), (71, 70)], [(90, 70), (73, 70)]),
+            described([(88, 70), (72, 70), (71, 70)], [(90, 70), (73, 70)]),
             "first 19.0, later 2.0, worst  3.0; 3 of 3 within 2% or 3 us: met",
         )
 
@@ -28,12 +28,13 @@ class Accuracy(unittest.TestCase):
         self.assertIn("0 of 1 within 2% or 3 us: MISSED", described([(2040, 2000), (2050, 2000)]))
         self.assertIn("1 of 2 within 2% or 3 us: MISSED", described([(90, 70), (70, 70), (70, 74)]))
 
-    def test_the_stopwatch_says_which_later_calls_count(self):
-        self.assertIn("0 of 1 within 2% or 3 us: MISSED", described([(90, 70), (70, 45), (40, 30)]))
+    def test_the_second_call_counts_even_after_a_quick_first(self):
+        self.assertIn("1 of 2 within 2% or 3 us: MISSED", described([(38, 25), (88, 70), (71, 70)]))
 
-    def test_no_slow_calls_is_no_pass(self):
-        for calls in ([], [(40, 39), (40, 39)], [(90, 70)]):
-            self.assertEqual(described(calls), "no verdict: too few calls were slow")
+    def test_calls_that_are_reported_as_quick_still_count(self):
+        self.assertIn(
+            "1 of 2 within 2% or 3 us: MISSED", described([(70, 0), (70, 0)], [(90, 70), (71, 70)])
+        )
 
     def test_calls_are_paired_in_the_order_of_their_starts(self):
         slowest = [{"start_ns": "100", "duration_ns": 7}, {"start_ns": "99", "duration_ns": 5}]
