@@ -84,4 +84,6 @@ core = static_library(
 preload_sources = files(
   'interpose/binding.cpp', 'interpose/dlclose.cpp', 'interpose/dlsym.cpp', 'interpose/exports.cpp',
   'interpose/forward.cpp', 'interpose/hook_pool.cpp', 'interpose/nvtx.cpp',
-  'preload/attached_window.cpp', 'preload/environment.cpp', 'preload/exit_summary.cpp', 'preload/lifecycle.cpp')
+  'preload/attached_window.cpp', 'preload/environment.cpp', 'preload/exit_summary.cpp',
+  'preload/launchers.cpp',
+  'preload/lifecycle.cpp')

@@ -76,6 +76,7 @@ struct AttachOptions {
   std::string duration = "5s", max_size = "256M";
   std::string folder, cupti, debugger;
   std::string format = "text";
+  bool force = false;
 };
 int attach(const AttachOptions& options);
 

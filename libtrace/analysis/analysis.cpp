@@ -42,6 +42,7 @@ Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extra
     for (Finding& finding : finder.find(*this)) {
       if (!is_significant(finding)) continue;
       explained_.insert(finding.explains.begin(), finding.explains.end());
+      if (!finding.is_startup) ++findings_raised[finding.id];
       findings.push_back(std::move(finding));
     }
   }

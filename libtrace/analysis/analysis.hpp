@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -79,7 +80,8 @@ struct Analysis {
   std::vector<Operation> operations;
   TimeSplit split;
   std::optional<CountEffect> managed_effect, pinned_effect;
-  std::vector<Finding> findings;  // longest first
+  std::vector<Finding> findings;  // longest first, and no more than a reader can use
+  std::map<std::string_view, uint64_t> findings_raised;  // by id: all of them, start-up aside
 
  private:
   bool is_significant(const Finding& finding) const;

@@ -107,6 +107,10 @@ struct Capture {
   std::optional<uint32_t> rank() const {
     return header.job.rank != 0 ? std::optional(header.job.rank - 1) : std::nullopt;
   }
+  // A process that is cut short, and has one, left through _exit. A killed one has none.
+  std::optional<uint32_t> exit_status() const {
+    return header.exit_status != 0 ? std::optional(header.exit_status - 1) : std::nullopt;
+  }
   // Cut to `limit` bytes; empty if the capture lacks it.
   std::string_view text(Ref ref, size_t limit = max_range_name_bytes) const;
   const MemoryTotals& memory(MemoryKind kind) const {

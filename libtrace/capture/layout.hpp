@@ -132,7 +132,7 @@ struct Stalls {
 // A process's place in a job of many. Each is one more than the launcher said, or 0 if unknown.
 struct JobPlace {
   uint32_t rank, local_rank, ranks;
-  uint32_t reserved;
+  Ref id;  // what the launcher calls the job
 };
 
 struct FileHeader {
@@ -161,6 +161,8 @@ struct FileHeader {
   WindowState window;
   JobPlace job;
   uint64_t earlier_frees;  // in an attached window: of allocations from before it
+  uint32_t exit_status;    // one more than it gave to exit() or _exit(), or 0 if unknown
+  uint32_t reserved_too;
 };
 
 enum class BlockType : uint32_t {
@@ -378,7 +380,7 @@ struct ChunkBlock : ChunkHeader {
   uint64_t words[capacity / 8];
 };
 
-static_assert(sizeof(FileHeader) == 640 && offsetof(FileHeader, memory) == 120);
+static_assert(sizeof(FileHeader) == 648 && offsetof(FileHeader, memory) == 120);
 static_assert(offsetof(FileHeader, control) == control_offset);
 static_assert(sizeof(StringBlock) == 16 && sizeof(CallBlock) == 24 && sizeof(ThreadBlock) == 32);
 static_assert(sizeof(CallStatsBlock) == 11448 && sizeof(ErrorCountBlock) == 32);

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "analysis/text.hpp"
+#include "preload/launchers.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/standard_error.hpp"
 #include "support/tracer_scope.hpp"
@@ -39,28 +40,6 @@ std::string command_line() {
   return command;
 }
 
-// One more than the variable's value, or 0.
-uint32_t counted_from_one(const char* variable) {
-  const char* value = std::getenv(variable);
-  const auto number = parse_count(value != nullptr ? value : "");
-  return number && *number < UINT32_MAX ? static_cast<uint32_t>(*number + 1) : 0;
-}
-
-// The innermost launcher first: torchrun can run under mpirun, and either under Slurm.
-JobPlace job_place() {
-  static constexpr const char* launchers[][3] = {
-      {"RANK", "LOCAL_RANK", "WORLD_SIZE"},
-      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE"},
-      {"PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE"},
-      {"SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"}};
-  for (const auto& [rank, local_rank, ranks] : launchers) {
-    if (const uint32_t found = counted_from_one(rank)) {
-      return {found, counted_from_one(local_rank), counted_from_one(ranks), 0};
-    }
-  }
-  return {};
-}
-
 }  // namespace
 
 const Environment& environment() {
@@ -83,14 +62,15 @@ RecorderOptions recorder_options() {
   char host[HOST_NAME_MAX + 1] = {};
   gethostname(host, HOST_NAME_MAX);
   // The mode becomes `full` once CUPTI has started.
-  return {environment().folder,
-          program_invocation_short_name,
-          command_line(),
-          host,
-          environment().settings.max_size,
-          Mode::light,
-          environment().settings.window,
-          job_place()};
+  RecorderOptions options{environment().folder,
+                          program_invocation_short_name,
+                          command_line(),
+                          host,
+                          environment().settings.max_size,
+                          Mode::light,
+                          environment().settings.window};
+  describe_job(options);
+  return options;
 }
 
 bool is_preloaded() {

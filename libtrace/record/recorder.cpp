@@ -41,6 +41,7 @@ Recorder::Recorder(const RecorderOptions& options)
   file.parent_pid = static_cast<uint32_t>(getppid());
   file.mode = options.mode;
   file.job = options.job;
+  file.job.id = writer.intern(options.job_id);
   file.program = writer.intern(options.program);
   file.command = writer.intern(options.command);
   file.host = writer.intern(options.host);

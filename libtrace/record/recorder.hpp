@@ -26,6 +26,7 @@ struct RecorderOptions {
   Mode mode = Mode::light;
   WindowSettings window{};
   JobPlace job{};
+  std::string job_id{};
 };
 
 // What the threads of one traced process share.

@@ -233,6 +233,7 @@ void CommandLine::add_attach() {
   verb->add_option("--debugger", attach_.debugger,
                    "What loads the library (default: gdb or cuda-gdb)")
       ->type_name("FILE");
+  verb->add_flag("--force", attach_.force, "Attach even if the program may stay slower afterwards");
 }
 
 void CommandLine::add_serve() {

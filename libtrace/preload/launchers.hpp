@@ -1,0 +1,11 @@
+// What torchrun, MPI and Slurm tell a process about the job that it is part of.
+#pragma once
+
+#include "record/recorder.hpp"
+
+namespace cutrace {
+
+// Sets `job` and `job_id`.
+void describe_job(RecorderOptions& options);
+
+}  // namespace cutrace
