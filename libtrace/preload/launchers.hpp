@@ -5,7 +5,7 @@
 
 namespace cutrace {
 
-// Sets `job` and `job_id`.
+// Sets `job` and `job_id`, from the environment and `command`.
 void describe_job(RecorderOptions& options);
 
 }  // namespace cutrace
