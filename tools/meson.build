@@ -1,6 +1,7 @@
 cli11 = dependency('CLI11', required: get_option('command'), include_type: 'system')
 json = dependency('nlohmann_json', required: get_option('command'), include_type: 'system')
-has_command = cli11.found() and json.found()
+zlib = dependency('zlib', required: get_option('command'), include_type: 'system')
+has_command = cli11.found() and json.found() and zlib.found()
 if not has_command
   subdir_done()
 endif
@@ -28,25 +29,27 @@ embedded = custom_target(
 groups = {
   'reports': [
     'compare/diff.cpp', 'page/latency_data.cpp', 'page/report_html.cpp', 'page/timeline_data.cpp',
-    'report/job_report.cpp', 'report/kernel_tables.cpp', 'report/report.cpp',
-    'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp',
+    'report/job_report.cpp', 'report/jobs_text.cpp', 'report/kernel_tables.cpp',
+    'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp',
     'report/site_json.cpp', 'report/site_tables.cpp'],
   'exports': [
-    'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/rule.cpp',
+    'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/names.cpp',
+    'compare/reading.cpp', 'compare/rule.cpp', 'compare/side.cpp',
     'export/accel_sim.cpp', 'export/export.cpp', 'export/perfetto.cpp', 'export/prometheus.cpp',
     sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
   'live': [
     'live/attach.cpp', 'live/debugger.cpp', 'live/processes.cpp', 'live/screen.cpp', 'live/top.cpp',
     'live/top_view.cpp', http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
   'system': [
-    'common/inputs.cpp', 'common/output.cpp', 'common/terminal.cpp', 'counters.cpp', 'doctor.cpp',
-    'driver_check.cpp', 'launch.cpp', 'run.cpp', symbols],
+    'common/capture_file.cpp', 'common/folders.cpp', 'common/inputs.cpp', 'common/output.cpp',
+    'common/roster.cpp', 'common/terminal.cpp', 'counters.cpp', 'doctor.cpp', 'driver_check.cpp',
+    'launch.cpp', 'run.cpp', symbols],
 }
 command_options = {
   'include_directories': includes,
   'cpp_args': ['-DCUTRACE_BIN_TO_LIB="@0@"'.format(bin_to_lib),
                '-DCUTRACE_VERSION="@0@"'.format(meson.project_version())],
-  'dependencies': [cli11, json, cuda_headers, libdw, libelf, sqlite, http, system]}
+  'dependencies': [cli11, json, zlib, cuda_headers, libdw, libelf, sqlite, http, system]}
 parts = []
 foreach name, sources : groups
   parts += static_library(name, sources, override_options: as_one_file, kwargs: command_options)

@@ -30,13 +30,16 @@ int counters(const CountersOptions& options);
 
 struct InputOptions {
   std::vector<std::string> paths{}, binaries{};
-  std::string from{}, to{};  // times since the first CUDA call, or empty
+  std::string from{}, to{};            // times since the first CUDA call, or empty
+  std::string job{}, ranks{};          // only these, or empty for all
+  bool newest_brings_its_job = false;  // with no path
 };
 
 struct ReportOptions {
   InputOptions input;
-  std::string format = "text";
+  std::string format;  // empty for the one that `output` ends in; so for the other verbs
   std::vector<std::string> tables, calls;
+  bool all = false;
   std::string output;
 };
 int report(const ReportOptions& options);
@@ -47,11 +50,13 @@ struct ExportOptions {
 };
 int export_captures(const ExportOptions& options);
 std::vector<std::string> export_format_names();
+// "sqlite" for ".db". Empty for an ending that no export has.
+std::string export_format_of(const std::string& ending);
 
 struct DiffOptions {
   std::string before, after;
   std::vector<std::string> binaries;
-  std::string format = "text";
+  std::string format;
   double noise_percent = 15;
   bool all = false;
   std::string output;
@@ -61,8 +66,11 @@ int diff(const DiffOptions& options);
 struct CheckOptions {
   InputOptions input;
   std::vector<std::string> limits;
+  bool allow_crash = false, allow_running = false;
 };
 int check(const CheckOptions& options);
+// The figures that a rule can name, for the help.
+std::string rule_help();
 
 struct TopOptions {
   std::vector<int> pids;

@@ -41,6 +41,8 @@ class MemorySource final : public Source {
 class FileSource final : public Source {
  public:
   explicit FileSource(const std::string& path);
+  // Takes over the descriptor of a regular file.
+  explicit FileSource(int descriptor) : descriptor_(descriptor) {}
   ~FileSource() override;
   FileSource(const FileSource&) = delete;
   FileSource& operator=(const FileSource&) = delete;

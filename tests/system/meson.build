@@ -3,7 +3,7 @@ both = ['attach', 'calls', 'cupti', 'harmless', 'hidden_wait', 'jobs', 'ledger',
 suites = {
   'double': both + ['bench', 'command', 'compare', 'exports', 'habits', 'install', 'kernels',
                     'library', 'managed_count', 'names', 'page', 'python', 'recordings', 'runner',
-                    'serve'],
+                    'serve'] + ['changes', 'evidence', 'files', 'roster'],
   'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 

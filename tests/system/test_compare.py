@@ -18,7 +18,10 @@ class Diff(TracingTest):
         self.assertEqual(
             self.changes(*self.fix_of("slow_free")),
             {
+                ("after start-up", "time"): "down",
+                ("GPU busy", "time"): "down",
                 ("hidden-wait: cudaFree", "time"): "gone",
+                ("cudaFree", "max"): "down",
                 ("cudaFree", "total"): "down",
                 ("cudaMemPrefetchAsync", "count"): "new",
                 ("cudaStreamSynchronize", "count"): "new",
@@ -29,7 +32,7 @@ class Diff(TracingTest):
         self.assertEqual(self.changes(*self.fix_of("leak")[::-1])["device, leak", "live"], "up")
         self.assertRegex(
             output_of("diff", *self.fix_of("slow_free")),
-            r"\ncudaFree +total +146 ms +885 us +-99.4%",
+            r"\ncudaFree +max .*\n +total +146 ms +885 us +-99.4%",
         )
 
     def test_a_run_does_not_differ_from_itself(self):

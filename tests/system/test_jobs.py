@@ -39,7 +39,7 @@ class Jobs(TracingTest):
         self.assertEqual(merged["cudaStreamSynchronize"], 60)
         text = output_of("report", folder)
         self.assertRegex(
-            text, r"^cutrace: \d processes on 1 host\n\nstraggler: rank 1 \(pid \d+ on "
+            text, r"^cutrace: (job \S+ )?\d processes on 1 host\n\nstraggler: rank 1 \(pid \d+ on "
         )
         self.assertRegex(text, r"\ncutrace: \w+ \(pid \d+\), rank 2, ")
 
@@ -114,6 +114,6 @@ class Jobs(TracingTest):
         folder = self.copies("slow_free.full", 1000, 1000)
         for name in ("text", "json", "html"):
             start = time.monotonic()
-            text = output_of("report", folder, "--format", name)
+            text = output_of("report", folder, "--format", name, "--all")
             self.assertLess(time.monotonic() - start, 10)
             self.assertRegex(text, 'rank"?:? ?999')

@@ -2,70 +2,11 @@
 
 #include <iostream>
 
-#include "preload/settings.hpp"
+#include "tools/cli/options.hpp"
 #include "tools/report/formats.hpp"
 #include "tools/report/report_text.hpp"
 
 namespace cutrace {
-namespace {
-
-template <typename Parse>
-CLI::Validator accepted_by(Parse parse, const char* expected) {
-  return {[=](const std::string& text) {
-            return parse(text) ? std::string() : "'" + text + "' is not " + expected;
-          },
-          ""};
-}
-
-CLI::Validator one_of(const std::vector<std::string>& names) {
-  return CLI::IsMember(names, CLI::ignore_case);
-}
-
-CLI::Option* add_repeated(CLI::App* verb, const char* flag, std::vector<std::string>& values,
-                          const char* type, const std::string& help) {
-  return verb->add_option(flag, values, help + "; may be repeated")
-      ->type_name(type)
-      ->allow_extra_args(false);
-}
-
-void add_paths(CLI::App* verb, InputOptions& input) {
-  verb->add_option("path", input.paths, "Captures, or folders of them (default: the newest here)")
-      ->type_name("PATH");
-}
-
-void add_binaries(CLI::App* verb, std::vector<std::string>& folders) {
-  add_repeated(verb, "--binaries", folders, "DIR",
-               "Look here too for the program and its libraries");
-}
-
-void add_time(CLI::App* verb, const char* flag, std::string& value, const std::string& help) {
-  verb->add_option(flag, value, help)
-      ->type_name("TIME")
-      ->check(accepted_by(parse_time, expected_time));
-}
-
-void add_span(CLI::App* verb, InputOptions& input, const std::string& what) {
-  add_time(verb, "--from", input.from, "Begin " + what + " this long after the first CUDA call");
-  add_time(verb, "--to", input.to, "End " + what + " this long after the first CUDA call");
-}
-
-CLI::Option* add_format(CLI::App* verb, std::string& format, const std::vector<std::string>& names,
-                        const char* help = "What to write (default: text)") {
-  return verb->add_option("--format", format, help)->type_name("NAME")->transform(one_of(names));
-}
-
-CLI::Validator a_process_id() {
-  const auto is_id = [](const std::string& text) {
-    return text.size() < 10 && text.find_first_not_of("0123456789") == text.npos && text[0] > '0';
-  };
-  return accepted_by(is_id, "a process id");
-}
-
-void add_output(CLI::App* verb, std::string& path) {
-  verb->add_option("-o,--output", path, "Write to this file")->type_name("FILE");
-}
-
-}  // namespace
 
 CommandLine::CommandLine()
     : app_("Times the CUDA calls of an unmodified program, and says why the slow ones were slow.",
@@ -133,7 +74,7 @@ void CommandLine::add_run() {
 void CommandLine::add_report() {
   CLI::App* verb = add_verb("report", "Report on captures",
                             "  cutrace report\n"
-                            "  cutrace report --format html -o report.html\n"
+                            "  cutrace report -o report.html\n"
                             "  cutrace report traces --table processes\n"
                             "  cutrace report app.node1.4121.cutrace --call cudaFree\n"
                             "  cutrace report traces --format csv --table cuda_api_sum",
@@ -143,7 +84,8 @@ void CommandLine::add_report() {
     if (std::count(tables.begin(), tables.end(), name) == 0) tables.push_back(name);
   }
   add_paths(verb, report_.input);
-  add_format(verb, report_.format, {"text", "json", "csv", "html"});
+  add_format(verb, report_.format, {"text", "json", "csv", "html"}, format_by_ending);
+  verb->add_flag("--all", report_.all, "Print every process of a large job");
   add_repeated(verb, "--table", report_.tables, "NAME", "Print only this part")
       ->transform(one_of(tables));
   add_repeated(verb, "--call", report_.calls, "NAME",
@@ -155,13 +97,14 @@ void CommandLine::add_report() {
 
 void CommandLine::add_export() {
   CLI::App* verb = add_verb("export", "Write captures in another tool's format",
-                            "  cutrace export --format perfetto -o trace.json\n"
-                            "  cutrace export --format perfetto --from 2s --to 2.5s -o part.json\n"
-                            "  cutrace export traces --format sqlite -o job.sqlite\n"
-                            "  cutrace export traces --format prometheus -o cutrace.prom",
+                            "  cutrace export -o trace.json\n"
+                            "  cutrace export --from 2s --to 2.5s -o part.json\n"
+                            "  cutrace export traces --job 4242 -o job.sqlite\n"
+                            "  cutrace export traces --format prometheus",
                             [this] { return export_captures(export_); });
   add_paths(verb, export_.input);
-  add_format(verb, export_.format, export_format_names(), "What to write")->required();
+  add_format(verb, export_.format, export_format_names(),
+             "What to write (default: by the ending of -o)");
   add_span(verb, export_.input, "the events");
   add_output(verb, export_.output);
 }
@@ -178,11 +121,11 @@ void CommandLine::add_diff() {
     double value = 0;
     return CLI::detail::lexical_cast(text, value) && value >= 0 && value <= 1000;
   };
-  verb->add_option("--noise", diff_.noise_percent, "How far a median moves by chance (default: 15)")
+  verb->add_option("--noise", diff_.noise_percent, "How far a time moves by chance (default: 15)")
       ->type_name("PERCENT")
       ->check(accepted_by(is_percent, "a number from 0 to 1000"));
   verb->add_flag("--all", diff_.all, "List the figures that did not change too");
-  add_format(verb, diff_.format, {"text", "json"});
+  add_format(verb, diff_.format, {"text", "json"}, format_by_ending);
   add_binaries(verb, diff_.binaries);
   add_output(verb, diff_.output);
 }
@@ -197,6 +140,11 @@ void CommandLine::add_check() {
   add_paths(verb, check_.input);
   add_repeated(verb, "--limit", check_.limits, "RULE", "A figure, a comparison and a value")
       ->required();
+  verb->add_flag("--allow-crash", check_.allow_crash,
+                 "Judge what was recorded of a process that crashed, was killed or failed");
+  verb->add_flag("--allow-running", check_.allow_running,
+                 "Judge what a running process has done so far");
+  verb->footer(rule_help() + verb->get_footer());
 }
 
 void CommandLine::add_top() {

@@ -24,7 +24,7 @@ _cutrace() {
       *:-*) offer=(-W "$flags") ;;
       run:* | counters:*) offer=(-c) ;;
       top:* | attach:*) offer=(-W "$(pgrep -u "$UID" 2>/dev/null)") ;;
-      *) offer=(-o plusdirs -f -X '!*.cutrace') ;;
+      *) offer=(-o plusdirs -f -X '!*.cutrace*') ;;
     esac
   fi
   mapfile -t COMPREPLY < <(compgen "${offer[@]}" -- "$word")

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
+#include <utility>
 
-#include "capture/block_walk.hpp"
 #include "capture/reader.hpp"
+#include "preload/launcher_names.hpp"
 #include "preload/settings.hpp"
+#include "tools/common/capture_file.hpp"
 #include "tools/common/dwarf_symbols.hpp"
+#include "tools/common/folders.hpp"
+#include "tools/common/ranks.hpp"
 #include "tools/common/terminal.hpp"
 
 namespace cutrace {
@@ -15,42 +18,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> captures_in(const std::string& folder,
-                                     std::vector<std::string>& problems) {
-  std::vector<std::string> files;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (entry.path().extension() == ".cutrace") files.push_back(entry.path().lexically_normal());
-  }
-  if (files.empty()) {
-    problems.push_back(
-        folder + ": " +
-        (error ? error.message() : "no captures here; make one with cutrace run -- CMD"));
-  }
-  std::sort(files.begin(), files.end());
-  return files;
+// Enough for who a process is, and for its first calls.
+constexpr size_t surveyed_bytes = size_t{512} << 10;
+
+std::string why_none(const std::string& folder, const FolderSearch& found) {
+  return folder + ": " +
+         (found.error.empty() ? "no captures here; make one with cutrace run -- CMD" : found.error);
 }
 
-std::vector<std::string> find_captures(const std::vector<std::string>& paths,
-                                       std::vector<std::string>& problems) {
-  std::vector<std::string> found;
-  std::error_code error;
-  if (paths.empty()) {
-    const auto files = captures_in(default_capture_folder(), problems);
-    const auto newest = std::max_element(files.begin(), files.end(), [&](auto& a, auto& b) {
-      return fs::last_write_time(a, error) < fs::last_write_time(b, error);
-    });
-    if (newest != files.end()) found.push_back(*newest);
-  }
-  std::set<fs::path> seen;
-  for (const std::string& path : paths) {
-    for (std::string& file :
-         fs::is_directory(path, error) ? captures_in(path, problems) : std::vector{path}) {
-      const fs::path real = fs::canonical(file, error);
-      if (error || seen.insert(real).second) found.push_back(std::move(file));
-    }
-  }
-  return found;
+void take_place(Capture& capture, const Member& member, bool has_all_ranks) {
+  constexpr Ref unused_ref = 1;  // it lies inside the header
+  JobPlace& place = capture.header.job;
+  if (!member.rank) place = {};
+  if (!has_all_ranks) place.ranks = 0;
+  place.id = unused_ref;
+  (*capture.strings)[unused_ref] = member.job;
 }
 
 }  // namespace
@@ -64,50 +46,183 @@ Inputs::Inputs(const InputOptions& options) {
   span_ = {parse_time(options.from).value_or(0), parse_time(options.to).value_or(UINT64_MAX)};
   if (span_.to_ns <= span_.from_ns) throw UsageError("--to must be later than --from");
   symbols_ = open_symbols(options.binaries);
+  chosen_ranks_ = parse_ranks(options.ranks).value_or(std::set<uint32_t>{});
 
-  std::multimap<uint32_t, std::string> by_rank;
-  for (const std::string& file : find_captures(options.paths, problems_)) {
-    try {
-      FileSource source(file);
-      const FileHeader header = read_header(source);
-      origin_unix_ns_ = std::min(origin_unix_ns_, header.start_unix_ns);
-      by_rank.emplace(header.job.rank, file);
-    } catch (const CaptureError& error) {
-      add_problem(file + ": " + error.what());
-    }
+  const std::string job(trimmed(options.job));
+  if (!options.paths.empty() || !job.empty()) {
+    add_named(options.paths.empty() ? std::vector{default_capture_folder()} : options.paths);
+  } else {
+    add_newest(options.newest_brings_its_job || !chosen_ranks_.empty());
   }
-  for (auto& [rank, file] : by_rank) files_.push_back(std::move(file));
+  if (!job.empty() && !members_.empty()) keep_job(job);
+  for (const Members members : jobs()) note_absent_ranks(members);
+  if (!chosen_ranks_.empty() && !members_.empty()) keep_ranks();
+  for (const Member& member : members_) {
+    origin_unix_ns_ = std::min(origin_unix_ns_, member.from_ns);
+    places_.emplace(member.file, &member - members_.data());
+  }
 }
 
-size_t Inputs::each_capture(const std::function<void(const Capture&, Source&)>& visit) {
+void Inputs::add(const std::string& file, bool must_be_readable) {
+  try {
+    members_.emplace_back(file, read_capture(*open_beginning(file, surveyed_bytes)));
+  } catch (const CaptureError& error) {
+    if (must_be_readable) add_problem(file + ": " + error.what());
+  }
+}
+
+void Inputs::add_named(const std::vector<std::string>& paths) {
+  std::set<fs::path> seen;
+  std::error_code error;
+  for (const std::string& path : paths) {
+    const FolderSearch found = fs::is_directory(path, error) ? search_folder(path, Effort::thorough)
+                                                             : FolderSearch{{path}, {}, {}};
+    if (found.files.empty() || !found.error.empty()) add_problem(why_none(path, found));
+    append(unsearched_, found.unsearched);
+    for (const std::string& file : found.files) {
+      const fs::path real = fs::canonical(file, error);
+      if (error || seen.insert(real).second) add(file);
+    }
+  }
+  members_ = sorted_into_jobs(std::move(members_));
+}
+
+void Inputs::add_newest(bool with_its_job) {
+  const std::string folder = default_capture_folder();
+  const FolderSearch found = search_folder(folder, Effort::brief);
+  if (found.files.empty()) {
+    unsearched_ = found.unsearched;
+    return add_problem(why_none(folder, found));
+  }
+  std::error_code error;
+  const std::string newest =
+      *std::max_element(found.files.begin(), found.files.end(), [&](auto& a, auto& b) {
+        return fs::last_write_time(a, error) < fs::last_write_time(b, error);
+      });
+  if (!fs::equivalent(fs::absolute(newest).parent_path(), folder, error)) {
+    say("the newest capture is " + shell_word(newest));
+  }
+  add(newest);
+  if (members_.empty()) return;
+  for (const std::string& file : found.files) {
+    if (with_its_job && file != newest) add(file, false);
+  }
+  members_ = sorted_into_jobs(std::move(members_));
+  for (const Members job : jobs()) {
+    const auto own =
+        std::find_if(job.begin(), job.end(), [&](auto& m) { return m.file == newest; });
+    if (own == job.end()) continue;
+    // Where there are no ranks, the group has earlier runs too.
+    std::vector<Member> kept;
+    std::copy_if(job.begin(), job.end(), std::back_inserter(kept), [&](const Member& other) {
+      return own->has_ranked_peers || other.family == own->family;
+    });
+    members_ = std::move(kept);
+    return;
+  }
+}
+
+void Inputs::keep_job(const std::string& name) {
+  constexpr size_t max_named = 8;
+  const std::vector<Members> all = jobs();
+  std::string known;
+  for (const Members job : std::span(all).last(std::min(all.size(), max_named))) {
+    known += (known.empty() ? "" : ", ") + job.front().job;
+  }
+  std::erase_if(members_, [&](const Member& member) {
+    return !is_within(lower_case(member.job), lower_case(name));
+  });
+  if (!members_.empty()) return;
+  add_problem("no job is named " + name +
+              (known.empty() ? "; these captures have no job's id" : "; the newest are " + known));
+}
+
+void Inputs::note_absent_ranks(Members job) {
+  std::set<uint32_t> present;
+  for (const Member& member : job) {
+    if (member.rank) present.insert(*member.rank);
+  }
+  if (std::all_of(job.begin(), job.end(), [](auto& one) {
+        return !one.rank && !one.has_work && is_launcher(one.command);
+      })) {
+    absent_ranks_ = job.front().file + " is a launcher's, and its ranks left no capture";
+  }
+  std::vector<uint32_t> absent = absent_ranks(present, present.empty() ? 0 : job.back().ranks);
+  std::erase_if(absent, [&](uint32_t rank) {
+    return !chosen_ranks_.empty() && !chosen_ranks_.contains(rank);
+  });
+  if (absent.empty()) return;
+  absent_ranks_ = "no capture for " + ranks_text(absent) +
+                  (job.back().job.empty() ? "" : " of job " + job.back().job) +
+                  "; --rank chooses only some";
+}
+
+void Inputs::keep_ranks() {
+  std::set<uint32_t> unseen = chosen_ranks_;
+  for (const Member& member : members_) {
+    if (member.rank) unseen.erase(*member.rank);
+  }
+  if (!unseen.empty()) add_problem("no capture for " + ranks_text({unseen.begin(), unseen.end()}));
+  std::erase_if(members_, [&](const Member& member) {
+    return !member.rank || !chosen_ranks_.contains(*member.rank);
+  });
+}
+
+std::vector<std::string> Inputs::files() const {
+  std::vector<std::string> files;
+  files.reserve(members_.size());
+  for (const Member& member : members_) files.push_back(member.file);
+  return files;
+}
+
+std::vector<Inputs::Members> Inputs::jobs() const {
+  std::vector<Members> jobs;
+  for (auto first = members_.begin(); first != members_.end();) {
+    const auto end =
+        std::find_if(first, members_.end(), [&](auto& other) { return other.job != first->job; });
+    jobs.emplace_back(std::exchange(first, end), end);
+  }
+  return jobs;
+}
+
+size_t Inputs::each_capture(Members members,
+                            const std::function<void(const Capture&, Source&)>& visit) {
   Progress progress;
   size_t read = 0;
-  for (const std::string& file : files_) {
-    progress.show("capture " + format_count(static_cast<size_t>(&file - files_.data()) + 1) +
-                  " of " + format_count(files_.size()));
+  for (const Member& member : members) {
+    progress.show("capture " + format_count(places_.at(member.file) + 1) + " of " +
+                  format_count(size()));
     try {
-      FileSource source(file);
-      Capture capture = read_capture(source);
-      capture.path = file;
+      const std::unique_ptr<Source> source = open_capture(member.file);
+      Capture capture = read_capture(*source);
+      capture.path = member.file;
+      take_place(capture, member, chosen_ranks_.empty());
       for (const std::string& problem : capture.problems) {
-        const std::string message = std::string(file).append(": ").append(problem);
+        const std::string message = member.file + ": " + problem;
         if (warned_.insert(message).second) warn(message);
       }
-      visit(capture, source);
+      visit(capture, *source);
       ++read;
     } catch (const CaptureError& error) {
-      add_problem(file + ": " + error.what());
+      add_problem(member.file + ": " + error.what());
     }
   }
   return read;
 }
 
-size_t Inputs::each_analysis(const Style& style,
-                             const std::function<void(const Analysis&)>& visit) {
-  return each_capture([&](const Capture& capture, Source& source) {
+size_t Inputs::each_capture(const std::function<void(const Capture&, Source&)>& visit) {
+  return each_capture(members_, visit);
+}
+
+size_t Inputs::each_analysis(Members members, const Style& style, const AnalysisVisitor& visit) {
+  return each_capture(members, [&](const Capture& capture, Source& source) {
     const Timeline timeline = read_timeline(source, capture);
     visit(Analysis(capture, style, {symbols_.get(), &timeline}));
   });
+}
+
+size_t Inputs::each_analysis(const Style& style, const AnalysisVisitor& visit) {
+  return each_analysis(members_, style, visit);
 }
 
 std::optional<TimeSpan> Inputs::span_in(const Capture& capture) const {
@@ -127,10 +242,16 @@ Timeline Inputs::timeline_of(const Capture& capture, Source& source) {
   return timeline;
 }
 
+std::string Inputs::what_is_missing() const {
+  if (!problems_.empty()) return problems_.front();
+  return unsearched_.empty() ? absent_ranks_ : unsearched_.front();
+}
+
 int Inputs::finish() const {
   if (span_ != TimeSpan{} && events_in_span_ == size_t{0}) {
     warn("no event lies between --from and --to, which count from the first CUDA call");
   }
+  for (const std::string& part : unsearched_) warn(part);
   for (const std::string& problem : problems_) say(problem);
   return problems_.empty() ? 0 : exit_failed;
 }

@@ -3,28 +3,39 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "analysis/analysis.hpp"
+#include "tools/common/roster.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {
 
-// The captures that a verb reads, in order of rank. One that cannot be read is named and fails the
-// command, but the others are still read.
+// The captures that a verb reads, by job and then by rank. One that cannot be read is named and
+// fails the command, but the others are still read. Each Capture that it gives has the rank and the
+// job's name that sorted_into_jobs() settled on.
 class Inputs {
  public:
-  // A folder stands for the captures in it. No path stands for the newest capture in
-  // CUTRACE_OUTPUT or the working folder.
+  using Members = std::span<const Member>;
+  using AnalysisVisitor = std::function<void(const Analysis&)>;
+
+  // A folder stands for the captures in it and below it. No path stands for the newest capture in
+  // or below CUTRACE_OUTPUT or the working folder.
   explicit Inputs(const InputOptions& options);
 
-  const std::vector<std::string>& files() const { return files_; }
-  size_t size() const { return files_.size(); }
+  std::vector<std::string> files() const;
+  size_t size() const { return members_.size(); }
+  std::vector<Members> jobs() const;  // oldest first
 
   // Only one is in memory at a time. Each returns how many could be read.
   size_t each_capture(const std::function<void(const Capture&, Source&)>& visit);
-  size_t each_analysis(const Style& style, const std::function<void(const Analysis&)>& visit);
+  size_t each_analysis(const Style& style, const AnalysisVisitor& visit);
+  size_t each_analysis(Members members, const Style& style, const AnalysisVisitor& visit);
+
+  // The one whose file that is.
+  const Member& member(const std::string& file) const { return members_[places_.at(file)]; }
 
   // The first CUDA call of any of them, by the wall clock, which alone is common to several hosts.
   uint64_t origin_unix_ns() const { return origin_unix_ns_; }
@@ -35,11 +46,26 @@ class Inputs {
 
   void add_problem(std::string problem) { problems_.push_back(std::move(problem)); }
 
+  // Why there may be more to the run than has been read; empty if there is not.
+  std::string what_is_missing() const;
+
   // Prints the problems, and returns the exit status.
   int finish() const;
 
  private:
-  std::vector<std::string> files_, problems_;
+  void add_named(const std::vector<std::string>& paths);
+  void add_newest(bool with_its_job);
+  void add(const std::string& file, bool must_be_readable = true);
+  void keep_job(const std::string& name);
+  void note_absent_ranks(Members job);
+  void keep_ranks();
+  size_t each_capture(Members members, const std::function<void(const Capture&, Source&)>& visit);
+
+  std::vector<Member> members_;
+  std::map<std::string, size_t> places_;  // in `members_`, by file
+  std::set<uint32_t> chosen_ranks_;       // empty for all
+  std::vector<std::string> problems_, unsearched_;
+  std::string absent_ranks_;  // of the newest job that lacks any
   std::set<std::string> warned_;
   std::unique_ptr<Symbols> symbols_;
   TimeSpan span_;                         // from the origin

@@ -1,5 +1,7 @@
 #include "tools/common/job.hpp"
 
+#include "tools/common/ranks.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -19,6 +21,11 @@ JobProcess facts_of(const Analysis& analysis) {
   process.rank = capture.rank();
   process.mode = capture.header.mode;
   process.state = capture.state;
+  process.job = job_name(capture);
+  process.exit_status = capture.exit_status();
+  process.failure = failure_of(capture);
+  process.start_unix_ns = capture.header.start_unix_ns;
+  process.last_unix_ns = process.start_unix_ns + analysis.totals.duration_ns;
   process.run_ns = split.steady_ns();
   process.in_cuda_ns = minus(split.total_ns, split.startup_ns + split.tracer_ns);
   process.waiting_ns = split.waiting_ns;
@@ -47,12 +54,29 @@ constexpr Sign signs[] = {
     {[](const JobProcess& p) { return p.run_ns; }, false, "after start-up it ran for "},
 };
 
+uint64_t slowest_after_first_use(const Capture& capture, const Operation& operation) {
+  uint64_t slowest_ns = 0;
+  for (const auto& [call, wait, own_ns] : slow_calls(capture, operation)) {
+    const uint64_t first_use_ns = call.startup_ns + (wait ? wait->stalls.loading_ns() : 0);
+    slowest_ns = std::max(slowest_ns, minus(call.duration_ns, first_use_ns));
+  }
+  return slowest_ns;
+}
+
 uint64_t median_of(std::vector<uint64_t> values) {
   std::sort(values.begin(), values.end());
   return values[values.size() / 2];
 }
 
 }  // namespace
+
+std::string failure_of(const Capture& capture) {
+  if (capture.state == ProcessState::running) return {};
+  if (const auto status = capture.exit_status()) {
+    return *status != 0 ? "exited with status " + std::to_string(*status) : "";
+  }
+  return capture.state == ProcessState::cut_short ? "crashed or was killed" : "";
+}
 
 std::string JobProcess::label() const {
   const std::string place = "pid " + std::to_string(pid) + " on " + cut_to(host, 64);
@@ -66,10 +90,11 @@ void Job::add(const Analysis& analysis) {
     call.time.add(figures);
     call.errors += figures.errors;
     call.wait_ns += figures.wait_ns;
-    call.startup_ns += figures.startup_ns;
-    call.counts.add(figures.count);
-    call.medians.add(figures.quantile(0.5));
-    call.totals.add(minus(figures.total_ns, figures.startup_ns));
+    const uint64_t first_use_ns = figures.startup_ns + figures.stalls.loading_ns();
+    const uint64_t slowest_ns = slowest_after_first_use(analysis.capture, operation);
+    call.first_use_ns += first_use_ns;
+    call.rest_ns += minus(figures.total_ns, first_use_ns + slowest_ns);
+    call.warm_max_ns = std::max(call.warm_max_ns, slowest_ns);
   }
   add_works(analysis);
   for (const Finding& finding : analysis.findings) {
@@ -97,34 +122,31 @@ void Job::add(const Analysis& analysis) {
 
 void Job::add_works(const Analysis& analysis) {
   const Capture& capture = analysis.capture;
-  struct Own {
-    JobTimes* sum = nullptr;
-    Distribution time;
-  };
-  std::map<Ref, Own> own;
+  std::map<Ref, JobTimes*> sums;
   for (const auto& [ref, work] : capture.works) {
     if (work.count == 0) continue;
     JobTimes& sum = works[std::string(work.name)];
     sum.kind = work.kind;
     sum.time.add_totals(work.count, work.total_ns, work.min_ns, work.max_ns);
     sum.bytes += work.bytes;
-    sum.counts.add(work.count);
-    sum.totals.add(work.total_ns);
-    if (with_work_samples_) own[ref].sum = &sum;
+    sum.rest_ns += minus(work.total_ns, work.max_ns);
+    sum.warm_max_ns = sum.time.max;
+    if (with_work_samples_) sums[ref] = &sum;
   }
-  if (own.empty()) return;
+  if (sums.empty()) return;
   for (const GpuEvent& event : analysis.timeline->gpu) {
-    const auto found = own.find(event.work);
-    if (found == own.end()) continue;
-    found->second.sum->time.add_sample(event.end_ns - event.start_ns);
-    found->second.time.add(event.end_ns - event.start_ns);
-  }
-  for (const auto& [ref, work] : own) {
-    if (work.time.count > 0) work.sum->medians.add(work.time.quantile(0.5));
+    if (auto* sum = find_in(sums, event.work))
+      (*sum)->time.add_sample(event.end_ns - event.start_ns);
   }
 }
 
+bool Job::is_mixed() const {
+  return std::any_of(processes.begin(), processes.end(),
+                     [&](const JobProcess& p) { return p.job != processes.front().job; });
+}
+
 std::optional<Straggler> Job::straggler(const Style& style) const {
+  if (is_mixed()) return std::nullopt;
   const bool has_ranks =
       std::any_of(processes.begin(), processes.end(), [](auto& p) { return p.rank.has_value(); });
   std::vector<const JobProcess*> peers;
@@ -163,19 +185,39 @@ std::optional<Straggler> Job::straggler(const Style& style) const {
   return found;
 }
 
+size_t Job::most_telling() const {
+  const auto place = [&](auto before) {
+    return static_cast<size_t>(std::min_element(processes.begin(), processes.end(), before) -
+                               processes.begin());
+  };
+  // A launcher fails because its worker did, and then kills the others.
+  const size_t failed = place([](const JobProcess& a, const JobProcess& b) {
+    const auto order = [](const JobProcess& p) {
+      return std::tuple(p.failure.empty(), !p.rank, !p.exit_status, p.last_unix_ns);
+    };
+    return order(a) < order(b);
+  });
+  if (!processes[failed].failure.empty()) return failed;
+  if (const auto late = straggler({})) return late->process;
+  if (!findings.empty()) return ranked(findings, finding_time).front()->second.longest_in;
+  return place([](const JobProcess& a, const JobProcess& b) {
+    return std::pair(a.rank.has_value(), a.in_cuda_ns) >
+           std::pair(b.rank.has_value(), b.in_cuda_ns);
+  });
+}
+
 std::vector<uint32_t> Job::missing_ranks() const {
-  constexpr uint32_t max_ranks = 1 << 20;
-  std::set<uint32_t> present;
-  uint32_t announced = 0;
+  std::map<std::string_view, std::pair<std::set<uint32_t>, uint32_t>> jobs;
   for (const JobProcess& process : processes) {
+    auto& [present, announced] = jobs[process.job];
     if (process.rank) present.insert(*process.rank);
-    announced = std::min(std::max(announced, process.ranks), max_ranks);
+    announced = std::max(announced, process.ranks);
   }
-  std::vector<uint32_t> missing;
-  for (uint32_t rank = 0; rank < announced; ++rank) {
-    if (!present.contains(rank)) missing.push_back(rank);
+  std::set<uint32_t> missing;
+  for (const auto& [name, job] : jobs) {
+    for (const uint32_t rank : absent_ranks(job.first, job.second)) missing.insert(rank);
   }
-  return missing;
+  return {missing.begin(), missing.end()};
 }
 
 }  // namespace cutrace

@@ -12,12 +12,24 @@
 
 namespace cutrace {
 
+// Empty if it has none.
+inline std::string_view job_name(const Capture& capture) {
+  return capture.text(capture.header.job.id);
+}
+
+// "exited with status 1", or "crashed or was killed". Empty if it ended well, or is still running.
+std::string failure_of(const Capture& capture);
+
 struct JobProcess {
   std::string file, program, host, device, top_finding;
+  std::string job;  // its name, or empty
   uint32_t pid = 0, ranks = 0;
   std::optional<uint32_t> rank;
   Mode mode = Mode::light;
   ProcessState state = ProcessState::exited;
+  std::optional<uint32_t> exit_status;
+  std::string failure;  // as failure_of() gives it
+  uint64_t start_unix_ns = 0, last_unix_ns = 0;
   uint64_t run_ns = 0, in_cuda_ns = 0;  // both without start-up
   uint64_t waiting_ns = 0;
   std::optional<uint64_t> gpu_busy_ns;
@@ -27,12 +39,15 @@ struct JobProcess {
   std::string label() const;
 };
 
-// A call, or a kernel, graph or kind of copy.
+// A call, an NVTX range, or a kernel, graph or kind of copy.
 struct JobTimes {
   Distribution time;
-  uint64_t errors = 0, wait_ns = 0, startup_ns = 0, bytes = 0;
+  uint64_t errors = 0, wait_ns = 0, bytes = 0;
   WorkKind kind = WorkKind::kernel;
-  Distribution counts, medians, totals;  // one of each for every process; totals without start-up
+  // For a comparison.
+  uint64_t first_use_ns = 0;  // start-up, and the loading of code
+  uint64_t rest_ns = 0;       // the total, less that and each process's slowest
+  uint64_t warm_max_ns = 0;   // the slowest, less its first use
 };
 
 struct JobFinding {
@@ -54,10 +69,16 @@ struct Job {
 
   void add(const Analysis& analysis);
 
+  // Whether its processes are those of several jobs, which cannot hold each other up.
+  bool is_mixed() const;
+
   // docs/many-processes.md has the rule.
   std::optional<Straggler> straggler(const Style& style) const;
 
-  // Of those that the launcher announced.
+  // The first to fail, or else the straggler, or the one with the longest finding, or the busiest.
+  size_t most_telling() const;
+
+  // Of those that the launcher announced, in any of its jobs.
   std::vector<uint32_t> missing_ranks() const;
 
   std::vector<JobProcess> processes;

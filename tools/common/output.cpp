@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "capture/layout.hpp"
-#include "capture/source.hpp"
+#include "tools/common/capture_file.hpp"
 #include "tools/common/terminal.hpp"
 
 namespace cutrace {
@@ -29,7 +29,7 @@ void remove_draft_and_die(int signal) {
 bool is_capture(const std::string& path) {
   try {
     char magic[sizeof capture_magic];
-    return FileSource(path).read(0, magic, sizeof magic) &&
+    return open_beginning(path, sizeof magic)->read(0, magic, sizeof magic) &&
            std::memcmp(magic, capture_magic, sizeof magic) == 0;
   } catch (const CaptureError&) {
     return false;
@@ -37,6 +37,10 @@ bool is_capture(const std::string& path) {
 }
 
 }  // namespace
+
+std::string ending_of(const std::string& path) {
+  return lower_case(trimmed(std::filesystem::path(path).extension().string()));
+}
 
 Output::Output(const std::string& path) : path_(path) {
   struct stat status {};

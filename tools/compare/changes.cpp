@@ -1,6 +1,5 @@
 #include "tools/compare/changes.hpp"
 
-#include "analysis/allocations.hpp"
 #include "analysis/sections.hpp"
 
 namespace cutrace {
@@ -8,8 +7,21 @@ namespace {
 
 constexpr uint64_t min_for_median = 5, min_for_tail = 1000, min_runs = 3;
 
-// The processor's caches alone can move a call by this much.
-constexpr double min_median_change_ns = 500;
+// How much chance alone can add, whatever the figure's size.
+constexpr double cache_slack_ns = 500;   // to a call, by the processor's caches
+constexpr double range_slack_ns = 10e3;  // to a range, which has many calls in it
+constexpr double gpu_slack_ns = 20e3;    // to the GPU's total for one piece of work
+constexpr double host_slack_ns = 25e6;   // to a stretch of the host's time
+constexpr double hiccup_ns = 100e6;      // to a single call
+
+// The three kinds of thing that have a count and times.
+struct Section {
+  std::string_view name;
+  std::map<std::string, JobTimes> Figures::*times;
+};
+
+constexpr Section call_section{"call", &Figures::calls}, work_section{"GPU work", &Figures::works},
+    range_section{"NVTX range", &Figures::ranges};
 
 double real(uint64_t value) { return static_cast<double>(value); }
 
@@ -17,8 +29,8 @@ Change::Verdict direction(double before, double after) {
   return after > before ? Change::up : Change::down;
 }
 
-bool beyond(double before, double after, double factor) {
-  return std::max(before, after) > factor * std::min(before, after);
+bool beyond(double before, double after, double factor, double slack = 0) {
+  return std::max(before, after) > factor * std::min(before, after) + slack;
 }
 
 bool intervals_apart(const Distribution& a, const Distribution& b, double fraction, double factor) {
@@ -27,39 +39,32 @@ bool intervals_apart(const Distribution& a, const Distribution& b, double fracti
   return real(a_low) > factor * real(b_high) || real(b_low) > factor * real(a_high);
 }
 
-// With several runs on each side, they show the noise themselves.
-bool runs_overlap(const Distribution& a, const Distribution& b) {
-  return std::min(a.count, b.count) >= min_runs && !intervals_apart(a, b, 0.5, 1);
-}
+uint64_t warm_total(const JobTimes& times) { return minus(times.time.total, times.first_use_ns); }
 
 class Comparison {
  public:
   Comparison(const Side& before, const Side& after, double noise)
-      : before_(before), after_(after), noise_(noise) {}
+      : before_(before), after_(after), from_(before.all), to_(after.all), noise_(noise) {}
 
   std::vector<Change> all() {
+    const bool has_gpu_times = before_.has_gpu_times() && after_.has_gpu_times();
+    compare_runs(has_gpu_times);
     compare_findings();
-    compare_times("call", before_.job.calls, after_.job.calls);
-    if (has_gpu_times(before_) && has_gpu_times(after_)) {
-      compare_times("GPU work", before_.job.works, after_.job.works);
-    }
+    compare_times(range_section);
+    compare_times(call_section);
+    if (has_gpu_times) compare_times(work_section);
     for (const MemoryKind kind : all_memory_kinds) {
       const auto index = static_cast<size_t>(kind);
-      compare_memory("memory", std::string(memory_kind_name(kind)), before_.job.memory[index],
-                     after_.job.memory[index]);
+      compare_memory("memory", std::string(memory_kind_name(kind)), from_.memory[index],
+                     to_.memory[index]);
     }
-    each_pair(before_.allocations, after_.allocations, [&](auto& name, auto* a, auto* b) {
+    each_pair(from_.allocations, to_.allocations, [&](auto& name, auto* a, auto* b) {
       compare_memory("allocation", name, a ? *a : MemoryTotals{}, b ? *b : MemoryTotals{});
     });
     return std::move(changes_);
   }
 
  private:
-  static bool has_gpu_times(const Side& side) {
-    return std::all_of(side.job.processes.begin(), side.job.processes.end(),
-                       [](const JobProcess& process) { return process.mode == Mode::full; });
-  }
-
   template <typename Map, typename Visit>
   static void each_pair(const Map& before, const Map& after, Visit visit) {
     const typename Map::mapped_type* const none = nullptr;
@@ -71,20 +76,56 @@ class Comparison {
     }
   }
 
-  static double each(const Side& side, uint64_t sum) {
-    return real(sum) / real(side.job.processes.size());
+  // With several runs on each side, they show the noise themselves.
+  bool runs_overlap(const std::function<double(const Figures&)>& measure) const {
+    if (std::min(before_.runs.size(), after_.runs.size()) < min_runs) return false;
+    Distribution sides[2];
+    for (const Side* side : {&before_, &after_}) {
+      for (const Figures& run : side->runs) {
+        sides[side == &after_ ? 1 : 0].add(static_cast<uint64_t>(std::min(measure(run), 9e18)));
+      }
+    }
+    return !intervals_apart(sides[0], sides[1], 0.5, 1);
   }
 
   Change& add(Change change) { return changes_.emplace_back(std::move(change)); }
 
   Change& add_exact(std::string_view section, const std::string& name, std::string_view figure,
                     Change::Unit unit, uint64_t before, uint64_t after) {
-    const double a = each(before_, before), b = each(after_, after);
+    const double a = from_.each(before), b = to_.each(after);
     return add({section, name, figure, unit, a, b, a == b ? Change::same : direction(a, b)});
   }
 
+  Change& add_time(std::string_view section, const std::string& name, std::string_view figure,
+                   double from, double to, bool moved) {
+    return add({section, name, figure, Change::time, from, to,
+                moved ? direction(from, to) : Change::noise});
+  }
+
+  void compare_runs(bool has_gpu_times) {
+    const auto compare = [&](const char* name, double from, double to, double slack_ns,
+                             const std::function<double(const Figures&)>& measure) {
+      Change& change = add_time(run_section, name, "time", from, to,
+                                beyond(from, to, 1 + noise_, slack_ns) && !runs_overlap(measure));
+      if (from == to) change.verdict = Change::same;
+    };
+    const double from_ns = before_.length_ns(), to_ns = after_.length_ns();
+    compare("after start-up", from_ns, to_ns, host_slack_ns,
+            [](const Figures& run) { return real(length_of(run)); });
+    const auto is_known = [](const Figures& side) {
+      return std::all_of(side.processes.begin(), side.processes.end(),
+                         [](const JobProcess& process) { return process.gpu_busy_ns.has_value(); });
+    };
+    if (!has_gpu_times || !is_known(from_) || !is_known(to_)) return;
+    compare("GPU busy", from_.gpu_busy_ns(), to_.gpu_busy_ns(), 5 * gpu_slack_ns,
+            &Figures::gpu_busy_ns);
+    // All of the run's noise lands in its idle time, however small a part that is.
+    compare("GPU idle", from_.gpu_idle_ns(), to_.gpu_idle_ns(),
+            host_slack_ns + noise_ / 3 * std::min(from_ns, to_ns), &Figures::gpu_idle_ns);
+  }
+
   void compare_findings() {
-    each_pair(before_.job.findings, after_.job.findings, [&](auto& key, auto* a, auto* b) {
+    each_pair(from_.findings, to_.findings, [&](auto& key, auto* a, auto* b) {
       Change& change = add({"finding",
                             key.first + (key.second.empty() ? "" : ": " + key.second),
                             "time",
@@ -92,8 +133,8 @@ class Comparison {
                             {},
                             {},
                             a ? Change::gone : Change::appeared});
-      if (a) change.before = each(before_, a->time_ns);
-      if (b) change.after = each(after_, b->time_ns);
+      if (a) change.before = from_.each(a->time_ns);
+      if (b) change.after = to_.each(b->time_ns);
       if (!a || !b) return;
       change.verdict = beyond(*change.before, *change.after, 2)
                            ? direction(*change.before, *change.after)
@@ -101,58 +142,96 @@ class Comparison {
     });
   }
 
-  void compare_times(std::string_view section, const std::map<std::string, JobTimes>& before,
-                     const std::map<std::string, JobTimes>& after) {
-    each_pair(before, after, [&](const std::string& name, const JobTimes* a, const JobTimes* b) {
-      if (a != nullptr && b != nullptr) return compare_times(section, name, *a, *b);
-      Change& change =
-          add({section, name, "count", Change::count, {}, {}, a ? Change::gone : Change::appeared});
-      if (a != nullptr) change.before = each(before_, a->time.count);
-      if (b != nullptr) change.after = each(after_, b->time.count);
+  void compare_times(const Section& section) {
+    each_pair(from_.*section.times, to_.*section.times, [&](auto& name, auto* a, auto* b) {
+      if (a && b) return compare_times(section, name, *a, *b);
+      Change& change = add({section.name,
+                            name,
+                            "count",
+                            Change::count,
+                            {},
+                            {},
+                            a ? Change::gone : Change::appeared});
+      if (a) change.before = from_.each(a->time.count);
+      if (b) change.after = to_.each(b->time.count);
     });
   }
 
-  void compare_times(std::string_view section, const std::string& name, const JobTimes& a,
+  void compare_times(const Section& section, const std::string& name, const JobTimes& a,
                      const JobTimes& b) {
-    Change& count = add_exact(section, name, "count", Change::count, a.time.count, b.time.count);
-    if (count.is_real() && runs_overlap(a.counts, b.counts)) count.verdict = Change::noise;
-    if (a.errors + b.errors > 0) {
-      add_exact(section, name, "errors", Change::count, a.errors, b.errors);
+    const auto overlap = [&](auto measure) {
+      return runs_overlap([&](const Figures& run) {
+        const auto own = (run.*section.times).find(name);
+        return own != (run.*section.times).end() ? measure(run, own->second) : 0;
+      });
+    };
+    Change& count =
+        add_exact(section.name, name, "count", Change::count, a.time.count, b.time.count);
+    if (count.is_real() && overlap([](auto& run, auto& own) { return run.each(own.time.count); })) {
+      count.verdict = Change::noise;
     }
+    if (a.errors + b.errors > 0) {
+      add_exact(section.name, name, "errors", Change::count, a.errors, b.errors);
+    }
+    if (a.time.total + b.time.total == 0) return;  // a mark
 
     const uint64_t samples = std::min(a.time.samples(), b.time.samples());
+    const bool is_range = &section == &range_section;
     const auto add_quantile = [&](std::string_view figure, double fraction, double factor) {
       const double from = real(a.time.quantile(fraction)), to = real(b.time.quantile(fraction));
-      const bool moved = intervals_apart(a.time, b.time, fraction, factor) &&
-                         std::abs(to - from) >= min_median_change_ns;
-      return &add({section, name, figure, Change::time, from, to,
-                   moved ? direction(from, to) : Change::noise});
+      const bool moved =
+          intervals_apart(a.time, b.time, fraction, factor) &&
+          std::abs(to - from) >= (is_range ? range_slack_ns : cache_slack_ns) &&
+          !overlap([&](auto&, auto& own) { return real(own.time.quantile(fraction)); });
+      return &add_time(section.name, name, figure, from, to, moved);
     };
     if (samples > 0) {
-      Change* median = add_quantile("p50", 0.5, 1 + noise_);
-      if (runs_overlap(a.medians, b.medians)) median->verdict = Change::noise;
+      Change* median = add_quantile("p50", 0.5, 1 + (is_range ? 2 : 1) * noise_);
       if (samples < min_for_median) median->verdict = Change::too_few;
     }
     if (samples >= min_for_tail) add_quantile("p99", 0.99, 1 + 10 * noise_);
-    add_total(section, name, a, b);
+
+    const bool is_single = std::max(from_.each(a.time.count), to_.each(b.time.count)) <= 1;
+    if (!is_single && !is_range) {
+      const double from = real(a.warm_max_ns), to = real(b.warm_max_ns);
+      add_time(section.name, name, "max", from, to,
+               is_no_hiccup(from, to) &&
+                   !overlap([](auto&, auto& own) { return real(own.warm_max_ns); }));
+    }
+    Change& total =
+        add_time(section.name, name, "total", from_.each(warm_total(a)), to_.each(warm_total(b)),
+                 total_moved(section, a, b, is_single) &&
+                     !overlap([](auto& run, auto& own) { return run.each(warm_total(own)); }));
+    if (!total.is_real() && is_single && &section == &call_section) total.verdict = Change::too_few;
   }
 
-  // One hiccup must not pass for a change, so it has to show without the slowest call too.
-  void add_total(std::string_view section, const std::string& name, const JobTimes& a,
-                 const JobTimes& b) {
-    const auto rest = [](const JobTimes& of) {
-      return minus(of.time.total, std::max(of.startup_ns, of.time.max));
-    };
-    const double from = each(before_, a.totals.total), to = each(after_, b.totals.total);
-    const double least_from = each(before_, rest(a)), least_to = each(after_, rest(b));
-    const double margin =
-        std::max(least_to - from * (1 + 3 * noise_), least_from - to * (1 + 3 * noise_));
-    const bool moved = margin >= min_finding_ns && !runs_overlap(a.totals, b.totals);
-    const bool too_few = std::max(a.time.count, b.time.count) < 2;
-    add({section, name, "total", Change::time, from, to,
-         moved     ? direction(from, to)
-         : too_few ? Change::too_few
-                   : Change::noise});
+  bool is_no_hiccup(double from, double to) const {
+    return beyond(from, to, 1 + 5 * noise_, hiccup_ns);
+  }
+
+  // One hiccup must not pass for a change, so a small change has to show without the slowest too.
+  bool total_moved(const Section& section, const JobTimes& a, const JobTimes& b,
+                   bool is_single) const {
+    const double from = from_.each(warm_total(a)), to = to_.each(warm_total(b));
+    const double rest_from = from_.each(a.rest_ns), rest_to = to_.each(b.rest_ns);
+    if (std::max(rest_to - from * (1 + 3 * noise_), rest_from - to * (1 + 3 * noise_)) >=
+        min_finding_ns) {
+      return true;
+    }
+    if (&section == &range_section) {
+      // It may have CUDA's start-up inside it.
+      const double startup_ns = std::abs(from_.each(from_.startup_ns) - to_.each(to_.startup_ns));
+      return beyond(from, to, 1 + noise_, host_slack_ns + startup_ns);
+    }
+    if (&section == &call_section) {
+      return is_no_hiccup(from, to) || beyond(from, to, 1 + 3 * noise_, 10 * hiccup_ns);
+    }
+    // The GPU's own times are steady, but a copy's depend on the host too.
+    const double factor = 1 + (a.kind >= WorkKind::copy ? 3 : 1) * noise_;
+    const bool rest_moved =
+        beyond(rest_from, rest_to, factor) && (rest_to > rest_from) == (to > from);
+    return (beyond(from, to, factor, gpu_slack_ns) && (is_single || rest_moved)) ||
+           beyond(from, to, factor, 3 * min_finding_ns);
   }
 
   void compare_memory(std::string_view section, const std::string& name, const MemoryTotals& a,
@@ -167,26 +246,13 @@ class Comparison {
 
   const Side& before_;
   const Side& after_;
+  const Figures& from_;
+  const Figures& to_;
   double noise_;
   std::vector<Change> changes_;
 };
 
 }  // namespace
-
-void Side::add(const Analysis& analysis) {
-  job.add(analysis);
-  for (const AllocationRow& row : allocation_rows(analysis)) {
-    const auto& [frame, text, library, python] = *row.location;
-    const std::string file = text.substr(0, text.find_last_of(":+"));
-    MemoryTotals& sum =
-        allocations[std::string(memory_kind_name(row.kind)) + ", " +
-                    (file.empty() ? "(unknown)" : file) +
-                    (frame.function.empty() ? "" : " in " + base_name(frame.function))];
-    sum.allocations += row.allocations;
-    sum.live += row.live;
-    sum.live_bytes += row.live_bytes;
-  }
-}
 
 std::vector<Change> changes_between(const Side& before, const Side& after, double noise) {
   return Comparison(before, after, noise).all();

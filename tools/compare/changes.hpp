@@ -2,17 +2,12 @@
 // rules.
 #pragma once
 
-#include "tools/common/job.hpp"
+#include "tools/compare/side.hpp"
 
 namespace cutrace {
 
-// One side of a comparison: one run, or several.
-struct Side {
-  void add(const Analysis& analysis);
-
-  Job job{true};
-  std::map<std::string, MemoryTotals> allocations;  // by kind and function, since lines move
-};
+// The first section, whose figures are of the run as a whole.
+inline constexpr std::string_view run_section = "run";
 
 struct Change {
   enum Unit { count, time, bytes };
@@ -28,7 +23,7 @@ struct Change {
   bool is_real() const { return verdict >= up; }
 };
 
-// `noise` is the share by which a median can differ between runs of the same thing.
+// `noise` is the share by which a time can differ between runs of the same thing.
 std::vector<Change> changes_between(const Side& before, const Side& after, double noise);
 
 }  // namespace cutrace

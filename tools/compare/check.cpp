@@ -1,5 +1,6 @@
 // Every limit must hold in every process, and one that cannot be judged does not pass.
 #include "tools/common/inputs.hpp"
+#include "tools/common/job.hpp"
 #include "tools/common/output.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/compare/rule.hpp"
@@ -7,65 +8,139 @@
 namespace cutrace {
 namespace {
 
-struct Verdict {
-  Rule rule;
-  bool names_something = false;
-  size_t judged = 0, broken = 0;
-  uint64_t worst = 0;
-  std::string worst_file{}, problem{};
-
-  void take(const Analysis& analysis) {
+// What is known of one process, whatever the rule.
+struct Standing {
+  Standing(const Analysis& analysis, const Member& member, const CheckOptions& options) {
     const Capture& capture = analysis.capture;
-    const Reading reading = rule.read(analysis);
-    names_something |= reading.names_something;
-    const std::string why = capture.problems.empty() ? reading.problem : "it is damaged";
-    if (!why.empty() && problem.empty()) problem = capture.path + ": " + why;
-    if (!why.empty() || !reading.value) return;
-    const bool holds = rule.holds(*reading.value);
-    const bool first_of_its_sort = holds ? judged == 0 : broken == 0;
-    if (first_of_its_sort || (holds == (broken == 0) && rule.is_worse(*reading.value, worst))) {
-      worst = *reading.value;
-      worst_file = capture.path;
+    const bool is_running = capture.state == ProcessState::running;
+    const std::string failure = failure_of(capture);
+    const Ref window = capture.header.window.description;
+    is_bystander = member.is_bystander;
+    may_end_early = is_running ? options.allow_running : options.allow_crash;
+    if (!capture.problems.empty()) {
+      flaw = "it is damaged";
+    } else if (!failure.empty() && !options.allow_crash) {
+      flaw = "the process " + failure + "; --allow-crash judges what was recorded";
+    } else if (is_running && !options.allow_running) {
+      flaw = "the process is still running; --allow-running judges it so far";
+    } else if (window != 0 && analysis.split.span_ns == 0 && !capture.has_flag(flag_counters) &&
+               !is_bystander) {
+      flaw =
+          "nothing was recorded, since it was to record only " + cut_to(capture.text(window), 200);
     }
-    ++judged;
-    broken += holds ? 0 : 1;
+    is_partial = !flaw.empty() && (!capture.problems.empty() || failure.empty());
+    is_partial |= is_bystander;
   }
 
-  bool passes() const { return broken == 0 && judged > 0 && problem.empty(); }
+  std::string flaw;  // why no limit can pass
+  bool is_bystander, may_end_early;
+  bool is_partial;  // so that a count that is too low says nothing
+};
+
+class Verdict {
+ public:
+  explicit Verdict(const std::string& limit) : rule_(limit) {}
+
+  void take(const Analysis& analysis, const Standing& standing) {
+    const Reading reading = read_figure(rule_.figure(), analysis, standing.may_end_early);
+    const std::string& file = analysis.capture.path;
+    names_something_ |= reading.names_something || !standing.flaw.empty();
+    if (!standing.flaw.empty()) doubt(file + ": " + standing.flaw);
+
+    const bool lacks = !reading.lack.empty();
+    const bool holds = reading.value && rule_.holds(*reading.value);
+    const bool grows = rule_.figure().only_grows();
+    const bool could_turn = !reading.value || !grows || rule_.could_turn(*reading.value);
+    // A figure that can move either way breaks a limit as it stands.
+    const bool breaks =
+        reading.value && !holds && !((lacks || standing.is_partial) && grows && could_turn);
+    // The work is not a bystander's to do, so only what it did itself can count against it.
+    if (standing.is_bystander && !breaks) return;
+    if (lacks && could_turn) doubt(file + ": " + reading.lack);
+    if (!reading.value || (!holds && !breaks)) return;
+
+    const bool first_of_its_sort = holds ? judged_ == 0 : broken_ == 0;
+    if (first_of_its_sort || (holds == (broken_ == 0) && rule_.is_worse(*reading.value, worst_))) {
+      worst_ = *reading.value;
+      worst_file_ = file;
+      worst_parts_ = reading.parts;
+    }
+    if (!reading.remark.empty()) remark_ = reading.remark;
+    ++judged_;
+    broken_ += holds ? 0 : 1;
+  }
+
+  void doubt(const std::string& why) {
+    if (doubt_.empty()) doubt_ = why;
+  }
+
+  void refuse_unknown_name() const {
+    if (names_something_) return;
+    throw UsageError("the limit '" + rule_.text() + "' names " + rule_.figure().name +
+                     ", which is no call or kernel of these captures" +
+                     (doubt_.empty() ? "" : ", or a call that only full sees") +
+                     "; cutrace report lists them");
+  }
+
+  bool passes() const { return broken_ == 0 && judged_ > 0 && doubt_.empty(); }
 
   std::string line(const Style& style) const {
-    const std::string start = printable(rule.text()) + ": ";
-    const std::string figure = "it is " + rule.format(worst, style);
-    if (passes()) return "ok      " + start + figure + (judged > 1 ? " at worst" : "");
-    if (broken == 0) {
-      return emphasised("unknown", style) + ' ' + start +
-             printable(problem.empty() ? rule.name() + " has no such figure here" : problem);
+    const std::string start = printable(rule_.text()) + ": ";
+    const std::string figure = "it is " + rule_.format(worst_, style) + parts_text();
+    if (passes()) {
+      return "ok      " + start + figure + (judged_ > 1 ? " at worst" : "") +
+             (remark_.empty() ? "" : "; " + remark_);
     }
-    return emphasised("BROKEN ", style) + ' ' + start + figure + " in " + printable(worst_file) +
-           (broken > 1 ? ", and broken in " + format_count(broken - 1) + " more" : "");
+    if (broken_ == 0) {
+      return emphasised("unknown", style) + ' ' + start +
+             printable(doubt_.empty() ? rule_.figure().name + " has no such figure here" : doubt_);
+    }
+    return emphasised("BROKEN ", style) + ' ' + start + figure + " in " + printable(worst_file_) +
+           (broken_ > 1 ? ", and broken in " + format_count(broken_ - 1) + " more" : "");
   }
+
+ private:
+  // What went into the figure, where the rule's name does not say it.
+  std::string parts_text() const {
+    const Figure& figure = rule_.figure();
+    if (figure.subject == Figure::kernel) {
+      return worst_parts_.size() > 1 ? " over " + format_count(worst_parts_.size()) + " kernels"
+                                     : "";
+    }
+    std::string names;
+    for (const std::string& part : worst_parts_) names += (names.empty() ? "" : ", ") + part;
+    if (names.empty() || lower_case(names) == lower_case(figure.name)) return {};
+    return " (as " + printable(names) + ')';
+  }
+
+  Rule rule_;
+  bool names_something_ = false;
+  size_t judged_ = 0, broken_ = 0;
+  uint64_t worst_ = 0;
+  std::set<std::string> worst_parts_;
+  std::string worst_file_, doubt_, remark_;
 };
 
 }  // namespace
 
 int check(const CheckOptions& options) {
-  std::vector<Verdict> verdicts;
-  verdicts.reserve(options.limits.size());
-  for (const std::string& limit : options.limits) verdicts.push_back({Rule(limit)});
-  Inputs inputs(options.input);
+  std::vector<Verdict> verdicts(options.limits.begin(), options.limits.end());
+  InputOptions input = options.input;
+  input.newest_brings_its_job = true;
+  Inputs inputs(input);
   const size_t read = inputs.each_analysis({}, [&](const Analysis& analysis) {
-    for (Verdict& verdict : verdicts) verdict.take(analysis);
+    const Standing standing(analysis, inputs.member(analysis.capture.path), options);
+    for (Verdict& verdict : verdicts) verdict.take(analysis, standing);
   });
   int status = inputs.finish();
   if (read == 0) return status;
 
   const Style style = output_style();
+  const std::string missing = inputs.what_is_missing();
   Output output("");
-  for (const Verdict& verdict : verdicts) {
-    if (!verdict.names_something && verdict.problem.empty()) {
-      throw UsageError("the limit '" + verdict.rule.text() + "' names " + verdict.rule.name() +
-                       ", which is no call or kernel of these captures; cutrace report lists them");
-    }
+  for (Verdict& verdict : verdicts) {
+    if (missing.empty()) verdict.refuse_unknown_name();
+    verdict.doubt(missing);
     output << in_alphabet(verdict.line(style), style) << "\n";
     if (!verdict.passes()) status = exit_failed;
   }

@@ -20,19 +20,27 @@ std::string figure_text(const Change& change, std::optional<double> value, const
 }
 
 std::string change_text(const Change& change) {
+  const double before = change.before.value_or(0), after = change.after.value_or(0);
+  const std::string share =
+      (after > before ? "+" : "-") + format_share(std::abs(after - before), before);
+  if (change.section == run_section && change.verdict == Change::noise && before > 0) {
+    return share + ", noise";
+  }
   if (change.verdict != Change::up && change.verdict != Change::down) {
     return std::string(verdict_names[change.verdict]);
   }
-  const double before = change.before.value_or(0), after = change.after.value_or(0);
   if (before == 0) return "up";
   if (after >= 3 * before) return 'x' + format_fixed(after / before, after < 10 * before ? 1 : 0);
-  return (after > before ? "+" : "-") + format_share(std::abs(after - before), before);
+  return share;
 }
 
 std::string side_text(const Side& side) {
-  const JobProcess& first = side.job.processes.front();
+  const JobProcess& first = side.all.processes.front();
+  const bool has_jobs = side.runs.size() > 1 && side.runs.size() < side.all.processes.size();
   return cut_to(first.program, 32) + ", " +
-         counted(side.job.processes.size(), "process", "processes") + ", " +
+         (first.job.empty() || side.all.is_mixed() ? "" : "job " + printable(first.job) + ", ") +
+         (has_jobs ? format_count(side.runs.size()) + " runs, " : "") +
+         counted(side.all.processes.size(), "process", "processes") + ", " +
          (first.device.empty() ? "" : cut_to(first.device, 32) + ", ") +
          std::string(mode_name(first.mode));
 }
@@ -41,13 +49,14 @@ std::string side_text(const Side& side) {
 std::vector<std::string> cautions(const Side& before, const Side& after) {
   std::set<Mode> modes;
   std::set<std::string_view> devices, hosts[2];
-  bool unfinished = false;
+  bool unfinished = false, failed = false;
   for (const Side* side : {&before, &after}) {
-    for (const JobProcess& process : side->job.processes) {
+    for (const JobProcess& process : side->all.processes) {
       modes.insert(process.mode);
       if (!process.device.empty()) devices.insert(process.device);
       hosts[side == &after ? 1 : 0].insert(process.host);
-      unfinished |= process.state != ProcessState::exited;
+      unfinished |= process.state != ProcessState::exited && !process.exit_status;
+      failed |= process.exit_status.value_or(0) != 0;
     }
   }
   std::vector<std::string> notes;
@@ -55,6 +64,10 @@ std::vector<std::string> cautions(const Side& before, const Side& after) {
   if (devices.size() > 1) notes.emplace_back("the GPUs differ");
   if (hosts[0] != hosts[1]) notes.emplace_back("the hosts differ");
   if (unfinished) notes.emplace_back("a process had not exited");
+  if (failed) notes.emplace_back("a process exited with a status other than 0");
+  if (!before.all.missing_ranks().empty() || !after.all.missing_ranks().empty()) {
+    notes.emplace_back("a rank left no capture");
+  }
   return notes;
 }
 
@@ -70,7 +83,7 @@ std::string diff_text(const Side& before, const Side& after, const std::vector<C
     Rows rows{{std::string(section), "figure", "before", "after", "change"}};
     for (std::string_view named; change != changes.end() && change->section == section; ++change) {
       ++counts[change->is_real() ? Change::up : change->verdict];
-      if (!all && !change->is_real()) continue;
+      if (!all && !change->is_real() && section != run_section) continue;
       rows.push_back({std::exchange(named, change->name) == change->name ? "" : change->name,
                       std::string(change->figure), figure_text(*change, change->before, style),
                       figure_text(*change, change->after, style), change_text(*change)});
@@ -102,22 +115,34 @@ std::string diff_json(const Side& before, const Side& after, const std::vector<C
          '\n';
 }
 
+bool wants_json(const DiffOptions& options) {
+  if (!options.format.empty()) return options.format == "json";
+  const std::string ending = ending_of(options.output);
+  if (ending == ".html" || ending == ".htm" || ending == ".csv") {
+    throw UsageError("diff writes text or JSON, and so no " + ending + " file");
+  }
+  return ending == ".json";
+}
+
 }  // namespace
 
 int diff(const DiffOptions& options) {
+  const bool is_json = wants_json(options);
   Side before, after;
   int status = 0;
   for (const auto& [path, side] : {std::pair(options.before, &before), {options.after, &after}}) {
     Inputs inputs({.paths = {path}, .binaries = options.binaries});
-    inputs.each_analysis({}, [into = side](const Analysis& analysis) { into->add(analysis); });
+    inputs.each_analysis({}, [&inputs, into = side](const Analysis& analysis) {
+      into->add(analysis, inputs.member(analysis.capture.path));
+    });
     status |= inputs.finish();
   }
-  if (before.job.processes.empty() || after.job.processes.empty()) return exit_failed;
+  if (before.all.processes.empty() || after.all.processes.empty()) return exit_failed;
   const std::vector<Change> changes = changes_between(before, after, options.noise_percent / 100);
   Output output(options.output);
-  output << (options.format == "json" ? diff_json(before, after, changes)
-                                      : diff_text(before, after, changes, options.all,
-                                                  output_style(Output::is_stdout(options.output))));
+  output << (is_json ? diff_json(before, after, changes)
+                     : diff_text(before, after, changes, options.all,
+                                 output_style(Output::is_stdout(options.output))));
   output.commit();
   return status;
 }

@@ -3,7 +3,6 @@
 #include "analysis/findings/finders.hpp"
 #include "analysis/sections.hpp"
 #include "preload/settings.hpp"
-#include "record/call_table.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {
@@ -21,14 +20,20 @@ bool lists(std::string_view list, const std::string& word) {
 
 bool same_name(std::string_view a, std::string_view b) { return lower_case(a) == lower_case(b); }
 
-// A count or a sum is 0 for what never happened; the other figures then do not exist.
-template <typename Figures>
-std::optional<uint64_t> plain_figure(const Figures& figures, std::string_view metric) {
-  if (metric == "count") return figures.count;
-  if (metric == "total") return figures.total_ns;
-  if (figures.count == 0) return std::nullopt;
-  if (metric == "mean") return figures.total_ns / figures.count;
-  return metric == "min" ? figures.min_ns : figures.max_ns;
+std::string finding_ids() {
+  std::string ids = "all";
+  for (const Finder& finder : finders) ids.append(", ").append(finder.id);
+  return ids;
+}
+
+// A report prints 12,345.
+std::string without_grouping(std::string_view number) {
+  std::string text(number);
+  for (size_t comma = 0; (comma = text.find(',', comma + 1)) != text.npos;) {
+    const size_t end = std::min(text.find_first_not_of("0123456789", comma + 1), text.size());
+    if (end == comma + 4 && text.front() != '0') text.erase(comma, 1);
+  }
+  return text;
 }
 
 }  // namespace
@@ -45,7 +50,7 @@ Rule::Rule(std::string_view text) : text_(trimmed(text)) {
     refuse("has " + comparison_ + ", which is none of <, <=, ==, !=, >= and >");
   }
   parse_figure(trimmed(text.substr(0, first)));
-  parse_limit(trimmed(text.substr(last + 1)));
+  parse_limit(without_grouping(trimmed(text.substr(last + 1))));
 }
 
 void Rule::refuse(const std::string& why) const {
@@ -54,35 +59,35 @@ void Rule::refuse(const std::string& why) const {
 
 void Rule::parse_figure(std::string_view figure) {
   if (same_name(figure, "dropped")) {
-    subject_ = Subject::dropped;
+    figure_.subject = Figure::dropped;
     return;
   }
   const size_t dot = figure.rfind('.');
   if (dot == figure.npos || dot == 0 || figure.find_first_of("<>=") < figure.find('.')) {
     refuse("must be one name, a dot, a figure and one comparison, as in cudaFree.p99<1ms");
   }
-  name_ = figure.substr(0, dot);
-  metric_ = lower_case(figure.substr(dot + 1));
+  figure_.name = trimmed(figure.substr(0, dot));
+  figure_.metric = lower_case(figure.substr(dot + 1));
   std::string known(call_metrics);
-  if (same_name(name_, "findings")) {
-    subject_ = Subject::findings;
-    known = "all";
-    for (const Finder& finder : finders) known.append(", ").append(finder.id);
-  } else if (lower_case(name_).starts_with("kernel.")) {
-    subject_ = Subject::kernel;
-    name_.erase(0, name_.find('.') + 1);
+  if (same_name(figure_.name, "findings")) {
+    figure_.subject = Figure::findings;
+    known = finding_ids();
+  } else if (lower_case(figure_.name).starts_with("kernel.")) {
+    figure_.subject = Figure::kernel;
+    figure_.name.erase(0, figure_.name.find('.') + 1);
     known = kernel_metrics;
   }
   for (const MemoryKind kind : all_memory_kinds) {
-    if (subject_ != Subject::call || !same_name(name_, memory_kind_name(kind))) continue;
-    subject_ = Subject::memory;
-    kind_ = kind;
+    if (figure_.subject != Figure::call || !same_name(figure_.name, memory_kind_name(kind)))
+      continue;
+    figure_.subject = Figure::memory;
+    figure_.kind = kind;
     known = memory_metrics;
   }
-  if (!lists(known, metric_)) refuse("names no known figure; those are: " + known);
-  const bool is_timed = subject_ == Subject::call || subject_ == Subject::kernel;
-  if (is_timed && metric_ != "count" && metric_ != "errors") unit_ = Unit::time;
-  if (metric_.ends_with("_bytes")) unit_ = Unit::bytes;
+  if (!lists(known, figure_.metric)) refuse("names no known figure; those are: " + known);
+  const bool is_timed = figure_.subject == Figure::call || figure_.subject == Figure::kernel;
+  if (is_timed && figure_.metric != "count" && figure_.metric != "errors") unit_ = Unit::time;
+  if (figure_.metric.ends_with("_bytes")) unit_ = Unit::bytes;
 }
 
 void Rule::parse_limit(std::string_view limit) {
@@ -101,82 +106,13 @@ void Rule::parse_limit(std::string_view limit) {
   limit_ = *value;
 }
 
-Reading Rule::read_call(const Analysis& analysis) const {
-  const auto is_mine = [&](std::string_view name) { return same_name(name, name_); };
-  std::string_view key = name_;
-  bool is_known = false;
-  for (const CallRow& row : call_rows) {
-    if (!is_mine(row.type.name) && !is_mine(row.type.runtime_name)) continue;
-    key = row.type.runtime_name.empty() ? row.type.name : row.type.runtime_name;
-    is_known = true;
-  }
-  const Capture& capture = analysis.capture;
-  const Operation never_made;
-  const Operation* operation = &never_made;
-  for (const Operation& made : analysis.operations) {
-    const bool seen = std::any_of(made.seen_as.begin(), made.seen_as.end(),
-                                  [&](const auto& as) { return is_mine(as.first); });
-    if (seen || same_name(made.key(), key)) operation = &made;
-  }
-  const CallFigures& figures = operation->figures;
-  Reading reading{std::nullopt, "", is_known || operation != &never_made};
-  if (metric_ == "errors") {
-    reading.value = figures.errors;
-  } else if (metric_ == "wait") {
-    reading.value = figures.wait_ns;
-    if (capture.header.mode != Mode::full) reading.problem = "waiting is measured only in full";
-  } else if (metric_ == "warm_max") {
-    reading.value = warm_max(capture, *operation);
-  } else if (metric_.starts_with('p')) {
-    if (figures.count > 0) reading.value = figures.quantile(std::stoi(metric_.substr(1)) / 100.0);
-  } else {
-    reading.value = plain_figure(figures, metric_);
-  }
-  return reading;
-}
-
-Reading Rule::read_kernel(const Analysis& analysis) const {
-  if (analysis.capture.header.mode != Mode::full) return {{}, "kernels are timed only in full"};
-  Work sum;
-  sum.min_ns = UINT64_MAX;
-  for (const Work* kernel : works_of(analysis.capture, {WorkKind::kernel})) {
-    if (kernel->name != name_ && base_name(kernel->name) != name_) continue;
-    sum.count += kernel->count;
-    sum.total_ns += kernel->total_ns;
-    sum.min_ns = std::min(sum.min_ns, kernel->min_ns);
-    sum.max_ns = std::max(sum.max_ns, kernel->max_ns);
-  }
-  return {plain_figure(sum, metric_), "", sum.count > 0};
-}
-
-Reading Rule::read_findings(const Analysis& analysis) const {
-  for (const Finder& finder : finders) {
-    if (finder.id == metric_ && (analysis.capture.header.flags & finder.needs) != finder.needs) {
-      return {{}, "it lacks the records that this finding needs; trace in full, with paging on"};
-    }
-  }
-  const auto counts = [&](const Finding& finding) {
-    return !finding.is_startup && (metric_ == "all" || finding.id == metric_);
-  };
-  return {std::count_if(analysis.findings.begin(), analysis.findings.end(), counts)};
-}
-
-Reading Rule::read(const Analysis& analysis) const {
-  if (analysis.capture.has_flag(flag_counters))
-    return {{}, "a run under counters has no latencies"};
-  if (subject_ == Subject::call) return read_call(analysis);
-  if (subject_ == Subject::kernel) return read_kernel(analysis);
-  if (subject_ == Subject::findings) return read_findings(analysis);
-  if (subject_ == Subject::dropped) return {analysis.totals.dropped};
-  const MemoryTotals& totals = analysis.capture.memory(kind_);
-  if (unit_ == Unit::bytes)
-    return {metric_ == "live_bytes" ? totals.live_bytes : totals.peak_bytes};
-  return {metric_ == "live" ? totals.live : metric_ == "peak" ? totals.peak : totals.allocations};
-}
-
 bool Rule::holds(uint64_t value) const {
   if (comparison_ == "!=") return value != limit_;
   return comparison_.find(value < limit_ ? '<' : value > limit_ ? '>' : '=') != std::string::npos;
+}
+
+bool Rule::could_turn(uint64_t value) const {
+  return value < limit_ || holds(value) != holds(UINT64_MAX);
 }
 
 bool Rule::is_worse(uint64_t a, uint64_t b) const { return comparison_[0] == '>' ? a < b : a > b; }
@@ -184,6 +120,18 @@ bool Rule::is_worse(uint64_t a, uint64_t b) const { return comparison_[0] == '>'
 std::string Rule::format(uint64_t value, const Style& style) const {
   if (unit_ == Unit::time) return format_duration(value, style);
   return unit_ == Unit::bytes ? format_bytes(value) : format_count(value);
+}
+
+std::string rule_help() {
+  Lines lines{"Figures:"};
+  for (const std::string& line :
+       {"CALL.FIGURE: " + std::string(call_metrics),
+        "kernel.NAME.FIGURE: " + std::string(kernel_metrics),
+        "managed.FIGURE, device.FIGURE, pinned.FIGURE: " + std::string(memory_metrics),
+        "findings.ID: " + finding_ids(), std::string("dropped")}) {
+    append(lines, wrap(line, {.width = 72}, 2));
+  }
+  return joined(lines) + '\n';
 }
 
 }  // namespace cutrace

@@ -10,21 +10,24 @@ struct ExportFormat {
   std::string_view name;
   bool (*write)(Inputs&, Output&);
   bool has_events;
+  std::string_view endings[3];
 };
 
 constexpr ExportFormat export_formats[] = {
-    {"perfetto", write_perfetto, true},
-    {"sqlite", write_sqlite, true},
-    {"prometheus", write_prometheus, false},
-    {"accel-sim", write_accel_sim, false},
+    {"perfetto", write_perfetto, true, {".json"}},
+    {"sqlite", write_sqlite, true, {".sqlite", ".sqlite3", ".db"}},
+    {"prometheus", write_prometheus, false, {".prom"}},
+    {"accel-sim", write_accel_sim, false, {}},
 };
 
 }  // namespace
 
 std::string ExportedProcess::title() const {
   const auto rank = capture.rank();
-  return printable(capture.program) + " (" + (rank ? "rank " + std::to_string(*rank) + ", " : "") +
-         "pid " + std::to_string(capture.header.pid) + " on " + printable(capture.host) + ')';
+  const std::string_view job = job_name(capture);
+  return printable(capture.program) + " (" + (job.empty() ? "" : "job " + printable(job) + ", ") +
+         (rank ? "rank " + std::to_string(*rank) + ", " : "") + "pid " +
+         std::to_string(capture.header.pid) + " on " + printable(capture.host) + ')';
 }
 
 size_t each_exported(Inputs& inputs, const std::function<void(const ExportedProcess&)>& visit) {
@@ -49,12 +52,26 @@ std::vector<std::string> export_format_names() {
   return names;
 }
 
+std::string export_format_of(const std::string& ending) {
+  for (const ExportFormat& format : export_formats) {
+    for (const std::string_view own : format.endings) {
+      if (!own.empty() && own == ending) return std::string(format.name);
+    }
+  }
+  return {};
+}
+
 int export_captures(const ExportOptions& options) {
+  const std::string name =
+      options.format.empty() ? export_format_of(ending_of(options.output)) : options.format;
+  if (name.empty()) {
+    throw UsageError("--format is required, unless -o names a .json, .sqlite or .prom file");
+  }
   const ExportFormat& format =
       *std::find_if(std::begin(export_formats), std::end(export_formats),
-                    [&](const ExportFormat& known) { return known.name == options.format; });
+                    [&](const ExportFormat& known) { return known.name == name; });
   if (!format.has_events && !(options.input.from.empty() && options.input.to.empty())) {
-    throw UsageError("--from and --to choose events, and " + options.format + " has only totals");
+    throw UsageError("--from and --to choose events, and " + name + " has only totals");
   }
   Inputs inputs(options.input);
   if (inputs.size() == 0) return inputs.finish();

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "tools/common/inputs.hpp"
+#include "tools/common/job.hpp"
 #include "tools/common/output.hpp"
 
 namespace cutrace {
@@ -22,7 +23,7 @@ struct ExportedProcess {
 
   uint64_t time(uint64_t capture_ns) const { return late_ns + capture.elapsed_ns(capture_ns); }
 
-  // "train (rank 3, pid 4121 on node1)"
+  // "train (job 4242.0, rank 3, pid 4121 on node1)"
   std::string title() const;
 };
 

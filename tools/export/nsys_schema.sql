@@ -82,4 +82,4 @@ CREATE TABLE CUDA_UM_GPU_PAGE_FAULT_EVENTS (
 -- cutrace's own.
 CREATE TABLE CUTRACE_PROCESSES (
   globalPid INTEGER, pid INTEGER, host TEXT, rank INTEGER, command TEXT, mode TEXT, state TEXT,
-  eventShare REAL);
+  eventShare REAL, job TEXT, exitStatus INTEGER);

@@ -90,6 +90,8 @@ void Metrics::add_call(const std::string& labels, const CallFigures& figures, bo
 void Metrics::add(const Capture& capture) {
   std::string process = label("program", capture.program) + ',' + label("host", capture.host) +
                         ',' + label("pid", std::to_string(capture.header.pid));
+  // Prometheus keeps the label `job` for what it scrapes.
+  if (const auto job = job_name(capture); !job.empty()) process += ',' + label("job_id", job);
   if (const auto rank = capture.rank()) process += ',' + label("rank", std::to_string(*rank));
   if (const size_t earlier = identities_[process]++; earlier > 0) {
     process += ',' + label("run", std::to_string(earlier + 1));

@@ -75,10 +75,12 @@ class NsysWriter {
   }
 
   void describe(const Capture& capture) {
+    const std::string_view job = job_name(capture);
     database_.insert("PROCESSES", pid_, process_->pid, printable(capture.program));
     database_.insert("CUTRACE_PROCESSES", pid_, capture.header.pid, printable(capture.host),
                      capture.rank(), printable(capture.command), mode_name(capture.header.mode),
-                     state_name(capture.state), process_->timeline.share);
+                     state_name(capture.state), process_->timeline.share,
+                     only_if(!job.empty(), printable(job)), capture.exit_status());
     for (const auto& [name, device] : capture.devices) {
       const auto known = [](int32_t figure) { return only_if(figure >= 0, figure); };
       database_.insert("TARGET_INFO_GPU (id, cuDevice, name, smCount, computeMajor, computeMinor)",

@@ -32,8 +32,7 @@ Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t m
   page["latency"] = latency_json(analysis, waits);
   for (Json& call : page["report"]["calls"]) call.erase("histogram");
   if (is_limited) {
-    FileSource source(capture.path);
-    const Timeline part = inputs.timeline_of(capture, source);
+    const Timeline part = inputs.timeline_of(capture, *open_capture(capture.path));
     page["timeline"] = timeline_json(capture, part, EventWaits(part), max_spans);
   } else {
     page["timeline"] = timeline_json(capture, *analysis.timeline, waits, max_spans);

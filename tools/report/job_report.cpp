@@ -1,5 +1,6 @@
 // Several processes side by side and added up, as text and as JSON.
 #include "analysis/sections.hpp"
+#include "tools/common/ranks.hpp"
 #include "tools/report/report_json.hpp"
 #include "tools/report/report_text.hpp"
 
@@ -7,7 +8,7 @@ namespace cutrace {
 namespace {
 
 constexpr size_t max_merged_rows = 12;
-constexpr size_t max_process_rows = 32;
+constexpr size_t max_process_rows = 16;
 
 Lines cut_table(Rows rows, size_t most, const Style& style, size_t names = 0) {
   const size_t more = minus(rows.size() - 1, most);
@@ -17,23 +18,34 @@ Lines cut_table(Rows rows, size_t most, const Style& style, size_t names = 0) {
   return lines;
 }
 
+// Those that failed in the same way share a line.
+Lines failure_lines(const Job& job, const Style& style) {
+  std::map<std::string_view, std::vector<const JobProcess*>> by_failure;
+  for (const JobProcess& process : job.processes) {
+    if (!process.failure.empty()) by_failure[process.failure].push_back(&process);
+  }
+  Lines lines;
+  for (const auto& [failure, processes] : by_failure) {
+    const size_t more = processes.size() - 1;
+    append(lines, wrap(processes.front()->label() + ' ' + std::string(failure) +
+                           (more > 0 ? ", as did " + format_count(more) + " more" : ""),
+                       style, 2));
+  }
+  return lines;
+}
+
 Lines job_heading(const Job& job, const Style& style) {
   std::set<std::string_view> hosts;
-  size_t cut_short = 0;
-  for (const JobProcess& process : job.processes) {
-    hosts.insert(process.host);
-    cut_short += process.state == ProcessState::cut_short ? 1 : 0;
-  }
-  Lines lines{"cutrace: " + counted(job.processes.size(), "process", "processes") + " on " +
-              counted(hosts.size(), "host", "hosts") +
-              (cut_short > 0 ? ", " + format_count(cut_short) + " cut short" : "")};
+  for (const JobProcess& process : job.processes) hosts.insert(process.host);
+  const std::string& name = job.processes.front().job;
+  Lines lines = wrap("cutrace: " + (name.empty() ? "" : "job " + printable(name) + ", ") +
+                         counted(job.processes.size(), "process", "processes") + " on " +
+                         counted(hosts.size(), "host", "hosts"),
+                     style);
   if (const auto missing = job.missing_ranks(); !missing.empty()) {
-    std::string text = missing.size() == 1 ? "no capture for rank" : "no capture for ranks";
-    for (size_t i = 0; i < std::min<size_t>(missing.size(), 16); ++i) {
-      text += (i > 0 ? ", " : " ") + std::to_string(missing[i]);
-    }
-    append(lines, wrap(text + (missing.size() > 16 ? ", ..." : ""), style, 2));
+    append(lines, wrap("no capture for " + ranks_text(missing), style, 2));
   }
+  append(lines, failure_lines(job, style));
   if (job.processes.size() < 2) return lines;
   lines.emplace_back();
   const auto straggler = job.straggler(style);
@@ -44,7 +56,8 @@ Lines job_heading(const Job& job, const Style& style) {
   return lines;
 }
 
-Rows process_rows(const Job& job, const Style& style) {
+// The most telling process is among the first `most` rows.
+Rows process_rows(const Job& job, const Style& style, size_t most) {
   Rows rows{{"rank", "host", "pid", "run", "in CUDA", "waiting", "GPU busy", "top finding"}};
   for (const JobProcess& process : job.processes) {
     const auto time = [&](uint64_t ns) { return format_duration(ns, style); };
@@ -53,6 +66,7 @@ Rows process_rows(const Job& job, const Style& style) {
                     time(process.waiting_ns),
                     process.gpu_busy_ns ? time(*process.gpu_busy_ns) : "-", process.top_finding});
   }
+  if (const size_t row = job.most_telling() + 1; row > most) std::swap(rows[most], rows[row]);
   return rows;
 }
 
@@ -82,7 +96,8 @@ std::string job_text(const Job& job, const Style& style, bool whole) {
     append(lines, part);
   };
   add(merged_findings(job, style, most));
-  add(cut_table(process_rows(job, style), whole ? SIZE_MAX : max_process_rows, style, 1));
+  const size_t most_processes = whole ? SIZE_MAX : max_process_rows;
+  add(cut_table(process_rows(job, style, most_processes), most_processes, style, 1));
 
   Rows calls{{"call, merged", "count", "total", "p50", "p99", "max"}};
   for (const auto* entry : ranked(job.calls, total_time)) {
@@ -103,12 +118,13 @@ std::string job_text(const Job& job, const Style& style, bool whole) {
   return in_alphabet(joined(lines), style);
 }
 
-Json job_json(const Job& job) {
+Json job_json(const Job& job, size_t first_index) {
   const auto identity = [&](size_t index) {
     const JobProcess& process = job.processes[index];
-    return Json{{"index", index},
+    return Json{{"index", first_index + index},
                 {"pid", process.pid},
                 {"host", process.host},
+                {"job", or_null(std::string_view(process.job))},
                 {"rank", or_null(process.rank)}};
   };
   const auto totals = [](const auto* entry) {
@@ -129,6 +145,7 @@ Json job_json(const Job& job) {
     Json row = identity(overview.size());
     add_members(row, {{"program", process.program},
                       {"state", state_name(process.state)},
+                      {"exit_status", or_null(process.exit_status)},
                       {"run_ns", process.run_ns},
                       {"in_cuda_ns", process.in_cuda_ns},
                       {"waiting_ns", process.waiting_ns},
@@ -136,7 +153,9 @@ Json job_json(const Job& job) {
                       {"top_finding", or_null(std::string_view(process.top_finding))}});
     overview.push_back(std::move(row));
   }
-  return {{"straggler", straggler},
+  const std::string name = job.is_mixed() ? "" : job.processes.front().job;
+  return {{"job", or_null(std::string_view(name))},
+          {"straggler", straggler},
           {"missing_ranks", job.missing_ranks()},
           {"overview", overview},
           {"findings", array_of(ranked(job.findings, finding_time),

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <set>
+#include <utility>
 
 #include "tools/common/terminal.hpp"
 #include "tools/report/formats.hpp"
@@ -9,44 +9,41 @@
 namespace cutrace {
 namespace {
 
-bool write_text(Inputs& inputs, const ReportOptions& options, Output& output) {
-  const Style style = output_style(Output::is_stdout(options.output));
-  std::vector<std::string> tables = options.tables;
-  const bool asks_for_job = std::erase(tables, "processes") > 0;
-  const bool is_whole = tables.empty() && options.calls.empty();
-  const bool has_job = asks_for_job || (is_whole && inputs.size() > 1);
-  std::set<std::string> unseen_calls(options.calls.begin(), options.calls.end());
-  unseen_calls.erase("all");
-
-  Job job;
-  std::vector<std::string> parts;
-  const size_t read = inputs.each_analysis(style, [&](const Analysis& analysis) {
-    if (has_job && (asks_for_job || !analysis.capture.has_flag(flag_counters))) job.add(analysis);
-    if (!asks_for_job || !is_whole) parts.push_back(report_text(analysis, tables, options.calls));
-    std::erase_if(unseen_calls, [&](const std::string& name) {
-      return std::any_of(analysis.operations.begin(), analysis.operations.end(),
-                         [&](const Operation& operation) { return operation.is_called(name); });
+bool write_json(Inputs& inputs, const ReportOptions&, Output& output) {
+  Job all;
+  Json jobs = Json::array();
+  std::string before = "{\"schema\": " + std::to_string(json_schema) + ", \"processes\": [\n";
+  for (const Inputs::Members members : inputs.jobs()) {
+    Job job;
+    const size_t first_index = all.processes.size();
+    inputs.each_analysis(members, {}, [&](const Analysis& analysis) {
+      all.add(analysis);
+      job.add(analysis);
+      output << std::exchange(before, ",\n") << json_text(process_json(analysis), 1);
     });
-  });
-  if (read == 0) return false;
-  for (const std::string& name : unseen_calls) {
-    inputs.add_problem("no call named " + name + " was recorded; --table calls lists them");
+    if (!job.processes.empty()) jobs.push_back(job_json(job, first_index));
   }
-  if (!job.processes.empty()) parts.insert(parts.begin(), job_text(job, style, asks_for_job));
-  for (const std::string& part : parts) output << (&part == parts.data() ? "" : "\n") << part;
+  if (all.processes.empty()) return false;
+  output << "\n], \"jobs\": " << json_text(jobs, 1)
+         << ", \"merged\": " << json_text(all.processes.size() > 1 ? job_json(all) : Json(), 1)
+         << "}\n";
   return true;
 }
 
-bool write_json(Inputs& inputs, const ReportOptions&, Output& output) {
-  Job job;
-  std::string before = "{\"schema\": " + std::to_string(json_schema) + ", \"processes\": [\n";
-  const size_t read = inputs.each_analysis({}, [&](const Analysis& analysis) {
-    if (inputs.size() > 1) job.add(analysis);
-    output << std::exchange(before, ",\n") << json_text(process_json(analysis), 1);
-  });
-  if (read == 0) return false;
-  output << "\n], \"merged\": " << json_text(read > 1 ? job_json(job) : Json(), 1) << "}\n";
-  return true;
+ReportOptions with_format(ReportOptions options) {
+  if (!options.format.empty()) return options;
+  const std::string ending = ending_of(options.output);
+  options.format = ending == ".html" || ending == ".htm"   ? "html"
+                   : ending == ".json" || ending == ".csv" ? ending.substr(1)
+                                                           : "text";
+  if (options.format == "text" && !export_format_of(ending).empty()) {
+    throw UsageError("a " + ending + " file is an export; use cutrace export, or give a --format");
+  }
+  if (options.format == "csv" && options.tables.empty()) {
+    options.tables = {"calls"};
+    say("a CSV file holds one table, here calls; --table chooses another");
+  }
+  return options;
 }
 
 void check_choices(const ReportOptions& options) {
@@ -71,7 +68,8 @@ void check_choices(const ReportOptions& options) {
 
 }  // namespace
 
-int report(const ReportOptions& options) {
+int report(const ReportOptions& given) {
+  const ReportOptions options = with_format(given);
   check_choices(options);
   Inputs inputs(options.input);
   if (inputs.size() == 0) return inputs.finish();

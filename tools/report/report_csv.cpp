@@ -92,6 +92,9 @@ bool write_summary(Inputs& inputs, const NsysTable& kind, Output& output) {
          format_share(analysis.event_share(), 1.0) + " of the run; raise CUTRACE_MAX_SIZE");
   });
   if (read == 0) return false;
+  if (const size_t jobs = inputs.jobs().size(); jobs > 1) {
+    warn("this table adds up " + format_count(jobs) + " jobs; --job chooses one");
+  }
 
   const bool of_sizes = kind.add == add_transfer_sizes;
   const std::string unit = of_sizes ? " (MB)," : " (ns),";
@@ -116,7 +119,7 @@ bool write_summary(Inputs& inputs, const NsysTable& kind, Output& output) {
   return true;
 }
 
-// The plain values of each entry of one list of the JSON report, after the process's identity.
+// The plain values of each entry of one list of the JSON report, with the process's identity.
 constexpr std::pair<std::string_view, std::string_view> list_tables[] = {
     {"findings", "id confidence call time_ns culprit site function range summary advice"},
     {"calls",
@@ -132,6 +135,7 @@ bool write_list(Inputs& inputs, const std::string& name, std::string_view keys, 
   for (; !keys.empty(); keys.remove_prefix(std::min(columns.back().size() + 1, keys.size()))) {
     columns.emplace_back(keys.substr(0, keys.find(' ')));
   }
+  columns.emplace_back("job");
   for (const std::string& key : columns) output << key << (&key == &columns.back() ? "\n" : ",");
   return inputs.each_analysis({}, [&](const Analysis& analysis) {
     const Json process = process_json(analysis);

@@ -56,6 +56,7 @@ missing_packages() {
   pkg-config --exists fmt 2>/dev/null || echo libfmt-dev
   pkg-config --exists CLI11 2>/dev/null || echo libcli11-dev
   pkg-config --exists nlohmann_json 2>/dev/null || echo nlohmann-json3-dev
+  pkg-config --exists zlib 2>/dev/null || echo zlib1g-dev
   [ "$1" != test ] || pkg-config --exists gtest_main 2>/dev/null || echo libgtest-dev
 }
 

@@ -1,0 +1,232 @@
+#include "tools/compare/reading.hpp"
+
+#include "analysis/findings/finders.hpp"
+#include "tools/compare/names.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr const char* raise_size = "; raise CUTRACE_MAX_SIZE";
+
+// docs/findings.md marks both kinds.
+constexpr std::string_view found_by_calls_alone[] = {"alloc-churn", "launch-blocking", "leak",
+                                                     "managed-count", "pool-release"};
+constexpr std::string_view found_by_events[] = {"all", "default-stream", "launch-bound",
+                                                "thread-contention"};
+
+template <typename List>
+bool is_among(const List& list, std::string_view word) {
+  return std::find(std::begin(list), std::end(list), word) != std::end(list);
+}
+
+std::string first_of(std::initializer_list<std::string> reasons) {
+  for (const std::string& reason : reasons) {
+    if (!reason.empty()) return reason;
+  }
+  return {};
+}
+
+// A count or a sum is 0 for what never happened; the other figures then do not exist.
+template <typename Figures>
+std::optional<uint64_t> plain_figure(const Figures& figures, std::string_view metric) {
+  if (metric == "count") return figures.count;
+  if (metric == "total") return figures.total_ns;
+  if (figures.count == 0) return std::nullopt;
+  if (metric == "mean") return figures.total_ns / figures.count;
+  return metric == "min" ? figures.min_ns : figures.max_ns;
+}
+
+class FigureReader {
+ public:
+  FigureReader(const Figure& figure, const Analysis& analysis, bool may_end_early)
+      : figure_(figure),
+        metric_(figure.metric),
+        analysis_(analysis),
+        capture_(analysis.capture),
+        losses_(capture_.header.losses),
+        is_full_(capture_.header.mode == Mode::full),
+        may_end_early_(may_end_early) {}
+
+  Reading of_call() const {
+    const CallName name(figure_.name);
+    Reading reading{.value = {}, .lack = lost_calls()};
+    CallFigures sum;
+    std::optional<uint64_t> warm_ns;
+    for (const Operation& made : analysis_.operations) {
+      if (!is_full_ && name.may_hide_in(made.key())) {
+        reading.lack = "light may have recorded it as " + std::string(made.key());
+      }
+      if (!name.covers(made.key()) &&
+          std::none_of(made.seen_as.begin(), made.seen_as.end(),
+                       [&](const auto& seen) { return name.covers(seen.first); })) {
+        continue;
+      }
+      sum.merge(made.figures);
+      reading.parts.emplace(made.key());
+      const auto longest_ns = warm_max(capture_, made);
+      warm_ns = std::max(warm_ns, longest_ns);
+      if (metric_ == "warm_max" && !longest_ns && made.figures.count > kept_slow_calls) {
+        reading.lack = "all of its slowest calls were first uses, and no others are kept";
+      }
+    }
+    const bool is_hooked = name.is_hooked();
+    reading.names_something = is_hooked || sum.count > 0;
+    if (!is_hooked) reading.lack = first_of({not_full("that call is seen"), reading.lack});
+    if (metric_ == "errors") {
+      reading.value = sum.errors;
+    } else if (metric_ == "wait") {
+      reading.value = sum.wait_ns;
+      reading.lack = first_of({not_full("waiting is measured"), lost_waits(), reading.lack});
+    } else if (metric_ == "warm_max") {
+      reading.value = warm_ns;
+    } else if (metric_.starts_with('p')) {
+      if (sum.count > 0) reading.value = sum.quantile(std::stoi(metric_.substr(1)) / 100.0);
+    } else {
+      reading.value = plain_figure(sum, metric_);
+    }
+    return reading;
+  }
+
+  Reading of_kernel() const {
+    Reading reading{.value = {}, .lack = first_of({not_full("kernels are timed"), lost_records()})};
+    Work sum;
+    sum.min_ns = UINT64_MAX;
+    std::set<Ref> named;
+    std::string hidden;
+    // A graph comes after its kernels.
+    for (const auto& [ref, work] : capture_.works) {
+      const bool is_it = is_named(work, figure_.name);
+      if (is_it) named.insert(ref);
+      if (work.count == 0) continue;
+      if (is_it) {
+        sum.count += work.count;
+        sum.total_ns += work.total_ns;
+        sum.min_ns = std::min(sum.min_ns, work.min_ns);
+        sum.max_ns = std::max(sum.max_ns, work.max_ns);
+        reading.parts.emplace(work.name);
+      } else if (work.name.starts_with("(others")) {
+        hidden = std::string("some GPU work has no name, for want of room") + raise_size;
+      } else if (work.name == "graph [kernels unknown]") {
+        hidden = "it may have run in a graph whose kernels are unknown";
+      } else if (std::any_of(work.members.begin(), work.members.end(),
+                             [&](auto& member) { return named.contains(member.kernel); })) {
+        hidden = "it ran in a graph, which is timed as a whole; limit the graph by its name";
+      }
+    }
+    reading.value = plain_figure(sum, metric_);
+    reading.lack = first_of({reading.lack, hidden});
+    reading.names_something = !named.empty() || !reading.lack.empty();
+    return reading;
+  }
+
+  Reading of_findings() const {
+    Reading reading{.value = 0};
+    for (const auto& [id, raised] : analysis_.findings_raised) {
+      if (metric_ == "all" || id == metric_) *reading.value += raised;
+    }
+    for (const Finder& finder : finders) {
+      if ((capture_.header.flags & finder.needs) == finder.needs) continue;
+      if (finder.id == metric_) {
+        reading.lack =
+            "it lacks the records that this finding needs; trace in full, with paging on";
+      } else if (metric_ == "all") {
+        reading.remark.append(reading.remark.empty() ? "not looked for: " : ", ") += finder.id;
+      }
+    }
+    const bool needs_gpu = !is_among(found_by_calls_alone, metric_);
+    reading.lack = first_of({needs_gpu ? fall_back() : "", reading.lack,
+                             metric_ == "all" ? refused_paging() : "", lost_calls(),
+                             needs_gpu ? lost_waits() : "", lost_names(),
+                             is_among(found_by_events, metric_) ? lost_events() : ""});
+    return reading;
+  }
+
+  Reading of_memory() const {
+    const MemoryTotals& totals = capture_.memory(figure_.kind);
+    if (metric_ == "allocations") return {totals.allocations, lost_calls()};
+    return {metric_ == "live"         ? totals.live
+            : metric_ == "peak"       ? totals.peak
+            : metric_ == "live_bytes" ? totals.live_bytes
+                                      : totals.peak_bytes,
+            capture_.has_flag(flag_attached) ? "allocations from before attach are unknown"
+                                             : lost_calls()};
+  }
+
+  Reading of_dropped() const { return {analysis_.totals.dropped, fall_back()}; }
+
+ private:
+  std::string fall_back() const {
+    if (is_full_ || (capture_.mode_reason.empty() && !capture_.has_gpu_records())) return {};
+    return "full fell back to light, because " + std::string(capture_.mode_reason);
+  }
+
+  std::string not_full(const std::string& what) const {
+    if (is_full_) return {};
+    const std::string why = fall_back();
+    return what + " only in full" + (why.empty() ? "" : ", and " + why);
+  }
+
+  // Unlike a choice to leave page faults out, this is news to the user.
+  std::string refused_paging() const {
+    const std::string_view reason = capture_.text(capture_.header.paging_reason);
+    if (reason.empty() || reason.starts_with("CUTRACE_PAGING") ||
+        capture_.has_flag(flag_attached) || capture_.memory(MemoryKind::managed).allocations == 0) {
+      return {};
+    }
+    return "page faults were not recorded: " + std::string(reason) + "; trace with --paging 0";
+  }
+
+  std::string lost_calls() const {
+    if (losses_.calls == 0) return {};
+    return counted(losses_.calls, "call was", "calls were") + " not counted" + raise_size;
+  }
+
+  std::string lost_names() const {
+    if (losses_.table_entries == 0) return {};
+    return std::string("some names and call sites found no room") + raise_size;
+  }
+
+  std::string lost_events() const {
+    if (analysis_.event_share() >= 1) return {};
+    return "it holds only the last " + format_share(analysis_.event_share(), 1.0) +
+           " of its events" + raise_size;
+  }
+
+  std::string lost_records() const {
+    const bool is_excused = may_end_early_ && capture_.state != ProcessState::exited;
+    const uint64_t lost = std::max(losses_.gpu_dropped + losses_.gpu_invalid,
+                                   is_excused ? 0 : analysis_.totals.launches_without_record);
+    return lost > 0 ? counted(lost, "GPU record is", "GPU records are") + " missing" : "";
+  }
+
+  std::string lost_waits() const {
+    if (losses_.unattributed == 0) return lost_records();
+    return counted(losses_.unattributed, "call was", "calls were") + " not checked for waiting";
+  }
+
+  const Figure& figure_;
+  const std::string& metric_;
+  const Analysis& analysis_;
+  const Capture& capture_;
+  const Losses& losses_;
+  bool is_full_, may_end_early_;
+};
+
+}  // namespace
+
+bool Figure::only_grows() const {
+  constexpr std::string_view falling[] = {"min", "mean", "p50", "p90", "p99", "live", "live_bytes"};
+  return !is_among(falling, metric);
+}
+
+Reading read_figure(const Figure& figure, const Analysis& analysis, bool may_end_early) {
+  if (analysis.capture.has_flag(flag_counters))
+    return {{}, "a run under counters has no latencies"};
+  const FigureReader reader(figure, analysis, may_end_early);
+  if (figure.subject == Figure::call) return reader.of_call();
+  if (figure.subject == Figure::kernel) return reader.of_kernel();
+  if (figure.subject == Figure::findings) return reader.of_findings();
+  return figure.subject == Figure::memory ? reader.of_memory() : reader.of_dropped();
+}
+
+}  // namespace cutrace
