@@ -21,8 +21,7 @@ std::string figure_text(const Change& change, std::optional<double> value, const
 
 std::string change_text(const Change& change) {
   const double before = change.before.value_or(0), after = change.after.value_or(0);
-  const std::string share =
-      (after > before ? "+" : "-") + format_share(std::abs(after - before), before);
+  std::string share = (after > before ? "+" : "-") + format_share(std::abs(after - before), before);
   if (change.section == run_section && change.verdict == Change::noise && before > 0) {
     return share + ", noise";
   }
