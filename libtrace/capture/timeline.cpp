@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <unordered_map>
 
 #include "capture/block_walk.hpp"
 
@@ -51,16 +52,63 @@ void join_submitters(Timeline& timeline) {
   }
 }
 
+// A memory event follows its call's. A chunk may end between them, and other threads' come next.
+class LastCalls {
+ public:
+  void add(const TimedCall& call) {
+    if (call.tid != last_.tid) ends_by_start_[last_.start_ns] = last_.end_ns();
+    last_ = call;
+  }
+
+  MemoryChange change_of(const MemoryEvent& event) const {
+    MemoryChange change{event, event.start_ns};
+    if (last_.start_ns == event.start_ns) {
+      change.start_ns = last_.end_ns();
+    } else if (const auto end = ends_by_start_.find(event.start_ns); end != ends_by_start_.end()) {
+      change.start_ns = end->second;
+    }
+    return change;
+  }
+
+ private:
+  TimedCall last_;
+  std::unordered_map<uint64_t, uint64_t> ends_by_start_;  // of the last call of each run of them
+};
+
+// The ledger lets memory go as its free begins, so other threads' figures lack it meanwhile.
+void count_unreturned_frees(std::vector<MemoryChange>& changes) {
+  const auto began_earlier = [](auto* a, auto* b) { return a->began_ns < b->began_ns; };
+  std::vector<const MemoryChange*> frees;  // a heap of those that end later
+  LivePoint held[memory_kinds] = {};
+  for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
+    for (; !frees.empty() && frees.front()->began_ns >= change->start_ns; frees.pop_back()) {
+      std::pop_heap(frees.begin(), frees.end(), began_earlier);
+      LivePoint& sum = held[static_cast<size_t>(frees.back()->kind)];
+      sum = {sum.count - 1, sum.bytes - frees.back()->bytes};
+    }
+    LivePoint& sum = held[static_cast<size_t>(change->kind)];
+    change->live += sum.count;
+    change->live_bytes += sum.bytes;
+    if (change->frees == 0) continue;
+    sum = {sum.count + 1, sum.bytes + change->bytes};
+    frees.push_back(&*change);
+    std::push_heap(frees.begin(), frees.end(), began_earlier);
+  }
+}
+
 // Passes each sound event that touches the span to `take`, with the list that it belongs in.
 template <typename Take>
 EventsRead sort_events(Source& source, const TimeSpan& span, Timeline& timeline, Take take) {
   const auto offer = [&](auto& list, const auto& event, uint64_t end_ns, bool sound = true) {
     take(list, event, sound && end_ns >= event.start_ns && span.touches(event.start_ns, end_ns));
   };
+  LastCalls last_calls;
   return read_events(
       source,
       {[&](const CallEvent& call, uint32_t tid) {
-         offer(timeline.calls, TimedCall{call, tid}, call.end_ns(), call.call < max_calls);
+         const TimedCall timed{call, tid};
+         last_calls.add(timed);
+         offer(timeline.calls, timed, call.end_ns(), call.call < max_calls);
        },
        [&](const GpuEvent& work) {
          offer(timeline.gpu, work, work.end_ns, work.kind <= WorkKind::memset);
@@ -68,8 +116,10 @@ EventsRead sort_events(Source& source, const TimeSpan& span, Timeline& timeline,
        [&](const RangeEvent& range, uint32_t tid) {
          offer(timeline.ranges, TimedRange{range, tid}, range.end_ns);
        },
-       [&](const MemoryEvent& change) {
-         offer(timeline.memory, change, change.start_ns, change.kind <= MemoryKind::pinned);
+       [&](const MemoryEvent& event) {
+         const MemoryChange change = last_calls.change_of(event);
+         take(timeline.memory, change,
+              change.kind <= MemoryKind::pinned && span.touches(change.began_ns, change.start_ns));
        },
        [&](const PagingEvent& paging) {
          offer(timeline.paging, paging, paging.end_ns, paging.kind <= PagingEvent::cpu_fault);
@@ -124,6 +174,8 @@ Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& s
   order_from(timeline.ranges, from_ns);
   order_from(timeline.memory, from_ns);
   order_from(timeline.paging, from_ns);
+  count_unreturned_frees(timeline.memory);
+  std::erase_if(timeline.memory, [&](auto& change) { return change.start_ns > span.to_ns; });
   join_submitters(timeline);
   return timeline;
 }

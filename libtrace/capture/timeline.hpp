@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "capture/capture.hpp"
@@ -16,13 +18,19 @@ struct TimedRange : RangeEvent {
   uint32_t tid = 0;
 };
 
+// It takes effect as its call returns, so `start_ns` is that moment, and the live figures include
+// what other threads were still freeing then.
+struct MemoryChange : MemoryEvent {
+  uint64_t began_ns = 0;  // the call
+};
+
 // The events that the ring still holds, each kind ordered by start.
 struct Timeline {
   std::vector<TimedCall> calls;
   std::vector<GpuEvent> gpu;
   std::vector<uint32_t> submitters;  // for each of `gpu`, an index into `calls`
   std::vector<TimedRange> ranges;
-  std::vector<MemoryEvent> memory;
+  std::vector<MemoryChange> memory;
   std::vector<PagingEvent> paging;
   double share = 1;  // of all the events of the run, those that the capture holds
 
@@ -35,6 +43,15 @@ struct Timeline {
     return submitters[work] < calls.size() ? &calls[submitters[work]] : nullptr;
   }
 };
+
+// Those of one of a timeline's lists that begin from one moment, and before another.
+template <typename Event>
+std::span<const Event> starting_in(const std::vector<Event>& events, uint64_t from_ns,
+                                   uint64_t until_ns) {
+  const auto is_before = [](const Event& event, uint64_t ns) { return event.start_ns < ns; };
+  const auto first = std::lower_bound(events.begin(), events.end(), from_ns, is_before);
+  return {first, std::lower_bound(first, events.end(), until_ns, is_before)};
+}
 
 // On the capture's clock.
 struct TimeSpan {
