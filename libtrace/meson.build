@@ -37,6 +37,8 @@ log = static_library('log', 'support/log.cpp', cpp_args: sections + spdlog, kwar
 # inlined into each other. So local names must differ within a group.
 groups = {
   'analysis': [
+    'analysis/abridge.cpp', 'analysis/evidence.cpp', 'analysis/live_memory.cpp',
+    'analysis/short_names.cpp',
     'analysis/allocations.cpp', 'analysis/analysis.cpp', 'analysis/count_effect.cpp',
     'analysis/event_waits.cpp', 'analysis/launches.cpp', 'analysis/live_table.cpp',
     'analysis/locator.cpp', 'analysis/occupancy.cpp', 'analysis/operations.cpp',

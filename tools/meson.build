@@ -31,6 +31,7 @@ groups = {
     'compare/diff.cpp', 'page/latency_data.cpp', 'page/report_html.cpp', 'page/timeline_data.cpp',
     'report/job_report.cpp', 'report/jobs_text.cpp', 'report/kernel_tables.cpp',
     'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp',
+    'report/notices.cpp',
     'report/site_json.cpp', 'report/site_tables.cpp'],
   'exports': [
     'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/names.cpp',

@@ -8,21 +8,6 @@
 namespace cutrace {
 namespace {
 
-template <typename Peak>
-std::vector<LiveSample> sample(const Capture& capture, size_t count, Peak peak) {
-  uint64_t first_ns = UINT64_MAX;
-  for (const LiveSeries& series : capture.sites.series) {
-    if (series.filled > 0) first_ns = std::min(first_ns, series.origin_ns);
-  }
-  std::vector<LiveSample> samples;
-  if (first_ns == UINT64_MAX) return samples;
-  const uint64_t step_ns = minus(capture.last_call_ns, first_ns) / count + 1;
-  for (uint64_t from_ns = first_ns; samples.size() < count; from_ns += step_ns) {
-    samples.push_back({peak(from_ns, from_ns + step_ns - 1), capture.elapsed_ns(from_ns)});
-  }
-  return samples;
-}
-
 void add_figures(PagingFigures& sum, const PagingFigures& more) {
   using Words = std::array<uint64_t, sizeof sum / 8>;
   auto words = std::bit_cast<Words>(sum);
@@ -67,21 +52,6 @@ std::vector<AllocationRow> allocation_rows(const Analysis& analysis) {
     return std::pair(a.live_bytes, a.allocations) > std::pair(b.live_bytes, b.allocations);
   });
   return rows;
-}
-
-std::vector<LiveSample> live_over_time(const Capture& capture, MemoryKind kind, size_t count) {
-  const LiveSeries& series = capture.sites.series[static_cast<size_t>(kind)];
-  if (series.filled == 0) return {};
-  const MemoryTotals& totals = capture.memory(kind);
-  return sample(capture, count, [&](uint64_t from_ns, uint64_t to_ns) {
-    return series.peak(from_ns, to_ns, {totals.live, totals.live_bytes});
-  });
-}
-
-std::vector<LiveSample> live_over_time(const Capture& capture, const AllocationRow& row,
-                                       size_t count) {
-  return sample(capture, count,
-                [&](uint64_t from_ns, uint64_t to_ns) { return row.peak(from_ns, to_ns); });
 }
 
 std::vector<Ref> PagingRow::kernels() const {

@@ -2,12 +2,9 @@
 #pragma once
 
 #include "analysis/analysis.hpp"
+#include "analysis/live_memory.hpp"
 
 namespace cutrace {
-
-struct LiveSample : LivePoint {
-  uint64_t from_ns = 0;  // since the first CUDA call
-};
 
 struct AllocationRow {
   const Location* location = nullptr;
@@ -25,11 +22,10 @@ struct AllocationRow {
 // By line and kind, most live bytes first.
 std::vector<AllocationRow> allocation_rows(const Analysis& analysis);
 
-// The most that was live in each of `count` equal parts of the time from the first allocation to
-// the last call. Empty if there was no allocation.
-std::vector<LiveSample> live_over_time(const Capture& capture, MemoryKind kind, size_t count);
-std::vector<LiveSample> live_over_time(const Capture& capture, const AllocationRow& row,
-                                       size_t count);
+inline std::vector<LiveSample> live_over_time(const Capture& capture, MemoryKind kind, size_t count,
+                                              const Timeline* timeline = nullptr) {
+  return LiveMemory(capture, timeline, count).of(kind);
+}
 
 struct PagingRow {
   const Location* location = nullptr;

@@ -20,6 +20,13 @@ void put_causes_after_their_waits(std::vector<Finding>& findings) {
   }
 }
 
+std::vector<std::string_view> work_names_in(const Capture& capture) {
+  std::vector<std::string_view> names;
+  names.reserve(capture.works.size());
+  for (const auto& [ref, work] : capture.works) names.push_back(work.name);
+  return names;
+}
+
 }  // namespace
 
 Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extras)
@@ -27,6 +34,7 @@ Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extra
       style(in_style),
       timeline(extras.timeline),
       locator(of, extras.symbols),
+      names(work_names_in(of)),
       totals(totals_of(of)),
       operations(operations_of(of)),
       split(split_time(of, operations, totals)),
@@ -69,9 +77,14 @@ const Operation& Analysis::operation_of(CallId call) const {
   return call < by_call_.size() ? *by_call_[call] : unknown_operation_;
 }
 
-std::string describe_work(const Work& work, size_t width) {
-  const std::string kind = work.kind == WorkKind::kernel ? "kernel " : "";
-  return kind + shorten_name(work.name, width - kind.size());
+std::string Analysis::events_held() const {
+  return "the last " + format_share(event_share(), 1.0) + " of the run's events";
+}
+
+std::string Analysis::describe(Ref work, size_t width) const {
+  const Work& described = capture.work(work);
+  const std::string kind = described.kind == WorkKind::kernel ? "kernel " : "";
+  return kind + names.of(described.name, width - kind.size());
 }
 
 }  // namespace cutrace

@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "analysis/count_effect.hpp"
+#include "analysis/evidence.hpp"
 #include "analysis/locator.hpp"
 #include "analysis/operations.hpp"
+#include "analysis/short_names.hpp"
 #include "analysis/text.hpp"
 #include "analysis/time_split.hpp"
 #include "capture/timeline.hpp"
@@ -46,9 +48,10 @@ struct Finding {
   Where site{};
   std::vector<RelatedSite> related{};
   std::string summary{}, advice{};
-  bool from_events = false;  // so it covers only the part of the run that the ring holds
+  bool from_events = false;  // so it covers only the events that the ring holds
   bool is_startup = false;
   std::vector<const SiteBlock*> explains{};  // calls that no later finding is to count again
+  Evidence evidence{};
 };
 
 // What `cutrace report` has and the exit summary goes without.
@@ -67,8 +70,14 @@ struct Analysis {
   // Never fails: a call that the capture lacks gets a placeholder.
   const Operation& operation_of(CallId call) const;
 
-  // The share of the run that the events cover.
+  // The share of the run's events that the ring holds, which is no share of its time.
   double event_share() const { return timeline != nullptr ? timeline->share : 0; }
+
+  // "the last 35.0% of the run's events".
+  std::string events_held() const;
+
+  // "kernel fill(int*)", "graph [...]" or "copy host to device", in `width` columns.
+  std::string describe(Ref work, size_t width = 72) const;
 
   std::string time(uint64_t ns) const { return format_duration(ns, style); }
 
@@ -76,6 +85,7 @@ struct Analysis {
   Style style;
   const Timeline* timeline;
   Locator locator;
+  ShortNames names;  // of its GPU work
   RunTotals totals;
   std::vector<Operation> operations;
   TimeSplit split;
@@ -90,8 +100,5 @@ struct Analysis {
   std::vector<const Operation*> by_call_;
   std::set<const SiteBlock*> explained_;
 };
-
-// "kernel fill(int*)", "graph [...]" or "copy host to device", in at most `width` columns.
-std::string describe_work(const Work& work, size_t width = 72);
 
 }  // namespace cutrace

@@ -19,6 +19,10 @@ struct LaunchRow {
   uint64_t queued_runs = 0, queued_ns = 0, max_queued_ns = 0;
 };
 
+inline bool is_among(const GpuEvent& run, const LaunchesBlock& runs) {
+  return run.work == runs.work && run.detail == runs.shape && run.context == runs.context;
+}
+
 // Longest in total first.
 std::vector<LaunchRow> launch_rows(const Capture& capture);
 void add_queueing(std::vector<LaunchRow>& rows, const Timeline& timeline);

@@ -148,6 +148,12 @@ std::vector<Frame> Locator::frames(Ref stack) const {
   return frames;
 }
 
+bool Locator::has_site_without_line() const {
+  return std::any_of(locations_.begin(), locations_.end(), [](const auto& entry) {
+    return !entry.second.text.empty() && entry.second.frame.file.empty();
+  });
+}
+
 const Location& Locator::at(Ref stack) const {
   const Location*& known = by_stack_[stack];
   if (known != nullptr) return *known;

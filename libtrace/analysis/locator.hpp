@@ -46,6 +46,10 @@ class Locator {
   // From the inside out, less CUDA's own: Python's frames, then the native ones.
   std::vector<Frame> frames(Ref stack) const;
 
+  // Among the stacks that `at` has been asked for.
+  bool has_site_without_line() const;
+  bool reads_symbols() const { return symbols_ != nullptr; }
+
  private:
   std::vector<Frame> native_frames(const Stack& stack, size_t wanted) const;
   Frame python_frame(const PythonFrame& frame) const;

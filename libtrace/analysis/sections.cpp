@@ -73,6 +73,11 @@ Lines title_lines(const Analysis& analysis) {
   return wrap(title + ", " + format_count(analysis.totals.dropped) + " dropped", analysis.style);
 }
 
+std::string function_label(const Location& location) {
+  const std::string& name = location.frame.function;
+  return name.find("operator()") == name.npos ? shorten_name(name, 48) : "";
+}
+
 std::string where_sentence(const Analysis& analysis, const Finding& finding) {
   std::string text;
   const auto add = [&](const char* separator, const std::string& part) {
@@ -80,11 +85,7 @@ std::string where_sentence(const Analysis& analysis, const Finding& finding) {
   };
   const Location& location = analysis.locator.at(finding.site.stack);
   if (!location.text.empty()) add("", "at " + printable(location.text));
-  // A lambda's name says nothing.
-  if (const std::string& name = location.frame.function;
-      !name.empty() && name.find("operator()") == name.npos) {
-    add(" ", "in " + shorten_name(name, 48));
-  }
+  if (const std::string name = function_label(location); !name.empty()) add(" ", "in " + name);
   if (!location.library.empty()) add(", ", "through " + printable(location.library));
   if (const std::string_view range = analysis.capture.text(finding.site.range); !range.empty()) {
     add(", ", "in NVTX range '" + cut_to(range, 48) + "'");
@@ -108,7 +109,7 @@ std::string finding_label(const Finding& finding) {
 Lines finding_lines(const Analysis& analysis, const Finding& finding) {
   std::string text = finding_label(finding) + ": " + finding.summary + ' ';
   if (finding.from_events && analysis.event_share() < 1) {
-    text += "This covers the last " + format_share(analysis.event_share(), 1.0) + " of the run. ";
+    text += "This covers " + analysis.events_held() + ". ";
   }
   Lines lines = wrap(text + finding.advice, analysis.style);
   if (analysis.style.color) {

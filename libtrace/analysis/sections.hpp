@@ -16,6 +16,9 @@ std::string_view range_style_name(RangeStyle style);
 // "cutrace: app (pid 1), NVIDIA H100, full, 0 dropped"
 Lines title_lines(const Analysis& analysis);
 
+// The function's name, shortened. Empty for a lambda, whose name says nothing.
+std::string function_label(const Location& location);
+
 // "at app.cu:65 in main, NVTX range 'step'; launched at app.cu:64", or empty.
 std::string where_sentence(const Analysis& analysis, const Finding& finding);
 

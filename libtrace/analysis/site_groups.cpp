@@ -1,5 +1,7 @@
 #include "analysis/site_groups.hpp"
 
+#include "analysis/event_waits.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -99,9 +101,34 @@ void relate(Finding& finding, const Analysis& analysis, std::string_view role,
   }
 }
 
+uint64_t own_cost_of(const EventSearch& search, const TimedCall& call, const SiteBlock& site) {
+  if (site.cause == Cause::startup || site.cause == Cause::first_launch) return 0;
+  return minus(call.duration_ns,
+               search.waits.of(call).wait_ns + stalls_in(search.analysis, call).total_ns());
+}
+
+EventLister calls_in(const SiteGroups& groups, const CallWeigher& weigh) {
+  return [groups, weigh](const EventSearch& search) {
+    std::map<const SiteBlock*, unsigned> fits;
+    for (const SiteGroup& group : groups) {
+      for (const SiteBlock* site : group.sites) {
+        fits[site] = &group != groups.data() ? 0 : site->subject != group.subject ? 1 : 2;
+      }
+    }
+    for (const TimedCall& call : search.timeline.calls) {
+      const auto fit = fits.find(find_in(search.analysis.capture.sites.calls, call.site()));
+      if (fit != fits.end()) search.offer({&call, weigh(search, call, *fit->first), fit->second});
+    }
+  };
+}
+
 void set_sites(Finding& finding, const Analysis& analysis, const SiteGroups& groups) {
   finding.call = analysis.operation_of(groups.front().call).name;
   finding.site = groups.front().where;
+  finding.evidence.events = calls_in(groups);
+  if (const auto* made = find_in(analysis.capture.sites.allocations, groups.front().subject)) {
+    finding.evidence.allocations = &made->block;
+  }
   relate(finding, analysis, "also", groups);
   for (const SiteGroup& group : groups) {
     finding.explains.insert(finding.explains.end(), group.sites.begin(), group.sites.end());

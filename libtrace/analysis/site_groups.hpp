@@ -44,8 +44,18 @@ SiteGroups group_sites(const Analysis& analysis,
 // The sites that the tally holds.
 SiteGroups group_sites(const Analysis& analysis, const Tally<Ref>& weights);
 
+// How well a call shows a finding. It is 0 for one that is not the finding's.
+using CallWeigher = std::function<uint64_t(const EventSearch&, const TimedCall&, const SiteBlock&)>;
+
+// A call's own cost, as far as it is known. Start-up and first launches have none.
+uint64_t own_cost_of(const EventSearch& search, const TimedCall& call, const SiteBlock& site);
+
+// The calls that were counted in these groups. Those of the first fit best.
+EventLister calls_in(const SiteGroups& groups, const CallWeigher& weigh = own_cost_of);
+
 // Gives a finding the call and line of the first group and the lines of the next few, and has it
-// explain them all. `groups` is not empty.
+// explain them all. Their calls, and what the first allocated or freed, are its evidence. `groups`
+// is not empty.
 void set_sites(Finding& finding, const Analysis& analysis, const SiteGroups& groups);
 
 // Adds the first few groups' lines to a finding.

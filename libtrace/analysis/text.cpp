@@ -8,10 +8,10 @@
 #include <cstdlib>
 #include <memory>
 
+#include "analysis/short_names.hpp"
+
 namespace cutrace {
 namespace {
-
-bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xc0) == 0x80; }
 
 std::string escaped(char c) {
   constexpr const char* digits = "0123456789abcdef";
@@ -179,19 +179,6 @@ std::string demangle(const std::string& symbol) {
   return name ? name.get() : symbol;
 }
 
-std::string shorten_name(std::string_view name, size_t width) {
-  constexpr std::string_view anonymous = "(anonymous namespace)::";
-  std::string text = printable(name);
-  if (columns_of(text) <= width) return text;
-  if (text.starts_with("void ")) text.erase(0, 5);
-  for (size_t at = 0; (at = text.find(anonymous, at)) != std::string::npos;) {
-    text.erase(at, anonymous.size());
-  }
-  if (columns_of(text) > width) text = collapse(text, '<', '>');
-  if (columns_of(text) > width) text = collapse(text, '(', ')');
-  return cut_to(text, width);
-}
-
 std::string base_name(std::string_view name) {
   std::string text = collapse(collapse(name, '<', '>'), '(', ')');
   for (const std::string_view ending : {"(...)", "<...>"}) {
@@ -237,7 +224,7 @@ Lines wrap(std::string_view sentence, const Style& style, size_t indent) {
   return lines;
 }
 
-Lines table(Rows rows, const Style& style, size_t names) {
+Lines table(Rows rows, const Style& style, size_t names, const Shortener& shorten) {
   constexpr size_t narrowest_names = 16;
   std::vector<size_t> widths(rows.front().size());
   const auto measure = [&](size_t column) {
@@ -253,7 +240,13 @@ Lines table(Rows rows, const Style& style, size_t names) {
     others += widths[column] + 2;
   }
   const size_t room = std::max(narrowest_names + others, style.width) - others;
-  for (auto& row : rows) row[names] = shorten_name(row[names], room);
+  std::vector<std::string> wholes;
+  wholes.reserve(rows.size());
+  for (auto& row : rows) wholes.push_back(std::move(row[names]));
+  const ShortNames own({wholes.begin(), wholes.end()});
+  for (size_t i = 0; i < rows.size(); ++i) {
+    rows[i][names] = shorten ? shorten(wholes[i], room) : own.of(wholes[i], room);
+  }
   measure(names);
 
   Lines lines;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,7 +53,8 @@ std::string cut_to(std::string_view raw, size_t width);
 // A name that is not a mangled one comes back as it is.
 std::string demangle(const std::string& symbol);
 
-// As cut_to, for a C++ name: template arguments go first, then parameters, then the end.
+// As cut_to, for a C++ name. It keeps the function's name and its most telling template arguments,
+// and puts "..." for each stretch that it leaves out. Among other names, use ShortNames.
 std::string shorten_name(std::string_view name, size_t width);
 
 // "fill" for "void ops::fill<int>(int*)".
@@ -62,6 +64,9 @@ std::string base_name(std::string_view name);
 std::string shell_word(std::string_view text);
 
 size_t columns_of(std::string_view text);
+
+// A byte of UTF-8 that begins no character.
+inline bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xc0) == 0x80; }
 
 using Lines = std::vector<std::string>;
 
@@ -75,8 +80,9 @@ std::string joined(const Lines& lines);
 Lines wrap(std::string_view text, const Style& style, size_t indent = 0);
 
 // The first row is the heading. The column `names` is set left and shortened until the table fits;
-// the others are set right.
+// the others are set right. Without `shorten`, its names are told apart from each other.
 using Rows = std::vector<std::vector<std::string>>;
-Lines table(Rows rows, const Style& style, size_t names = 0);
+using Shortener = std::function<std::string(std::string_view name, size_t width)>;
+Lines table(Rows rows, const Style& style, size_t names = 0, const Shortener& shorten = {});
 
 }  // namespace cutrace

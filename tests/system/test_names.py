@@ -1,15 +1,16 @@
-"""Whatever a program calls its kernels, ranges and files stays text in every output."""
+"""Whatever a program calls its kernels, ranges and files stays text, and tells them apart."""
 
 import contextlib
 import csv
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
 
 from browser import Browser
-from harness import SPIN, TracingTest, cutrace, installed_tool, output_of, program, timed
+from harness import SPIN, TracingTest, cutrace, installed_tool, output_of, program, report, timed
 
 MARKUP = b"""=1+1</script><img src=x onerror="window.ran=1">{{data}}'); DROP TABLE StringIds;--"""
 ODD = MARKUP + b'\\",\n\r\x1b[2J\xff\xc2\x9b\xe2\x80\xae\xe6\xa0\xb8'
@@ -101,3 +102,35 @@ class Names(TracingTest):
         self.assertNotRegex(browser.texts("main")[0], "[\x00-\x1f\u202e]")
         browser.value("document.querySelector('.finding a').click()")
         self.assertIn("for =<b id=x>", browser.texts(".selection")[0])
+
+
+class LongNames(TracingTest):
+    HINT = "--format json and --format html have them whole"
+
+    def printed(self, capture, columns):
+        text = output_of("report", capture, "--table", "kernels", env={"COLUMNS": str(columns)})
+        self.assertEqual(" ".join(text.split()).count(self.HINT), 1)
+        rows = text[text.index("GPU work") :].split("\n\n")[0].splitlines()[1:]
+        self.assertLessEqual(max(map(len, rows)), columns)
+        return [row.split("  ")[0] for row in rows if not row.startswith(("copy", "memset"))]
+
+    def test_each_of_pytorchs_kernels_prints_as_no_other_could(self):
+        capture = self.recorded("pytorch")
+        wholes = [
+            re.sub(r"^void |\(anonymous namespace\)::", "", name)
+            for name in report(capture)[0].kernels()
+        ]
+        for columns in (72, 80, 100, 140):
+            for whole, shown in zip(wholes, self.printed(capture, columns), strict=True):
+                pattern = ".*".join(map(re.escape, shown.split("...")))
+                self.assertEqual([name for name in wholes if re.fullmatch(pattern, name)], [whole])
+        for shown, part in zip(
+            self.printed(capture, 100),
+            ("sgemm_256x128", "sum_functor", "launch_clamp_scalar", "FillFunctor", "FillFunctor"),
+            strict=True,
+        ):
+            self.assertIn(part, shown)
+
+    def test_short_names_need_no_hint(self):
+        text = output_of("report", self.recorded("slow_free.full"))
+        self.assertNotIn(self.HINT, " ".join(text.split()))

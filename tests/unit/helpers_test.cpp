@@ -24,7 +24,7 @@ TEST(Text, NumbersKeepThreeFiguresAcrossUnits) {
 TEST(Text, NamesAreSafeAndFit) {
   EXPECT_EQ(printable("é\x1b\xc2\x9b\xc0\xaf\xe2\x82"), R"(é\x1b\xc2\x9b\xc0\xaf\xe2\x82)");
   EXPECT_EQ(shorten_name("void a::(anonymous namespace)::k<b<int>, 4>(float*)", 20),
-            "a::k<...>(float*)");
+            "a::k<b<int>, 4>(...)");
   EXPECT_EQ(cut_to("éééééééé", 5), "éé...");
   EXPECT_EQ(shell_word("it's $HOME"), R"('it'\''s $HOME')");
 }

@@ -107,8 +107,8 @@ Lines launches_part(const PartWriter& writer) {
   for (const LaunchRow& row : std::span(rows).first(shown)) {
     const std::string figures =
         ": " + counted(row.runs.count, "run", "runs") + ", " + analysis.time(row.runs.total_ns);
-    lines.push_back(shorten_name(analysis.capture.work(row.runs.work).name,
-                                 analysis.style.width - columns_of(figures)) +
+    lines.push_back(analysis.names.of(analysis.capture.work(row.runs.work).name,
+                                      analysis.style.width - columns_of(figures)) +
                     figures);
     append(lines, wrap(launch_sentence(analysis, row), analysis.style, 2));
   }
@@ -131,9 +131,9 @@ Lines counters_part(const PartWriter& writer) {
     };
     const auto name = capture.work(launch.work).name;
     if (!lines.empty()) lines.emplace_back();
-    lines.push_back(emphasised(
-        "launch " + std::to_string(launch.launch) + ": " + shorten_name(name, style.width - 20),
-        style));
+    lines.push_back(emphasised("launch " + std::to_string(launch.launch) + ": " +
+                                   writer.analysis.names.of(name, style.width - 20),
+                               style));
     if (launch.problem != 0) {
       append(lines, wrap("not counted: " + printable(capture.text(launch.problem, 512)), style, 2));
       continue;

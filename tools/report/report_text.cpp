@@ -5,7 +5,7 @@
 #include "analysis/live_table.hpp"
 #include "analysis/sections.hpp"
 #include "analysis/unfinished.hpp"
-#include "tools/report/losses.hpp"
+#include "tools/report/notices.hpp"
 #include "tools/report/site_tables.hpp"
 
 namespace cutrace {
@@ -30,24 +30,7 @@ class TextReport {
     note(cut_to(capture_.command, 2 * style_.width) + " on " + cut_to(capture_.host, 64) + ", " +
          time(analysis_.totals.duration_ns) +
          (capture_.has_flag(flag_attached) ? " recorded" : " from its first CUDA call"));
-    const bool has_counters = capture_.has_flag(flag_counters);
-    if (!capture_.mode_reason.empty()) {
-      note((has_counters ? "no counters, because " : "light, because ") +
-           printable(capture_.mode_reason));
-    }
-    if (const std::string window = window_sentence(analysis_); !window.empty()) note(window);
-    if (const std::string startup = startup_sentence(analysis_); !startup.empty()) note(startup);
-    for (const OpenCall& open : capture_.open_calls) {
-      const bool is_running = capture_.state == ProcessState::running;
-      note("thread " + std::to_string(open.tid) + (is_running ? " is in " : " was still in ") +
-           printable(capture_.call_name(open.call)) + ", entered at " +
-           time(capture_.elapsed_ns(open.start_ns)) +
-           (is_running ? ", for " + time(age_of(capture_, open.start_ns)) + " so far" : ""));
-    }
-    for (const Loss& loss : losses_of(analysis_)) {
-      if (loss.count > 0) note(std::string(loss.meaning) + ": " + format_count(loss.count));
-    }
-    for (const std::string& problem : capture_.problems) note("incomplete: " + problem);
+    for (const Notice& notice : notices_of(analysis_)) note(notice.text);
     return lines;
   }
 
@@ -70,7 +53,8 @@ class TextReport {
                       cut_to(analysis_.locator.at(group.where.stack).text, style_.width / 5)});
     }
     if (rows.size() == 1) return writer_.nothing("No launch is pending, as far as is known.");
-    return writer_.limited(std::move(rows), "unfinished");
+    return writer_.limited(std::move(rows), "unfinished", PartWriter::max_rows,
+                           writer_.work_names());
   }
 
   template <Lines (*Part)(const PartWriter&)>
@@ -97,7 +81,7 @@ class TextReport {
       rows.push_back({std::string(work->name), format_count(work->count), time(work->total_ns),
                       time(work->min_ns), time(work->total_ns / work->count), time(work->max_ns)});
     }
-    return writer_.limited(std::move(rows), "kernels");
+    return writer_.limited(std::move(rows), "kernels", PartWriter::max_rows, writer_.work_names());
   }
 
   Lines memory() const { return memory_table(capture_.header.memory, "memory", style_); }
@@ -140,7 +124,7 @@ class TextReport {
                       time(culprit.time_ns)});
     }
     lines.emplace_back();
-    append(lines, table(std::move(rows), style_));
+    append(lines, table(std::move(rows), style_, 0, writer_.work_names()));
     return lines;
   }
 
@@ -167,7 +151,7 @@ class TextReport {
     const size_t shown = whole_ ? graph.members.size() : std::min(graph.members.size(), max_listed);
     for (const GraphMember& member : std::span(graph.members).first(shown)) {
       lines.push_back("    " + format_count(member.nodes) + " x " +
-                      describe_work(capture_.work(member.kernel), style_.width - 16));
+                      analysis_.describe(member.kernel, style_.width - 16));
     }
     if (shown < graph.members.size()) {
       lines.push_back("    ... and " + format_count(graph.members.size() - shown) +
@@ -204,7 +188,7 @@ class TextReport {
       rows.front().back().clear();
     }
     const size_t names = rows.front().size() - 1;
-    return table(std::move(rows), style_, names);
+    return table(std::move(rows), style_, names, writer_.work_names());
   }
 
   Lines slowest_sites(const Operation& operation) const {
@@ -270,7 +254,7 @@ std::string report_text(const Analysis& analysis, const std::vector<std::string>
                         const std::vector<std::string>& calls) {
   const bool chosen = !tables.empty() || !calls.empty();
   const TextReport report(analysis, chosen);
-  Lines lines = report.heading();
+  Lines lines;
   const auto add = [&](const Lines& part) {
     if (!part.empty()) lines.emplace_back();
     append(lines, part);
@@ -290,7 +274,8 @@ std::string report_text(const Analysis& analysis, const std::vector<std::string>
       add(report.call_detail(operation));
     }
   }
-  return in_alphabet(joined(lines), analysis.style);
+  add(hints_for(analysis, lines));
+  return in_alphabet(joined(report.heading()) + joined(lines), analysis.style);
 }
 
 }  // namespace cutrace

@@ -32,7 +32,7 @@ Json time_json(const Analysis& analysis) {
           {"gpu_idle_ns", known_if(split.gpu_busy_ns.has_value(), split.span_ns - busy_ns)}};
 }
 
-Json allocations_json(const Analysis& analysis) {
+Json allocations_json(const Analysis& analysis, const LiveMemory& live) {
   size_t rows = 0;
   return array_of(allocation_rows(analysis), [&](const AllocationRow& row) {
     const std::vector<uint64_t>& ages = row.ages_ns;
@@ -47,10 +47,8 @@ Json allocations_json(const Analysis& analysis) {
                        {"min_age_ns", age(0)},
                        {"median_age_ns", age(ages.size() / 2)},
                        {"max_age_ns", age(ages.size() - 1)},
-                       {"over_time", ++rows > max_detailed_rows
-                                         ? nullptr
-                                         : samples_json(live_over_time(analysis.capture, row,
-                                                                       samples_over_time))}});
+                       {"over_time",
+                        ++rows > max_detailed_rows ? nullptr : samples_json(live.of(row.sites))}});
     return json;
   });
 }
@@ -107,10 +105,10 @@ Json stack_json(const Analysis& analysis, Ref stack) {
 
 Json site_tables_json(const Analysis& analysis) {
   const Capture& capture = analysis.capture;
+  const LiveMemory live(capture, analysis.timeline, samples_over_time);
   Json over_time;
   for (const MemoryKind kind : all_memory_kinds) {
-    over_time[std::string(memory_kind_name(kind))] =
-        samples_json(live_over_time(capture, kind, samples_over_time));
+    over_time[std::string(memory_kind_name(kind))] = samples_json(live.of(kind));
   }
   const WindowState& window = capture.header.window;
   return {{"time", time_json(analysis)},
@@ -118,7 +116,7 @@ Json site_tables_json(const Analysis& analysis) {
            known_if(window.description != 0, Json{{"limit", capture.text(window.description, 512)},
                                                   {"times_opened", window.times_opened}})},
           {"event_share", analysis.event_share()},
-          {"allocations", allocations_json(analysis)},
+          {"allocations", allocations_json(analysis, live)},
           {"memory_over_time", over_time},
           {"paging", paging_json(analysis)},
           {"ranges", array_of(ranked_ranges(capture), [&](const RangeRow& row) {

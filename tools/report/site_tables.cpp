@@ -15,8 +15,9 @@ std::string site_cell(const Location& location) {
 Lines over_time(const PartWriter& writer) {
   const Analysis& analysis = writer.analysis;
   Rows rows{{"most live, from"}};
+  const LiveMemory live(analysis.capture, analysis.timeline, writer.whole ? 16 : 4);
   for (const MemoryKind kind : all_memory_kinds) {
-    const auto samples = live_over_time(analysis.capture, kind, writer.whole ? 16 : 4);
+    const auto samples = live.of(kind);
     if (samples.empty()) continue;
     rows.resize(samples.size() + 1, {""});
     rows[0].insert(rows[0].end(), {std::string(memory_kind_name(kind)), "size"});
@@ -31,10 +32,15 @@ Lines over_time(const PartWriter& writer) {
 
 }  // namespace
 
-Lines PartWriter::limited(Rows rows, const std::string& name, size_t most) const {
+Shortener PartWriter::work_names() const {
+  return [this](std::string_view name, size_t width) { return analysis.names.of(name, width); };
+}
+
+Lines PartWriter::limited(Rows rows, const std::string& name, size_t most,
+                          const Shortener& shorten) const {
   const size_t hidden = whole ? 0 : minus(rows.size(), most + 1);
   rows.resize(rows.size() - hidden);
-  Lines lines = table(std::move(rows), analysis.style);
+  Lines lines = table(std::move(rows), analysis.style, 0, shorten);
   if (hidden > 0) lines.push_back("... and " + format_count(hidden) + " more: --table " + name);
   return lines;
 }
@@ -98,6 +104,7 @@ Lines paging_part(const PartWriter& writer) {
                       analysis.style)
                : Lines{};
   }
+  const std::string in_kernel = "  in ";
   Rows rows{{"paging of", "GPU faults", "time", "to GPU", "CPU faults", "to host"}};
   const auto add = [&](const std::string& name, const PagingFigures& figures) {
     rows.push_back({name, format_count(figures.gpu_faults), analysis.time(figures.fault_ns),
@@ -107,12 +114,14 @@ Lines paging_part(const PartWriter& writer) {
   for (const PagingRow& row : paging_rows(analysis)) {
     add(site_cell(*row.location), row.figures);
     for (const Ref work : row.kernels()) {
-      add("  in " + std::string(analysis.capture.work(work).name.substr(0, 1024)),
-          row.by_work.at(work));
+      add(in_kernel + std::string(analysis.capture.work(work).name), row.by_work.at(work));
     }
   }
   if (rows.size() == 1) return writer.nothing("There were no page faults or migrations.");
-  return writer.limited(std::move(rows), "paging", 10);
+  return writer.limited(std::move(rows), "paging", 10, [&](std::string_view cell, size_t width) {
+    if (!cell.starts_with(in_kernel)) return analysis.names.of(cell, width);
+    return in_kernel + analysis.names.of(cell.substr(in_kernel.size()), width - in_kernel.size());
+  });
 }
 
 Lines ranges_part(const PartWriter& writer) {

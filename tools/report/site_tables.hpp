@@ -8,13 +8,19 @@ namespace cutrace {
 // How much of a part to print. `whole` lifts the limit on rows, and says why a part is empty
 // rather than leaving it out.
 struct PartWriter {
+  static constexpr size_t max_rows = 20;
+
   const Analysis& analysis;
   bool whole;
 
   Lines nothing(const std::string& why) const {
     return whole ? wrap(why, analysis.style) : Lines{};
   }
-  Lines limited(Rows rows, const std::string& name, size_t most = 20) const;
+  Lines limited(Rows rows, const std::string& name, size_t most = max_rows,
+                const Shortener& shorten = {}) const;
+
+  // Tells GPU work apart from all of the capture's, whether that is in the table or not.
+  Shortener work_names() const;
 };
 
 Lines time_part(const PartWriter& writer);

@@ -23,16 +23,20 @@ std::vector<uint64_t> explicit_waits(const Analysis& analysis) {
   return times;
 }
 
-}  // namespace
+// Work in the legacy stream that kept another stream waiting.
+struct HoldUp {
+  const GpuEvent& holder;
+  Ref holder_site, held_site;
+  uint64_t delay_ns;  // no moment is counted twice
+};
 
-std::vector<Finding> find_default_stream(const Analysis& analysis) {
-  if (analysis.timeline == nullptr) return {};
+template <typename Visit>
+void each_hold_up(const Analysis& analysis, Visit visit) {
   const Timeline& timeline = *analysis.timeline;
   std::optional<std::vector<uint64_t>> waits;
   std::unordered_map<uint32_t, size_t> last_legacy;   // by context
   std::unordered_map<uint32_t, uint64_t> stream_end;  // of blocking streams
-  Tally<Ref> holders, holder_sites, held_sites;
-  uint64_t held = 0, time_ns = 0, counted_until_ns = 0;
+  uint64_t counted_until_ns = 0;
 
   for (size_t i = 0; i < timeline.gpu.size(); ++i) {
     const GpuEvent& work = timeline.gpu[i];
@@ -56,12 +60,23 @@ std::vector<Finding> find_default_stream(const Analysis& analysis) {
 
     const uint64_t delay_ns = minus(holder.end_ns, std::max(ready_ns, counted_until_ns));
     counted_until_ns = std::max(counted_until_ns, holder.end_ns);
-    ++held;
-    time_ns += delay_ns;
-    holders[holder.work] += delay_ns;
-    holder_sites[first->site()] += delay_ns;
-    held_sites[second->site()] += delay_ns;
+    visit(HoldUp{holder, first->site(), second->site(), delay_ns});
   }
+}
+
+}  // namespace
+
+std::vector<Finding> find_default_stream(const Analysis& analysis) {
+  if (analysis.timeline == nullptr) return {};
+  Tally<Ref> holders, holder_sites, held_sites;
+  uint64_t held = 0, time_ns = 0;
+  each_hold_up(analysis, [&](const HoldUp& one) {
+    ++held;
+    time_ns += one.delay_ns;
+    holders[one.holder.work] += one.delay_ns;
+    holder_sites[one.holder_site] += one.delay_ns;
+    held_sites[one.held_site] += one.delay_ns;
+  });
   if (held < min_held) return {};
 
   Finding finding{.id = "default-stream",
@@ -73,11 +88,15 @@ std::vector<Finding> find_default_stream(const Analysis& analysis) {
                   .from_events = true};
   const SiteGroups groups = group_sites(analysis, holder_sites);
   if (!groups.empty()) set_sites(finding, analysis, groups);
+  finding.evidence.events = [culprit = finding.culprit](const EventSearch& search) {
+    each_hold_up(search.analysis, [&](const HoldUp& one) {
+      search.offer({&one.holder, one.delay_ns, one.holder.work == culprit ? 1U : 0U});
+    });
+  };
   relate(finding, analysis, "held up", group_sites(analysis, held_sites));
   finding.summary = "Other streams had work ready for " + analysis.time(time_ns) + ", " +
                     counted(held, "time", "times") + ", that began only as " +
-                    describe_work(analysis.capture.work(finding.culprit)) +
-                    " ended in the legacy default stream.";
+                    analysis.describe(finding.culprit) + " ended in the legacy default stream.";
   finding.advice =
       "If they do not depend on it, create them with cudaStreamNonBlocking, or give it a stream of "
       "its own.";

@@ -13,6 +13,27 @@ std::string warm_calls(const Analysis& analysis, const Operation& operation) {
   return warm_ns ? " Its other calls took at most " + analysis.time(*warm_ns) + '.' : "";
 }
 
+// A sync's event has no site, but start-up nearly always puts a call among the slowest.
+EventLister startup_calls(const Operation& operation) {
+  return [&operation](const EventSearch& search) {
+    for (const TimedCall& call : search.timeline.calls) {
+      if (&search.analysis.operation_of(call.call) != &operation) continue;
+      for (const KeptCall& kept : operation.figures.slowest) {
+        if (kept.start_ns == call.start_ns) search.offer({&call, kept.startup_ns, 1});
+      }
+      const SiteBlock* site = find_in(search.analysis.capture.sites.calls, call.site());
+      if (site != nullptr && site->cause == Cause::startup) search.offer({&call, call.duration_ns});
+    }
+  };
+}
+
+// Of a site's many launches, only one may have loaded anything.
+uint64_t loading_in(const EventSearch& search, const TimedCall& call, const SiteBlock& site) {
+  const bool all_loaded = site.count == 1 || site.cause == Cause::first_launch ||
+                          search.analysis.operation_of(call.call).category == Category::load;
+  return all_loaded ? call.duration_ns : stalls_in(search.analysis, call).loading_ns();
+}
+
 std::vector<Finding> startup(const Analysis& analysis) {
   const auto most = std::max_element(
       analysis.operations.begin(), analysis.operations.end(),
@@ -22,7 +43,8 @@ std::vector<Finding> startup(const Analysis& analysis) {
                   .measured = true,
                   .call = most->name,
                   .time_ns = minus(analysis.split.startup_ns, analysis.split.loading_ns),
-                  .is_startup = true};
+                  .is_startup = true,
+                  .evidence = {.events = startup_calls(*most)}};
   const SiteGroups groups = group_sites(analysis, [&](const SiteBlock& site) {
     const bool is_it = site.cause == Cause::startup && &analysis.operation_of(site.call) == &*most;
     return is_it ? site.total_ns : 0;
@@ -53,6 +75,7 @@ std::vector<Finding> find_first_use(const Analysis& analysis) {
   set_sites(finding, analysis, groups);
   // A site has other calls than the one that loaded, and they may be another finding's.
   finding.explains.clear();
+  finding.evidence = {.events = calls_in(groups, loading_in)};
   if (operation.category == Category::launch) finding.culprit = groups.front().subject;
   finding.summary = "Loading code at its first use took " + analysis.time(finding.time_ns);
   if (jit_ns > 0) finding.summary += ", " + analysis.time(jit_ns) + " of it compiling PTX";

@@ -1,4 +1,5 @@
 // `hidden-wait`: a call that is no sync spent its time waiting for earlier GPU work.
+#include "analysis/event_waits.hpp"
 #include "analysis/findings/finders.hpp"
 #include "analysis/launches.hpp"
 #include "analysis/site_groups.hpp"
@@ -24,8 +25,29 @@ std::string advice_for(Category category, const Work& culprit) {
   return cost + "If the host has other work meanwhile, make this call while the GPU is idle.";
 }
 
-std::string name_of(const Work& work) {
-  return describe_work(work, work.kind == WorkKind::graph ? 140 : 72);
+std::string name_of(const Analysis& analysis, Ref work) {
+  return analysis.describe(work, analysis.capture.work(work).kind == WorkKind::graph ? 140 : 72);
+}
+
+// Those that waited for half their time or more. They need no site, which they lack once the
+// tables are full.
+EventLister blocked_calls(const Operation& operation, const Finding& finding) {
+  return [&operation, culprit = finding.culprit, stack = finding.site.stack,
+          own = std::set(finding.explains.begin(), finding.explains.end())](
+             const EventSearch& search) {
+    const Analysis& analysis = search.analysis;
+    for (const TimedCall& call : search.timeline.calls) {
+      if (&analysis.operation_of(call.call) != &operation) continue;
+      const SiteBlock* site = find_in(analysis.capture.sites.calls, call.site());
+      if (site != nullptr && !own.contains(site)) continue;
+      const EventWait wait = search.waits.of(call);
+      if (2 * wait.wait_ns < call.duration_ns) continue;
+      const bool has_culprit = wait.culprit && search.timeline.gpu[*wait.culprit].work == culprit;
+      const bool has_line =
+          site != nullptr && &analysis.locator.at(site->stack) == &analysis.locator.at(stack);
+      search.offer({&call, wait.wait_ns, (has_culprit ? 2U : 0U) + (has_line ? 1U : 0U)});
+    }
+  };
 }
 
 using SiteList = std::vector<std::pair<Ref, const SiteBlock*>>;
@@ -53,7 +75,8 @@ Finding measured_wait(const Analysis& analysis, const Operation& operation, cons
   const auto [longest, culprit] = ranked_culprits(figures).front();
   const bool is_whole = finding.time_ns == figures.blocked_wait_ns || groups.empty();
   finding.culprit = is_whole ? longest : groups.front().culprit;
-  const std::string name = name_of(analysis.capture.work(finding.culprit));
+  finding.evidence.events = blocked_calls(operation, finding);
+  const std::string name = name_of(analysis, finding.culprit);
   finding.summary = printable(operation.name) + " spent " + analysis.time(wait_ns) + " of its " +
                     analysis.time(total_ns) + (is_whole ? "" : " elsewhere") + " waiting for ";
   if (figures.culprits.size() == 1 ||
@@ -94,7 +117,8 @@ std::optional<Finding> likely_wait(const Analysis& analysis, const Operation& op
     finding.summary += (i == 0          ? ""
                         : i + 1 < named ? ", "
                                         : " or ") +
-                       name_of(analysis.capture.work(top.unsynced[i]));
+                       name_of(analysis, top.unsynced[i]);
+    if (i > 0) finding.evidence.suspects.push_back(top.unsynced[i]);
   }
   finding.summary += '.';
   return finding;
@@ -125,13 +149,14 @@ std::optional<Finding> open_wait(const Analysis& analysis) {
                   .time_ns = age_of(capture, oldest->start_ns),
                   .min_share = 0,
                   .culprit = launches.front().work};
+  finding.evidence.events = [oldest](const EventSearch& search) { search.offer({oldest, 1}); };
   if (const Ref stack = launches.front().where.stack)
     finding.related.push_back({"launched", stack});
   finding.summary = printable(call.name) + " on thread " + std::to_string(oldest->tid) +
                     " has not returned for " + analysis.time(finding.time_ns) +
-                    ". It is probably waiting for " + name_of(culprit) + ", launched " +
-                    analysis.time(age_of(capture, launches.front().oldest_ns)) + " ago and not " +
-                    "known to have finished" +
+                    ". It is probably waiting for " + name_of(analysis, finding.culprit) +
+                    ", launched " + analysis.time(age_of(capture, launches.front().oldest_ns)) +
+                    " ago and not " + "known to have finished" +
                     (launches.size() > 1 ? ", or for the work launched after it." : ".");
   finding.advice = advice_for(call.category, culprit);
   return finding;
@@ -160,6 +185,7 @@ std::vector<Finding> find_hidden_waits(const Analysis& analysis) {
     for (const LaunchRow& row : underfilled) {
       if (row.runs.work != finding->culprit) continue;
       finding->summary += " The kernel runs " + describe_fill(row) + '.';
+      finding->evidence.launches = row.runs;
       break;
     }
     relate_launches(*finding, analysis);

@@ -15,24 +15,27 @@ constexpr uint64_t min_launches = 200;
 
 // Submissions in a row, with no sync between them.
 struct Burst {
-  std::vector<std::pair<Ref, Ref>> members;  // site, work
+  std::vector<std::pair<const TimedCall*, Ref>> members;  // each with its work
   uint64_t time_ns = 0, gpu_ns = 0;
 };
 
 struct Bursts {
   uint64_t launches = 0, time_ns = 0, gpu_ns = 0;
   Tally<Ref> sites, works;
+  std::function<void(const Burst&)> visit;  // if it is set, it takes the place of `add`
+
+  void add(const Burst& burst) {
+    launches += burst.members.size();
+    time_ns += burst.time_ns;
+    gpu_ns += burst.gpu_ns;
+    for (const auto& [call, work] : burst.members) {
+      ++sites[call->site()];
+      ++works[work];
+    }
+  }
 
   void close(Burst& burst, bool counts = true) {
-    if (counts && burst.members.size() >= min_burst) {
-      launches += burst.members.size();
-      time_ns += burst.time_ns;
-      gpu_ns += burst.gpu_ns;
-      for (const auto& [site, work] : burst.members) {
-        ++sites[site];
-        ++works[work];
-      }
-    }
+    if (counts && burst.members.size() >= min_burst) visit ? visit(burst) : add(burst);
     burst.members.clear();
     burst.time_ns = burst.gpu_ns = 0;
   }
@@ -50,9 +53,8 @@ std::vector<bool> draining_calls(const Capture& capture) {
 }
 
 // The time is that for which the GPU stood idle between tiny pieces of work.
-Bursts measure(const Timeline& timeline, const std::vector<bool>& drains) {
+void measure(const Timeline& timeline, const std::vector<bool>& drains, Bursts& bursts) {
   constexpr ptrdiff_t max_calls_between = 32;
-  Bursts bursts;
   Burst burst;
   const TimedCall* previous = nullptr;
   uint64_t busy_until_ns = 0;
@@ -66,7 +68,7 @@ Bursts measure(const Timeline& timeline, const std::vector<bool>& drains) {
     if (!follows) {
       bursts.close(burst);
     } else if (work.end_ns - work.start_ns <= max_tiny_ns && work.kind != WorkKind::graph) {
-      burst.members.emplace_back(call->site(), work.work);
+      burst.members.emplace_back(call, work.work);
       // Work that had been queued for a while was not waiting for its launch.
       if (minus(work.start_ns, call->end_ns()) <= max_gap_ns) burst.time_ns += gap_ns;
       burst.gpu_ns += work.end_ns - work.start_ns;
@@ -75,18 +77,16 @@ Bursts measure(const Timeline& timeline, const std::vector<bool>& drains) {
     busy_until_ns = std::max(busy_until_ns, work.end_ns);
   }
   bursts.close(burst);
-  return bursts;
 }
 
 // If the GPU is done soon after a quick burst is, its kernels were no longer than the launches were
 // apart. The time is that of the bursts.
-Bursts infer(const Timeline& timeline, const std::vector<bool>& drains) {
+void infer(const Timeline& timeline, const std::vector<bool>& drains, Bursts& bursts) {
   constexpr size_t max_still_queued = 64;
   struct Thread {
     Burst burst;
     uint64_t last_ns = 0;
   };
-  Bursts bursts;
   std::unordered_map<uint32_t, Thread> threads;
   for (const TimedCall& call : timeline.calls) {
     if (call.submits == 0 && !drains[call.call]) continue;
@@ -96,11 +96,29 @@ Bursts infer(const Timeline& timeline, const std::vector<bool>& drains) {
       bursts.close(burst, apart_ns < burst.time_ns / std::max<size_t>(4, burst.members.size() /
                                                                              max_still_queued));
     } else if (apart_ns <= max_tiny_ns) {
-      burst.members.emplace_back(call.site(), call.subject);
+      burst.members.emplace_back(&call, call.subject);
       burst.time_ns += apart_ns;
     }
   }
-  return bursts;
+}
+
+void find_bursts(const Analysis& analysis, Bursts& bursts) {
+  const bool measured = analysis.capture.header.mode == Mode::full;
+  (measured ? measure : infer)(*analysis.timeline, draining_calls(analysis.capture), bursts);
+}
+
+// The best example is in the middle of the longest burst.
+EventLister calls_in_bursts(Ref culprit) {
+  return [culprit](const EventSearch& search) {
+    Bursts bursts;
+    bursts.visit = [&](const Burst& burst) {
+      for (size_t i = 0; i < burst.members.size(); ++i) {
+        const auto& [call, work] = burst.members[i];
+        search.offer({call, std::min(i + 1, burst.members.size() - i), work == culprit ? 1U : 0U});
+      }
+    };
+    find_bursts(search.analysis, bursts);
+  };
 }
 
 }  // namespace
@@ -113,7 +131,8 @@ std::vector<Finding> find_launch_bound(const Analysis& analysis) {
   }
   const Capture& capture = analysis.capture;
   const bool measured = capture.header.mode == Mode::full;
-  Bursts bursts = (measured ? measure : infer)(*analysis.timeline, draining_calls(capture));
+  Bursts bursts;
+  find_bursts(analysis, bursts);
   // What the tracer is known to have added to the gaps is not the program's.
   uint64_t tracer_ns = capture.recording_ns;
   for (const auto& [ref, site] : capture.sites.calls) {
@@ -134,6 +153,7 @@ std::vector<Finding> find_launch_bound(const Analysis& analysis) {
                   .from_events = true};
   const SiteGroups groups = group_sites(analysis, bursts.sites);
   if (!groups.empty()) set_sites(finding, analysis, groups);
+  finding.evidence.events = calls_in_bursts(finding.culprit);
   const std::string each = analysis.time(time_ns / bursts.launches);
   finding.summary =
       measured
@@ -142,7 +162,7 @@ std::vector<Finding> find_launch_bound(const Analysis& analysis) {
                 each + " for the next: " + analysis.time(time_ns) + " in all."
           : counted(bursts.launches, "launch", "launches") + " were " + each + " apart, " +
                 analysis.time(time_ns) + " in all, and the GPU kept up with them.";
-  finding.summary += " The most frequent was " + describe_work(capture.work(finding.culprit)) + '.';
+  finding.summary += " The most frequent was " + analysis.describe(finding.culprit) + '.';
   finding.advice = "Capture them in a CUDA graph, or fuse them into fewer.";
   return {finding};
 }

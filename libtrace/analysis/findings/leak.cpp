@@ -41,6 +41,25 @@ std::optional<Growth> growth_of(const Analysis& analysis, const AllocationRow& r
   return row.live >= before.count - before.count / 10 ? std::optional(growth) : std::nullopt;
 }
 
+// The calls that made what is still live. The latest is the best example, since the earliest may be
+// the program's set-up.
+EventLister unfreed_allocations(const AllocationRow& row) {
+  return [sites = row.sites](const EventSearch& search) {
+    const Sites& all = search.analysis.capture.sites;
+    std::set<std::pair<Ref, uint64_t>> live;
+    for (const auto& [ref, site] : all.allocations) {
+      if (std::find(sites.begin(), sites.end(), &site.block) == sites.end()) continue;
+      for (const uint64_t made_ns : site.made_ns) live.emplace(ref, made_ns);
+    }
+    for (const TimedCall& call : search.timeline.calls) {
+      const SiteBlock* site = find_in(all.calls, call.site());
+      if (site != nullptr && live.contains({site->subject, call.start_ns})) {
+        search.offer({&call, call.start_ns});
+      }
+    }
+  };
+}
+
 }  // namespace
 
 std::vector<Finding> find_leak(const Analysis& analysis) {
@@ -68,7 +87,8 @@ std::vector<Finding> find_leak(const Analysis& analysis) {
                   .call = analysis.capture.call_name(row->call),
                   .time_ns = time_ns,
                   .min_share = 0,
-                  .site = row->where};
+                  .site = row->where,
+                  .evidence = {unfreed_allocations(*row), row->sites.front()}};
   for (size_t i = 1; i < std::min<size_t>(leaks.size(), 4); ++i) {
     finding.related.push_back({"also", leaks[i].row->where.stack});
   }

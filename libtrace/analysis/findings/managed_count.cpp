@@ -27,6 +27,25 @@ const char* remark(CountVerdict verdict) {
   return "";
 }
 
+// The calls that were made at the highest count. The nearer to their median, the better.
+EventLister calls_at_peak(const CountEffect& effect) {
+  return [call = effect.call, count = effect.to](const EventSearch& search) {
+    for (const auto& [ref, cell] : search.analysis.capture.live_cells) {
+      const LiveCellBlock& block = cell.block;
+      if (block.call != call || block.mixed != 0 || block.managed.max < count) continue;
+      const auto median_ns = static_cast<uint64_t>(block.latency.median());
+      for (const TimedCall& one :
+           starting_in(search.timeline.calls, block.first_ns, block.last_ns + 1)) {
+        const bool is_its =
+            block.category == Category::sync ? one.cell() == ref : one.subject == block.work;
+        const uint64_t off_ns =
+            minus(one.duration_ns, median_ns) + minus(median_ns, one.duration_ns);
+        if (one.call == call && is_its) search.offer({&one, UINT64_MAX - off_ns});
+      }
+    }
+  };
+}
+
 }  // namespace
 
 std::string_view verdict_name(const CountEffect& effect) {
@@ -67,13 +86,16 @@ std::vector<Finding> find_managed_count(const Analysis& analysis) {
   Finding finding{.id = "managed-count",
                   .measured = effect->verdict == CountVerdict::measured,
                   .call = analysis.operation_of(effect->call).name,
-                  .time_ns = static_cast<uint64_t>(std::clamp(effect->extra_ns, 0.0, 1e18))};
+                  .time_ns = static_cast<uint64_t>(std::clamp(effect->extra_ns, 0.0, 1e18)),
+                  .evidence = {.events = calls_at_peak(*effect)}};
   // The line to change is the one that held the most.
   uint64_t most = 0;
   for (const AllocationRow& row : allocation_rows(analysis)) {
     const uint64_t peak = row.kind == MemoryKind::managed ? row.peak(0, UINT64_MAX).count : 0;
-    if (peak > most) finding.site = row.where;
-    most = std::max(most, peak);
+    if (peak <= most) continue;
+    finding.site = row.where;
+    finding.evidence.allocations = row.sites.front();
+    most = peak;
   }
   finding.summary = describe_count_effect(analysis, *effect, MemoryKind::managed);
   finding.advice =

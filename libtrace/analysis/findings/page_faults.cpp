@@ -4,6 +4,26 @@
 #include "analysis/site_groups.hpp"
 
 namespace cutrace {
+namespace {
+
+// The runs that faulted for half their time or more. The totals may show that all of them did.
+EventLister faulting_runs(Ref kernel, bool all_did) {
+  return [kernel, all_did](const EventSearch& search) {
+    for (const GpuEvent& run : search.timeline.gpu) {
+      if (run.work != kernel) continue;
+      if (all_did) search.offer({&run, run.end_ns - run.start_ns});
+      uint64_t fault_ns = 0;
+      for (const PagingEvent& paging :
+           starting_in(search.timeline.paging, run.start_ns, run.end_ns)) {
+        if (paging.kind != PagingEvent::gpu_fault) continue;
+        fault_ns += std::min(paging.end_ns, run.end_ns) - paging.start_ns;
+      }
+      if (2 * fault_ns >= run.end_ns - run.start_ns) search.offer({&run, fault_ns, 1});
+    }
+  };
+}
+
+}  // namespace
 
 std::vector<Finding> find_page_faults(const Analysis& analysis) {
   std::vector<PagingRow> rows = paging_rows(analysis);
@@ -38,13 +58,16 @@ std::vector<Finding> find_page_faults(const Analysis& analysis) {
   const AllocationSiteBlock* site = rows.front().site;
   finding.call = site != nullptr ? analysis.capture.call_name(site->call) : "cudaLaunchKernel";
   finding.site = rows.front().where();
+  finding.evidence = {.events = faulting_runs(finding.culprit,
+                                              runs >= analysis.capture.work(finding.culprit).count),
+                      .allocations = site,
+                      .is_paging = true};
   relate_launches(finding, analysis);
   const uint64_t own_fault_ns = fault_ns[finding.culprit];
   finding.summary = "Page faults took " + analysis.time(own_fault_ns) + " (" +
                     format_share(own_fault_ns, std::max(run_ns, own_fault_ns)) + ") of " +
-                    counted(runs, "run", "runs") + " of " +
-                    describe_work(analysis.capture.work(finding.culprit)) + ", and moved " +
-                    format_bytes(bytes) + " to the GPU.";
+                    counted(runs, "run", "runs") + " of " + analysis.describe(finding.culprit) +
+                    ", and moved " + format_bytes(bytes) + " to the GPU.";
   finding.advice = "Prefetch the memory with cudaMemPrefetchAsync before the launch.";
   return {finding};
 }

@@ -8,6 +8,13 @@ namespace {
 // Without records, a few slow launches may be noise.
 constexpr uint64_t min_inferred_launches = 100;
 
+// Only sites count the wait for room. A call that took as long as their mean wait had one.
+uint64_t wait_for_room(const EventSearch& search, const TimedCall& call, const SiteBlock& site) {
+  const Stalls stalls = stalls_in(search.analysis, call);
+  const uint64_t time_ns = minus(call.duration_ns, stalls.loading_ns() + stalls.tracer_ns);
+  return time_ns >= site.stalls.queue_ns / std::max(site.queue_calls, 1U) ? time_ns : 0;
+}
+
 }  // namespace
 
 std::vector<Finding> find_queue_full(const Analysis& analysis) {
@@ -22,6 +29,7 @@ std::vector<Finding> find_queue_full(const Analysis& analysis) {
                   .time_ns = groups.weight(),
                   .min_share = measured ? pattern_share : large_share};
   set_sites(finding, analysis, groups);
+  finding.evidence.events = calls_in(groups, wait_for_room);
 
   uint64_t calls = 0;
   for (const SiteBlock* site : finding.explains)
@@ -34,7 +42,7 @@ std::vector<Finding> find_queue_full(const Analysis& analysis) {
   finding.summary = counted(calls, "call", "calls") + " spent " + analysis.time(finding.time_ns) +
                     " waiting for room in the launch queue, which holds about 1,000.";
   finding.advice = "The GPU is the limit, and not the launches, so speed up " +
-                   describe_work(analysis.capture.work(finding.culprit)) +
+                   analysis.describe(finding.culprit) +
                    ". If the host has other work meanwhile, make fewer and larger launches.";
   return {finding};
 }

@@ -14,7 +14,8 @@ struct GpuSide {
   Tally<Ref> work_ns;    // what ran before them
 };
 
-GpuSide gpu_side(const Analysis& analysis, const SiteGroups& groups) {
+// The sites of the copies that these lines made.
+std::unordered_set<Ref> copies_at(const Analysis& analysis, const SiteGroups& groups) {
   std::unordered_set<const Location*> lines;
   for (const SiteGroup& group : groups) lines.insert(group.location);
   std::unordered_set<Ref> copies;
@@ -24,6 +25,36 @@ GpuSide gpu_side(const Analysis& analysis, const SiteGroups& groups) {
       copies.insert(ref);
     }
   }
+  return copies;
+}
+
+// A copy that does not block is weighed with the sync that its thread makes next.
+EventLister readbacks(const SiteGroups& groups) {
+  return [groups](const EventSearch& search) {
+    const Analysis& analysis = search.analysis;
+    const std::unordered_set<Ref> copies = copies_at(analysis, groups);
+    std::map<uint32_t, Example> queued;  // by thread
+    for (const TimedCall& call : search.timeline.calls) {
+      const bool is_copy = copies.contains(call.site());
+      if (!is_copy && !queued.contains(call.tid)) continue;
+      const uint64_t held_ns = minus(call.duration_ns, stalls_in(analysis, call).total_ns());
+      if (is_copy) {
+        const SiteBlock& site = analysis.capture.sites.calls.at(call.site());
+        const Example copy{&call, held_ns,
+                           &analysis.locator.at(site.stack) == groups.front().location ? 1U : 0U};
+        if (site.cause == Cause::readback) search.offer(copy);
+        if (site.cause == Cause::queued_readback) queued[call.tid] = copy;
+      } else if (is_sync(call.wait_scope()) || call.submits != 0) {
+        Example copy = queued.extract(call.tid).mapped();
+        copy.weight += held_ns;
+        if (call.submits == 0) search.offer(copy);
+      }
+    }
+  };
+}
+
+GpuSide gpu_side(const Analysis& analysis, const SiteGroups& groups) {
+  const std::unordered_set<Ref> copies = copies_at(analysis, groups);
   const Timeline& timeline = *analysis.timeline;
   GpuSide side;
   uint64_t busy_until_ns = 0;
@@ -59,6 +90,7 @@ std::vector<Finding> find_readback_stall(const Analysis& analysis) {
                   .time_ns = groups.weight(),
                   .culprit = groups.front().culprit};
   set_sites(finding, analysis, groups);
+  finding.evidence.events = readbacks(groups);
   // The time may be in the sync that follows, but the copy is the call to look for.
   for (const auto& [ref, site] : analysis.capture.sites.calls) {
     if (site.cause == Cause::queued_readback && site.stack == finding.site.stack) {
@@ -74,12 +106,10 @@ std::vector<Finding> find_readback_stall(const Analysis& analysis) {
   if (!side.work_ns.empty()) finding.culprit = side.work_ns.top();
   const double share = analysis.event_share();
   const double stalled_ns = share * static_cast<double>(finding.time_ns);
-  finding.summary +=
-      " Around them the GPU stood idle for " + analysis.time(side.idle_ns) +
-      (share < 1 ? ", in the last " + format_share(share, 1.0) + " of the run." : ".");
+  finding.summary += " Around them the GPU stood idle for " + analysis.time(side.idle_ns) +
+                     (share < 1 ? ", in " + analysis.events_held() + '.' : ".");
   if (static_cast<double>(side.idle_ns) < pattern_share * stalled_ns) {
-    finding.advice = "The GPU was busy for the rest, so " +
-                     describe_work(analysis.capture.work(finding.culprit)) +
+    finding.advice = "The GPU was busy for the rest, so " + analysis.describe(finding.culprit) +
                      " is the cost. Reading back less often wins only that idle time.";
   }
   return {finding};

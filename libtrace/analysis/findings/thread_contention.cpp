@@ -27,11 +27,9 @@ struct Samples {
   uint64_t extra_ns() const { return slow >= min_samples ? beside_ns - usual_ns() * beside : 0; }
 };
 
-// Visits each call that can be compared, with the other thread's call that it began during, or
-// null. Whether it overlapped one at all would not do, since a slow call is the more likely to.
-template <typename Visit>
-void each_sample(const Analysis& analysis, Visit visit) {
-  // Calls that another finding has accounted for, or that were slow for a reason of their own.
+// The sites of calls that another finding has accounted for, or that were slow for a reason of
+// their own. In order.
+std::vector<Ref> sites_set_aside(const Analysis& analysis) {
   std::vector<Ref> set_aside;
   for (const auto& [ref, site] : analysis.capture.sites.calls) {
     if (analysis.is_explained(site) || site.cause == Cause::startup ||
@@ -39,6 +37,13 @@ void each_sample(const Analysis& analysis, Visit visit) {
       set_aside.push_back(ref);
     }
   }
+  return set_aside;
+}
+
+// Visits each call that can be compared, with the other thread's call that it began during, or
+// null. Whether it overlapped one at all would not do, since a slow call is the more likely to.
+template <typename Visit>
+void each_sample(const Analysis& analysis, const std::vector<Ref>& set_aside, Visit visit) {
   const auto is_set_aside = [&](const TimedCall& call) {
     return std::binary_search(set_aside.begin(), set_aside.end(), call.site());
   };
@@ -60,9 +65,10 @@ void each_sample(const Analysis& analysis, Visit visit) {
 }
 
 // In two passes, since a list of the samples could be as large as the capture.
-std::map<const Operation*, Samples> sample(const Analysis& analysis) {
+std::map<const Operation*, Samples> sample(const Analysis& analysis,
+                                           const std::vector<Ref>& set_aside) {
   std::map<const Operation*, Samples> samples;
-  each_sample(analysis,
+  each_sample(analysis, set_aside,
               [&](const Operation& operation, const TimedCall& call, const TimedCall* other) {
                 Samples& own = samples[&operation];
                 ++(other != nullptr ? own.beside : own.alone);
@@ -70,7 +76,7 @@ std::map<const Operation*, Samples> sample(const Analysis& analysis) {
               });
   std::erase_if(samples, [](const auto& entry) { return !entry.second.is_suspect(); });
   if (samples.empty()) return samples;
-  each_sample(analysis,
+  each_sample(analysis, set_aside,
               [&](const Operation& operation, const TimedCall& call, const TimedCall* other) {
                 const auto suspect = samples.find(&operation);
                 if (other == nullptr || suspect == samples.end()) return;
@@ -84,11 +90,27 @@ std::map<const Operation*, Samples> sample(const Analysis& analysis) {
   return samples;
 }
 
+// The victim's slow calls that began while another thread was in the culprit.
+EventLister contended_calls(const Operation* victim, const Operation* culprit, uint64_t usual_ns,
+                            const std::vector<Ref>& set_aside) {
+  return [=](const EventSearch& search) {
+    each_sample(search.analysis, set_aside,
+                [&](const Operation& operation, const TimedCall& call, const TimedCall* other) {
+                  if (&operation == victim && other != nullptr &&
+                      &search.analysis.operation_of(other->call) == culprit &&
+                      call.duration_ns >= 2 * usual_ns) {
+                    search.offer({&call, call.duration_ns});
+                  }
+                });
+  };
+}
+
 }  // namespace
 
 std::vector<Finding> find_thread_contention(const Analysis& analysis) {
   if (analysis.timeline == nullptr || analysis.has_finding("queue-full")) return {};
-  const std::map<const Operation*, Samples> samples = sample(analysis);
+  const std::vector<Ref> set_aside = sites_set_aside(analysis);
+  const std::map<const Operation*, Samples> samples = sample(analysis, set_aside);
   Tally<const Operation*> extra_ns;
   for (const auto& [operation, own] : samples) extra_ns[operation] = own.extra_ns();
   const Operation* victim = extra_ns.top();
@@ -104,6 +126,7 @@ std::vector<Finding> find_thread_contention(const Analysis& analysis) {
                   .from_events = true};
   const SiteGroups groups = group_sites(analysis, own.sites);
   if (!groups.empty()) set_sites(finding, analysis, groups);
+  finding.evidence.events = contended_calls(victim, culprit, own.usual_ns(), set_aside);
   relate(finding, analysis, "other thread", group_sites(analysis, own.other_sites.at(culprit)));
   finding.summary = printable(victim->name) + " took " + analysis.time(own.usual_ns()) +
                     " alone, but " + analysis.time(own.beside_ns / own.beside) + " in the " +

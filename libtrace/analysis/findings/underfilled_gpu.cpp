@@ -4,6 +4,18 @@
 #include "analysis/site_groups.hpp"
 
 namespace cutrace {
+namespace {
+
+// Other runs of the kernel may have had a grid that fills the GPU.
+EventLister runs_like(const LaunchesBlock& runs) {
+  return [runs](const EventSearch& search) {
+    for (const GpuEvent& run : search.timeline.gpu) {
+      if (is_among(run, runs)) search.offer({&run, run.end_ns - run.start_ns});
+    }
+  };
+}
+
+}  // namespace
 
 std::vector<Finding> find_underfilled_gpu(const Analysis& analysis) {
   constexpr size_t max_findings = 3;
@@ -26,7 +38,8 @@ std::vector<Finding> find_underfilled_gpu(const Analysis& analysis) {
         analysis, [&](const SiteBlock& site) { return site.subject == kernel ? site.count : 0; });
     if (!launches.empty()) set_sites(finding, analysis, launches);
     finding.explains.clear();
-    finding.summary = "The " + describe_work(analysis.capture.work(kernel)) + " ran for " +
+    finding.evidence = {.events = runs_like(row.runs), .launches = row.runs};
+    finding.summary = "The " + analysis.describe(kernel) + " ran for " +
                       analysis.time(finding.time_ns) + " in " +
                       counted(runs, "launch", "launches") + ", as " + describe_fill(row) + '.';
     if (const auto& occupancy = row.occupancy) {

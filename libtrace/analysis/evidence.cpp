@@ -1,0 +1,40 @@
+#include "analysis/evidence.hpp"
+
+#include "analysis/unfinished.hpp"
+
+namespace cutrace {
+
+TimeSpan span_of(const Capture& capture, const OwnEvent& event) {
+  if (const auto* call = std::get_if<const TimedCall*>(&event)) {
+    return {(*call)->start_ns, (*call)->end_ns()};
+  }
+  if (const auto* run = std::get_if<const GpuEvent*>(&event)) {
+    return {(*run)->start_ns, (*run)->end_ns};
+  }
+  const uint64_t start_ns = std::get<const OpenCall*>(event)->start_ns;
+  return {start_ns, start_ns + age_of(capture, start_ns)};
+}
+
+std::optional<OwnEvent> own_event(const Analysis& analysis, const EventWaits& waits,
+                                  const Evidence& evidence, const TimeSpan& span) {
+  if (!evidence.events || analysis.timeline == nullptr) return std::nullopt;
+  Example best;
+  evidence.events({analysis, *analysis.timeline, waits, [&](const Example& example) {
+                     if (example.weight == 0 || example.fit < best.fit ||
+                         (example.fit == best.fit && example.weight <= best.weight)) {
+                       return;
+                     }
+                     const TimeSpan when = span_of(analysis.capture, example.event);
+                     if (span.touches(when.from_ns, when.to_ns)) best = example;
+                   }});
+  return best.weight > 0 ? std::optional(best.event) : std::nullopt;
+}
+
+Stalls stalls_in(const Analysis& analysis, const CallEvent& call) {
+  for (const KeptWait& kept : analysis.operation_of(call.call).figures.slowest_waits) {
+    if (kept.start_ns == call.start_ns && kept.correlation == call.correlation) return kept.stalls;
+  }
+  return {};
+}
+
+}  // namespace cutrace

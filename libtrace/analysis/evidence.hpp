@@ -1,0 +1,54 @@
+// What a finding rests on: its own events, and its own rows of the tables. The page links to them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "capture/timeline.hpp"
+
+namespace cutrace {
+
+struct Analysis;
+class EventWaits;
+
+// It points into the analysis's timeline, or into its capture.
+using OwnEvent = std::variant<const TimedCall*, const GpuEvent*, const OpenCall*>;
+
+// The best example has the highest `fit`, and then the greatest `weight`. A weight of 0 is none.
+struct Example {
+  OwnEvent event;
+  uint64_t weight = 0;
+  unsigned fit = 0;  // how much of what the finding names it has: the line, the kernel
+};
+
+struct EventSearch {
+  const Analysis& analysis;
+  const Timeline& timeline;
+  const EventWaits& waits;
+  std::function<void(const Example&)> offer;
+};
+
+// Offers each of the finding's events that the ring holds. It runs only when one is asked for.
+using EventLister = std::function<void(const EventSearch&)>;
+
+struct Evidence {
+  EventLister events{};
+  const AllocationSiteBlock* allocations = nullptr;
+  std::optional<LaunchesBlock> launches{};  // where one shape of the culprit is meant
+  bool is_paging = false;                   // of the memory that the finding's line allocated
+  std::vector<Ref> suspects{};              // other work that the finding names
+};
+
+// The best of those that touch the span. Nothing if the ring holds none.
+std::optional<OwnEvent> own_event(const Analysis& analysis, const EventWaits& waits,
+                                  const Evidence& evidence, const TimeSpan& span = {});
+
+// An open call lasts until the last moment that the capture knows of.
+TimeSpan span_of(const Capture& capture, const OwnEvent& event);
+
+// What is known of a call's stalls, which is nothing unless it is among the slowest.
+Stalls stalls_in(const Analysis& analysis, const CallEvent& call);
+
+}  // namespace cutrace

@@ -1,0 +1,103 @@
+#include "tools/report/notices.hpp"
+
+#include <algorithm>
+
+#include "analysis/abridge.hpp"
+#include "analysis/sections.hpp"
+#include "analysis/unfinished.hpp"
+#include "tools/report/losses.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_open_calls = 64;
+
+// Empty for a process that exited in the usual way.
+std::string ending_sentence(const Capture& capture) {
+  const std::optional<uint32_t> status = capture.exit_status();
+  const std::string with_status = "with status " + std::to_string(status.value_or(0));
+  if (capture.state == ProcessState::running) {
+    return "the process was still running when this was read";
+  }
+  if (capture.state == ProcessState::exited) {
+    return status > 0U ? "the run failed: the process exited " + with_status : "";
+  }
+  if (!status) return "cut-short: the process was killed or it crashed";
+  return *status > 0 ? "cut-short: the run failed: the process called _exit " + with_status
+                     : "cut-short, but not killed: the process called _exit " + with_status +
+                           ", as workers do";
+}
+
+}  // namespace
+
+Notice ending_of(const Capture& capture) {
+  const std::optional<uint32_t> status = capture.exit_status();
+  if (capture.state == ProcessState::running) return {"running"};
+  if (status > 0U) return {"failed with status " + std::to_string(status.value_or(0)), true};
+  if (capture.state == ProcessState::exited) return {"exited"};
+  return status ? Notice{"left through _exit(0)"} : Notice{"killed or crashed", true};
+}
+
+std::vector<Notice> notices_of(const Analysis& analysis) {
+  const Capture& capture = analysis.capture;
+  std::vector<Notice> notices;
+  const auto add = [&](std::string text, bool is_warning) {
+    if (!text.empty()) notices.push_back({std::move(text), is_warning});
+  };
+  const bool is_running = capture.state == ProcessState::running;
+  add(ending_sentence(capture), is_running || ending_of(capture).is_warning);
+  const size_t listed = std::min(capture.open_calls.size(), max_open_calls);
+  for (const OpenCall& open : std::span(capture.open_calls).first(listed)) {
+    add("thread " + std::to_string(open.tid) + (is_running ? " is in " : " was still in ") +
+            printable(capture.call_name(open.call)) + ", entered at " +
+            analysis.time(capture.elapsed_ns(open.start_ns)) +
+            (is_running ? ", for " + analysis.time(age_of(capture, open.start_ns)) + " so far"
+                        : ""),
+        true);
+  }
+  if (const size_t more = capture.open_calls.size() - listed; more > 0) {
+    add(counted(more, "more call", "more calls") + " had not returned; --format json lists all",
+        true);
+  }
+  if (!capture.mode_reason.empty()) {
+    add((capture.has_flag(flag_counters) ? "no counters, because " : "light, because ") +
+            printable(capture.mode_reason),
+        true);
+  }
+  for (const Loss& loss : losses_of(analysis)) {
+    if (loss.count > 0) add(std::string(loss.meaning) + ": " + format_count(loss.count), true);
+  }
+  for (const std::string& problem : capture.problems) add("incomplete: " + problem, true);
+  add(window_sentence(analysis), analysis.split.span_ns == 0);
+  add(startup_sentence(analysis), false);
+  return notices;
+}
+
+std::string missing_lines_hint(const Analysis& analysis) {
+  if (!analysis.locator.has_site_without_line()) return {};
+  if (!analysis.locator.reads_symbols()) {
+    return "A site that is an offset has no line, because this cutrace was built without libdw. "
+           "Build the program with -g, and give the offset to addr2line -e.";
+  }
+  return "A site that is an offset has no line. To get one, build the program with -g and run it "
+         "again. If it was built so but has moved, report with --binaries DIR.";
+}
+
+Lines hints_for(const Analysis& analysis, const Lines& printed) {
+  const auto any_has = [&](std::string_view part) {
+    return std::any_of(printed.begin(), printed.end(), [&](const std::string& line) {
+      return line.find(part) != line.npos && !trimmed(line).starts_with("... and ");
+    });
+  };
+  Lines lines;
+  if (any_has(ellipsis)) {
+    lines = wrap("Long names are shortened. --format json and --format html have them whole.",
+                 analysis.style);
+  }
+  if (const std::string hint = missing_lines_hint(analysis); !hint.empty() && any_has("+0x")) {
+    append(lines, wrap(hint, analysis.style));
+  }
+  return lines;
+}
+
+}  // namespace cutrace
