@@ -21,7 +21,8 @@ embedded = custom_target(
   'embedded.cpp', output: 'embedded.cpp', capture: true,
   command: [find_program('scripts/embed.sh'), '@INPUT@'],
   input: ['cli/completion.bash', 'cli/cutrace.1.in', 'export/nsys_schema.sql', 'live/inject.gdb',
-          'page/charts.js',
+          'page/address.js', 'page/charts.js', 'page/findings.js', 'page/job.js', 'page/names.js',
+          'page/spans.js', 'page/tables.js',
           'page/page.css', 'page/page.html', 'page/page.js', 'page/timeline.js', 'page/widgets.js',
           'page/uplot/LICENSE', 'page/uplot/uPlot.iife.min.js', 'page/uplot/uPlot.min.css'])
 
@@ -31,7 +32,7 @@ groups = {
     'compare/diff.cpp', 'page/latency_data.cpp', 'page/report_html.cpp', 'page/timeline_data.cpp',
     'report/job_report.cpp', 'report/jobs_text.cpp', 'report/kernel_tables.cpp',
     'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp',
-    'report/notices.cpp',
+    'page/evidence_data.cpp', 'report/notices.cpp',
     'report/site_json.cpp', 'report/site_tables.cpp'],
   'exports': [
     'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/names.cpp',

@@ -3,7 +3,8 @@ both = ['attach', 'calls', 'cupti', 'harmless', 'hidden_wait', 'jobs', 'ledger',
 suites = {
   'double': both + ['bench', 'command', 'compare', 'exports', 'habits', 'install', 'kernels',
                     'library', 'managed_count', 'names', 'page', 'python', 'recordings', 'runner',
-                    'serve'] + ['changes', 'evidence', 'files', 'roster'],
+                    'serve', 'changes', 'evidence', 'files', 'roster', 'live_memory',
+                    'page_evidence', 'page_state'],
   'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from browser import Browser
-from harness import CAPTURES, TracingTest, output_of, program, report, timed
+from harness import CAPTURES, program, report, timed
+from page_case import PageTest
 
 
 def contrast(a, b):
@@ -17,35 +17,7 @@ def contrast(a, b):
     return max(luminance(a), luminance(b)) / min(luminance(a), luminance(b))
 
 
-class Page(TracingTest):
-    browser = None
-
-    def setUp(self):
-        if Page.browser is None:
-            Page.browser = Browser()
-            self.addClassCleanup(Page.browser.close)
-
-    def open(self, *words):
-        self.page = self.new_folder() / "report.html"
-        output_of("report", *words, "--format", "html", "-o", self.page)
-        seconds = self.browser.open(self.page.as_uri())
-        self.assertEqual(self.browser.errors(), [])
-        return seconds
-
-    def tab_to(self, test):
-        for _ in range(200):
-            self.browser.press("Tab")
-            if self.browser.value(f"(e => {test})(document.activeElement)"):
-                return
-        self.fail(f"the keyboard does not reach {test}")
-
-    def selection(self):
-        return self.browser.texts(".selection")[0]
-
-    def figures(self, title):
-        rows = f"""[...document.querySelectorAll('table[aria-label="{title}"] tbody tr')]"""
-        return self.browser.value(f"{rows}.map(row => [...row.cells].map(c => c.textContent))")
-
+class Page(PageTest):
     def test_it_opens_on_the_findings_and_needs_no_network(self):
         self.open(self.recorded("slow_free.full"))
         self.assertEqual(self.browser.texts("main h2")[0], "Findings")
@@ -59,7 +31,7 @@ class Page(TracingTest):
         self.tab_to("e.textContent == 'On the timeline'")
         self.browser.press("Enter")
         self.assertRegex(self.selection(), r"^cudaFree, 109 ms.* waited 108 ms for fill\(int")
-        self.tab_to("e.tagName == 'CANVAS'")
+        self.assertEqual(self.focused("e.tagName"), "CANVAS")
         self.browser.press("Enter")
         self.assertRegex(self.selection(), r"^fill\(int.*108 ms.*stream 7. Submitted by cudaLaunch")
         self.browser.press("ArrowUp", "ArrowLeft")
@@ -96,7 +68,62 @@ class Page(TracingTest):
         sizes = self.figures("cudaFree: latency against size")
         self.assertEqual([row[0] for row in sizes], ["1 MiB", "4 MiB", "16 MiB", "64 MiB"])
         self.assertEqual(sizes[-1][1], "109 ms")
-        self.assertIn("64 MiB", [row[1] for row in self.figures("Live memory over time")])
+
+    def test_live_memory_stays_until_the_free_returns(self):
+        self.open(self.recorded("slow_free.full"))
+        self.click("#memory summary")
+        self.click("#memory .scroll > button")
+        rows = [(int(at[:-3]), size) for at, size in self.figures("Live memory over time")]
+        self.assertEqual({size for at, size in rows if 431 < at < 540}, {"64 MiB"})
+        self.assertEqual({size for at, size in rows if at > 540}, {"0 B"})
+        # Here the last free is the last call, so only the chart's last point is after it.
+        self.open(self.recorded("slow_free.light"))
+        self.click("#memory summary")
+        self.click("#memory .scroll > button")
+        sizes = [size for _, size in self.figures("Live memory over time")]
+        self.assertEqual(sizes[-2:], ["64 MiB", "0 B"])
+
+    def test_zooming_keeps_the_selection_in_view(self):
+        def view():
+            return self.browser.value("[timeline.from, timeline.to]")
+
+        self.open(self.recorded("slow_free.full"))
+        self.click(".finding a")
+        self.browser.press("ArrowLeft", "Home")
+        self.assertRegex(self.selection(), "^cudaLaunchKernel")
+        start, end = self.browser.value(
+            "['start', 'end'].map(k => timeline.spans[k][timeline.selected])"
+        )
+        for _ in range(8):
+            self.click("#timeline button")
+        first, last = view()
+        self.assertTrue(first < start < end < last < first + 3e6)
+        self.browser.value("timeline.canvas.focus(), timeline.show(0, 1e6)")
+        self.browser.press("+")
+        self.assertAlmostEqual(sum(view()) / 2, (start + end) / 2)
+        self.click("#timeline button:nth-of-type(3)")
+        self.assertAlmostEqual(view()[1] - view()[0], 1.5 * (end - start))
+
+    def test_whole_names_open_by_mouse_and_by_keyboard(self):
+        capture = self.recorded("pytorch")
+        self.open(capture)
+        wholes = [kernel["name"] for kernel in report(capture)[0]["kernels"]]
+        self.assertEqual(len({row[0] for row in self.figures("GPU work")}), len(wholes) + 2)
+        self.assertNotIn(wholes[0], self.visible("body")[0])
+        self.click("#kernels summary")
+        self.assertIn(wholes[0], self.visible("#kernels")[0])
+        for whole in wholes[1:]:
+            self.tab_to("e.tagName == 'SUMMARY'")
+            self.browser.press("Enter")
+            self.assertIn(whole, self.focused("e.parentNode.innerText"))
+
+        self.click(".finding summary")
+        self.assertIn(wholes[0], self.visible("#findings")[0])
+        self.browser.value("timeline.goTo(timeline.tracks.at(-1).first).focus()")
+        self.assertIn("FillFunctor<float>", self.selection())
+        self.tab_to("e.textContent == 'Whole name'")
+        self.browser.press("Enter")
+        self.assertIn(self.visible("#timeline code")[0], wholes[3:])
 
     def test_latency_against_live_allocations(self):
         self.open(CAPTURES / "v1/idle_managed.cutrace")
@@ -147,6 +174,7 @@ class Page(TracingTest):
                     "wait",
                     "gpu",
                     "range",
+                    "alarm",
                 ]
             }
             papers.add(color["paper"])
@@ -184,5 +212,5 @@ class Page(TracingTest):
         self.assertRegex(self.browser.texts("header")[0], "Straggler: rank 17, ")
         self.assertRegex(self.browser.texts("header p")[0], "^rank 17, ")
         self.assertEqual(len(self.figures("Processes")), 18)
-        self.browser.value("document.querySelector('#processes a').click()")
+        self.click("#processes a")
         self.assertTrue(re.match("rank 0, ", self.browser.texts("header p")[0]))

@@ -88,13 +88,13 @@ function histogramChart(title, series, remark) {
     { logX: true, stepped: true, filled: true, remark });
 }
 
-function latencyCharts(report, call, latency) {
+function latencyCharts(call, latency, eventsHeld) {
   const charts = [histogramChart(`${call.name}: calls by latency`, [["calls", latency.whole]])];
+  const covers = eventsHeld && `This covers ${eventsHeld}.`;
   if (latency.own.length > 0) {
-    const share = formats.share(report.event_share);
     charts.push(histogramChart(`${call.name}: own cost and waiting, apart`,
       [["own cost", latency.own], ["waiting", latency.waiting]],
-      report.event_share < 1 && `This covers the last ${share} of the run.`));
+      covers));
   } else {
     charts.push(note("Waiting is told from own cost only in full mode."));
   }
@@ -102,9 +102,10 @@ function latencyCharts(report, call, latency) {
     const lines = [["median", "time", "p50_ns"]];
     if (latency.own.length > 0) lines.push(["own cost", "time", "own_ns"]);
     const isPartial = latency.only_slowest && call.count > call.slowest.length;
+    const remark = latency.only_slowest ? isPartial && "Only its slowest calls have a size here." : covers;
     charts.push(chart(`${call.name}: latency against size`, latency.by_size,
       ["size", "bytes", "bytes"], lines,
-      { logX: true, logY: true, remark: isPartial && "Only its slowest calls have a size here." }));
+      { logX: true, logY: true, remark }));
   }
   return charts;
 }
@@ -120,8 +121,10 @@ function liveCountCharts(report) {
       { remark: effect && `Verdict: ${effect.verdict}. ${effect.summary}` }));
 }
 
-function memoryCharts(report) {
-  const kinds = Object.entries(report.memory_over_time).filter(([, samples]) => samples.length > 0);
+// Each sample is the most that was live from its time on. The last is what was left.
+function memoryCharts({ report, last_call_ns: end }) {
+  const kinds = Object.entries(report.memory_over_time).filter(([, samples]) => samples.length > 0)
+    .map(([kind, samples]) => [kind, [...samples, { ...report.memory[kind], from_ns: end }]]);
   if (kinds.length === 0) return [];
   const times = [...new Set(kinds.flatMap(([, samples]) => samples.map((one) => one.from_ns)))];
   times.sort((a, b) => a - b);

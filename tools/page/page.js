@@ -1,43 +1,52 @@
-// The sections of the page, and the links from each finding to its evidence.
+// The page's heading and sections, for the process that its address names.
 
-const { merged, pages } = JSON.parse(document.getElementById("data").textContent);
-let timeline;
+let timeline, shownProcess, shownMissing;
 
 const section = (id, title, ...content) =>
   element("section", { id, tabindex: -1 }, element("h2", null, title), content);
 const figures = (charts) => element("div", { class: "figures" }, charts);
-const link = (id, text, onclick) => element("a", { href: `#${id}`, ...(onclick && { onclick }) }, text);
-const processName = ({ rank, pid, host }) => `${rank == null ? "" : `rank ${rank}, `}pid ${pid} on ${host}`;
-const times = (...names) => names.map((name) => [name, "time", `${name}_ns`]);
-const tableOf = (label, rows, columns) =>
-  rows.length > 0 ? sortableTable(label, rows, columns) : note("None were recorded.");
+const sentenceCase = (text) => text[0].toUpperCase() + text.slice(1);
+const stateName = (state, ending) => (state === ending.text ? state : `${state}, ${ending.text}`);
+const askedFlags = () => Object.entries(data.asked).filter(([, time]) => time)
+  .map(([flag, time]) => `--${flag} ${time}`).join(" ");
 
-function timelineSection({ timeline: data, report }) {
-  timeline = data.tracks.length > 0 ? new Timeline(data) : null;
-  if (!timeline) return section("timeline", "Timeline", note("There are no events to show."));
+function limitsSentence({ limits }) {
+  const origin = limits.late_ns > 0
+    ? `the job's first CUDA call, ${formats.time(limits.late_ns)} before this process's` : "the first CUDA call";
+  return `The timeline is limited to ${askedFlags()}, counted from ${origin}. `
+    + "Findings, charts and tables cover the whole run.";
+}
+
+function timelineSection(page) {
+  const { timeline: events, limits, events_held: held } = page;
+  timeline = events.tracks.length > 0 ? new Timeline(events, limits) : null;
+  const extent = [limits && element("p", null, limitsSentence(page)),
+    held && element("p", null, `The capture holds only ${held}.`)];
+  if (!timeline) return section("timeline", "Timeline", extent, note("There are no events to show."));
   const button = (text, onclick) => element("button", { onclick }, text);
   const key = (color, text) => element("span", { class: "key", style: `--key: var(--${color})` }, text);
-  return section("timeline", "Timeline",
+  return section("timeline", "Timeline", extent,
     element("div", { class: "controls" },
-      button("Zoom in", () => timeline.zoom(0.5)), button("Zoom out", () => timeline.zoom(2)),
-      button("Whole run", () => timeline.show(timeline.first, timeline.last)),
-      key("call", "call"), key("wait", "waiting"), key("gpu", "GPU work"), key("range", "NVTX range")),
-    element("div", { class: "tracks" }, timeline.canvas), timeline.status,
+      button("Zoom in", () => timeline.zoom(0.5)), button("Zoom out", () => timeline.zoom(2)), timeline.fitButton,
+      button(limits || held ? "Everything" : "Whole run", () => timeline.show(timeline.first, timeline.last)),
+      key("call", "call"), key("wait", "waiting"), key("gpu", "GPU work"), key("range", "NVTX range"),
+      events.open.length > 0 && key("faint", "had not returned")),
+    element("div", { class: "tracks" }, timeline.canvas), timeline.status, timeline.wholeNames,
     element("p", { class: "faint", id: "timeline-keys" },
       "Click or arrows: select. Enter: what it waited for. Wheel, + and -: zoom. F: fit. ",
       "Drag or Shift+arrow: pan. Home: all."),
-    report.event_share < 1 && note(`It covers the last ${formats.share(report.event_share)} of the run.`),
-    data.spans < data.events && note(`Of ${formats.count(data.events)} events, short neighbours are `,
+    events.spans < events.events && note(`Of ${formats.count(events.events)} events, short neighbours are `,
       "merged and drawn pale. A page made with --from and --to shows each one."),
-    data.tracks_left_out > 0 && note(`The ${data.tracks_left_out} quietest tracks are left out.`));
+    events.tracks_left_out > 0 && note(`The ${events.tracks_left_out} quietest tracks are left out.`));
 }
 
-function latencySection({ report, latency }) {
+function latencySection({ report, latency, events_held: held }) {
   if (report.calls.length === 0) return section("latency", "Latency", note("No calls were recorded."));
   const charts = figures([]);
   const choose = (index) => {
     choice.value = index;
-    charts.replaceChildren(...latencyCharts(report, report.calls[index], latency[index]));
+    charts.replaceChildren(...latencyCharts(report.calls[index], latency[index], held));
+    return choice;
   };
   const choice = element("select", { onchange: () => choose(choice.value) },
     report.calls.map((call, index) => element("option", { value: index }, call.name)));
@@ -49,148 +58,54 @@ function latencySection({ report, latency }) {
     element("label", { class: "controls" }, "Call", choice), charts), { choose });
 }
 
-function callIndex(report, name) {
-  return report.calls.findIndex((call) => call.name === name || Object.hasOwn(call.seen_as, name));
+function unfinishedSection(page, tables) {
+  const { report } = page;
+  const [calls, launches] = [report.open_calls.length > 0, report.unfinished_launches.length > 0];
+  return (calls || launches) && section("unfinished", "Unfinished", calls && tables.open,
+    launches && tables.unfinished, linesHint(page, report.unfinished_launches));
 }
 
-function makeTables(report) {
-  const count = ["count", "count", "count"];
-  const mean = ["mean", "time", (row) => row.total_ns / row.count];
-  const site = ["site", "name", (row) => row.site ?? "(unknown)"];
-  const sizes = (key) => (row) => row[key]?.join("x").replace(/(x1)+$/, "");
-  const { time } = report;
-  const parts = [["start-up", time.startup_ns], ["waiting for the GPU", time.waiting_ns],
-    ["copying", time.copying_ns], ["allocating", time.allocating_ns], ["launching", time.launching_ns],
-    ["other", time.other_ns], ["the tracer", time.tracer_ns]];
-  return {
-    time: tableOf("Time in CUDA calls", parts,
-      [["part", "text", 0], ["time", "time", 1], ["share", "share", (row) => row[1] / time.total_ns || 0]]),
-    calls: tableOf("Calls", report.calls, [["call", "name", "name"], count, ["errors", "count", "errors"],
-      ...times("total", "min", "p50", "p90", "p99", "max"), ["waiting", "time", "wait_ns"]]),
-    kernels: tableOf("GPU work",
-      [...report.kernels, ...report.graphs, ...report.transfers].sort((a, b) => b.total_ns - a.total_ns),
-      [["name", "name", "name"], count, ...times("total", "min"), mean, ...times("max")]),
-    allocations: tableOf("Allocations", report.allocations, [site, ["call", "text", "call"],
-      ["kind", "text", "kind"], ["allocations", "count", "allocations"], ["live", "count", "live"],
-      ["live size", "bytes", "live_bytes"], ["oldest", "time", "max_age_ns"]]),
-    paging: tableOf("Paging", report.paging.allocations, [site, ["GPU faults", "count", "gpu_faults"],
-      ["CPU faults", "count", "cpu_faults"], ["faulting", "time", "fault_ns"],
-      ["to the GPU", "bytes", "to_device_bytes"], ["to the host", "bytes", "to_host_bytes"]]),
-    launches: tableOf("Launches", report.launches, [["kernel", "name", "name"], count, ...times("total"),
-      ["grid", "text", sizes("grid")], ["block", "text", sizes("block")], ["cluster", "text", sizes("cluster")],
-      ["registers", "count", "registers"],
-      ["shared", "bytes", (row) => row.static_shared_bytes + row.dynamic_shared_bytes],
-      ["SMs", "text", (row) => row.multiprocessors && `${row.multiprocessors}${row.green_context ? ", green" : ""}`],
-      ["waves", "ratio", "waves_per_sm"], ["occupancy", "percent", "occupancy_percent"],
-      ["limited by", "text", "limited_by"], ["queued", "time", "mean_queued_ns"]]),
-    counters: tableOf("Counters", report.counters ?? [], [["launch", "count", "launch"], ["kernel", "name", "name"],
-      ["verdict", "label", (row) => row.verdict ?? row.problem],
-      ...["compute", "memory", "DRAM", "L2", "L1", "occupancy"]
-        .map((name) => [name, "percent", `${name.toLowerCase()}_percent`]),
-      ["cycles", "count", "cycles"], ...times("duration")]),
-    ranges: tableOf("NVTX ranges", report.ranges,
-      [["name", "label", "name"], ["style", "text", "style"], count, ...times("total", "min", "max")]),
-  };
+function warningBox(label, lines) {
+  return lines.length > 0 && element("div", { class: "warnings", role: "note", "aria-label": label },
+    lines.map((line) => element("p", null, line)));
 }
 
-function evidence(finding, report, tables, latency) {
-  const links = [];
-  const index = callIndex(report, finding.call);
-  const names = Object.keys(report.calls[index]?.seen_as ?? {}).map(printable);
-  const span = timeline?.longest(index >= 0 ? names : [printable(finding.culprit ?? "")]) ?? -1;
-  if (span >= 0) {
-    links.push(link("timeline", "On the timeline", () => {
-      timeline.select(span);
-      timeline.zoomTo(span);
-    }));
-  }
-  if (index >= 0) links.push(link("latency", `Latency of ${finding.call}`, () => latency.choose(index)));
-  const sites = [finding.site, ...finding.related.map((related) => related.site)];
-  for (const [id, text, rows, test] of [
-    ["kernels", "The GPU work", [...report.kernels, ...report.graphs, ...report.transfers],
-      (row) => row.name === finding.culprit],
-    ["launches", "Its launches", report.launches, (row) => row.name === finding.culprit],
-    ["allocations", "The allocations", report.allocations, (row) => row.site && sites.includes(row.site)],
-    ["paging", "The paging", report.paging.allocations, (row) => row.site && sites.includes(row.site)],
-  ]) {
-    if (rows.some(test)) links.push(link(id, text, () => tables[id].mark(test)));
-  }
-  if (finding.id === "managed-count") links.push(link("live-count", "Latency against live count"));
-  if (finding.id === "leak") links.push(link("memory", "Live memory"));
-  return links.length > 0 ? links : link("time", "Where the time went");
-}
-
-function findingCard(finding, report, tables, latency) {
-  const code = (text) => element("code", null, text);
-  const where = [
-    finding.site && ["at ", code(finding.site), " "],
-    finding.function && ["in ", code(shortName(finding.function, 60)), " "],
-    finding.range && ["in NVTX range ", code(finding.range), " "],
-    finding.related.map((related) => [`· ${related.role} at `, code(related.site), " "]),
-  ];
-  return element("article", { class: finding.is_startup ? "finding startup" : "finding" },
-    element("h3", null, finding.id,
-      element("span", { class: "faint" }, ` · ${formats.time(finding.time_ns)} · ${finding.confidence}`)),
-    element("p", null, finding.summary,
-      finding.covers < 1 && ` This covers the last ${formats.share(finding.covers)} of the run.`),
-    element("p", null, finding.advice), note(where),
-    element("nav", { "aria-label": `Evidence for ${finding.id}` }, evidence(finding, report, tables, latency)));
-}
-
-function jobSection() {
-  const open = (row) => row.index in pages
-    ? link("findings", processName(row), () => showProcess(row.index))
-    : processName(row);
-  return section("processes", `All ${merged.overview.length} processes`,
-    merged.missing_ranks.length > 0 && note(`No capture for ranks: ${merged.missing_ranks.slice(0, 64).join(", ")}`),
-    sortableTable("Processes", merged.overview, [["process", "text", open], ["state", "text", "state"],
-      ["run", "time", "run_ns"], ["in CUDA", "time", "in_cuda_ns"], ["waiting", "time", "waiting_ns"],
-      ["GPU busy", "time", "gpu_busy_ns"], ["top finding", "text", "top_finding"]]),
-    Object.keys(pages).length < merged.overview.length &&
-      note("Only the linked ones are in this page. Report on another's capture to see it."),
-    element("h2", null, "Calls, merged"),
-    tableOf("Calls, merged", merged.calls,
-      [["call", "name", "name"], ["count", "count", "count"], ...times("total", "p50", "p99", "max")]),
-    element("h2", null, "GPU work, merged"),
-    tableOf("GPU work, merged", merged.gpu_work,
-      [["name", "name", "name"], ["count", "count", "count"], ...times("total", "min", "max")]));
-}
-
-function heading(report, index, sections) {
-  const facts = [processName(report), report.devices[0]?.name, report.counters ? "counters" : report.mode, report.state,
+function heading(page, sections) {
+  const { report } = page;
+  const { ending, notices } = states[shownProcess];
+  const facts = [processName(report), page.job_id && `job ${page.job_id}`,
+    !merged && page.ranks > 1 && `one of ${formats.count(page.ranks)} ranks`, report.devices[0]?.name,
+    report.counters ? "counters" : report.mode, stateName(report.state, ending),
     formats.time(report.duration_ns), `${formats.count(report.dropped)} dropped`];
-  const chosen = (event) => {
-    showProcess(Number(event.target.value));
-    document.querySelector("header select").focus();
-  };
+  const said = (isWarning) => notices.filter((notice) => notice.is_warning === isWarning)
+    .map(({ text }) => `${sentenceCase(text)}.`);
+  const pending = report.unfinished_launches.reduce((sum, group) => sum + group.count, 0);
+  const unfinished = pending > 0 && [link("unfinished",
+    `${formats.count(pending)} ${pending > 1 ? "launches are" : "launch is"} not known to have finished`), "."];
+  const absent = shownMissing &&
+    `This page has no details of ${formats.label(shownMissing)}, so it shows ${processName(report)}.`;
   return element("header", null,
     element("h1", null, `cutrace: ${formats.label(report.command)}`),
     note(facts.filter(Boolean).join(" · ")),
-    report.mode_reason && note(`${report.counters ? "No counters" : "Light"}, because ${report.mode_reason}`),
-    report.attached && note("An attached window: allocations from before it are unknown."),
-    report.window && note(`Recorded ${report.window.limit}`),
-    report.problems.map((problem) => note(`Incomplete: ${problem}`)),
-    report.open_calls.map((open) => note(`Thread ${open.thread} had not returned from ${open.name}.`)),
+    formats.label(report.command) !== report.command && opening("Whole command", report.command),
+    merged && warningBox("About the job", jobWarnings()),
+    warningBox("About this process", [absent, ...said(true), unfinished].filter(Boolean)),
+    said(false).map((text) => note(text)),
+    page.limits && element("p", null, limitsSentence(page)),
     merged?.straggler && element("p", null, element("strong", null, "Straggler: "),
-      `${processName(merged.straggler)}: ${merged.straggler.reason}.`),
-    merged && element("label", { class: "controls" }, "Process", element("select", { onchange: chosen },
-      Object.keys(pages).map((key) => element("option",
-        { value: key, selected: Number(key) === index ? "" : null }, processName(pages[key].report))))),
+      processLink(merged.straggler.index), `: ${merged.straggler.reason}.`),
+    merged && processChoice(),
     element("nav", { "aria-label": "Sections" }, sections.map((one) => link(one.id, one.firstChild.textContent))));
 }
 
-function showProcess(index) {
-  const page = pages[index];
+function showProcess() {
+  const page = pages[shownProcess];
   const { report } = page;
-  const tables = makeTables(report);
+  const tables = makeTables(page);
   const [tracks, latency] = [timelineSection(page), latencySection(page)];
-  const [counts, memory] = [liveCountCharts(report), memoryCharts(report)];
-  // Every program has a start-up, so that never comes first.
-  const findings = [...report.findings].sort((a, b) => a.is_startup - b.is_startup);
-  const sections = report.counters ? [section("counters", "Counters", tables.counters)] : [
-    section("findings", "Findings",
-      findings.every((finding) => finding.is_startup) && note("None beyond start-up."),
-      findings.map((finding) => findingCard(finding, report, tables, latency))),
+  const [counts, memory] = [liveCountCharts(report), memoryCharts(page)];
+  const own = report.counters ? [section("counters", "Counters", tables.counters)] : [
+    findingsSection(page, tables, latency),
     tracks,
     latency,
     counts.length > 0 && section("live-count", "Live count", figures(counts)),
@@ -199,17 +114,33 @@ function showProcess(index) {
     section("calls", "Calls", tables.calls),
     section("kernels", "GPU work", tables.kernels),
     report.launches.length > 0 && section("launches", "Launches", tables.launches),
-    section("allocations", "Allocations", tables.allocations),
+    section("allocations", "Allocations", tables.allocations, linesHint(page, report.allocations)),
     report.paging.allocations.length > 0 && section("paging", "Paging", tables.paging),
     report.ranges.length > 0 && section("ranges", "NVTX ranges", tables.ranges),
-    merged && jobSection(),
-  ].filter(Boolean);
+  ];
+  const sections = [unfinishedSection(page, tables), ...own, merged && jobSection()].filter(Boolean);
   document.title = printable(`cutrace: ${formats.label(report.command)}`);
-  document.querySelector("header").replaceWith(heading(report, index, sections));
+  document.querySelector("header").replaceWith(heading(page, sections));
   document.querySelector("main").replaceChildren(...sections);
-  shownProcess = index;
 }
 
-let shownProcess = merged?.straggler?.index ?? 0;
-showProcess(shownProcess);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => showProcess(shownProcess));
+function followAddress() {
+  const { index, id, missing } = readAddress();
+  const isOther = index !== shownProcess || missing !== shownMissing;
+  const isFirst = shownProcess === undefined;
+  [shownProcess, shownMissing] = [index, missing];
+  if (isOther) showProcess();
+  if (merged && !missing) history.replaceState(null, "", addressOf(id));
+  const target = [...document.querySelectorAll("section")].find((one) => one.id === id);
+  if (target) {
+    target.scrollIntoView();
+    target.focus();
+  } else if (isOther && !isFirst) {
+    document.querySelector("header select")?.focus();
+    scrollTo(0, 0);
+  }
+}
+
+followAddress();
+addEventListener("hashchange", followAddress);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showProcess);

@@ -9,8 +9,20 @@ namespace cutrace {
 // By call: histograms of waiting and of own cost, and latency against size.
 Json latency_json(const Analysis& analysis, const EventWaits& waits);
 
-// Tracks of packed spans, for timeline.js. Past `max_spans` events, short neighbours are merged.
-Json timeline_json(const Capture& capture, const Timeline& timeline, const EventWaits& waits,
-                   size_t max_spans);
+// The part of a run that the page's timeline has.
+struct ShownEvents {
+  const Timeline& timeline;
+  const EventWaits& waits;
+  std::optional<TimeSpan> span;  // nothing if the process began after --to
+};
+
+// Tracks of packed spans, for spans.js. Past `max_spans` events, short neighbours are merged, but
+// never one of `pinned`. The key of that name has the place of each, or null.
+Json timeline_json(const Capture& capture, const ShownEvents& shown,
+                   const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans);
+
+// Where a finding's links go: its rows in the tables, by their places in the JSON report.
+Json evidence_json(const Analysis& analysis, const EventWaits& waits, const Finding& finding,
+                   const std::optional<OwnEvent>& event);
 
 }  // namespace cutrace

@@ -2,6 +2,7 @@
 #include "tools/common/embedded.hpp"
 #include "tools/page/page_data.hpp"
 #include "tools/report/formats.hpp"
+#include "tools/report/notices.hpp"
 #include "tools/report/report_json.hpp"
 
 namespace cutrace {
@@ -9,6 +10,7 @@ namespace {
 
 constexpr size_t max_detailed_processes = 16;
 constexpr size_t spans_in_page = 300'000;
+constexpr Style page_style{.unicode = true};
 
 // With no '<' in it, no name can end the element that holds the data.
 std::string script_data(const Json& json) {
@@ -23,21 +25,99 @@ std::string script_data(const Json& json) {
   return text;
 }
 
+Json notice_json(const Notice& notice) {
+  return {{"text", notice.text}, {"is_warning", notice.is_warning}};
+}
+
+Json state_json(const Analysis& analysis) {
+  return {{"ending", notice_json(ending_of(analysis.capture))},
+          {"notices", array_of(notices_of(analysis), notice_json)}};
+}
+
+// Each long name, then its form for a table, then that for a bar of the timeline.
+Json short_names_json(const std::set<std::string>& wholes) {
+  constexpr size_t table_columns = 80, bar_columns = 32;
+  const ShortNames names({wholes.begin(), wholes.end()});
+  Json json = Json::array();
+  for (const std::string& whole : wholes) {
+    if (columns_of(whole) <= bar_columns) continue;
+    const bool fits = columns_of(whole) <= table_columns;
+    json.push_back({whole, fits ? Json() : Json(names.of(whole, table_columns)),
+                    names.of(whole, bar_columns)});
+  }
+  return json;
+}
+
+// What --from and --to ask for, on this process's own axis.
+Json limits_json(const Capture& capture, const Inputs& inputs) {
+  const TimeSpan span = inputs.span_in(capture).value_or(TimeSpan{});
+  return {{"from_ns", capture.elapsed_ns(span.from_ns)},
+          {"to_ns", known_if(span.to_ns != UINT64_MAX, capture.elapsed_ns(span.to_ns))},
+          {"late_ns", minus(capture.header.start_unix_ns, inputs.origin_unix_ns())}};
+}
+
+void add_events(Json& page, const Analysis& analysis, const EventWaits& waits,
+                const ShownEvents& shown, size_t max_spans) {
+  std::vector<std::optional<OwnEvent>> pinned;
+  for (const Finding& finding : analysis.findings) {
+    std::optional<OwnEvent> event;
+    if (shown.span) event = own_event(analysis, waits, finding.evidence, *shown.span);
+    pinned.push_back(event);
+    if (!event && shown.span != TimeSpan{}) event = own_event(analysis, waits, finding.evidence);
+    page["evidence"].push_back(evidence_json(analysis, waits, finding, event));
+  }
+  page["timeline"] = timeline_json(analysis.capture, shown, pinned, max_spans);
+}
+
 Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t max_spans) {
   const Capture& capture = analysis.capture;
   const EventWaits waits(*analysis.timeline);
   // Every key first, since an object that grows copies its members.
-  Json page{{"report", nullptr}, {"latency", nullptr}, {"timeline", nullptr}};
+  Json page{{"job_id", or_null(capture.text(capture.header.job.id))},
+            {"ranks", minus(capture.header.job.ranks, 1)},
+            {"events_held", known_if(analysis.event_share() < 1, analysis.events_held())},
+            {"last_call_ns", capture.elapsed_ns(capture.last_call_ns)},
+            {"now_ns", capture.elapsed_ns(std::max(capture.last_ns, capture.read_ns))},
+            {"limits", is_limited ? limits_json(capture, inputs) : Json()},
+            {"evidence", Json::array()},
+            {"lines_hint", nullptr},
+            {"report", nullptr},
+            {"latency", nullptr},
+            {"timeline", nullptr}};
   page["report"] = process_json(analysis);
+  page["lines_hint"] = missing_lines_hint(analysis);
   page["latency"] = latency_json(analysis, waits);
   for (Json& call : page["report"]["calls"]) call.erase("histogram");
   if (is_limited) {
     const Timeline part = inputs.timeline_of(capture, *open_capture(capture.path));
-    page["timeline"] = timeline_json(capture, part, EventWaits(part), max_spans);
+    add_events(page, analysis, waits, {part, EventWaits(part), inputs.span_in(capture)}, max_spans);
   } else {
-    page["timeline"] = timeline_json(capture, *analysis.timeline, waits, max_spans);
+    add_events(page, analysis, waits, {*analysis.timeline, waits, TimeSpan{}}, max_spans);
   }
   return page;
+}
+
+// The straggler, then those that ended badly, then the first.
+std::set<size_t> processes_to_detail(const Job& job, const std::vector<size_t>& ended_badly) {
+  std::set<size_t> chosen;
+  const auto choose = [&](size_t index) {
+    if (chosen.size() < max_detailed_processes) chosen.insert(index);
+  };
+  if (const auto late = job.straggler({})) choose(late->process);
+  for (const size_t index : ended_badly) choose(index);
+  for (size_t index = 0; index < job.processes.size(); ++index) choose(index);
+  return chosen;
+}
+
+// Only the template is searched for places to fill, never what fills them.
+void fill_template(const Json& data, Output& output) {
+  std::string_view rest = embedded("page.html");
+  for (size_t open = 0; (open = rest.find("{{")) != rest.npos;) {
+    const std::string_view name = rest.substr(open + 2, rest.find("}}", open) - open - 2);
+    output << rest.substr(0, open) << (name == "data" ? script_data(data) : embedded(name));
+    rest.remove_prefix(open + name.size() + 4);
+  }
+  output << rest;
 }
 
 }  // namespace
@@ -46,31 +126,39 @@ bool write_html(Inputs& inputs, const ReportOptions& options, Output& output) {
   const bool is_limited = !(options.input.from.empty() && options.input.to.empty());
   const size_t max_spans = spans_in_page / std::min(inputs.size(), max_detailed_processes);
   Job job;
-  Json pages = Json::object();  // by place in the job
-  const auto add_page = [&](const Analysis& analysis, size_t index) {
-    add_members(pages, {{std::to_string(index), page_of(analysis, inputs, is_limited, max_spans)}});
-  };
-  const size_t read = inputs.each_analysis({.unicode = true}, [&](const Analysis& analysis) {
-    if (pages.size() < max_detailed_processes) add_page(analysis, job.processes.size());
+  std::map<size_t, Json> details;  // by place in the job
+  Json states = Json::array();
+  std::vector<size_t> ended_badly;
+  std::set<std::string> work_names;
+  const size_t read = inputs.each_analysis(page_style, [&](const Analysis& analysis) {
+    const size_t index = states.size();
+    if (index < max_detailed_processes) {
+      details[index] = page_of(analysis, inputs, is_limited, max_spans);
+    }
+    states.push_back(state_json(analysis));
+    if (ending_of(analysis.capture).is_warning) ended_badly.push_back(index);
+    for (const auto& [ref, work] : analysis.capture.works) work_names.emplace(work.name);
     job.add(analysis);
   });
   if (read == 0) return false;
-  if (const auto late = job.straggler({}); late && late->process >= max_detailed_processes) {
-    pages.erase(std::to_string(max_detailed_processes - 1));
-    Inputs({.paths = {job.processes[late->process].file}, .binaries = options.input.binaries})
-        .each_analysis({.unicode = true},
-                       [&](const Analysis& analysis) { add_page(analysis, late->process); });
-  }
-  const Json data{{"merged", read > 1 ? job_json(job) : Json()}, {"pages", std::move(pages)}};
 
-  // Only the template is searched for places to fill, never what fills them.
-  std::string_view rest = embedded("page.html");
-  for (size_t open = 0; (open = rest.find("{{")) != rest.npos;) {
-    const std::string_view name = rest.substr(open + 2, rest.find("}}", open) - open - 2);
-    output << rest.substr(0, open) << (name == "data" ? script_data(data) : embedded(name));
-    rest.remove_prefix(open + name.size() + 4);
+  Json pages = Json::object();
+  for (const size_t index : processes_to_detail(job, ended_badly)) {
+    if (!details.contains(index)) {
+      Inputs({.paths = {job.processes[index].file}, .binaries = options.input.binaries})
+          .each_analysis(page_style, [&](const Analysis& analysis) {
+            details[index] = page_of(analysis, inputs, is_limited, max_spans);
+          });
+    }
+    if (!details.contains(index)) continue;
+    add_members(pages, {{std::to_string(index), std::move(details[index])}});
   }
-  output << rest;
+  fill_template({{"merged", read > 1 ? job_json(job) : Json()},
+                 {"asked", {{"from", options.input.from}, {"to", options.input.to}}},
+                 {"states", std::move(states)},
+                 {"short_names", short_names_json(work_names)},
+                 {"pages", std::move(pages)}},
+                output);
   return true;
 }
 

@@ -1,49 +1,24 @@
-// The timeline of threads and streams. timeline_data.cpp says how its spans are packed.
-
-// All tracks' spans, in one set of arrays. A track owns those from `first` up to `last`.
-function unpackSpans(timeline) {
-  const spans = {};
-  for (const key of ["start", "end", "reach", "wait"]) spans[key] = new Float64Array(timeline.spans);
-  for (const key of ["name", "count", "link", "track"]) spans[key] = new Int32Array(timeline.spans);
-  let span = 0;
-  timeline.tracks.forEach((track, row) => {
-    const bytes = atob(track.packed);
-    let at = 0;
-    const next = () => {
-      for (let value = 0, scale = 1; ; scale *= 128) {
-        const byte = bytes.charCodeAt(at++);
-        value += (byte & 127) * scale;
-        if (!(byte >= 128)) return value;
-      }
-    };
-    track.first = span;
-    track.last = span + track.spans;
-    for (let start = 0, reach = 0; span < track.last; span++) {
-      spans.start[span] = start += next();
-      spans.end[span] = start + next();
-      spans.reach[span] = reach = Math.max(reach, spans.end[span]);
-      const word = next();
-      spans.name[span] = word >> 3;
-      spans.count[span] = word & 1 ? next() : 1;
-      spans.wait[span] = word & 2 ? next() : 0;
-      spans.link[span] = word & 4 ? next() : -1;
-      spans.track[span] = row;
-    }
-  });
-  return spans;
-}
+// The timeline of threads and streams.
 
 class Timeline {
   static labelWidth = 150;
   static rowHeight = 26;
   static top = 22;
+  static shortest = 200;
 
-  constructor(timeline) {
+  constructor(timeline, limits) {
     this.tracks = timeline.tracks;
-    this.names = timeline.names.map(printable);
+    this.names = timeline.names;
+    this.labels = barLabels(timeline.names);
     this.spans = unpackSpans(timeline);
     this.first = Math.min(...this.tracks.map((track) => this.spans.start[track.first]));
     this.last = Math.max(this.first + 1, ...this.tracks.map((t) => this.spans.reach[t.last - 1]));
+    // A call that had not returned has no end, so it runs on past everything else.
+    this.open = new Set(timeline.open);
+    if (this.open.size > 0) this.last += Math.max((this.last - this.first) / 8, 1000);
+    for (const span of this.open) this.spans.end[span] = this.spans.reach[span] = this.last;
+    this.first = Math.max(this.first, limits?.from_ns ?? 0);
+    this.last = Math.max(this.first + 1, Math.min(this.last, limits?.to_ns ?? Infinity));
     this.from = this.first;
     this.to = this.last;
     this.selected = -1;
@@ -58,6 +33,8 @@ class Timeline {
     });
     this.canvas.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
     this.status = element("p", { class: "selection", role: "status" });
+    this.wholeNames = element("div");
+    this.fitButton = element("button", { disabled: "", onclick: () => this.zoomTo(this.selected) }, "Fit selection");
     new ResizeObserver(() => this.draw()).observe(this.canvas);
   }
 
@@ -84,36 +61,44 @@ class Timeline {
   }
 
   show(from, to) {
-    const length = Math.min(Math.max(to - from, 200), this.last - this.first);
+    const length = Math.min(Math.max(to - from, Timeline.shortest), this.last - this.first);
     this.from = Math.min(Math.max(from, this.first), this.last - length);
     this.to = this.from + length;
     this.draw();
   }
 
-  zoom(factor, around = (this.from + this.to) / 2) {
-    this.show(around - (around - this.from) * factor, around + (this.to - around) * factor);
+  // Of the part of a span that is in view, if any is.
+  middleOf(span) {
+    const [start, end] = [this.spans.start[span], this.spans.end[span]];
+    const [from, to] = [Math.max(start, this.from), Math.min(end, this.to)];
+    return from <= to ? (from + to) / 2 : (start + end) / 2;
   }
 
-  zoomTo(span) {
+  // Towards the selection.
+  zoom(factor) {
+    const middle = this.selected >= 0 ? this.middleOf(this.selected) : (this.from + this.to) / 2;
+    const half = Math.max((this.to - this.from) * factor, Timeline.shortest) / 2;
+    this.show(middle - half, middle + half);
+  }
+
+  zoomTo(span, margin = 0.25) {
     const { start, end, link, wait } = this.spans;
     const other = wait[span] > 0 && link[span] >= 0 ? link[span] : span;
     const [from, to] = [Math.min(start[span], start[other]), Math.max(end[span], end[other])];
-    this.show(from - (to - from) / 4, to + (to - from) / 4);
+    this.show(from - (to - from) * margin, to + (to - from) * margin);
   }
 
   select(span) {
-    const { start, end, wait, link, name, count, track } = this.spans;
-    const row = this.tracks[track[span]];
+    const { start, end, link, name, count, track } = this.spans;
     this.selected = span;
-    let text = count[span] > 1 ? `${formats.count(count[span])} short events` : this.names[name[span]];
-    text += `, ${formats.time(end[span] - start[span])}, at ${formats.time(start[span])} on ${row.label}.`;
-    if (wait[span] > 0) {
-      const culprit = link[span] >= 0 ? this.names[name[link[span]]] : "GPU work";
-      text += ` It waited ${formats.time(wait[span])} for ${culprit}.`;
-    } else if (link[span] >= 0) {
-      text += ` Submitted by ${this.names[name[link[span]]]}.`;
-    }
-    this.status.textContent = text;
+    this.fitButton.disabled = false;
+    this.status.textContent = printable(describeSpan(this, span));
+    const cut = [span, link[span]].filter((one) => one >= 0 && count[one] === 1)
+      .map((one) => this.names[name[one]]).filter((whole) => shortName(whole) !== whole);
+    const whole = opening("Whole name", ...cut);
+    whole.open = this.wholeNames.firstChild?.open;
+    whole.hidden = cut.length === 0;
+    this.wholeNames.replaceChildren(whole);
     const [box, y] = [this.canvas.parentNode, this.yOf(track[span])];
     if (y < box.scrollTop || y + Timeline.rowHeight > box.scrollTop + box.clientHeight) {
       box.scrollTop = y - box.clientHeight / 2;
@@ -123,26 +108,25 @@ class Timeline {
     this.show(this.from + shift, this.to + shift);
   }
 
-  // The span of any of these names that waited longest, or else that took longest; or -1.
-  longest(names) {
-    const wanted = this.names.map((name) => names.includes(name));
-    const { start, end, wait, name, count } = this.spans;
-    let best = -1;
-    for (let span = 0; span < start.length; span++) {
-      if (!wanted[name[span]] || count[span] > 1) continue;
-      const lead = wait[span] - wait[best] || end[span] - start[span] - (end[best] - start[best]);
-      if (best < 0 || lead > 0) best = span;
+  // Selects a span, shows it among its neighbours, and returns what is to have the focus.
+  goTo(span) {
+    this.select(span);
+    this.zoomTo(span, 1);
+    // The sync that follows a short copy at once is where the time goes.
+    const { start, end, wait, track } = this.spans;
+    const next = span + 1;
+    if (track[next] === track[span] && wait[next] > 0 && start[next] < this.to && end[next] > this.to) {
+      this.show(this.from - (end[next] - this.to) / 4, end[next] + (end[next] - this.to) / 4);
     }
-    return best;
+    return this.canvas;
   }
 
   onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const { start, end, link, track } = this.spans;
+    const { link, track } = this.spans;
     const span = this.selected >= 0 ? this.selected : this.nearest(this.tracks[0], this.from);
     const row = this.tracks[track[span]];
-    const middle = (Math.max(start[span], this.from) + Math.min(end[span], this.to)) / 2;
-    const around = this.selected >= 0 && middle > this.from && middle < this.to ? middle : undefined;
+    const middle = this.middleOf(span);
     const pan = (this.to - this.from) / 4;
     const along = (step) => event.shiftKey
       ? this.show(this.from + step * pan, this.to + step * pan)
@@ -153,9 +137,9 @@ class Timeline {
       ArrowRight: () => along(1),
       ArrowUp: () => across(-1),
       ArrowDown: () => across(1),
-      "+": () => this.zoom(0.5, around),
-      "=": () => this.zoom(0.5, around),
-      "-": () => this.zoom(2, around),
+      "+": () => this.zoom(0.5),
+      "=": () => this.zoom(0.5),
+      "-": () => this.zoom(2),
       f: () => this.zoomTo(span),
       F: () => this.zoomTo(span),
       Enter: () => this.select(link[span] >= 0 ? link[span] : span),
@@ -170,7 +154,8 @@ class Timeline {
   onWheel(event) {
     if (!event.ctrlKey && document.activeElement !== this.canvas) return;
     event.preventDefault();
-    this.zoom(event.deltaY > 0 ? 1.3 : 1 / 1.3, this.timeAt(event.offsetX));
+    const [factor, around] = [event.deltaY > 0 ? 1.3 : 1 / 1.3, this.timeAt(event.offsetX)];
+    this.show(around - (around - this.from) * factor, around + (this.to - around) * factor);
   }
 
   onPress(press) {
@@ -248,7 +233,7 @@ class Timeline {
     while (span < track.last && start[span] <= this.to) {
       const [x, y, width, height] = this.boxOf(span);
       pen.globalAlpha = count[span] > 1 ? 0.6 : 1;
-      pen.fillStyle = color;
+      pen.fillStyle = this.open.has(span) ? colors.faint : color;
       pen.fillRect(x, y, width > 3 ? width - 1 : width, height);
       if (wait[span] > 0 && start[span] + wait[span] > this.from) {
         const box = this.boxOf(span, start[span] + wait[span]);
@@ -258,7 +243,8 @@ class Timeline {
       }
       if (width > 36 && count[span] === 1) {
         pen.fillStyle = colors["on-bar"];
-        pen.fillText(this.names[name[span]].slice(0, (width - 10) / 7), x + 6, y + height / 2 + 1);
+        const label = labelIn(this.labels[name[span]], Math.floor((width - 10) / 7), track.kind === "stream");
+        pen.fillText(label, x + 6, y + height / 2 + 1);
       }
       span = Math.max(span + 1, this.spanFrom(track, this.timeAt(x + 1)));
     }

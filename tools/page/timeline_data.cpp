@@ -15,7 +15,8 @@ constexpr uint32_t no_event = UINT32_MAX;
 
 enum class TrackKind { thread, ranges, stream };
 
-// Events are numbered through the timeline's calls, then its GPU work, then its ranges.
+// Events are numbered through the timeline's calls, its GPU work, its ranges, and then the calls
+// that are open.
 struct Span {
   uint64_t start_ns = 0, end_ns = 0, wait_ns = 0;
   uint32_t name = 0, count = 1;
@@ -47,8 +48,9 @@ std::string base64(std::string_view bytes) {
 
 class TimelinePacker {
  public:
-  TimelinePacker(const Capture& capture, const Timeline& timeline, const EventWaits& waits)
-      : capture_(capture) {
+  TimelinePacker(const Capture& capture, const ShownEvents& shown)
+      : capture_(capture), timeline_(shown.timeline) {
+    const auto& [timeline, waits, span] = shown;
     const auto calls = static_cast<uint32_t>(timeline.calls.size());
     for (const TimedCall& call : timeline.calls) {
       const EventWait wait = waits.of(call);
@@ -64,11 +66,25 @@ class TimelinePacker {
     for (const TimedRange& range : timeline.ranges) {
       add_in_lane(range.tid, TrackKind::ranges, range, capture.text(range.name), no_event);
     }
+    const size_t open_calls = std::min(capture.open_calls.size(), max_tracks / 2);
+    for (const OpenCall& open : std::span(capture.open_calls).first(open_calls)) {
+      const TimeSpan when = span_of(capture, &open);
+      if (span && span->touches(when.from_ns, when.to_ns)) add_open(open, when.to_ns);
+    }
   }
 
-  Json pack(size_t max_spans) {
-    const size_t left_out = drop_quiet_tracks();
-    if (events_ > max_spans) merge_short_spans(max_spans);
+  Json pack(const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans) {
+    std::vector<uint32_t> pinned_events;
+    pinned_events.reserve(pinned.size());
+    std::vector<bool> must_show(events_);
+    for (const std::optional<OwnEvent>& event : pinned) {
+      pinned_events.push_back(
+          event ? std::visit([this](auto* own) { return number_of(*own); }, *event) : no_event);
+      if (pinned_events.back() != no_event) must_show[pinned_events.back()] = true;
+    }
+    for (const auto& [tid, event] : open_events_) must_show[event] = true;
+    const size_t left_out = drop_quiet_tracks(must_show);
+    if (events_ > max_spans) merge_short_spans(max_spans, must_show);
     std::vector<uint32_t> places(events_, no_event);
     uint32_t place = 0;
     for (const auto& [key, track] : tracks_) {
@@ -78,6 +94,11 @@ class TimelinePacker {
       }
     }
     return {{"names", names_},
+            {"pinned", array_of(pinned_events,
+                                [&](uint32_t event) {
+                                  return event != no_event ? Json(places[event]) : Json();
+                                })},
+            {"open", array_of(open_events_, [&](const auto& open) { return places[open.second]; })},
             {"events", events_},
             {"spans", place},
             {"tracks_left_out", left_out},
@@ -92,7 +113,7 @@ class TimelinePacker {
   void add(const Key& key, uint64_t start_ns, uint64_t end_ns, std::string_view name,
            uint64_t wait_ns, uint32_t link) {
     const auto [known, is_new] = name_ids_.try_emplace(name.data(), names_.size());
-    if (is_new) names_.push_back(shorten_name(name, 160));
+    if (is_new) names_.push_back(name);
     Track& track = tracks_[key];
     track.spans.push_back({capture_.elapsed_ns(start_ns), capture_.elapsed_ns(end_ns), wait_ns,
                            known->second, 1, events_++, link});
@@ -106,15 +127,54 @@ class TimelinePacker {
         event.end_ns, name, 0, link);
   }
 
-  size_t drop_quiet_tracks() {
-    const auto busiest = ranked(tracks_, [](const Track& track) { return track.busy_ns; });
-    for (size_t i = max_tracks; i < busiest.size(); ++i) tracks_.erase(Key(busiest[i]->first));
+  // A running process may have returned from it by the time that its events were read.
+  void add_open(const OpenCall& open, uint64_t until_ns) {
+    const Key key{open.tid, TrackKind::thread, 0};
+    const auto track = tracks_.find(key);
+    if (track != tracks_.end() &&
+        track->second.spans.back().start_ns >= capture_.elapsed_ns(open.start_ns)) {
+      return;
+    }
+    open_events_[open.tid] = events_;
+    add(key, open.start_ns, until_ns, capture_.call_name(open.call), 0, no_event);
+  }
+
+  // These take an event of the whole run, which --from and --to number differently.
+  uint32_t number_of(uint64_t start_ns, uint32_t tid) const {
+    for (const TimedCall& call : starting_in(timeline_.calls, start_ns, start_ns + 1)) {
+      if (call.tid == tid) return static_cast<uint32_t>(&call - timeline_.calls.data());
+    }
+    return no_event;
+  }
+  uint32_t number_of(const TimedCall& call) const { return number_of(call.start_ns, call.tid); }
+  uint32_t number_of(const OpenCall& open) const {
+    const auto found = open_events_.find(open.tid);
+    return found != open_events_.end() ? found->second : number_of(open.start_ns, open.tid);
+  }
+  uint32_t number_of(const GpuEvent& wanted) const {
+    for (const GpuEvent& run : starting_in(timeline_.gpu, wanted.start_ns, wanted.start_ns + 1)) {
+      if (run.correlation != wanted.correlation || run.stream != wanted.stream) continue;
+      return static_cast<uint32_t>(std::ssize(timeline_.calls) + (&run - timeline_.gpu.data()));
+    }
+    return no_event;
+  }
+
+  size_t drop_quiet_tracks(const std::vector<bool>& must_show) {
+    if (tracks_.size() <= max_tracks) return 0;
+    auto busiest = ranked(tracks_, [](const Track& track) { return track.busy_ns; });
+    const auto others = std::stable_partition(busiest.begin(), busiest.end(), [&](auto* entry) {
+      const std::vector<Span>& spans = entry->second.spans;
+      return std::any_of(spans.begin(), spans.end(),
+                         [&](const Span& span) { return must_show[span.event]; });
+    });
+    const size_t kept = std::max(max_tracks, static_cast<size_t>(others - busiest.begin()));
+    for (size_t i = kept; i < busiest.size(); ++i) tracks_.erase(Key(busiest[i]->first));
     return busiest.size() - tracks_.size();
   }
 
   // An eighth of the room goes to the longest events, as much to what they link to, and the rest to
   // runs of the others, none longer than a set share of the whole time.
-  void merge_short_spans(size_t max_spans) {
+  void merge_short_spans(size_t max_spans, const std::vector<bool>& must_show) {
     std::vector<uint64_t> durations;
     uint64_t first_ns = UINT64_MAX, last_ns = 0;
     for (const auto& [key, track] : tracks_) {
@@ -128,7 +188,7 @@ class TimelinePacker {
     std::vector<bool> stands_alone(events_);
     for (const auto& [key, track] : tracks_) {
       for (const Span& span : track.spans) {
-        if (minus(span.end_ns, span.start_ns) <= *cut) continue;
+        if (minus(span.end_ns, span.start_ns) <= *cut && !must_show[span.event]) continue;
         stands_alone[span.event] = true;
         if (span.link < events_) stands_alone[span.link] = true;
       }
@@ -175,18 +235,20 @@ class TimelinePacker {
   }
 
   const Capture& capture_;
+  const Timeline& timeline_;
   std::map<Key, Track> tracks_;
   std::map<uint64_t, Lanes> lanes_;
   std::map<const char*, uint32_t> name_ids_;
-  std::vector<std::string> names_;
+  std::vector<std::string_view> names_;
+  std::map<uint32_t, uint32_t> open_events_;  // by thread
   uint32_t events_ = 0;
 };
 
 }  // namespace
 
-Json timeline_json(const Capture& capture, const Timeline& timeline, const EventWaits& waits,
-                   size_t max_spans) {
-  return TimelinePacker(capture, timeline, waits).pack(max_spans);
+Json timeline_json(const Capture& capture, const ShownEvents& shown,
+                   const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans) {
+  return TimelinePacker(capture, shown).pack(pinned, max_spans);
 }
 
 }  // namespace cutrace

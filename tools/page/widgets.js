@@ -24,22 +24,6 @@ function printable(text) {
   });
 }
 
-// Template arguments go first, then parameters, then the end.
-function shortName(name, width = 90) {
-  for (const [open, close] of ["<>", "()"]) {
-    if (name.length <= width) return name;
-    let depth = 0;
-    let kept = "";
-    for (const letter of name.replaceAll("(anonymous namespace)::", "")) {
-      if (letter === close && depth > 0 && --depth === 0) kept += "...";
-      if (depth === 0) kept += letter;
-      if (letter === open) depth++;
-    }
-    if (depth === 0) name = kept;
-  }
-  return name.length <= width ? name : `${name.slice(0, width - 3)}...`;
-}
-
 function scaled(value, step, units) {
   let unit = 0;
   for (; Math.abs(value) >= step - 0.5 && unit + 1 < units.length; unit++) value /= step;
@@ -48,7 +32,8 @@ function scaled(value, step, units) {
 
 const formats = {
   text: (value) => value,
-  name: (value) => shortName(value),
+  name: (value) => value,
+  prose: (value) => value,
   label: (value) => (value.length > 90 ? `${value.slice(0, 87)}...` : value),
   count: (value) => value.toLocaleString("en-US"),
   time: (value) => scaled(value, 1000, ["ns", "µs", "ms", "s"]),
@@ -58,23 +43,22 @@ const formats = {
   share: (value) => `${(100 * value).toFixed(1)}%`,
 };
 
-// A column is [heading, format, key or function]. The result has mark(test), to point out a row.
-function sortableTable(label, rows, columns) {
+// A column is [heading, format, key or function]. `firstOrder` is for rows that come unsorted.
+// The result has mark(place), which points out that one of `given` and returns its element.
+function sortableTable(label, given, columns, firstOrder = () => 0) {
   const firstRows = 25;
+  const rows = [...given].sort(firstOrder);
   const valueOf = (row, [, , key]) => (typeof key === "function" ? key(row) : row[key]);
-  const isText = (column) => ["text", "name", "label"].includes(column[1]);
+  const isText = (column) => ["text", "name", "prose"].includes(column[1]);
   const body = element("tbody");
   const more = element("button", { onclick: () => fill(Infinity) }, `Show all ${rows.length}`);
   let shown = firstRows;
   let marked;
-  rows = [...rows];
 
   function cell(row, column) {
     const value = valueOf(row, column);
-    if (value instanceof Node) return element("td", { class: "text" }, value);
-    const text = value == null ? "-" : formats[column[1]](value);
-    const title = isText(column) && value != null && text !== value ? printable(value) : null;
-    return element("td", { class: isText(column) ? `text ${column[1]}` : null, title }, text);
+    const shown = value == null ? "-" : formats[column[1]](value);
+    return element("td", { class: isText(column) ? `text ${column[1]}` : null }, shown);
   }
 
   function fill(limit = shown) {
@@ -83,7 +67,7 @@ function sortableTable(label, rows, columns) {
     body.replaceChildren();
     for (const row of rows.slice(0, shown)) {
       const cells = columns.map((column) => cell(row, column));
-      body.append(element("tr", { class: row === marked ? "marked" : null }, cells));
+      body.append(element("tr", row === marked ? { class: "marked", tabindex: -1 } : null, cells));
     }
   }
 
@@ -92,11 +76,14 @@ function sortableTable(label, rows, columns) {
     const ascending = was === null ? isText(column) : was === "descending";
     for (const other of heading.parentNode.children) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
-    const key = (row) => valueOf(row, column)?.textContent ?? valueOf(row, column);
+    const keys = new Map(rows.map((row) => {
+      const value = valueOf(row, column);
+      return [row, value?.textContent ?? value];
+    }));
     const order = isText(column)
       ? (a, b) => String(a ?? "").localeCompare(b ?? "", "en", { numeric: true })
       : (a, b) => (a ?? -1) - (b ?? -1);
-    rows.sort((a, b) => (ascending ? 1 : -1) * order(key(a), key(b)));
+    rows.sort((a, b) => (ascending ? 1 : -1) * order(keys.get(a), keys.get(b)));
     fill();
   }
 
@@ -109,9 +96,10 @@ function sortableTable(label, rows, columns) {
   const head = element("thead", null, element("tr", null, headings));
   const table = element("table", { "aria-label": label }, head, body);
   return Object.assign(element("div", { class: "scroll" }, table, more), {
-    mark(test) {
-      marked = rows.find(test);
+    mark(place) {
+      marked = given[place];
       fill(Math.max(shown, rows.indexOf(marked) + 1));
+      return body.querySelector(".marked");
     },
   });
 }

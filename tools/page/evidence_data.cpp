@@ -1,0 +1,73 @@
+#include "analysis/allocations.hpp"
+#include "analysis/launches.hpp"
+#include "analysis/sections.hpp"
+#include "tools/page/page_data.hpp"
+
+namespace cutrace {
+namespace {
+
+template <typename Row, typename Test>
+Json place_in(const std::vector<Row>& rows, Test test) {
+  const auto found = std::find_if(rows.begin(), rows.end(), test);
+  return known_if(found != rows.end(), found - rows.begin());
+}
+
+// The GPU work that an event is, waited for or submitted.
+const GpuEvent* run_behind(const Timeline& timeline, const EventWaits& waits,
+                           const OwnEvent& event) {
+  if (const auto* run = std::get_if<const GpuEvent*>(&event)) return *run;
+  const auto* call = std::get_if<const TimedCall*>(&event);
+  if (call == nullptr) return nullptr;
+  if (const auto culprit = waits.of(**call).culprit) return &timeline.gpu[*culprit];
+  for (size_t i = 0; i < timeline.gpu.size(); ++i) {
+    if (timeline.submitter(i) == *call) return &timeline.gpu[i];
+  }
+  return nullptr;
+}
+
+// A kernel has a row for each shape that it was launched in.
+Json launches_place(const Analysis& analysis, const Finding& finding, const GpuEvent* run) {
+  const std::optional<LaunchesBlock>& meant = finding.evidence.launches;
+  return place_in(launch_rows(analysis.capture), [&](const LaunchRow& row) {
+    if (row.runs.work != finding.culprit) return false;
+    if (meant) return row.runs.shape == meant->shape && row.runs.context == meant->context;
+    return run == nullptr || run->work != finding.culprit || is_among(*run, row.runs);
+  });
+}
+
+// Among the kernels, then the graphs, then the transfers.
+Json work_place(const Capture& capture, Ref work) {
+  std::vector<const Work*> works = works_of(capture, {WorkKind::kernel});
+  for (const auto& more : {works_of(capture, {WorkKind::graph}),
+                           works_of(capture, {WorkKind::copy, WorkKind::memset})}) {
+    works.insert(works.end(), more.begin(), more.end());
+  }
+  return place_in(works, [&](const Work* row) { return row == &capture.work(work); });
+}
+
+}  // namespace
+
+Json evidence_json(const Analysis& analysis, const EventWaits& waits, const Finding& finding,
+                   const std::optional<OwnEvent>& event) {
+  const Capture& capture = analysis.capture;
+  const Evidence& evidence = finding.evidence;
+  const Location& location = analysis.locator.at(finding.site.stack);
+  const GpuEvent* run = event ? run_behind(*analysis.timeline, waits, *event) : nullptr;
+  std::vector<Ref> named = evidence.suspects;
+  if (finding.culprit != 0) named.insert(named.begin(), finding.culprit);
+  return {{"event_ns", event ? Json(capture.elapsed_ns(span_of(capture, *event).from_ns)) : Json()},
+          {"function", function_label(location)},
+          {"named", array_of(named, [&](Ref work) { return capture.work(work).name; })},
+          {"kernels", work_place(capture, finding.culprit)},
+          {"launches", launches_place(analysis, finding, run)},
+          {"allocations", place_in(allocation_rows(analysis),
+                                   [&](const AllocationRow& row) {
+                                     return std::count(row.sites.begin(), row.sites.end(),
+                                                       evidence.allocations) > 0;
+                                   })},
+          {"paging", place_in(paging_rows(analysis), [&](const PagingRow& row) {
+             return evidence.is_paging && row.location == &location;
+           })}};
+}
+
+}  // namespace cutrace

@@ -1,0 +1,63 @@
+// A card for each finding, with links to its own event and rows. evidence_data.cpp chooses them.
+
+function callIndex(report, name) {
+  return report.calls.findIndex((call) => call.name === name || Object.hasOwn(call.seen_as, name));
+}
+
+function evidenceLinks(page, place, tables, latency) {
+  const [finding, evidence] = [page.report.findings[place], page.evidence[place]];
+  const span = page.timeline.pinned[place];
+  const call = evidence.paging == null ? callIndex(page.report, finding.call) : -1;
+  const rows = [["kernels", "The GPU work"], ["launches", "Its launches"],
+    ["allocations", "The allocations"], ["paging", "The paging"]];
+  const links = [
+    span != null && link("timeline", "On the timeline", () => timeline.goTo(span)),
+    call >= 0 && link("latency", `Latency of ${finding.call}`, () => latency.choose(call)),
+    ...rows.map(([id, text]) => evidence[id] != null && link(id, text, () => tables[id].mark(evidence[id]))),
+    finding.id === "managed-count" && link("live-count", "Latency against live count"),
+    finding.id === "leak" && link("memory", "Live memory"),
+  ].filter(Boolean);
+  return links.length > 0 ? links : link("time", "Where the time went");
+}
+
+function whyNotOnTimeline(page, place) {
+  if (page.timeline.pinned[place] != null) return null;
+  const at = page.evidence[place].event_ns;
+  if (at != null && page.limits) {
+    return note(`Its event, at ${formats.time(at + page.limits.late_ns)}, is outside ${askedFlags()}.`);
+  }
+  return page.events_held && note(`Its event is gone: the capture holds only ${page.events_held}.`);
+}
+
+function findingCard(page, place, tables, latency) {
+  const [finding, evidence] = [page.report.findings[place], page.evidence[place]];
+  const where = [
+    finding.site && ["at ", code(finding.site), " "],
+    evidence.function && ["in ", code(evidence.function), " "],
+    finding.range && ["in NVTX range ", code(finding.range), " "],
+    finding.related.map((related) => [`· ${related.role} at `, code(related.site), " "]),
+  ];
+  const said = `${finding.summary} ${finding.advice}`;
+  const cut = [...evidence.named, ...finding.culprit_kernels.map((kernel) => kernel.name)]
+    .filter((name) => !said.includes(printable(name)));
+  const isCut = evidence.function && evidence.function !== printable(finding.function);
+  return element("article", { class: finding.is_startup ? "finding startup" : "finding" },
+    element("h3", null, finding.id,
+      element("span", { class: "faint" }, ` · ${formats.time(finding.time_ns)} · ${finding.confidence}`)),
+    element("p", null, finding.summary, finding.covers < 1 && ` This covers ${page.events_held}.`),
+    element("p", null, finding.advice), note(where),
+    cut.length > 0 && opening("Whole name of the GPU work", ...cut),
+    isCut && opening("Whole name of the function", finding.function),
+    element("nav", { "aria-label": `Evidence for ${finding.id}` }, evidenceLinks(page, place, tables, latency)),
+    whyNotOnTimeline(page, place));
+}
+
+function findingsSection(page, tables, latency) {
+  const { findings } = page.report;
+  // Every program has a start-up, so that never comes first.
+  const places = [...findings.keys()].sort((a, b) => findings[a].is_startup - findings[b].is_startup);
+  return section("findings", "Findings",
+    findings.every((finding) => finding.is_startup) && note("None beyond start-up."),
+    places.map((place) => findingCard(page, place, tables, latency)),
+    linesHint(page, findings.flatMap((finding) => [finding, ...finding.related])));
+}

@@ -1,0 +1,63 @@
+// What the page says of several processes together.
+
+const processName = ({ rank, pid, host }) => `${rank == null ? "" : `rank ${rank}, `}pid ${pid} on ${host}`;
+
+function processLink(index, text = processName(merged.overview[index])) {
+  return index in pages ? element("a", { href: addressOf("", index) }, text) : text;
+}
+
+function listed(items, most = 16) {
+  const shown = items.slice(0, most).flatMap((item) => [", ", item]).slice(1);
+  return items.length > most ? [shown, ` and ${formats.count(items.length - most)} more`] : shown;
+}
+
+// What went wrong anywhere in the job, whichever process is shown.
+function jobWarnings() {
+  const missing = merged.missing_ranks;
+  const byWarning = new Map();
+  merged.overview.forEach(({ rank, pid }, index) => {
+    const { ending, notices } = states[index];
+    const other = index !== shownProcess && notices.some((notice) => notice.is_warning);
+    const warning = ending.is_warning ? sentenceCase(ending.text) : other && "Other processes with warnings";
+    if (!warning) return;
+    if (!byWarning.has(warning)) byWarning.set(warning, []);
+    byWarning.get(warning).push(processLink(index, rank == null ? `pid ${pid}` : `rank ${rank}`));
+  });
+  return [
+    missing.length > 0 && [`No capture for ${missing.length > 1 ? "ranks" : "rank"} `, listed(missing),
+      ". The job's figures are incomplete."],
+    ...[...byWarning].map(([warning, processes]) => [`${warning}: `, listed(processes), "."]),
+  ].filter(Boolean);
+}
+
+function processChoice() {
+  const onchange = (event) => {
+    history.pushState(null, "", addressOf("", Number(event.target.value)));
+    followAddress();
+    document.querySelector("header select").focus();
+  };
+  return element("label", { class: "controls" }, "Process", element("select", { onchange },
+    Object.keys(pages).map((key) => element("option",
+      { value: key, selected: Number(key) === shownProcess ? "" : null }, processName(pages[key].report)))));
+}
+
+function jobSection() {
+  const warnings = (index) => {
+    const texts = states[index].notices.filter((notice) => notice.is_warning).map((notice) => notice.text);
+    return texts.length > 0 ? opening(String(texts.length), ...texts) : null;
+  };
+  return section("processes", `All ${merged.overview.length} processes`,
+    sortableTable("Processes", merged.overview, [["process", "text", (row) => processLink(row.index)],
+      ["state", "text", (row) => stateName(row.state, states[row.index].ending)],
+      ["warnings", "text", (row) => warnings(row.index)],
+      ["run", "time", "run_ns"], ["in CUDA", "time", "in_cuda_ns"], ["waiting", "time", "waiting_ns"],
+      ["GPU busy", "time", "gpu_busy_ns"], ["top finding", "text", "top_finding"]]),
+    Object.keys(pages).length < merged.overview.length &&
+      note("Only the linked ones are in this page. Report on another's capture to see it."),
+    element("h2", null, "Calls, merged"),
+    tableOf("Calls, merged", merged.calls,
+      [["call", "name", "name"], ["count", "count", "count"], ...times("total", "p50", "p99", "max")]),
+    element("h2", null, "GPU work, merged"),
+    tableOf("GPU work, merged", merged.gpu_work,
+      [workColumn("name"), ["count", "count", "count"], ...times("total", "min", "max")]));
+}
