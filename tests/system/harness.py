@@ -240,7 +240,7 @@ class Run:
 
     @functools.cached_property
     def process(self):
-        (process,) = report(self.folder)
+        (process,) = report(*self.captures() or [self.folder])
         return process
 
 

@@ -38,7 +38,7 @@ HEADER = {
 }
 MEMORY_TOTALS = 120
 COUNTED_FROM_ONE = ("rank", "local_rank", "ranks", "exit_status")
-STRING, CALL, CALL_STATS, WORK, CHUNK, RANGE = 1, 2, 4, 6, 12, 19
+STRING, CALL, CALL_STATS, WORK, CALL_WAITS, CULPRIT, CHUNK, RANGE = 1, 2, 4, 6, 7, 8, 12, 19
 
 
 class Patched:
@@ -125,6 +125,14 @@ class Patched:
         totals = (call, len(times), 0, sum(times), times[-1], times[0], 0, 0, 0, 0)
         slowest = [field for time in times[:8] for field in (0, time, 0, 0, 0)]
         self.append(CALL_STATS, f"{10 + len(slowest)}Q", *totals, *slowest, size=11456)
+        return self
+
+    def with_wait(self, name, time_ns):
+        """A new call that did nothing but wait for the first piece of work."""
+        self.with_call(name, time_ns)
+        call = max(self.read("H", offset + 16)[0] for offset in self.blocks(CALL))
+        self.append(CALL_WAITS, "5Q", call, time_ns, 1, time_ns, time_ns, size=704)
+        self.append(CULPRIT, "IIQQ", call, next(self.blocks(WORK)) // 64, time_ns, 1)
         return self
 
     def with_gpu_slower_by(self, factor):

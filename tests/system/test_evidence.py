@@ -148,6 +148,14 @@ class Losses(Evidence):
             for rule in (call, wait, kernel, findings, leak):
                 self.assert_verdict("unknown" if rule in spoilt else "ok", capture, rule)
 
+    def test_findings_are_counted_before_their_list_is_cut(self):
+        capture = Patched()
+        for number in range(40):
+            capture.with_wait(f"cudaCall{number}", 10_000_000)
+        self.assertEqual(len(report(capture.save(self.new_folder()))[0]["findings"]), 32)
+        for rule in ("findings.hidden-wait==41", "findings.all==41"):
+            self.assert_verdict("ok", capture, rule)
+
     def test_a_part_can_settle_a_limit(self):
         for rule, verdict in (
             ("count>=4", "ok"),

@@ -165,7 +165,6 @@ std::optional<Finding> open_wait(const Analysis& analysis) {
 }  // namespace
 
 std::vector<Finding> find_hidden_waits(const Analysis& analysis) {
-  constexpr size_t max_findings = 16;
   std::map<const Operation*, SiteList> sites;
   for (const auto& [ref, site] : analysis.capture.sites.calls) {
     sites[&analysis.operation_of(site.call)].emplace_back(ref, &site);
@@ -173,7 +172,7 @@ std::vector<Finding> find_hidden_waits(const Analysis& analysis) {
   const std::vector<LaunchRow> underfilled = underfilled_launches(analysis.capture);
   std::vector<Finding> findings;
   for (const Operation& operation : analysis.operations) {
-    if (operation.category == Category::sync || findings.size() == max_findings) continue;
+    if (operation.category == Category::sync) continue;
     // A run that went from `full` to `light` can have both.
     std::optional<Finding> finding = likely_wait(analysis, operation, sites[&operation]);
     if (!operation.figures.culprits.empty() &&
