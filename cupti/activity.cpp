@@ -29,6 +29,18 @@ constexpr CUpti_ActivityKind stall_kinds[] = {CUPTI_ACTIVITY_KIND_OVERHEAD,
 
 constexpr uint32_t first_version_with_green_contexts = 23;  // CUDA 12.5
 
+// CUPTI keeps the times of running work in buffers of 100,000 kernels each. Under graphs it is
+// reported to go on adding them until it has taken 1 GiB from the GPU, and then to give no times.
+constexpr size_t max_pool_buffers = 16;
+
+// CUDA 12.9. Older ones crash when a request for a buffer is declined, so memory is capped at the
+// queue instead.
+constexpr uint32_t first_version_to_take_no = 27;
+
+// A record that finds no buffer still costs CUPTI some 100 bytes. Past this many, which takes over
+// 100,000 launches a second, the program's threads wait for the rest of the time.
+constexpr uint64_t most_declined = 200'000;
+
 // Stream ids count up from 1.
 constexpr size_t max_streams = size_t{1} << 22;
 
@@ -37,21 +49,22 @@ constinit std::atomic<Activity*> instance{nullptr};
 
 }  // namespace
 
-// Some versions crash when a request is declined, so memory is capped at the queue instead.
 void Activity::on_request(uint8_t** buffer, size_t* size, size_t* max_records) {
   const TracerScope scope;
   [[gnu::tls_model("initial-exec")]] static constinit thread_local struct {
     size_t bytes = 0;
     uint64_t since_ns = 0;
   } last;
+  Activity* self = instance.load();
   const uint64_t now = now_ns();
   last = {now - last.since_ns < quick_use_ns ? std::min(2 * last.bytes, max_buffer_bytes)
                                              : min_buffer_bytes,
           now};
-  *buffer = static_cast<uint8_t*>(std::malloc(last.bytes));
+  const bool declines = self != nullptr && self->declines_;
+  if (declines && ++self->declined_ == most_declined) self->process_.gate.hold_for(3'000'000'000);
+  *buffer = declines ? nullptr : static_cast<uint8_t*>(std::malloc(last.bytes));
   *size = *buffer != nullptr ? last.bytes : 0;
   *max_records = 0;
-  Activity* self = instance.load();
   if (self == nullptr || *buffer == nullptr) return;
   try {
     const std::lock_guard lock(self->mutex_);
@@ -67,7 +80,9 @@ void Activity::on_complete(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t 
     try {
       self->take_buffer(buffer, valid);
     } catch (const std::exception&) {
-      add_shared(self->process_.losses().gpu_dropped, 1);
+      if (const Recorder::Use use{self->process_}) {
+        add_shared(self->process_.losses().gpu_dropped, 1);
+      }
     }
   }
   std::free(buffer);
@@ -76,15 +91,16 @@ void Activity::on_complete(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t 
 void Activity::take_buffer(uint8_t* buffer, size_t valid) {
   Decoded decoded;
   CUpti_Activity* record = nullptr;
-  while (valid > 0 && !discards_ &&
+  const Recorder::Use use(process_);
+  while (valid > 0 && use && !discards_ &&
          api_.cuptiActivityGetNextRecord(buffer, valid, &record) == CUPTI_SUCCESS) {
-    decode_record(*record, process_, decoded.records);
+    decode_record(*record, api_.version, process_, decoded.records);
   }
   const size_t count =
       decoded.records.work.size() + decoded.records.stalls.size() + decoded.records.paging.size();
   const std::lock_guard lock(mutex_);
   const auto handed_out = handed_out_.extract(buffer);
-  if (discards_) return;
+  if (!use || discards_) return;
   decoded.earliest_ns = handed_out.empty() ? 0 : handed_out.mapped();
   if (queued_records_ + count > max_queued_records) {
     add_shared(process_.losses().gpu_dropped, count);
@@ -140,12 +156,25 @@ void Activity::enable_paging() {
   if (result == CUPTI_SUCCESS) process_.writer.set_flag(flag_had_paging);
 }
 
-void Activity::enable(const ActivitySettings& settings) {
+void Activity::set_pool_limit(size_t buffers) {
+  size_t size = sizeof buffers;
+  api_.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, &size, &buffers);
+}
+
+void Activity::take_buffers() {
   instance = this;
   observe_clocks();
   api_.check(api_.cuptiActivityRegisterCallbacks(on_request, on_complete), "take buffers");
   if (process_.is_attached_window()) newly_dropped();  // by an earlier window
+}
+
+void Activity::enable(const ActivitySettings& settings) {
+  size_t size = sizeof earlier_pool_limit_;
+  api_.cuptiActivityGetAttribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, &size,
+                                 &earlier_pool_limit_);
+  if (earlier_pool_limit_ > max_pool_buffers) set_pool_limit(max_pool_buffers);
   api_.check(api_.cuptiActivityEnable(kinds[0]), "record kernels");
+  is_enabled_ = true;
   enabled_.push_back(kinds[0]);
   for (const CUpti_ActivityKind kind : std::span(kinds).subspan(1)) enable_kind(kind);
   if (settings.graphs == GraphTracing::whole) enable_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
@@ -170,11 +199,21 @@ void Activity::enable(const ActivitySettings& settings) {
 void Activity::disable_paging() {
   paging_not_ready_ = false;
   if (std::erase(enabled_, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) > 0) {
+    // CUPTI gives no buffer back meanwhile.
+    declines_ = discards_ && api_.version >= first_version_to_take_no;
     api_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+    if (declines_.exchange(false)) process_.gate.open();
   }
 }
 
+void Activity::restore_pool_limit() {
+  if (earlier_pool_limit_ > max_pool_buffers) set_pool_limit(std::exchange(earlier_pool_limit_, 0));
+}
+
 void Activity::disable() {
+  is_enabled_ = false;
+  if (has_ended()) return;
+  restore_pool_limit();
   disable_paging();
   for (const CUpti_ActivityKind kind : enabled_) api_.cuptiActivityDisable(kind);
   enabled_.clear();
@@ -200,6 +239,10 @@ void Activity::move_to_own_clock(const std::vector<Record>& records, uint64_t ea
   for (Record record : records) {
     if (last && record.end_ns == 0) continue;  // still running; counted as a launch with no record
     const auto offset = clock_.offset_for(record.start_ns, record.end_ns, earliest_ns, latest_ns);
+    if constexpr (std::is_same_v<Record, GpuEvent>) {
+      untimed_lead_ =
+          offset ? untimed_lead_ - std::min<uint64_t>(untimed_lead_, 1) : untimed_lead_ + 1;
+    }
     if (!offset) {
       if constexpr (!std::is_same_v<Record, StallRecord>)
         add_shared(process_.losses().gpu_invalid, 1);
@@ -211,14 +254,21 @@ void Activity::move_to_own_clock(const std::vector<Record>& records, uint64_t ea
   }
 }
 
-GpuRecords Activity::collect(bool last) {
+void Activity::flush(bool last) {
   if (paging_not_ready_ && !last) enable_paging();
-  GpuRecords batch{.complete_until_ns = last ? UINT64_MAX : now_ns()};
-  api_.cuptiActivityFlushAll(0);
+  // A CUPTI that is too old to announce its end shows it here.
+  const CUptiResult result = api_.cuptiActivityFlushAll(0);
+  if (result == CUPTI_ERROR_NOT_INITIALIZED && is_enabled_ && !has_ended()) end_ = result;
+  if (has_ended()) return;
   if (last) api_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   // What a window's last flush drops came after the window, or is a launch with no record.
   if (!last || !process_.is_attached_window())
     add_shared(process_.losses().gpu_dropped, newly_dropped());
+}
+
+GpuRecords Activity::collect(bool last) {
+  GpuRecords batch{.complete_until_ns = last ? UINT64_MAX : now_ns()};
+  if (!has_ended()) flush(last);
 
   std::vector<Decoded> buffers;
   {
@@ -232,7 +282,7 @@ GpuRecords Activity::collect(bool last) {
     }
   }
 
-  observe_clocks();
+  if (!has_ended()) observe_clocks();
   const uint64_t start_ns = process_.header().start_ns;
   for (const auto& [records, earliest_ns] : buffers) {
     // A buffer's age tells which side of a step its work is on. It is no limit otherwise, since a

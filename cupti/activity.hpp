@@ -19,11 +19,14 @@ class Activity {
  public:
   Activity(const CuptiApi& api, Recorder& process) : api_(api), process_(process) {}
 
-  // Throws CuptiUnavailable.
+  // Both throw CuptiUnavailable.
+  void take_buffers();
   void enable(const ActivitySettings& settings);
   void disable();
   // The part of disable() that takes 2 s.
   void disable_paging();
+  // Another part, for the sake of whoever starts CUPTI next.
+  void restore_pool_limit();
 
   // In a forked child, where the locks may be held by threads that no longer exist.
   static void forget_in_child();
@@ -32,7 +35,15 @@ class Activity {
   // buffers that hold running work, whose records are then lost.
   GpuRecords collect(bool last);
 
-  // For after a window's last collect().
+  // It does so after a fatal error, and any call would then start it again.
+  void cupti_ended_itself(CUptiResult error) { end_ = error; }
+  bool has_ended() const { return end_ != CUPTI_SUCCESS; }
+  CUptiResult end() const { return end_; }
+
+  // Whether most of the latest records came with no times, as once CUPTI's pool is used up.
+  bool has_stopped_timing() const { return untimed_lead_ > 100'000; }
+
+  // For after the last collect() that is wanted.
   void discard_records() { discards_ = true; }
   // Whether all recorded work is done, and its buffers are back.
   bool is_drained();
@@ -48,16 +59,22 @@ class Activity {
   void take_buffer(uint8_t* buffer, size_t valid);
   bool enable_kind(CUpti_ActivityKind kind);
   void enable_paging();
+  void set_pool_limit(size_t buffers);
   template <typename Record>
   void move_to_own_clock(const std::vector<Record>& records, uint64_t earliest_ns, bool last,
                          std::vector<Record>& into);
+  void flush(bool last);
   void observe_clocks();
   size_t newly_dropped() const;
 
   const CuptiApi& api_;
   Recorder& process_;
   std::vector<CUpti_ActivityKind> enabled_;
-  std::atomic<bool> discards_{false};
+  std::atomic<bool> discards_{false}, declines_{false}, is_enabled_{false};
+  std::atomic<CUptiResult> end_{CUPTI_SUCCESS};
+  std::atomic<uint64_t> declined_{0};
+  size_t earlier_pool_limit_ = 0;
+  uint64_t untimed_lead_ = 0;
   bool paging_not_ready_ = false;
   std::vector<StreamKind> streams_;  // by id
   GpuClock clock_;

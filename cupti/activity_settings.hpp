@@ -5,14 +5,15 @@
 
 namespace cutrace {
 
-// How a graph launch gets its start and end. `whole` uses CUPTI's GRAPH_TRACE. `nodes` goes from
-// the first node's start to the last's end, and gives each kernel its launch statistics. It slows a
-// replay far more, but leaks in fewer programs; see docs/tracing.md.
+// How a graph launch gets its start and end. `nodes` goes from the first node's start to the last's
+// end, and gives each kernel its launch statistics. `whole` uses CUPTI's GRAPH_TRACE, which slows a
+// replay less, but after which CUPTI cannot be ended, nor its leak stopped; see docs/tracing.md.
 enum class GraphTracing { nodes, whole };
 
 struct ActivitySettings {
-  GraphTracing graphs = GraphTracing::whole;
+  GraphTracing graphs = GraphTracing::nodes;
   bool paging = true;
+  bool forced = false;  // a window that may leave CUPTI started for good
 };
 
 // Which kernel launches `cutrace counters` replays.

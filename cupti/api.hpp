@@ -22,7 +22,8 @@ class CuptiUnavailable : public std::runtime_error {
   X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiEnableCallback) X(cuptiGetCallbackName)  \
   X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityDisable)      \
   X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) \
-  X(cuptiActivityConfigureUnifiedMemoryCounter) X(cuptiFinalize)
+  X(cuptiActivityConfigureUnifiedMemoryCounter) X(cuptiFinalize)                      \
+  X(cuptiActivityGetAttribute) X(cuptiActivitySetAttribute)
 // clang-format on
 
 // CUPTI's functions. It is never linked, and never unloaded: some versions crash in dlclose.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cupti/trivial_getters.hpp"
+#include "support/no_fork.hpp"
 #include "support/tracer_scope.hpp"
 
 namespace cutrace {
@@ -11,6 +12,19 @@ namespace {
 constexpr uint32_t frequent_calls = 1000;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint32_t open_getters = 0;
+
+// By number, so that this builds with the headers of toolkits that lack the names.
+constexpr auto state_domain = static_cast<CUpti_CallbackDomain>(6);
+constexpr CUpti_CallbackId fatal_error = 1;
+
+// Correlation ids wrap, and 0 stands for none.
+bool is_later(uint32_t id, uint32_t than) {
+  return than == 0 || static_cast<int32_t>(id - than) > 0;
+}
+
+Effect effect_of(const CallbackCall& call) {
+  return call.spelling != nullptr ? call.spelling->row->effect : Effect::none;
+}
 
 }  // namespace
 
@@ -27,7 +41,10 @@ CallbackCall Callbacks::describe(std::string_view symbol) {
     return {.type = &row->type,
             .spelling = is_driver ? find_spelling(symbol) : nullptr,
             .role = row == &row_of(Row::of_cuDeviceGetAttribute) ? StartupRole::device_query
-                                                                 : StartupRole::none};
+                                                                 : StartupRole::none,
+            .uses_graph = row->effect == Effect::describe_graph ||
+                          row->effect == Effect::launch_graph ||
+                          row == &row_of(Row::of_cuGraphUpload)};
   }
   auto known = unlisted_.find(name);
   if (known == unlisted_.end()) {
@@ -60,22 +77,29 @@ void Callbacks::subscribe() {
   api_.check(api_.cuptiSubscribe(&subscriber_, on_callback, this), "subscribe");
   enable(runtime_);
   enable(driver_);
+  api_.cuptiEnableCallback(1, subscriber_, state_domain, fatal_error);  // an older one refuses
 }
 
 void Callbacks::unsubscribe() {
   const std::lock_guard lock(mutex_);
-  if (subscriber_ != nullptr) api_.cuptiUnsubscribe(subscriber_);
+  if (subscriber_ != nullptr && !activity_.has_ended()) api_.cuptiUnsubscribe(subscriber_);
   subscriber_ = nullptr;
 }
 
 bool Callbacks::is_subscribed() {
   const std::lock_guard lock(mutex_);
-  return subscriber_ != nullptr;
+  return subscriber_ != nullptr && !activity_.has_ended();
+}
+
+bool Callbacks::came_too_late(uint32_t correlation) const {
+  return in_window_ && !process_.collecting() && is_later(correlation, last_call_);
 }
 
 void Callbacks::finalize() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || subscriber_ == nullptr || !finalize_wanted_.exchange(false)) return;
+  const NoFork no_fork;
+  activity_.restore_pool_limit();
   api_.cuptiFinalize();
   subscriber_ = nullptr;
 }
@@ -129,6 +153,7 @@ void Callbacks::enter(const CallbackCall& call, const CUpti_CallbackData& detail
       counts->shared = true;
     }
   }
+  if (effect_of(call) == Effect::launch_kernel) leak_.thread_launched_kernel();
   const uint32_t context = details.context != nullptr ? details.contextUid : 0;
   if (enter_callback(call, details.functionParams, details.correlationId, context) &&
       !getters_silenced_.load(std::memory_order_relaxed) && threads_in_getters_ == 0) {
@@ -151,34 +176,53 @@ void Callbacks::leave(const CallbackCall& call, const CUpti_CallbackData& detail
 }
 
 void Callbacks::in_window(const CallbackCall& call, const CUpti_CallbackData& details) {
+  const Recorder::Use use(process_);
+  if (!use) return;
   const bool entering = details.callbackSite == CUPTI_API_ENTER;
-  if (process_.collecting()) {
-    const WindowFlow flow(process_);
-    if (flow.is_ready()) entering ? enter(call, details) : leave(call, details);
+  // The first call after the window could not mark its end: a preempted thread brings an old id.
+  for (uint32_t last = last_call_; entering && is_later(details.correlationId, last);) {
+    if (last_call_.compare_exchange_weak(last, details.correlationId)) break;
   }
-  if (entering) return window_end_.call_began(call, details.correlationId);
-  const auto* result = static_cast<const int*>(details.functionReturnValue);
-  window_end_.call_ended(call, result != nullptr ? *result : 0);
-  if (!finalize_wanted_) return;
+  const WindowFlow flow(process_);
+  if (flow.is_ready()) entering ? enter(call, details) : leave(call, details);
+}
+
+void Callbacks::graph_call_began(const CallbackCall& call) {
+  leak_.thread_used_graph(effect_of(call) == Effect::launch_graph);
+  finalizer_.graph_call_began();
+  if (finalizer_.has_stopped_at_graph()) process_.stop_collecting();
+}
+
+[[gnu::cold, gnu::noinline]] void Callbacks::maybe_finalize() {
   const TracerScope scope;
   const NoCancellation no_cancellation;
-  window_end_.when_safe([this] { finalize(); });
+  finalizer_.when_safe([this] { finalize(); });
 }
 
 void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                             const void* data) {
   auto& callbacks = *static_cast<Callbacks*>(self);
+  if (domain == state_domain) [[unlikely]] {
+    if (id != fatal_error) return;
+    callbacks.process_.stop_collecting();
+    return callbacks.activity_.cupti_ended_itself(*static_cast<const CUptiResult*>(data));
+  }
   if (inside_tracer || id >= max_callback_id) return;
   const CallbackCall& call =
       (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? callbacks.runtime_ : callbacks.driver_).calls[id];
   const auto& details = *static_cast<const CUpti_CallbackData*>(data);
-  if (callbacks.in_window_) return callbacks.in_window(call, details);
-  if (!callbacks.process_.collecting()) return;
-  if (details.callbackSite == CUPTI_API_ENTER) {
-    callbacks.enter(call, details);
-  } else {
-    callbacks.leave(call, details);
+  const bool entering = details.callbackSite == CUPTI_API_ENTER;
+  if (call.uses_graph && entering) callbacks.graph_call_began(call);
+  if (callbacks.process_.collecting()) [[likely]] {
+    callbacks.in_window_ ? callbacks.in_window(call, details)
+    : entering           ? callbacks.enter(call, details)
+                         : callbacks.leave(call, details);
   }
+  if (entering) return;
+  if (callbacks.in_window_ && details.functionReturnValue != nullptr) {
+    callbacks.finalizer_.call_ended(call, *static_cast<const int*>(details.functionReturnValue));
+  }
+  if (callbacks.finalize_wanted_) callbacks.maybe_finalize();
 }
 
 }  // namespace cutrace

@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "cupti/api.hpp"
-#include "cupti/window_end.hpp"
+#include "cupti/finalizer.hpp"
+#include "cupti/graph_leak.hpp"
 #include "record/call_flow.hpp"
 #include "record/recorder.hpp"
 
@@ -21,19 +22,25 @@ namespace cutrace {
 // thread's later calls one correlation id. So that is done only where no other thread is in it.
 class Callbacks {
  public:
-  Callbacks(const CuptiApi& api, Recorder& process, WindowEnd& window_end)
+  Callbacks(const CuptiApi& api, Recorder& process, Activity& activity, Finalizer& finalizer,
+            GraphLeak& leak)
       : api_(api),
         process_(process),
-        window_end_(window_end),
+        activity_(activity),
+        finalizer_(finalizer),
+        leak_(leak),
         in_window_(process.is_attached_window()) {}
 
   // Throws CuptiUnavailable.
   void subscribe();
   void unsubscribe();
 
-  // At the first exit callback where WindowEnd allows it.
+  // At the first exit callback where the Finalizer allows it.
   void finalize_at_next_call(bool wanted) { finalize_wanted_ = wanted; }
   bool is_subscribed();
+
+  // Whether this call began after a window had stopped collecting.
+  bool came_too_late(uint32_t correlation) const;
 
  private:
   struct Domain {
@@ -51,6 +58,8 @@ class Callbacks {
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                    const void* data);
   void in_window(const CallbackCall& call, const CUpti_CallbackData& details);
+  void graph_call_began(const CallbackCall& call);
+  void maybe_finalize();
   void finalize();
   void enable(Domain& domain);
   CallbackCall describe(std::string_view symbol);
@@ -63,9 +72,12 @@ class Callbacks {
 
   const CuptiApi& api_;
   Recorder& process_;
-  WindowEnd& window_end_;
+  Activity& activity_;
+  Finalizer& finalizer_;
+  GraphLeak& leak_;
   const bool in_window_;
   std::atomic<bool> finalize_wanted_{false};
+  std::atomic<uint32_t> last_call_{0};  // a window's latest correlation id
   std::mutex mutex_;  // CUPTI wants a subscriber's settings changed by one thread at a time
   CUpti_SubscriberHandle subscriber_ = nullptr;
   Domain runtime_{CUPTI_CB_DOMAIN_RUNTIME_API, {}, {}};

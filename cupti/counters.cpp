@@ -109,8 +109,7 @@ class CounterSession {
     const auto* config = arguments.get<const CUlaunchConfig*>(Param::config);
     const uint64_t stream = config != nullptr ? reinterpret_cast<uint64_t>(config->hStream)
                                               : arguments.get(Param::stream);
-    if (process_.open_stream_captures > 0 && stream_is_capturing(stream, spelling.per_thread))
-      return;
+    if (process_.may_be_capturing() && stream_is_capturing(stream, spelling.per_thread)) return;
     ++launch_number_;
     const Ref work =
         process_.works.named(WorkKind::kernel, kernel_symbol(arguments.get(Param::function)));

@@ -2,7 +2,7 @@ cupti_locate = static_library('locate', 'locate.cpp', kwargs: library_options,
                               cpp_args: sections + '-DCUTRACE_TOOLKIT="@0@"'.format(cuda_root))
 
 cupti_session = static_library('session', 'activity.cpp', 'api.cpp', 'callbacks.cpp',
-                               'counters.cpp', 'range_profiler.cpp', 'record_decoder.cpp',
-                               'session.cpp', 'window_end.cpp', override_options: as_one_file,
+                               'counters.cpp', 'finalizer.cpp', 'range_profiler.cpp',
+                               'record_decoder.cpp', 'session.cpp', override_options: as_one_file,
                                cpp_args: sections, dependencies: cuda_headers,
                                kwargs: library_options)

@@ -138,6 +138,16 @@ void decode_context(const CUpti_Activity& record, LaunchShapes& shapes) {
   }
 }
 
+// From CUDA 12.8, one record can stand for several copies of a batch. The count comes next.
+uint32_t copies_in(const CUpti_Activity& record, uint32_t cupti_version) {
+  constexpr uint32_t first_version_with_batches = 26;
+  uint64_t count = 1;
+  if (cupti_version >= first_version_with_batches) {
+    std::memcpy(&count, &reinterpret_cast<const CUpti_ActivityMemcpy5&>(record) + 1, sizeof count);
+  }
+  return static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX));
+}
+
 StreamKind stream_kind(CUpti_ActivityStreamFlag flag) {
   switch (flag) {
     case CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT:
@@ -154,7 +164,8 @@ StreamKind stream_kind(CUpti_ActivityStreamFlag flag) {
 }  // namespace
 
 // Later versions of a record only append fields, so the oldest supported layout reads them all.
-void decode_record(const CUpti_Activity& record, Recorder& process, DecodedRecords& into) {
+void decode_record(const CUpti_Activity& record, uint32_t cupti_version, Recorder& process,
+                   DecodedRecords& into) {
   const auto add = [&](const auto& work, WorkKind kind, const char* name,
                        uint64_t bytes = 0) -> GpuEvent& {
     return into.work.emplace_back(event_from(work, process.works, kind, name, bytes));
@@ -178,7 +189,11 @@ void decode_record(const CUpti_Activity& record, Recorder& process, DecodedRecor
       return;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-      return add_copy(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
+      add_copy(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
+      if (into.work.back().kind == WorkKind::copy) {
+        into.work.back().detail = copies_in(record, cupti_version);
+      }
+      return;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
       return add_copy(reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record));
     case CUPTI_ACTIVITY_KIND_MEMSET: {

@@ -22,23 +22,37 @@ using namespace std::chrono_literals;
 // After start(), only the collector thread changes CUPTI's state, until it has stopped.
 class CuptiSession {
  public:
-  enum class Stop { no, at_exit, hand_over, close_window };
+  enum class Stop { no, at_exit, hand_over, end };
 
-  CuptiSession(Recorder& process, Recorder& hooked, const std::string& setting,
+  CuptiSession(Recorder& process, Recorder* hooked, const std::string& setting,
                const ActivitySettings& what)
       : process_(process),
         hooked_(hooked),
         api_(setting, driver_version()),
         activity_(api_, process),
-        window_end_(activity_, &hooked != &process ? &hooked : nullptr),
-        callbacks_(api_, process, window_end_),
+        finalizer_(activity_, {hooked, what.graphs == GraphTracing::nodes && !is_old(),
+                               process.is_attached_window() && !what.forced}),
+        leak_(what.graphs),
+        callbacks_(api_, process, activity_, finalizer_, leak_),
         tracker_(std::in_place, process),
         what_(what) {}
 
   void start() {
+    const bool is_window = process_.is_attached_window();
+    if (is_window && !what_.forced && is_old() &&
+        (hooked_ == nullptr || hooked_->works.has_graphs())) {
+      throw CuptiUnavailable(
+          std::string("its CUPTI is older than 12.6, and cannot be ended safely under the graphs "
+                      "that it ") +
+          (hooked_ != nullptr ? "uses" : "may use") +
+          "; restart it with cutrace run, or add --force and accept slower launches for good");
+    }
     callbacks_.subscribe();
     try {
-      activity_.enable(what_);
+      activity_.take_buffers();
+      // A thread that is inside a graph's launch already has had no callback.
+      if (is_window && hooked_ == nullptr && !what_.forced) std::this_thread::sleep_for(100ms);
+      finalizer_.turn_records_on([this] { activity_.enable(what_); });
       start_collector();
     } catch (const CuptiUnavailable&) {
       release();
@@ -46,45 +60,52 @@ class CuptiSession {
     }
     store(process_.header().cupti_version, api_.version);
     log(LogLevel::info, "using " + api_.path);
-    if (process_.is_attached_window()) process_.writer.start_clock();
+    if (is_window) process_.writer.start_clock();
     process_.start_collecting();
+    if (finalizer_.has_stopped_at_graph()) process_.stop_collecting();
+    const std::lock_guard lock(mutex_);
+    started_ = true;
   }
 
-  void stop(Stop why, std::chrono::milliseconds patience) {
+  // True if this is what stopped it.
+  bool stop(Stop why, std::chrono::milliseconds patience, bool waits_for_slow_machine = true) {
     const NoCancellation no_cancellation;
     std::unique_lock lock(mutex_);
     const auto has_stopped = [&] { return stopped_; };
-    if (why != Stop::close_window) {
+    if (why != Stop::end) {
       may_finalize_ = false;
       callbacks_.finalize_at_next_call(false);
     }
+    if (stop_ == Stop::at_exit && why == Stop::at_exit) return false;
     if (stop_ != Stop::no) {
-      if (why == Stop::at_exit || !changed_.wait_for(lock, patience, has_stopped)) return;
-      if (why == Stop::hand_over) leave_started();
-      return;
+      if (changed_.wait_for(lock, patience, has_stopped) && why == Stop::hand_over) leave_started();
+      return false;
     }
     stop_ = why;
     changed_.notify_all();
     changed_.wait_for(lock, patience, has_stopped);
     // Only a thread that is inside a call can block the flush. With none, the machine is just slow.
-    for (int tries = 0; tries < 100 && process_.oldest_open_call() == UINT64_MAX; ++tries) {
+    for (int tries = 0;
+         tries < 100 && waits_for_slow_machine && process_.oldest_open_call() == UINT64_MAX;
+         ++tries) {
       if (changed_.wait_for(lock, 100ms, has_stopped)) break;
     }
-    if (!stopped_) log(LogLevel::info, "gave up waiting for CUPTI's last records");
+    return true;
   }
 
   CuptiHold hold() {
     const std::lock_guard lock(mutex_);
-    if (stopped_ && may_finalize_ && WindowEnd::is_forbidden()) stays_ |= leave_started();
-    if (callbacks_.is_subscribed()) return CuptiHold::whole;
+    if (stopped_) give_up_finalizing_if_forbidden();
+    if (!stopped_ || callbacks_.is_subscribed()) return CuptiHold::whole;
     return stays_ ? CuptiHold::stays_started : CuptiHold::none;
   }
 
  private:
+  bool is_old() const { return api_.version < first_cupti_safe_under_graphs; }
+
   void release() {
     process_.stop_collecting();
-    activity_.disable();
-    window_end_.records_were_turned_off();
+    finalizer_.turn_records_off();
     callbacks_.unsubscribe();
   }
 
@@ -97,109 +118,150 @@ class CuptiSession {
     return true;
   }
 
+  void give_up_finalizing_if_forbidden() {
+    if (may_finalize_ && Finalizer::is_forbidden()) stays_ |= leave_started();
+  }
+
   void start_collector() {
     if (const int error = start_own_thread([this] { collect(); })) {
-      throw CuptiUnavailable("cannot start a thread: " + std::generic_category().message(error) +
+      throw CuptiUnavailable("cannot start a thread: " + error_text(error) +
                              "; raise the limit on processes");
     }
   }
 
   void take(GpuRecords batch) {
-    std::erase_if(batch.work, [&](const GpuEvent& work) {
-      return window_end_.came_too_late(work.correlation);
-    });
+    std::erase_if(batch.work,
+                  [&](const GpuEvent& work) { return callbacks_.came_too_late(work.correlation); });
     tracker_->advance(batch);
-    watch_leak(batch);
   }
 
-  // A forced flush spoils the records of work that still runs, and loses track of that work. So the
-  // window's work gets a second to finish.
-  void close_window() {
+  // The work submitted so far gets a second to finish. A forced flush would lose track of the rest.
+  void take_last_records() {
     process_.stop_collecting();
-    window_end_.close();
+    const bool must_keep_track = !activity_.has_ended() && finalizer_.close();
     const uint64_t closed_ns = now_ns();
-    for (int tries = 0; tries < 100; ++tries) {
+    bool is_complete = false;
+    for (int tries = 0; tries < 100 && !is_complete; ++tries) {
+      if (tries > 0) std::this_thread::sleep_for(10ms);
       GpuRecords batch = activity_.collect(false);
-      const bool is_complete = batch.complete_until_ns >= closed_ns;
+      is_complete = batch.complete_until_ns >= closed_ns || activity_.has_ended();
       take(std::move(batch));
-      if (is_complete) return take({.complete_until_ns = UINT64_MAX});
-      std::this_thread::sleep_for(10ms);
     }
-    window_end_.work_still_runs();
-    take(activity_.collect(true));
+    take(is_complete || must_keep_track ? GpuRecords{.complete_until_ns = UINT64_MAX}
+                                        : activity_.collect(true));
+    activity_.discard_records();
+    // Otherwise cuptiFinalize would hold the program for the 2 s that this takes.
+    if (what_.paging && !activity_.has_ended()) activity_.disable_paging();
   }
 
   // Comes before the last flush, so that no buffer of ours is left for the program's own callback.
   void hold_and_release() {
     constexpr uint64_t longest_hold_ns = 1'000'000'000;
     activity_.disable_paging();
-    hooked_.gate.hold_for(longest_hold_ns);
+    if (hooked_ == nullptr) return release();
+    hooked_->gate.hold_for(longest_hold_ns);
     // A launch is over in microseconds. A thread that stays longer is waiting, and does no harm.
-    for (int tries = 0; tries < 50 && hooked_.any_other_thread_in_hook(); ++tries)
+    for (int tries = 0; tries < 50 && hooked_->any_other_thread_in_hook(); ++tries)
       CallGate::pause();
     release();
-    hooked_.gate.open();
+    hooked_->gate.open();
   }
 
-  // CUPTI loses 32 bytes at each ordinary launch by a thread that has used a graph, and nothing
-  // that is safe stops it. All that can be done is to say so before it matters.
-  void watch_leak(const GpuRecords& batch) {
-    constexpr uint64_t launches_in_256_mib = uint64_t{8} << 20;
-    if (!process_.works.has_graphs() || launches_ >= launches_in_256_mib) return;
-    for (const GpuEvent& work : batch.work) launches_ += work.kind == WorkKind::kernel ? 1 : 0;
-    if (launches_ < launches_in_256_mib) return;
-    log(LogLevel::warn,
-        "CUPTI leaks 32 bytes for each launch by a thread that has used a graph, which may come to "
-        "256 MiB by now; use CUTRACE_MODE=light for long runs");
+  // Why CUPTI cannot go on, with the fix, or "".
+  std::string trouble() {
+    if (activity_.has_ended()) {
+      return "CUPTI ended itself after an error (" + api_.name_of(activity_.end()) +
+             "); leave more memory free, or set CUTRACE_CUPTI to another libcupti";
+    }
+    if (activity_.has_stopped_timing()) {
+      return "CUPTI has stopped giving times for GPU work; record a shorter run for those";
+    }
+    if (!leak_.has_reached_limit(api_.version)) return {};
+    const std::string leak = "CUPTI leaks 32 bytes a launch in a program that uses graphs";
+    if (finalizer_.can_end_unnoticed()) {
+      return leak + ", so it was ended at 48 MiB; use cutrace attach for more GPU times";
+    }
+    if (!std::exchange(warned_of_leak_, true)) {
+      log(LogLevel::warn, leak + ", and cannot be ended, since " +
+                              (what_.graphs == GraphTracing::whole
+                                   ? "CUTRACE_GRAPHS is whole"
+                                   : "the program's graphs get past cutrace's hooks"));
+    }
+    return {};
   }
 
-  void keep_old_cupti_under_graphs() const {
-    if (api_.version >= first_cupti_safe_under_graphs) return;
-    if (process_.works.has_graphs() || hooked_.works.has_graphs()) WindowEnd::forbid();
+  // Returns whether the session must end before it is asked to.
+  bool gives_up() {
+    Control& control = process_.header().control;
+    if (finalizer_.has_stopped_at_graph()) {
+      publish(control.stop, WindowStop::graphs);
+      return true;
+    }
+    const std::string reason = trouble();
+    if (reason.empty()) return false;
+    if (process_.is_attached_window()) {
+      store(process_.header().mode_reason, process_.writer.intern(reason, Need::essential));
+      publish(control.stop, WindowStop::cupti);
+    } else {
+      go_light(process_, reason);
+    }
+    return true;
   }
 
   void collect() {
     std::unique_lock lock(mutex_);
     while (!stopped_) {
       changed_.wait_for(lock, 100ms, [&] { return stop_ != Stop::no; });
-      const Stop stop = stop_;
+      if (!started_) continue;  // no one can ask it to stop before then
+      Stop stop = stop_;
       lock.unlock();
       try {
+        process_.writer.check_file();
         if (stop == Stop::hand_over) hold_and_release();
-        stop == Stop::close_window ? close_window() : take(activity_.collect(stop != Stop::no));
+        if (stop != Stop::end) take(activity_.collect(stop != Stop::no));
+        const bool asks = stop == Stop::no || stop == Stop::end || activity_.has_ended();
+        if (asks && !gave_up_) gave_up_ = gives_up();
+        if (gave_up_ && stop == Stop::no) stop = begin_to_end();
+        if (stop == Stop::end) take_last_records();
       } catch (const std::exception&) {
         add_shared(process_.losses().gpu_dropped, 1);  // out of memory
       }
       lock.lock();
       stopped_ = stop != Stop::no;
     }
-    if (stop_ == Stop::close_window) {
-      activity_.discard_records();
+    if (stop_ == Stop::end) {
       tracker_.reset();
-      keep_old_cupti_under_graphs();
       callbacks_.finalize_at_next_call(may_finalize_);
+      give_up_finalizing_if_forbidden();
     }
     changed_.notify_all();
   }
 
+  // Unless it has just been asked to stop for another reason, which is then taken up next.
+  Stop begin_to_end() {
+    const std::lock_guard lock(mutex_);
+    return stop_ == Stop::no ? stop_ = Stop::end : Stop::no;
+  }
+
   Recorder& process_;
-  Recorder& hooked_;
+  Recorder* const hooked_;
   CuptiApi api_;
   Activity activity_;
-  WindowEnd window_end_;
+  Finalizer finalizer_;
+  GraphLeak leak_;
   Callbacks callbacks_;
   std::optional<WaitTracker> tracker_;
   ActivitySettings what_;
-  uint64_t launches_ = 0;  // since the first graph
+  bool warned_of_leak_ = false, gave_up_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   Stop stop_ = Stop::no;
-  bool stopped_ = false, stays_ = false;
+  bool started_ = false, stopped_ = false, stays_ = false;
   bool may_finalize_ = true;  // not at exit, nor once the program wants CUPTI
 };
 
-CuptiStart start_cupti(Recorder& process, Recorder& hooked, const std::string& setting,
+CuptiStart start_cupti(Recorder& process, Recorder* hooked, const std::string& setting,
                        const ActivitySettings& what) {
   // Kept even if starting fails half-way, since CUPTI may hold pointers into it.
   static constinit CuptiSession* session = nullptr;
@@ -212,13 +274,20 @@ CuptiStart start_cupti(Recorder& process, Recorder& hooked, const std::string& s
   }
 }
 
-void finish_cupti(CuptiSession& session) { session.stop(CuptiSession::Stop::at_exit, 350ms); }
-
-void hand_over_cupti(CuptiSession& session) { session.stop(CuptiSession::Stop::hand_over, 60s); }
-
-void close_cupti_window(CuptiSession& session) {
-  session.stop(CuptiSession::Stop::close_window, 3s);
+void go_light(Recorder& process, const std::string& reason) {
+  process.fall_back_to_light(reason);
+  log(LogLevel::warn, "tracing in light mode: " + reason);
 }
+
+void finish_cupti(CuptiSession& session, bool in_a_hurry) {
+  session.stop(CuptiSession::Stop::at_exit, 350ms, !in_a_hurry);
+}
+
+bool hand_over_cupti(CuptiSession& session) {
+  return session.stop(CuptiSession::Stop::hand_over, 60s);
+}
+
+void close_cupti_window(CuptiSession& session) { session.stop(CuptiSession::Stop::end, 3s); }
 
 CuptiHold cupti_hold(CuptiSession& session) { return session.hold(); }
 

@@ -56,7 +56,8 @@ groups = {
     'analysis/findings/readback_stall.cpp', 'analysis/findings/thread_contention.cpp',
     'analysis/findings/underfilled_gpu.cpp'],
   'capture': [
-    'capture/block_walk.cpp', 'capture/capture.cpp', 'capture/event_ring.cpp',
+    'capture/block_walk.cpp', 'capture/capture.cpp', 'capture/disk_file.cpp',
+    'capture/event_ring.cpp',
     'capture/mapped_file.cpp', 'capture/reader.cpp', 'capture/site_reader.cpp',
     'capture/source.cpp', 'capture/timeline.cpp', 'capture/writer.cpp'],
   'record': [
@@ -75,17 +76,20 @@ endforeach
 # These need CUDA's own types, or the preloaded library around them.
 core = static_library(
   'core', error_tables,
-  'preload/settings.cpp', 'record/call_flow.cpp', 'record/call_table.cpp',
+  'preload/output_folder.cpp', 'preload/settings.cpp', 'record/call_flow.cpp',
+  'record/call_table.cpp',
   'record/driver_queries.cpp', 'record/effects.cpp', 'record/error_names.cpp',
   'record/ranges.cpp', 'support/clock.cpp', 'support/dynamic_linker.cpp',
+  'support/bus_errors.cpp', 'support/no_fork.cpp', 'support/own_stack.cpp',
   'support/standard_error.cpp',
   cpp_args: sections + hot_path, link_whole: parts, dependencies: cuda_headers,
   kwargs: library_options)
 
 # What only the preloaded library may hold: its exports and its life in the process.
 preload_sources = files(
-  'interpose/binding.cpp', 'interpose/dlclose.cpp', 'interpose/dlsym.cpp', 'interpose/exports.cpp',
-  'interpose/forward.cpp', 'interpose/hook_pool.cpp', 'interpose/nvtx.cpp',
+  'interpose/binding.cpp', 'interpose/dlclose.cpp', 'interpose/dlsym.cpp', 'interpose/exits.cpp',
+  'interpose/exports.cpp', 'interpose/forward.cpp', 'interpose/hook_pool.cpp', 'interpose/nvtx.cpp',
+  'interpose/signals.cpp',
   'preload/attached_window.cpp', 'preload/environment.cpp', 'preload/exit_summary.cpp',
   'preload/launchers.cpp',
   'preload/lifecycle.cpp')

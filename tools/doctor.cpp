@@ -145,7 +145,7 @@ int doctor() {
     list.fine("setting",
               settings.mode == Mode::off ? "CUTRACE_MODE is off" : "CUTRACE_MODE is light");
   }
-  check_output(list, settings.output);
+  check_output(list, expand_output(settings.output, getenv).path);
 
   const DriverCheck driver = check_driver();
   if (driver.version == 0) {

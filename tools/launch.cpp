@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "analysis/text.hpp"
+#include "preload/output_folder.hpp"
 
 namespace cutrace {
 namespace {
@@ -50,10 +51,10 @@ int exec_traced(const std::vector<std::string>& command,
   preload(find_library());
   for (const auto& [name, value] : variables) {
     // The command may start its CUDA processes from another folder.
-    const bool is_path =
-        name == "CUTRACE_OUTPUT" || (name == "CUTRACE_CUPTI" && value.find('/') != value.npos);
-    if (!value.empty())
-      setenv(name.c_str(), (is_path ? fs::absolute(value).string() : value).c_str(), 1);
+    std::string anchored = value;
+    if (name == "CUTRACE_OUTPUT") anchored = anchor_output(value, fs::current_path(), getenv);
+    if (name == "CUTRACE_CUPTI" && value.find('/') != value.npos) anchored = fs::absolute(value);
+    if (!value.empty()) setenv(name.c_str(), anchored.c_str(), 1);
   }
   std::vector<char*> words;
   words.reserve(command.size() + 1);

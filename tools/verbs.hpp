@@ -81,7 +81,7 @@ int top(const TopOptions& options);
 
 struct AttachOptions {
   int pid = 0;
-  std::string duration = "5s", max_size = "256M";
+  std::string duration = "5s", max_size;
   std::string folder, cupti, debugger;
   std::string format = "text";
   bool force = false;

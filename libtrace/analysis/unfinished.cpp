@@ -14,9 +14,13 @@ bool drains_everything(const TimedCall& call, const Operation& operation) {
   return call.wait_scope() >= WaitScope::context || operation.key() == "cudaEventQuery";
 }
 
-bool drains_legacy_stream(const Operation& operation) {
-  return operation.category == Category::copy && operation.key().starts_with("cudaMemcpy") &&
-         operation.key().find("Async") == std::string_view::npos;
+// Where a copy's event does not say whether it waited, its name must do.
+bool drains_legacy_stream(const Capture& capture, const TimedCall& call,
+                          const Operation& operation) {
+  return !capture.has_feature(feature_copy_keys) && operation.category == Category::copy &&
+         operation.key().starts_with("cudaMemcpy") &&
+         operation.key().find("Async") == std::string_view::npos &&
+         capture.call_name(call.call) != "cuMemcpyDtoD";
 }
 
 }  // namespace
@@ -38,7 +42,9 @@ std::vector<UnfinishedLaunches> unfinished_launches(const Analysis& analysis) {
     const Operation& operation = analysis.operation_of(call.call);
     if (call.result() != 0) continue;
     if (call.submits == 0 && drains_everything(call, operation)) break;
-    if (drains_legacy_stream(operation)) pending[stream_key(legacy_stream)] = max_pending_launches;
+    if (drains_legacy_stream(capture, call, operation)) {
+      pending[stream_key(legacy_stream)] = max_pending_launches;
+    }
     const bool is_query = operation.category != Category::launch && call.stream() != 0;
     if (is_query || (call.submits != 0 && has_record[i]))
       pending[call.stream()] = max_pending_launches;

@@ -20,8 +20,15 @@ enum class AttachState : uint64_t {
   cupti_stays,  // it records nothing, but cannot be ended safely
 };
 
+// Why a window closed before its time.
+enum class WindowStop : uint64_t {
+  none,
+  graphs,  // the program was about to use one, and CUPTI could not have been ended after that
+  cupti,   // it ended itself, or had to be ended; `mode_reason` says why
+};
+
 // CUDA 12.6. Starting an older one again after cuptiFinalize is reported to crash programs that
-// have graphs. Slower launches do them less harm.
+// have graphs.
 inline constexpr uint32_t first_cupti_safe_under_graphs = 24;
 
 struct Control {
@@ -36,13 +43,18 @@ struct Control {
   uint64_t token;
   AttachState state;
   uint64_t close_now;  // the command's to write
+  WindowStop stop;
 
-  uint64_t reserved[24];
+  uint64_t forced;  // with `request`: attach even where that may not be undone
+  uint64_t stamp;   // never changes, so any other value shows that the file was overwritten
+
+  uint64_t reserved[21];
 };
 
 // Both paths end in a NUL.
 struct AttachRequest {
-  uint64_t duration_ns, max_size;
+  uint64_t duration_ns;
+  uint64_t max_size;  // 0 for the default
   char folder[2032];  // absolute
   char cupti[1024];   // may be empty
 };

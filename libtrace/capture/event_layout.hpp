@@ -47,7 +47,7 @@ struct CallEvent {
             uint64_t{detail} << 32 | subject};
   }
 
-  // `stream` is the handle of a launch's or a stream sync's stream, or 0.
+  // `stream` is the handle of the stream that the call launched on or waited for, or 0.
   static uint16_t outcome_of(int result, uint64_t stream) {
     if (result == 0) return stream != 0 ? stream_key(stream) : 0;
     return result > 0 && result < first_stream_key ? static_cast<uint16_t>(result) : 0xfff;
@@ -92,7 +92,7 @@ struct GpuEvent {
   uint32_t context = 0, stream = 0;
   WorkKind kind = WorkKind::kernel;
   // An event of 6 words ends here.
-  uint32_t detail = 0;  // a kernel's ShapeBlock, or a memset's value
+  uint32_t detail = 0;  // a kernel's ShapeBlock, a memset's value, or the copies in a batch
   MemoryPlace from = MemoryPlace::unknown, to = MemoryPlace::unknown;
   uint16_t reserved = 0;
 };

@@ -23,7 +23,7 @@ ChunkBlock* EventRing::grow() {
 }
 
 ChunkBlock* EventRing::reuse() {
-  const size_t count = size();
+  const size_t count = std::min(size(), writer_.useful_chunks());
   for (size_t tries = 0; tries < count; ++tries) {
     ChunkBlock* chunk = chunks_[next_victim_++ % count];
     uint32_t unowned = 0;
@@ -66,7 +66,7 @@ uint64_t EventTail::poll(const EventVisitor& visitor) {
     if (sequence != cursor.sequence) {
       cursor = {sequence, 0, load(chunk->earlier_events), load(chunk->tid)};
     }
-    const uint64_t committed = load(chunk->committed);
+    const uint64_t committed = std::min<uint64_t>(load(chunk->committed), ChunkBlock::capacity);
     if (sequence == 0 || committed <= cursor.offset) continue;
     copy_.resize((committed - cursor.offset) / 8);
     load_words(copy_.data(), chunk->words + cursor.offset / 8, committed - cursor.offset);

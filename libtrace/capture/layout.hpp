@@ -32,6 +32,10 @@ inline constexpr uint64_t feature_sites = 1;
 inline constexpr uint64_t feature_stream_keys = 2;
 // Optional. Its writer answers the requests in `control`.
 inline constexpr uint64_t feature_control = 4;
+// Optional. It takes an attach request that is not `forced` only where it can undo it.
+inline constexpr uint64_t feature_safe_attach = 8;
+// Optional. The event of a copy that waited for its stream has that stream's key.
+inline constexpr uint64_t feature_copy_keys = 16;
 
 inline constexpr size_t header_bytes = 4096;
 inline constexpr size_t block_alignment = 64;
@@ -89,7 +93,7 @@ struct Losses {
 enum HeaderFlag : uint32_t {
   flag_exited = 1,            // the process ran its exit handlers
   flag_locked = 2,            // the writer holds an flock for as long as it lives
-  flag_file_short = 4,        // the file could not grow, so later blocks are in memory only
+  flag_file_short = 4,        // the file could not grow or be written, so it lacks what came later
   flag_had_gpu = 8,           // GPU records were collected for some of the run
   flag_launch_blocking = 16,  // CUDA_LAUNCH_BLOCKING was on when the driver started
   flag_had_paging = 32,       // page faults and migrations were collected

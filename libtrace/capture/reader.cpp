@@ -278,11 +278,11 @@ Capture read_capture(Source& source) {
   const std::string stop = walk_blocks(
       source, header, [&](Ref ref, BlockType type, Bytes bytes) { builder.add(ref, type, bytes); });
   builder.finish();
-  if (!stop.empty()) {
-    capture.problems.push_back(
-        (header.flags & flag_file_short) != 0
-            ? "the file could not grow while the program ran, so some figures are missing"
-            : stop);
+  if (capture.has_flag(flag_file_short)) {
+    capture.problems.emplace_back(
+        "the file could not grow while the program ran, so some figures are missing");
+  } else if (!stop.empty()) {
+    capture.problems.push_back(stop);
   }
   if (builder.rejected() > 0) {
     capture.problems.push_back(std::to_string(builder.rejected()) +

@@ -11,6 +11,7 @@ inline constexpr size_t max_native_frames = 32;
 inline constexpr size_t max_python_frames = 3;
 inline constexpr size_t max_stacks = 32'768;
 inline constexpr size_t max_sites = 49'152;
+inline constexpr size_t max_placeless_sites = 8192;  // with no stack, once those are used up
 inline constexpr size_t max_allocation_sites = 4096;
 inline constexpr size_t max_listed_allocations = 262'144;
 inline constexpr size_t max_range_names = 4096;

@@ -42,7 +42,9 @@ bool SiteReader::take(Ref ref, const StackBlock& block, Bytes rest) {
 }
 
 bool SiteReader::take(Ref ref, const SiteBlock& block, Bytes) {
-  if (!capture_.calls.contains(block.call) || sites_.calls.size() >= max_sites) return false;
+  if (!capture_.calls.contains(block.call) ||
+      sites_.calls.size() >= max_sites + max_placeless_sites)
+    return false;
   if (block.count > 0) sites_.calls.emplace(ref, block);
   return true;
 }

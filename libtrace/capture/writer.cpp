@@ -8,9 +8,6 @@
 namespace cutrace {
 namespace {
 
-// Events that reach no file serve only to attribute waits, and a short ring does for that.
-constexpr size_t max_chunks_in_memory = 128;
-
 uint64_t usable_capacity(uint64_t capacity) {
   return std::clamp(capacity, min_capture_bytes, max_capture_bytes) / chunk_bytes * chunk_bytes;
 }
@@ -24,7 +21,9 @@ CaptureWriter::CaptureWriter(const std::string& folder, const std::string& stem,
   FileHeader& file = header();
   start_clock();
   file.version = format_version;
-  file.optional_features = feature_sites | feature_stream_keys | feature_control;
+  file.optional_features = feature_sites | feature_stream_keys | feature_control |
+                           feature_safe_attach | feature_copy_keys;
+  file.control.stamp = stamp_ = file.start_unix_ns ^ read_cycles() << 32;
   file.first_block = header_bytes;
   file.capacity = usable_capacity(capacity);
   file.used = header_bytes;
@@ -37,8 +36,18 @@ void CaptureWriter::start_clock() const {
   store(header().start_unix_ns, read_clock_ns(CLOCK_REALTIME));
 }
 
+void CaptureWriter::give_up_file() {
+  if (!is_own_file()) {
+    file_.lose();
+    store(header().control.stamp, stamp_);
+  }
+  file_.warn_of_fault();
+}
+
 void* CaptureWriter::begin_block(BlockType type, size_t size) {
-  const uint64_t offset = header().used;
+  check_file();
+  const uint64_t offset = used_;
+  open_bytes_ = size;
   const bool was_on_disk = file_.on_disk();
   const bool reserved = file_.reserve(offset + size);
   if (was_on_disk && !file_.on_disk()) set_flag(flag_file_short);
@@ -50,8 +59,10 @@ void* CaptureWriter::begin_block(BlockType type, size_t size) {
 
 void* CaptureWriter::begin_table_block(BlockType type, size_t size, Need need) {
   size = (size + block_alignment - 1) / block_alignment * block_alignment;
-  const uint64_t quarters = 1 + static_cast<uint64_t>(need);
-  if (table_bytes_ + size > table_limit_ / 4 * quarters) return nullptr;
+  constexpr uint64_t thirty_seconds[] = {8, 16, 24, 31, 32};
+  if (table_bytes_ + size > table_limit_ / 32 * thirty_seconds[static_cast<size_t>(need)]) {
+    return nullptr;
+  }
   void* block = begin_block(type, size);
   if (block != nullptr) table_bytes_ += size;
   return block;
@@ -59,14 +70,12 @@ void* CaptureWriter::begin_table_block(BlockType type, size_t size, Need need) {
 
 ChunkBlock* CaptureWriter::append_chunk() {
   const std::lock_guard lock(mutex_);
-  if (chunks_ >= (file_.on_disk() ? max_chunks_ : std::min(max_chunks_, max_chunks_in_memory))) {
-    return nullptr;
-  }
+  if (chunks_ >= useful_chunks()) return nullptr;
   auto* chunk = static_cast<ChunkBlock*>(begin_block(BlockType::chunk, chunk_bytes));
   if (chunk == nullptr) return nullptr;
   chunk->owned = 1;
   ++chunks_;
-  publish(header().used, header().used + chunk_bytes);
+  end_block();
   return chunk;
 }
 
@@ -84,13 +93,8 @@ Ref CaptureWriter::intern(std::string_view text, Need need) {
     add_shared(header().losses.table_entries, 1);
     return 0;
   }
-  strings_.emplace(this->text(ref_of(block)), ref_of(block));
+  strings_.emplace(bytes_after(*block, text.size()), ref_of(block));
   return ref_of(block);
-}
-
-std::string CaptureWriter::checked_path() {
-  const std::lock_guard lock(mutex_);
-  return file_.check_still_there() ? file_.path() : std::string();
 }
 
 }  // namespace cutrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <span>
@@ -18,10 +19,14 @@ enum class Need {
   listing,    // the first quarter: totals stand in for it
   optional,   // the first half: there is a slower or coarser way without it
   detail,     // three quarters: without it a name or a breakdown is lost
-  essential,  // all of it: without it a call would go uncounted
+  essential,  // all but a thirty-second: without it a call would go uncounted
+  waits,      // all of it: without it a wait would go unseen
 };
 
 // Appends blocks to a capture. Safe from any thread.
+//
+// Anyone may empty or overwrite the file at any moment. So no size, index or reference that is read
+// back from it is used unchecked.
 class CaptureWriter {
  public:
   CaptureWriter(const std::string& folder, const std::string& stem, uint64_t capacity);
@@ -39,6 +44,20 @@ class CaptureWriter {
   // Null once the ring has its full size.
   ChunkBlock* append_chunk();
   size_t max_chunks() const { return max_chunks_; }
+  // Events that reach no file serve only to attribute waits, and a short ring does for that.
+  size_t useful_chunks() const {
+    return file_.on_disk() ? max_chunks_ : std::min<size_t>(max_chunks_, 128);
+  }
+
+  // Call it before each stretch of recording. It notices a file that has failed.
+  void check_file() {
+    if (!is_own_file() || file_.owes_warning()) [[unlikely]] {
+      give_up_file();
+    }
+  }
+  bool is_own_file() const { return load(header().control.stamp) == stamp_; }
+  // Whether all that had been recorded is gone.
+  bool is_lost() const { return file_.is_lost(); }
 
   // Text past `max_string_bytes` is cut. 0 for empty text, or when there is no room.
   Ref intern(std::string_view text, Need need = Need::detail);
@@ -51,7 +70,13 @@ class CaptureWriter {
   std::string_view text(Ref string) const {
     if (string == 0) return {};
     const auto& block = at<StringBlock>(string);
-    return {reinterpret_cast<const char*>(&block + 1), block.length};
+    return bytes_after(block, std::min<uint64_t>(load(block.length), max_string_bytes));
+  }
+
+  template <typename Block>
+  std::string_view bytes_after(const Block& block, size_t bytes) const {
+    const size_t offset = size_t{ref_of(&block)} * block_alignment + sizeof block;
+    return {reinterpret_cast<const char*>(&block + 1), std::min<size_t>(bytes, used_ - offset)};
   }
 
   Ref ref_of(const void* block) const {
@@ -59,9 +84,12 @@ class CaptureWriter {
     return static_cast<Ref>(offset / block_alignment);
   }
 
+  // A reference that is out of range comes from a ruined file, whose header will do as well.
   template <typename Block>
   Block& at(Ref ref) const {
-    return *reinterpret_cast<Block*>(file_.data() + size_t{ref} * block_alignment);
+    static_assert(sizeof(Block) <= header_bytes);
+    const size_t offset = size_t{ref} * block_alignment;
+    return *reinterpret_cast<Block*>(file_.data() + (offset + sizeof(Block) <= used_ ? offset : 0));
   }
 
   void set_flag(HeaderFlag flag) const { std::atomic_ref(header().flags).fetch_or(flag); }
@@ -69,14 +97,17 @@ class CaptureWriter {
   // Times count from now. Call it before anything is recorded.
   void start_clock() const;
 
-  // The whole range, since blocks may be added while it is read. Only `used` bytes may be touched.
-  std::span<const std::byte> bytes() const { return {file_.data(), header().capacity}; }
+  // All that is reserved, since blocks may be added while it is read.
+  std::span<const std::byte> bytes() const { return {file_.data(), file_.usable()}; }
 
-  // The file's path, or "" if there is no file, or it is no longer there.
-  std::string checked_path();
+  // Where the file is now, or "" if there is none any more.
+  std::string checked_path() { return file_.present_path(); }
 
   // Lets go of the file. It takes no lock: in a forked child, the holder may no longer exist.
   void disown() { file_.disown(); }
+
+  // Gives the addresses back too. Nothing may use the capture after this.
+  void close() { file_.unmap(); }
 
  private:
   template <typename Block, typename Fill>
@@ -84,16 +115,21 @@ class CaptureWriter {
     auto* block = static_cast<Block*>(begin_table_block(Block::type, sizeof(Block) + extra, need));
     if (block != nullptr) {
       fill(*block);
-      publish(header().used, header().used + block->header.size);
+      end_block();
     }
     return block;
   }
 
   void* begin_table_block(BlockType type, size_t size, Need need);
   void* begin_block(BlockType type, size_t size);
+  void end_block() { publish(header().used, used_ += open_bytes_); }
+  [[gnu::cold]] void give_up_file();
 
-  std::mutex mutex_;
+  uint64_t stamp_ = 0;
   MappedFile file_;
+  std::mutex mutex_;
+  std::atomic<uint64_t> used_{header_bytes};
+  uint64_t open_bytes_ = 0;  // of the block being filled in
   uint64_t table_limit_;
   uint64_t table_bytes_ = header_bytes;
   size_t max_chunks_;

@@ -9,7 +9,7 @@ void* defined_under(const std::string& path, const char* symbol) {
   void* handle = path.empty() ? nullptr : find_loaded_library(path.c_str());
   if (handle == nullptr) return nullptr;
   void* function = find_symbol(handle, symbol);
-  dlclose(handle);
+  release_library(handle);
   return own_module().contains(function) ? nullptr : function;
 }
 
@@ -39,8 +39,6 @@ void* definition_for(const Spelling& spelling, const Module& caller) {
                                                             : "libcuda.";
     function = defined_under(loaded_module_named(library), spelling.symbol.data());
   }
-  // The pointer is cached, so its library must stay loaded.
-  if (function != nullptr) find_loaded_library(module_at(function).path.c_str());
   return function;
 }
 

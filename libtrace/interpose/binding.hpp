@@ -13,7 +13,4 @@ void* visible_definition(const Spelling& spelling, const Module& caller);
 // or by a tail call does not return into the module that looked it up.
 void* definition_for(const Spelling& spelling, const Module& caller);
 
-// The driver, CUPTI and NVIDIA's tools call CUDA for their own ends. They get the real functions.
-bool is_cuda_internal(const Module& module);
-
 }  // namespace cutrace

@@ -6,12 +6,12 @@
 // level, so the entry is written in assembly.
 #include <dlfcn.h>
 
-#include <atomic>
 #include <exception>
 
 #include "interpose/binding.hpp"
 #include "interpose/hook_pool.hpp"
 #include "record/process.hpp"
+#include "support/own_stack.hpp"
 #include "support/tracer_scope.hpp"
 
 namespace cutrace {
@@ -24,15 +24,7 @@ struct Route {
 };
 
 // That of a later preloaded library, or the C library's.
-DlsymFunction next_dlsym() {
-  static constinit std::atomic<void*> cached{nullptr};
-  void* function = cached.load(std::memory_order_relaxed);
-  if (function == nullptr) {
-    function = libc_dlsym()(RTLD_NEXT, "dlsym");
-    cached.store(function, std::memory_order_relaxed);
-  }
-  return reinterpret_cast<DlsymFunction>(function);
-}
+constinit NextFunction<void*(void*, const char*)> next_dlsym("dlsym");
 
 // Fails, and leaves the message that the program's dlerror() expects.
 Route not_found(const char* name) { return {nullptr, libc_dlsym()(RTLD_NEXT, name)}; }
@@ -46,10 +38,10 @@ Route route_cuda_symbol(void* handle, const Spelling& spelling, const void* call
     if (ours_is_first && visible_definition(spelling, module_at(caller)) == nullptr) {
       return not_found(name);
     }
-    return {next_dlsym(), nullptr};
+    return {next_dlsym.get(), nullptr};
   }
   // With a handle the caller makes no difference, so the answer can be looked at.
-  void* function = next_dlsym()(handle, name);
+  void* function = next_dlsym(handle, name);
   if (function == nullptr) return {nullptr, nullptr};
   if (own.contains(function)) {
     return find_symbol(RTLD_NEXT, name) != nullptr ? Route{nullptr, function} : not_found(name);
@@ -67,12 +59,14 @@ extern "C" [[gnu::used]] Route cutrace_route_dlsym(void* handle, const char* nam
   const char* rest = name != nullptr && name[0] == '_' && name[1] == '_' ? name + 2 : name;
   const bool may_be_cuda = rest != nullptr && rest[0] == 'c' && rest[1] == 'u';
   const Spelling* spelling = may_be_cuda && !inside_tracer ? find_spelling(name) : nullptr;
-  if (spelling == nullptr) return {next_dlsym(), nullptr};
+  if (spelling == nullptr) return {next_dlsym.get(), nullptr};
   const TracerScope scope;
   try {
-    return route_cuda_symbol(handle, *spelling, caller);
+    Route route{};
+    on_own_stack([&] { route = route_cuda_symbol(handle, *spelling, caller); });
+    return route;
   } catch (const std::exception&) {
-    return {next_dlsym(), nullptr};
+    return {next_dlsym.get(), nullptr};
   }
 }
 

@@ -6,7 +6,7 @@
 namespace cutrace {
 namespace {
 
-constexpr size_t pool_size = 512;
+constexpr size_t pool_size = 768;
 
 struct Slot {
   std::atomic<bool> ready{false};

@@ -12,6 +12,7 @@
 #include "preload/environment.hpp"
 #include "record/process.hpp"
 #include "support/clock.hpp"
+#include "support/no_fork.hpp"
 #include "support/own_thread.hpp"
 
 namespace cutrace {
@@ -34,18 +35,20 @@ constinit WindowInUse in_use;
 struct WindowPlan {
   uint64_t token, duration_ns, max_size;
   std::string folder, cupti;
+  bool forced;
   Recorder* hooked;
 };
 
-// Turning GRAPH_TRACE on once a graph exists crashes CUPTI, and paging takes 2 s to turn off.
+// Graphs that are timed whole cannot be undone, and paging takes 2 s to turn off.
 CuptiStart start_window(Recorder& window, const WindowPlan& plan) {
   const std::lock_guard lock(in_use.starting);
   if (in_use.forbidden)
     return {nullptr, "the program is exiting, or has begun to use CUPTI itself"};
   if (std::string problem = other_tool(); !problem.empty()) return {nullptr, problem};
-  CuptiStart start = start_cupti(window, plan.hooked != nullptr ? *plan.hooked : window,
+  const NoFork no_fork;
+  CuptiStart start = start_cupti(window, plan.hooked,
                                  plan.cupti.empty() ? environment().settings.cupti : plan.cupti,
-                                 {GraphTracing::nodes, false});
+                                 {GraphTracing::nodes, false, plan.forced});
   in_use.session = start.session;
   if (start.session != nullptr) watch_exit();
   return start;
@@ -53,7 +56,6 @@ CuptiStart start_window(Recorder& window, const WindowPlan& plan) {
 
 void record_window(Recorder& window, const WindowPlan& plan) {
   Control& control = window.header().control;
-  window.writer.set_flag(flag_attached);
   if (launches_block()) window.writer.set_flag(flag_launch_blocking);
   publish(control.state, AttachState::starting);
   publish(control.token, plan.token);
@@ -69,6 +71,7 @@ void record_window(Recorder& window, const WindowPlan& plan) {
     usleep(poll_us);
   const uint64_t end_ns = now_ns();
   close_cupti_window(*session);
+  window.writer.check_file();
   store(window.header().end_ns, end_ns);
   window.writer.set_flag(flag_exited);
   publish(control.state, AttachState::closed);
@@ -80,18 +83,19 @@ void record_window(Recorder& window, const WindowPlan& plan) {
 void run_window(const WindowPlan& plan) {
   try {
     if (plan.hooked == nullptr) trust_cycle_counter_if_stable();
-    RecorderOptions options = recorder_options();
-    options.folder = plan.folder;
-    options.capacity = plan.max_size;
+    RecorderOptions options = recorder_options(plan.folder);
+    if (plan.max_size != 0) options.capacity = plan.max_size;
+    options.attached = true;
     options.window = {};
     in_use.recorder = new Recorder(options);
+    unblock_bus_errors();  // this may be the process's first capture
     record_window(*in_use.recorder, plan);
   } catch (const std::exception&) {
     log(LogLevel::warn, "no memory for an attached window; give it a smaller --max-size");
   }
   const std::lock_guard lock(in_use.starting);
   in_use.session = nullptr;
-  if (Recorder* window = in_use.recorder.exchange(nullptr)) window->writer.disown();
+  if (Recorder* window = in_use.recorder.exchange(nullptr)) window->close();
   in_use.taken = false;
 }
 
@@ -113,12 +117,14 @@ void forbid_windows(Step step) {
 
 }  // namespace
 
-AttachAnswer open_window(uint64_t token, const AttachRequest& request, Recorder* hooked) {
+AttachAnswer open_window(uint64_t token, const AttachRequest& request, bool forced,
+                         Recorder* hooked) {
   const WindowPlan plan{token,
                         std::min(request.duration_ns, longest_window_ns),
                         request.max_size,
                         text_in(request.folder),
                         text_in(request.cupti),
+                        forced,
                         hooked};
   if (!plan.folder.starts_with('/') || access(plan.folder.c_str(), W_OK | X_OK) != 0) {
     return AttachAnswer::bad_folder;
@@ -131,7 +137,7 @@ AttachAnswer open_window(uint64_t token, const AttachRequest& request, Recorder*
 
 void end_window_at_exit() {
   forbid_windows([](CuptiSession& session, Recorder& window) {
-    if (window.header().pid != static_cast<uint32_t>(getpid())) return;
+    if (window.pid != static_cast<uint32_t>(getpid())) return;
     finish_cupti(session);
     if ((load(window.header().flags) & flag_exited) == 0) window.mark_exited();
   });

@@ -10,7 +10,8 @@ namespace cutrace {
 class Recorder;
 
 // `hooked` is the process's own recorder, or null. It returns at once.
-AttachAnswer open_window(uint64_t token, const AttachRequest& request, Recorder* hooked);
+AttachAnswer open_window(uint64_t token, const AttachRequest& request, bool forced,
+                         Recorder* hooked);
 
 // Each does nothing unless a window is open, or CUPTI has yet to let go after one.
 void end_window_at_exit();

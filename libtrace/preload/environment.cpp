@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <memory>
 
 #include "analysis/text.hpp"
 #include "preload/launchers.hpp"
@@ -19,12 +21,28 @@
 namespace cutrace {
 namespace {
 
+constexpr uint64_t default_capture_bytes = uint64_t{256} << 20;
+// Where `ulimit -v` is set, all that the capture reserves is taken from the program.
+constexpr uint64_t limited_capture_bytes = uint64_t{16} << 20;
+
+const char* variable(const char* name) { return std::getenv(name); }
+
+std::string working_folder() {
+  const std::unique_ptr<char, void (*)(void*)> folder(getcwd(nullptr, 0), std::free);
+  // Creating a file in a deleted folder fails, with a warning that names this.
+  return folder ? folder.get() : "/proc/self/cwd";
+}
+
 std::string absolute(const std::string& path) {
   if (path.starts_with('/')) return path;
-  char folder[PATH_MAX];
-  // Creating a file in a deleted folder fails, with a warning that names this.
-  const std::string base = getcwd(folder, sizeof folder) != nullptr ? folder : "/proc/self/cwd";
-  return path.empty() || path == "." ? base : base + '/' + path;
+  return path.empty() ? environment().start_folder : environment().start_folder + '/' + path;
+}
+
+uint64_t capture_bytes() {
+  if (environment().settings.max_size != 0) return environment().settings.max_size;
+  rlimit limit{};
+  const bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  return is_limited ? limited_capture_bytes : default_capture_bytes;
 }
 
 std::string command_line() {
@@ -48,27 +66,33 @@ const Environment& environment() {
   const Environment* known = cached.load(std::memory_order_acquire);
   if (known != nullptr) return *known;
   remember_standard_error();
-  Settings settings = read_settings([](const char* name) { return std::getenv(name); });
+  Settings settings = read_settings(variable);
   set_log_level(settings.log_level);
-  std::string folder = absolute(settings.output);
-  const auto* fresh =
-      new Environment{std::move(settings), absolute(""), std::move(folder), locale_is_utf8()};
+  const auto* fresh = new Environment{std::move(settings), working_folder(), locale_is_utf8()};
   if (cached.compare_exchange_strong(known, fresh)) return *fresh;
   delete fresh;
   return *known;
 }
 
-RecorderOptions recorder_options() {
+// Expanded this late because a worker may set its rank just before it starts CUDA.
+std::string capture_folder() {
+  const OutputFolder folder = expand_output(environment().settings.output, variable);
+  std::string path = absolute(folder.path);
+  if (path.ends_with("/.")) path.resize(std::max<size_t>(path.size() - 2, 1));
+  for (const std::string& name : folder.unset) {
+    log(LogLevel::warn, "CUTRACE_OUTPUT names the variable " + printable(name) +
+                            ", which is not set; using " + printable(path));
+  }
+  return path;
+}
+
+RecorderOptions recorder_options(const std::string& folder) {
   char host[HOST_NAME_MAX + 1] = {};
   gethostname(host, HOST_NAME_MAX);
   // The mode becomes `full` once CUPTI has started.
-  RecorderOptions options{environment().folder,
-                          program_invocation_short_name,
-                          command_line(),
-                          host,
-                          environment().settings.max_size,
-                          Mode::light,
-                          environment().settings.window};
+  RecorderOptions options{
+      folder,      program_invocation_short_name, command_line(), host, capture_bytes(),
+      Mode::light, environment().settings.window};
   describe_job(options);
   return options;
 }
@@ -77,11 +101,16 @@ bool is_preloaded() {
   return find_symbol(find_loaded_library(nullptr), "cutrace_attach") != nullptr;
 }
 
-void attract_nvtx() {
+void pass_settings_on() {
   // The C library's own: bash exports a setenv that is not ready before its main has begun.
-  const auto set = reinterpret_cast<decltype(&setenv)>(find_symbol(RTLD_NEXT, "setenv"));
-  const std::string path = own_module().path;
-  if (set != nullptr && !path.empty()) set("NVTX_INJECTION64_PATH", absolute(path).c_str(), 0);
+  const auto set = reinterpret_cast<decltype(&setenv)>(libc_dlsym()(RTLD_NEXT, "setenv"));
+  const Settings& settings = environment().settings;
+  const std::string library = own_module().path;
+  if (settings.nvtx && !library.empty()) {
+    set("NVTX_INJECTION64_PATH", absolute(library).c_str(), 0);
+  }
+  const std::string output = anchor_output(settings.output, environment().start_folder, variable);
+  if (output != settings.output) set("CUTRACE_OUTPUT", output.c_str(), 1);
 }
 
 bool launches_block() {

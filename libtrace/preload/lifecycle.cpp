@@ -2,7 +2,6 @@
 //
 // A program can call CUDA before this library's constructor and after its destructor, so all state
 // here is constant-initialised and never destroyed.
-#include <cxxabi.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -20,7 +19,10 @@
 #include "record/call_flow.hpp"
 #include "record/process.hpp"
 #include "support/clock.hpp"
+#include "support/dynamic_linker.hpp"
 #include "support/log.hpp"
+#include "support/no_fork.hpp"
+#include "support/own_stack.hpp"
 #include "support/tracer_scope.hpp"
 
 namespace cutrace {
@@ -40,6 +42,7 @@ struct Lifecycle {
   std::atomic<bool> driver_started{false};
   std::atomic<bool> has_context{false};
   std::atomic<bool> exiting{false};
+  std::atomic<bool> answering{false};
 };
 
 constinit Lifecycle state;
@@ -58,13 +61,7 @@ void shielded(Step&& step) noexcept {
 // Null in a child that was made without fork's handlers, and so shares its parent's file.
 Recorder* own_recorder() {
   Recorder* process = state.recorder.load();
-  return process != nullptr && process->header().pid == static_cast<uint32_t>(getpid()) ? process
-                                                                                        : nullptr;
-}
-
-void go_light(Recorder& process, const std::string& reason) {
-  process.fall_back_to_light(reason);
-  log(LogLevel::warn, "tracing in light mode: " + reason);
+  return process != nullptr && process->pid == static_cast<uint32_t>(getpid()) ? process : nullptr;
 }
 
 std::string claim_reason(const char* function) {
@@ -84,7 +81,12 @@ void on_exit_begun() {
 
 void count_kernels(Recorder& process, std::string problem) {
   const Settings& settings = environment().settings;
-  if (problem.empty()) problem = start_counters(process, settings.cupti, settings.counters);
+  if (problem.empty()) {
+    on_own_stack([&] {
+      const NoFork no_fork;
+      problem = start_counters(process, settings.cupti, settings.counters);
+    });
+  }
   state.cupti_decided = true;
   process.fall_back_to_light(problem);
   if (!problem.empty()) log(LogLevel::warn, "no counters: " + problem);
@@ -105,8 +107,12 @@ void start_full_mode() {
                    state.claimed_by != nullptr ? claim_reason(state.claimed_by) : other_tool()};
   const Settings& settings = environment().settings;
   if (settings.counters.on) return count_kernels(*process, start.problem);
-  if (start.problem.empty())
-    start = start_cupti(*process, *process, settings.cupti, settings.activity);
+  if (start.problem.empty()) {
+    on_own_stack([&] {
+      const NoFork no_fork;
+      start = start_cupti(*process, process, settings.cupti, settings.activity);
+    });
+  }
   state.session = start.session;
   state.cupti_decided = true;
   if (start.session == nullptr) return go_light(*process, start.problem);
@@ -117,6 +123,9 @@ void start_full_mode() {
 // Only this thread lives on, and any lock may have been held by one that does not. The child drops
 // all that it inherited, and makes a capture of its own if it calls CUDA.
 void after_fork_in_child() {
+  NoFork::after_fork_in_child();
+  forget_bus_errors_in_child();
+  unloads_under_way = 0;
   const bool had_cupti = state.cupti_decided;
   if (Recorder* parents = state.recorder.load()) {
     parents->stop_collecting();
@@ -135,7 +144,8 @@ void after_fork_in_child() {
 
 void watch_forks() {
   static constinit std::atomic<bool> watching{false};
-  if (!watching.exchange(true)) pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  if (watching.exchange(true)) return;
+  pthread_atfork(NoFork::before_fork, NoFork::after_fork_in_parent, after_fork_in_child);
 }
 
 Recorder* create_recorder() {
@@ -146,7 +156,8 @@ Recorder* create_recorder() {
   for (const std::string& complaint : settings.complaints) log(LogLevel::warn, complaint);
   trust_cycle_counter_if_stable();
   try {
-    auto* process = new Recorder(recorder_options());
+    Recorder* process = nullptr;
+    on_own_stack([&] { process = new Recorder(recorder_options(capture_folder())); });
     if (settings.mode == Mode::full) {
       process->fall_back_to_light(state.inherited_problem != nullptr
                                       ? state.inherited_problem
@@ -161,22 +172,26 @@ Recorder* create_recorder() {
   return state.recorder;
 }
 
-AttachAnswer attach(uint64_t token, const AttachRequest& request) {
+AttachAnswer attach(uint64_t token, const AttachRequest& request, bool forced) {
   Recorder* hooked = own_recorder();
   if (state.claimed_by != nullptr || state.inherited_problem != nullptr ||
       environment().settings.counters.on) {
     return AttachAnswer::cupti_taken;
   }
   const bool starts_full = environment().settings.mode == Mode::full && !state.cupti_decided;
-  if (state.session != nullptr || (hooked != nullptr && starts_full)) return AttachAnswer::busy;
-  return open_window(token, request, hooked);
+  CuptiSession* session = state.session;
+  const bool has_cupti = session != nullptr && cupti_hold(*session) == CuptiHold::whole;
+  if (has_cupti || (hooked != nullptr && starts_full)) return AttachAnswer::busy;
+  return open_window(token, request, forced, hooked);
 }
 
-void at_very_end(void*) {
+void at_very_end(int status, void*) {
   settle_this_thread();
-  shielded([] {
+  shielded([&] {
     Recorder* process = own_recorder();
     if (process == nullptr) return;
+    process->writer.check_file();
+    process->set_exit_status(status);
     process->mark_exited();
     print_exit_summary(*process);
   });
@@ -184,15 +199,16 @@ void at_very_end(void*) {
 
 [[gnu::constructor]] void on_load() {
   shielded([] {
-    if (tracing_enabled() && environment().settings.nvtx && is_preloaded()) attract_nvtx();
     watch_forks();
+    if (tracing_enabled() && is_preloaded()) pass_settings_on();
   });
 }
 
 // The destructors of the program's libraries run after this one, and may call CUDA. A handler that
 // is registered now, for no library, runs after all of them.
 [[gnu::destructor]] void on_unload() {
-  if (abi::__cxa_atexit(at_very_end, nullptr, nullptr) != 0) at_very_end(nullptr);
+  const NoFork no_fork;
+  if (on_exit(at_very_end, nullptr) != 0) at_very_end(0, nullptr);
 }
 
 }  // namespace
@@ -218,7 +234,10 @@ void driver_started() {
   start_full_mode();
 }
 
-void watch_exit() { std::atexit(on_exit_begun); }
+void watch_exit() {
+  const NoFork no_fork;
+  std::atexit(on_exit_begun);
+}
 
 void context_created() {
   if (!state.has_context.exchange(true)) watch_exit();
@@ -230,20 +249,36 @@ std::string_view window_range() { return environment().settings.window.range; }
 
 bool process_is_exiting() { return state.exiting; }
 
+// No exit handler has run, so the capture is left cut short, and there is no summary.
+void process_leaves_at_once(int status) noexcept {
+  Recorder* process = own_recorder();
+  if (process == nullptr) return;
+  const bool may_hold_locks = inside_tracer;
+  shielded([&] {
+    CuptiSession* session = state.session.load();
+    if (session != nullptr && !may_hold_locks) finish_cupti(*session, true);
+    if (process->writer.is_own_file()) process->set_exit_status(status);
+  });
+}
+
 void answer_attach_request(Recorder& process) {
-  static constinit std::atomic<bool> answering{false};
-  if (own_recorder() != &process || answering.exchange(true)) return;
+  if (own_recorder() != &process || state.answering.exchange(true)) return;
   const NoCancellation no_cancellation;
   Control& control = process.header().control;
   const uint64_t token = load(control.request);
   const auto* request = process.writer.bytes().data() + attach_request_offset;
   AttachAnswer answer = AttachAnswer::no_thread;
   if (token != load(control.answered)) {
-    shielded([&] { answer = attach(token, *reinterpret_cast<const AttachRequest*>(request)); });
+    shielded([&] {
+      on_own_stack([&] {
+        answer = attach(token, *reinterpret_cast<const AttachRequest*>(request),
+                        load(control.forced) != 0);
+      });
+    });
     store(control.answer, answer);
     publish(control.answered, token);
   }
-  answering = false;
+  state.answering = false;
 }
 
 void program_claims_cupti(const char* function) {
@@ -251,8 +286,8 @@ void program_claims_cupti(const char* function) {
   if (state.claimed_by == nullptr) state.claimed_by = function;
   hand_over_window();
   stop_counters();
-  if (CuptiSession* session = state.session.exchange(nullptr)) {
-    hand_over_cupti(*session);
+  CuptiSession* session = state.session.exchange(nullptr);
+  if (session != nullptr && hand_over_cupti(*session)) {
     go_light(*state.recorder, claim_reason(function));
   }
 }
@@ -271,14 +306,14 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
 // What a debugger calls, for `cutrace attach`, once it has loaded this library into a process.
 extern "C" [[gnu::visibility("default")]] int cutrace_attach(uint64_t token, uint64_t duration_ns,
                                                              uint64_t max_size, const char* folder,
-                                                             const char* cupti) {
+                                                             const char* cupti, int forced) {
   AttachAnswer answer = AttachAnswer::no_thread;
   shielded([&] {
     const auto request =
         std::make_unique<AttachRequest>(AttachRequest{duration_ns, max_size, {}, {}});
     std::string_view(folder).copy(request->folder, sizeof request->folder - 1);
     std::string_view(cupti).copy(request->cupti, sizeof request->cupti - 1);
-    answer = attach(token, *request);
+    answer = attach(token, *request, forced != 0);
   });
   return static_cast<int>(answer);
 }

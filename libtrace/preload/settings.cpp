@@ -118,7 +118,7 @@ std::optional<LogLevel> parse_log_level(std::string_view text) {
                                  {"off", off}});
 }
 
-Settings read_settings(const std::function<const char*(const char*)>& variable) {
+Settings read_settings(const Variables& variable) {
   Settings settings;
   const auto value_of = [&](const char* name) {
     const char* value = variable(name);
@@ -136,10 +136,10 @@ Settings read_settings(const std::function<const char*(const char*)>& variable) 
     }
   };
   read("CUTRACE_MODE", settings.mode, parse_mode, expected_mode, "full");
-  read("CUTRACE_MAX_SIZE", settings.max_size, parse_size, expected_size, "256M");
+  read("CUTRACE_MAX_SIZE", settings.max_size, parse_size, expected_size, "the default");
   read("CUTRACE_SUMMARY", settings.summary, parse_switch, expected_switch, "1");
   read("CUTRACE_LOG", settings.log_level, parse_log_level, expected_log_level, "warn");
-  read("CUTRACE_GRAPHS", settings.activity.graphs, parse_graphs, expected_graphs, "whole");
+  read("CUTRACE_GRAPHS", settings.activity.graphs, parse_graphs, expected_graphs, "nodes");
   read("CUTRACE_PAGING", settings.activity.paging, parse_switch, expected_switch, "1");
   read("CUTRACE_NVTX", settings.nvtx, parse_switch, expected_switch, "1");
   read("CUTRACE_PROFILER_API", settings.window.profiler_api, parse_switch, expected_switch, "0");

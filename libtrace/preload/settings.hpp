@@ -1,7 +1,6 @@
 // The CUTRACE_* variables. The command uses the same parsers for its flags.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +8,7 @@
 
 #include "capture/layout.hpp"
 #include "cupti/activity_settings.hpp"
+#include "preload/output_folder.hpp"
 #include "record/capture_window.hpp"
 #include "support/log.hpp"
 
@@ -16,8 +16,8 @@ namespace cutrace {
 
 struct Settings {
   Mode mode = Mode::full;
-  std::string output;  // as given; empty for the working folder
-  uint64_t max_size = uint64_t{256} << 20;
+  std::string output;     // as given; empty for the working folder
+  uint64_t max_size = 0;  // for the default
   bool summary = true;
   LogLevel log_level = LogLevel::warn;
   std::string cupti;
@@ -49,7 +49,6 @@ inline constexpr const char* expected_switch = "0 or 1";
 inline constexpr const char* expected_log_level =
     "trace, debug, info, warn, error, critical or off";
 
-// `variable` is getenv, or a stand-in for it.
-Settings read_settings(const std::function<const char*(const char*)>& variable);
+Settings read_settings(const Variables& variable);
 
 }  // namespace cutrace

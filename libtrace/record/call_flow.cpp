@@ -54,6 +54,7 @@ template <typename Step>
 void guarded(Step&& step) noexcept {
   const TracerScope scope;
   try {
+    if (flow.thread != nullptr) flow.thread->process().writer.check_file();
     step();
   } catch (const std::exception&) {
     if (flow.thread != nullptr) add_shared(flow.thread->process().losses().calls, 1);
@@ -86,16 +87,22 @@ void settle_orphan(bool in_place = false) {
 // A call from a later thread-exit destructor takes a recorder again, and this runs again.
 void release_thread(void*) {
   if (ThreadRecorder* in_window = std::exchange(window_flow, {}).thread) {
-    guarded([&] { in_window->process().release_thread(*in_window); });
+    guarded([&] {
+      if (const Recorder::Use use{in_window->process()}) {
+        in_window->process().release_thread(*in_window);
+      }
+    });
   }
-  if (flow.thread == nullptr) return;
+  ThreadRecorder* thread = flow.thread;
+  if (thread == nullptr) return;
   settle_this_thread();
-  guarded([] { flow.thread->process().release_thread(*flow.thread); });
+  guarded([&] { thread->process().release_thread(*thread); });
   flow = {};
 }
 
 [[gnu::cold, gnu::noinline]] bool acquire_recorder(Recorder* process) {
   if (process == nullptr) return false;
+  process->writer.check_file();
   flow.thread = &process->acquire_thread(static_cast<uint32_t>(syscall(SYS_gettid)));
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
   static constinit pthread_key_t key = 0;
@@ -274,9 +281,9 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
 
 bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept {
   // With none open, CUPTI was started inside this call, or the call was part of start-up.
-  if (call.type == nullptr || flow.callbacks == 0) return false;
+  if (call.type == nullptr || flow.callbacks == 0 || flow.thread == nullptr) return false;
+  ThreadRecorder& thread = *flow.thread;
   guarded([&] {
-    ThreadRecorder& thread = *flow.thread;
     const bool applies_effect = flow.callback_effect_depth == flow.callbacks;
     const bool outermost = --flow.callbacks + flow.hooks == 0;
     const bool is_startup = call.spelling != nullptr && call.type->category == Category::startup;
@@ -303,6 +310,8 @@ WindowFlow::WindowFlow(Recorder& window) noexcept {
   });
 }
 
+bool is_inside_hook() { return flow.hooks > 0; }
+
 WindowFlow::~WindowFlow() { std::swap(flow, window_flow); }
 
 bool WindowFlow::is_ready() const { return flow.thread != nullptr; }
@@ -313,8 +322,9 @@ void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
     if (process_has_recorder() && has_recorder())
       flow.thread->count_range(style, name, start_ns, end_ns);
     ThreadRecorder* in_window = window_flow.thread;
-    if (in_window != nullptr && in_window->process().collecting() &&
-        start_ns >= in_window->process().header().start_ns) {
+    if (in_window == nullptr || !in_window->process().collecting()) return;
+    const Recorder::Use use(in_window->process());
+    if (use && start_ns >= in_window->process().header().start_ns) {
       in_window->count_range(style, name, start_ns, end_ns);
     }
   });

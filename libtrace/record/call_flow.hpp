@@ -37,6 +37,7 @@ struct CallbackCall {
   const CallType* type = nullptr;      // null for a getter that is not recorded
   const Spelling* spelling = nullptr;  // for a driver call whose arguments can be read
   StartupRole role = StartupRole::none;
+  bool uses_graph = false;  // a driver call that makes, changes or launches an executable one
 };
 
 // Returns false while the thread is still inside the runtime's start-up.
@@ -47,6 +48,7 @@ bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexc
 
 // While one lives, this thread's sightings go to an attached window's recorder. Only CUPTI's do, so
 // the hooks' own account goes on undisturbed, and the window looks the same with or without hooks.
+// Hold a Recorder::Use for as long.
 class WindowFlow {
  public:
   explicit WindowFlow(Recorder& window) noexcept;
@@ -57,6 +59,9 @@ class WindowFlow {
   // False if there was no memory for this thread.
   bool is_ready() const;
 };
+
+// Whether the gate could have held this thread before its present call. Ask outside a WindowFlow.
+bool is_inside_hook();
 
 // Ranges that end before the first CUDA call are not recorded. Call it in a TracerScope.
 void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,

@@ -39,11 +39,25 @@ CallSites::CallSites(Recorder& process)
     });
   }
   out_of_room_ = site == nullptr;
-  if (out_of_room_) {
-    add_shared(process_.losses().table_entries, 1);
-  } else {
+  if (!out_of_room_) {
     sites_.insert(key_of(call, cause, stack, range), site);
+    return site;
   }
+  add_shared(process_.losses().table_entries, 1);
+  return cause != Cause::none ? placeless_site(*call.type, cause) : nullptr;
+}
+
+// Findings are sums over causes, so a call that has one is counted even where its line cannot be.
+SiteBlock* CallSites::placeless_site(const CallType& type, Cause cause) {
+  const auto key = key_of({.type = &type}, cause, 0, 0);
+  SiteBlock* site = sites_.find(key);
+  if (site != nullptr || process_.placeless_sites_made++ >= max_placeless_sites) return site;
+  const bool waited = cause == Cause::behind_launches || cause == Cause::readback;
+  site = writer_.append<SiteBlock>(waited ? Need::waits : Need::essential, [&](SiteBlock& fresh) {
+    fresh.call = type.id;
+    fresh.cause = cause;
+  });
+  if (site != nullptr) sites_.insert(key, site);
   return site;
 }
 

@@ -13,7 +13,7 @@ class CallSites {
  public:
   explicit CallSites(Recorder& process);
 
-  void attach() { walker_.attach(); }
+  void attach(bool is_main_thread) { walker_.attach(is_main_thread); }
 
   // Whether a call that is no launch gets a site.
   static bool wants(Category category, Cause cause, uint64_t duration_ns) {
@@ -46,6 +46,7 @@ class CallSites {
  private:
   SiteBlock* count(const CurrentCall& call, Cause cause, Ref stack, uint64_t duration_ns);
   SiteBlock* new_site(const CurrentCall& call, Cause cause, Ref stack, Ref range);
+  SiteBlock* placeless_site(const CallType& type, Cause cause);
   Ref name_of(const RangeName& name);
 
   Recorder& process_;

@@ -23,19 +23,30 @@ std::string_view plain_name(std::string_view symbol) {
   return symbol.substr(0, symbol.find('_'));
 }
 
+const CallRow* row_behind(std::string_view runtime_name) {
+  for (const CallRow& row : call_rows) {
+    if (row.type.runtime_name == runtime_name) return &row;
+  }
+  for (const CallAlias& alias : call_aliases) {
+    if (alias.name == runtime_name) return alias.row;
+  }
+  return nullptr;
+}
+
 CallType describe_unlisted_call(std::string_view name, CallId id) {
   CallType type{.name = name, .runtime_name = {}, .id = id, .api = api_of(name)};
-  if (name.starts_with("cudaMemcpy") || name.starts_with("cuMemcpy"))
+  if (type.api == Api::runtime) type.runtime_name = name;
+  // The names are for calls of a CUDA that is newer than the table.
+  if (const CallRow* row = row_behind(name)) {
+    type.category = row->type.category;
+    type.scope = row->type.scope;
+  } else if (name.find("Memcpy") != name.npos && name.find("Graph") == name.npos) {
     type.category = Category::copy;
-  if (name.starts_with("cudaLibraryLoad") || name.starts_with("cuLink"))
+  } else if (name.ends_with("Synchronize")) {
+    type.category = Category::sync;
+    type.scope = WaitScope::sync_event;
+  } else if (name.starts_with("cudaLibraryLoad") || name.starts_with("cuLink")) {
     type.category = Category::load;
-  if (type.api == Api::driver) return type;
-  type.runtime_name = name;
-  for (const CallRow& row : call_rows) {
-    if (row.type.runtime_name != name) continue;
-    type.category = row.type.category;
-    type.scope = row.type.scope;
-    break;
   }
   return type;
 }

@@ -162,6 +162,17 @@ inline constexpr CallRow call_rows[] = {
 
 constexpr const CallRow& row_of(Row row) { return call_rows[static_cast<size_t>(row)]; }
 
+struct CallAlias {
+  std::string_view name;
+  const CallRow* row;
+};
+
+inline constexpr CallAlias call_aliases[] = {
+#define CALL(...)
+#define ALIAS(name, row) {#name, &row_of(Row::of_##row)},
+#include "record/calls.def"
+};
+
 // One exported symbol of a call.
 struct Spelling {
   std::string_view symbol;  // a literal, so it ends in a NUL
@@ -171,6 +182,8 @@ struct Spelling {
 
 const Spelling* find_spelling(std::string_view symbol);
 const CallRow* find_row(std::string_view name);
+// The row that stands for a runtime call, or that it takes after. May be null.
+const CallRow* row_behind(std::string_view runtime_name);
 
 // "cudaLaunchKernel" for "__cudaLaunchKernel_ptsz_v13000".
 std::string_view plain_name(std::string_view symbol);

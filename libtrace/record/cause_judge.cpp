@@ -74,8 +74,8 @@ Cause CauseJudge::other(const CurrentCall& call, uint64_t duration_ns) {
     }
   }
   if (!copy.is_async) {
-    const bool with_host = copy.to != 0 || copy.from != 0;
-    return with_host ? after_draining(call, duration_ns, own_cost_of_copy(call)) : Cause::none;
+    const bool waited = call.stream_handle != 0;
+    return waited ? after_draining(call, duration_ns, own_cost_of_copy(call)) : Cause::none;
   }
   if (duration_ns < min_blocked_copy_ns || call.bytes <= max_scalar_bytes ||
       (place(copy.to) == Place::pageable) == (place(copy.from) == Place::pageable)) {
@@ -84,18 +84,17 @@ Cause CauseJudge::other(const CurrentCall& call, uint64_t duration_ns) {
   return Cause::pageable;
 }
 
-// Under stream capture, a question that the driver thinks unsafe would spoil the capture.
 void CauseJudge::look_at_pool(uint64_t pool) {
   pool_ = pool;
   bytes_before_ = UINT64_MAX;
-  if (looks_left_ == 0 || pool != grown_pool_ || process_.open_stream_captures > 0) return;
+  if (looks_left_ == 0 || pool != grown_pool_ || process_.open_stream_captures.any()) return;
   --looks_left_;
   bytes_before_ = pool_reserved_bytes(pool).value_or(UINT64_MAX);
 }
 
 [[gnu::noinline]] Cause CauseJudge::pool_allocation(uint64_t duration_ns) {
   constexpr uint32_t looks = 64;
-  if (duration_ns < slow_call_ns || process_.open_stream_captures > 0) return Cause::none;
+  if (duration_ns < slow_call_ns || process_.open_stream_captures.any()) return Cause::none;
   const uint64_t earlier_bytes =
       std::exchange(grown_bytes_, pool_reserved_bytes(pool_).value_or(0));
   grown_pool_ = pool_;

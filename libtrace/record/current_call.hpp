@@ -19,7 +19,7 @@ struct CurrentCall {
   uint64_t startup_ns = 0;
   uint64_t bytes = 0;
   uint64_t address = 0;        // allocated or freed
-  uint64_t stream_handle = 0;  // one for each stream, whichever way the call spelled it
+  uint64_t stream_handle = 0;  // launched on or waited for, whichever way the call spelled it
   uint32_t correlation = 0, context = 0, stream = 0;
   Ref subject = 0;  // as in SiteBlock
   Ref stack = 0;    // if it has been taken already

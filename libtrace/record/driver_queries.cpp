@@ -10,30 +10,6 @@
 namespace cutrace {
 namespace {
 
-// A function of whichever driver the program has loaded, looked up by its exported name.
-template <typename... Args>
-class DriverFunction {
- public:
-  explicit constexpr DriverFunction(const char* symbol) : symbol_(symbol) {}
-
-  // Whether the driver has the function and it succeeded.
-  bool operator()(Args... args) {
-    if (!resolved_.load(std::memory_order_acquire)) {
-      void* driver = find_loaded_library("libcuda.so.1");
-      if (driver == nullptr) return false;
-      function_ = find_symbol(driver, symbol_);
-      resolved_ = true;
-    }
-    auto* function = reinterpret_cast<CUresult (*)(Args...)>(function_.load());
-    return function != nullptr && function(args...) == CUDA_SUCCESS;
-  }
-
- private:
-  const char* symbol_;
-  std::atomic<void*> function_{nullptr};
-  std::atomic<bool> resolved_{false};
-};
-
 // Handles travel as integers, which is how the hooks hold them.
 using Handle = uint64_t;
 
@@ -42,29 +18,62 @@ struct SmResource {
   uint32_t type, internal[23], count, later[103];
 };
 
-constinit DriverFunction<int*> get_version("cuDriverGetVersion");
-constinit DriverFunction<Handle*> get_context("cuCtxGetCurrent");
-constinit DriverFunction<int*> get_device("cuCtxGetDevice");
-constinit DriverFunction<int, unsigned*, int*> get_primary_state("cuDevicePrimaryCtxGetState");
-constinit DriverFunction<Handle, CUstreamCaptureStatus*> get_capturing("cuStreamIsCapturing");
-constinit DriverFunction<Handle, Handle*> get_green_context("cuStreamGetGreenCtx");
-constinit DriverFunction<Handle, SmResource*, int> get_resource("cuGreenCtxGetDevResource");
-constinit DriverFunction<const char**, Handle> get_function_name("cuFuncGetName");
-constinit DriverFunction<const char**, Handle> get_kernel_name("cuKernelGetName");
-constinit DriverFunction<Handle, Handle*, size_t*> get_nodes("cuGraphGetNodes");
-constinit DriverFunction<Handle, CUgraphNodeType*> get_node_type("cuGraphNodeGetType");
-constinit DriverFunction<Handle, Handle*> get_child("cuGraphChildGraphNodeGetGraph");
-constinit DriverFunction<Handle, CUDA_KERNEL_NODE_PARAMS_v2*> get_kernel_node(
-    "cuGraphKernelNodeGetParams_v2");
-constinit DriverFunction<Handle, CUDA_KERNEL_NODE_PARAMS_v2*> get_kernel_node_v1(
-    "cuGraphKernelNodeGetParams");
-constinit DriverFunction<char*, int, int> get_device_name("cuDeviceGetName");
-constinit DriverFunction<int*, CUdevice_attribute, int> get_attribute("cuDeviceGetAttribute");
-constinit DriverFunction<unsigned, CUpointer_attribute*, void**, Handle> get_pointer_attributes(
-    "cuPointerGetAttributes");
-constinit DriverFunction<Handle*, int> get_pool("cuDeviceGetMemPool");
-constinit DriverFunction<Handle, CUmemPool_attribute, uint64_t*> get_pool_attribute(
-    "cuMemPoolGetAttribute");
+// clang-format off
+#define DRIVER_FUNCTIONS(X) \
+  X(get_version, "cuDriverGetVersion", int*) \
+  X(get_context, "cuCtxGetCurrent", Handle*) \
+  X(get_device, "cuCtxGetDevice", int*) \
+  X(get_primary_state, "cuDevicePrimaryCtxGetState", int, unsigned*, int*) \
+  X(get_capturing, "cuStreamIsCapturing", Handle, CUstreamCaptureStatus*) \
+  X(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", CUstreamCaptureMode*) \
+  X(get_green_context, "cuStreamGetGreenCtx", Handle, Handle*) \
+  X(get_resource, "cuGreenCtxGetDevResource", Handle, SmResource*, int) \
+  X(get_function_name, "cuFuncGetName", const char**, Handle) \
+  X(get_kernel_name, "cuKernelGetName", const char**, Handle) \
+  X(get_nodes, "cuGraphGetNodes", Handle, Handle*, size_t*) \
+  X(get_node_type, "cuGraphNodeGetType", Handle, CUgraphNodeType*) \
+  X(get_child, "cuGraphChildGraphNodeGetGraph", Handle, Handle*) \
+  X(get_kernel_node, "cuGraphKernelNodeGetParams_v2", Handle, CUDA_KERNEL_NODE_PARAMS_v2*) \
+  X(get_kernel_node_v1, "cuGraphKernelNodeGetParams", Handle, CUDA_KERNEL_NODE_PARAMS_v2*) \
+  X(get_device_name, "cuDeviceGetName", char*, int, int) \
+  X(get_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, int) \
+  X(get_pointer_attributes, "cuPointerGetAttributes", unsigned, CUpointer_attribute*, void**, Handle) \
+  X(get_pool, "cuDeviceGetMemPool", Handle*, int) \
+  X(get_pool_attribute, "cuMemPoolGetAttribute", Handle, CUmemPool_attribute, uint64_t*)
+// clang-format on
+
+bool find_driver_functions();
+
+// A function of whichever driver the program has loaded.
+template <typename... Args>
+struct DriverFunction {
+  // Whether the driver has the function and it succeeded.
+  bool operator()(Args... args) const {
+    if (!find_driver_functions()) return false;
+    auto* function = reinterpret_cast<CUresult (*)(Args...)>(address.load());
+    return function != nullptr && function(args...) == CUDA_SUCCESS;
+  }
+
+  std::atomic<void*> address{nullptr};
+};
+
+#define DECLARE(name, symbol, ...) constinit DriverFunction<__VA_ARGS__> name;
+DRIVER_FUNCTIONS(DECLARE)
+#undef DECLARE
+
+// All at once, as CUDA starts. Later, a destructor that holds the dynamic linker's lock may be
+// waiting for the thread that needs one.
+bool find_driver_functions() {
+  static constinit std::atomic<bool> found{false};
+  if (found.load(std::memory_order_acquire)) return true;
+  void* driver = find_loaded_library("libcuda.so.1");
+  if (driver == nullptr) return false;
+#define FIND(name, symbol, ...) (name).address = find_symbol(driver, symbol);
+  DRIVER_FUNCTIONS(FIND)
+#undef FIND
+  found = true;
+  return true;
+}
 
 int attribute(int device, CUdevice_attribute which) {
   int value = 0;
@@ -120,13 +129,24 @@ Place place_of(uint64_t address) {
   return type == 0 ? Place::pageable : type == CU_MEMORYTYPE_HOST ? Place::pinned : Place::device;
 }
 
+bool is_device_only(uint64_t address) {
+  CUpointer_attribute which[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  unsigned type = 0, is_managed = 0;
+  void* answers[] = {&type, &is_managed};
+  return get_pointer_attributes(2, which, answers, address) && type == CU_MEMORYTYPE_DEVICE &&
+         is_managed == 0;
+}
+
+// In any mode but the relaxed one, a question that the driver thinks unsafe spoils a stream
+// capture.
 std::optional<uint64_t> pool_reserved_bytes(uint64_t pool) {
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  const bool is_relaxed = exchange_capture_mode(&mode);
   uint64_t bytes = 0;
-  if ((pool == 0 && !get_pool(&pool, current_device())) ||
-      !get_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes)) {
-    return std::nullopt;
-  }
-  return bytes;
+  const bool is_known = (pool != 0 || get_pool(&pool, current_device())) &&
+                        get_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+  if (is_relaxed) exchange_capture_mode(&mode);
+  return is_known ? std::optional(bytes) : std::nullopt;
 }
 
 std::string kernel_symbol(uint64_t function) {

@@ -30,6 +30,8 @@ uint32_t green_multiprocessors(uint64_t stream);
 // Managed memory counts as the device's, and so does an address that the driver cannot place.
 enum class Place { device, pinned, pageable };
 Place place_of(uint64_t address);
+// Neither managed nor the host's.
+bool is_device_only(uint64_t address);
 
 // What a pool holds, in use or not. Pool 0 is the current device's.
 std::optional<uint64_t> pool_reserved_bytes(uint64_t pool);

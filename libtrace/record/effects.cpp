@@ -12,10 +12,13 @@ namespace {
 // By number, so that this builds with the headers of toolkits that lack the names.
 MemoryKind memory_kind(int allocation_type, const CUmemLocation& location) {
   constexpr int managed_type = 2;
-  constexpr int device_location = 1;
+  // The host, and its NUMA nodes. The rest are a device, or parts of one such as a locality domain.
+  constexpr int first_host_location = 2, last_host_location = 4;
   if (allocation_type == managed_type) return MemoryKind::managed;
-  return static_cast<int>(location.type) == device_location ? MemoryKind::device
-                                                            : MemoryKind::pinned;
+  int place = 0;
+  std::memcpy(&place, &location.type, sizeof place);
+  return place >= first_host_location && place <= last_host_location ? MemoryKind::pinned
+                                                                     : MemoryKind::device;
 }
 
 MemoryKind described_kind(const Arguments& arguments) {
@@ -45,7 +48,7 @@ uint64_t stream_handle(const ThreadRecorder& thread, const Invocation& invocatio
 }
 
 bool went_into_capture(const Recorder& process, const Invocation& invocation) {
-  if (process.open_stream_captures.load(std::memory_order_relaxed) == 0) return false;
+  if (!process.may_be_capturing()) return false;
   const Arguments& arguments = invocation.arguments;
   return (arguments.has(Param::stream) || arguments.has(Param::config)) &&
          stream_is_capturing(stream_of(arguments), invocation.per_thread);
@@ -94,8 +97,19 @@ void copied(ThreadRecorder& thread, const Invocation& invocation, uint64_t to, u
             uint64_t bytes, bool unified) {
   thread.call.captured = went_into_capture(thread.process(), invocation);
   thread.call.bytes = bytes;
-  thread.call.copy = {to, from, true, invocation.arguments.has(Param::stream), unified};
+  const bool is_async = invocation.arguments.has(Param::stream);
+  thread.call.copy = {to, from, true, is_async, unified};
+  // Even a blocking copy returns at once unless the host can see one of its ends.
+  const auto host_sees = [&](uint64_t address) {
+    return address != 0 && !(unified && is_device_only(address));
+  };
+  if (!is_async && (host_sees(to) || host_sees(from))) {
+    thread.call.stream_handle = stream_handle(thread, invocation);
+  }
 }
+
+static_assert(offsetof(CUDA_MEMCPY3D_PEER, dstHost) == offsetof(CUDA_MEMCPY3D, dstHost) &&
+              offsetof(CUDA_MEMCPY3D_PEER, Depth) == offsetof(CUDA_MEMCPY3D, Depth));
 
 template <typename Shape>
 void copied_shape(ThreadRecorder& thread, const Invocation& invocation) {
@@ -138,8 +152,7 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
     case Effect::describe_graph:
       return describe_graph(thread, arguments);
     case Effect::begin_capture:
-      ++process.open_stream_captures;
-      return;
+      return process.open_stream_captures.begin();
     case Effect::unload_code:
       return process.works.code_unloaded();
 
@@ -223,6 +236,11 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
 
 }  // namespace
 
+bool ended_capture(int result) {
+  return result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+         result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+}
+
 // A handle or address is let go of here, before the driver can hand it to another thread.
 void before_call(ThreadRecorder& thread, Invocation& invocation) {
   Recorder& process = thread.process();
@@ -256,9 +274,8 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
     launched(thread, invocation, WorkKind::kernel, Param::function);
   } else if (effect == Effect::name_stream) {
     thread.call.stream_handle = stream_handle(thread, invocation);
-  } else if (effect == Effect::end_capture &&
-             (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)) {
-    --process.open_stream_captures;
+  } else if (effect == Effect::end_capture && ended_capture(result)) {
+    process.open_stream_captures.end();
   } else if (result == CUDA_SUCCESS) {
     after_success(thread, invocation);
   } else if (effect == Effect::release) {

@@ -20,6 +20,9 @@ constexpr bool acts_before_call(Effect effect) {
          effect == Effect::allocate_pooled || effect == Effect::forget_graph;
 }
 
+// Whether a cuStreamEndCapture that gave this result has ended its capture.
+bool ended_capture(int result);
+
 void before_call(ThreadRecorder& thread, Invocation& invocation);
 void after_call(ThreadRecorder& thread, const Invocation& invocation, int result);
 

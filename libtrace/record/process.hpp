@@ -30,6 +30,9 @@ std::string_view window_range();
 // Whether exit() has begun to tear the runtime down.
 bool process_is_exiting();
 
+// From _exit(), which may be in a signal handler or a child of vfork.
+void process_leaves_at_once(int status) noexcept;
+
 // Begins the window that `cutrace attach` has asked for in this capture, or says why not.
 void answer_attach_request(Recorder& process);
 

@@ -26,18 +26,20 @@ std::string name_part(std::string_view text) {
 }  // namespace
 
 Recorder::Recorder(const RecorderOptions& options)
-    : writer(options.folder,
-             name_part(options.program) + '.' + name_part(options.host) + '.' +
-                 std::to_string(getpid()),
+    : pid(static_cast<uint32_t>(getpid())),
+      writer(options.folder,
+             name_part(options.program) + '.' + name_part(options.host) + '.' + std::to_string(pid),
              options.capacity),
       ring(writer),
       ledger(writer),
       works(writer),
       shapes(writer, works),
       stacks(writer),
-      window(writer, options.window) {
+      window(writer, options.window),
+      attached_(options.attached) {
   FileHeader& file = header();
-  file.pid = static_cast<uint32_t>(getpid());
+  file.pid = pid;
+  if (attached_) writer.set_flag(flag_attached);
   file.parent_pid = static_cast<uint32_t>(getppid());
   file.mode = options.mode;
   file.job = options.job;
@@ -181,6 +183,17 @@ void Recorder::fall_back_to_light(std::string_view reason) {
 void Recorder::mark_exited() {
   store(header().end_ns, now_ns());
   writer.set_flag(flag_exited);
+}
+
+void Recorder::set_exit_status(int status) const {
+  store(header().exit_status, 1 + static_cast<uint32_t>(status & 0xff));
+  store(header().end_ns, now_ns());
+}
+
+void Recorder::close() {
+  closed_ = true;
+  for (int tries = 0; tries < 5000 && users_ > 0; ++tries) CallGate::pause();
+  users_ > 0 ? writer.disown() : writer.close();
 }
 
 }  // namespace cutrace

@@ -14,6 +14,7 @@
 #include "record/call_gate.hpp"
 #include "record/launch_shapes.hpp"
 #include "record/ledger.hpp"
+#include "record/stream_captures.hpp"
 #include "record/thread_recorder.hpp"
 #include "record/work_names.hpp"
 
@@ -27,6 +28,7 @@ struct RecorderOptions {
   WindowSettings window{};
   JobPlace job{};
   std::string job_id{};
+  bool attached = false;  // a window of `cutrace attach`
 };
 
 // What the threads of one traced process share.
@@ -66,8 +68,31 @@ class Recorder {
   void leave_to_hooks(const CallType& type) { left_to_hooks_ |= uint64_t{1} << type.id; }
 
   void mark_exited();
+  void set_exit_status(int status) const;
 
-  bool is_attached_window() const { return (load(header().flags) & flag_attached) != 0; }
+  // A window may have begun inside a stream capture.
+  bool may_be_capturing() const { return open_stream_captures.any() || attached_; }
+
+  // The program's threads outlive a window's capture, and touch it only while they hold one.
+  class Use {
+   public:
+    explicit Use(Recorder& process) : process_(process) {
+      ++process.users_;
+      is_open_ = !process.closed_;
+    }
+    ~Use() { --process_.users_; }
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    explicit operator bool() const { return is_open_; }
+
+   private:
+    Recorder& process_;
+    bool is_open_;
+  };
+  // Gives back a window's file and addresses.
+  void close();
+
+  bool is_attached_window() const { return attached_; }
   bool has_request() const {
     return load(header().control.request) != load(header().control.answered);
   }
@@ -75,6 +100,7 @@ class Recorder {
   FileHeader& header() const { return writer.header(); }
   Losses& losses() const { return writer.header().losses; }
 
+  const uint32_t pid;
   CaptureWriter writer;
   EventRing ring;
   Ledger ledger;
@@ -83,15 +109,17 @@ class Recorder {
   StackTable stacks;
   CaptureWindow window;
   CallGate gate;
-  std::atomic<size_t> sites_made{0};
+  std::atomic<size_t> sites_made{0}, placeless_sites_made{0};
   std::atomic<uint32_t> live_cells_made{0};
-  std::atomic<int> open_stream_captures{0};  // may err high, which only costs a query
+  StreamCaptures open_stream_captures;
   std::mutex shared_stats_mutex;
 
  private:
   CallStatsBlock* append_stats(const CallType& type, Need need);
 
-  std::atomic<bool> collecting_{false};
+  const bool attached_;
+  std::atomic<bool> collecting_{false}, closed_{false};
+  std::atomic<int> users_{0};
   std::atomic<uint64_t> left_to_hooks_{0};
   std::mutex mutex_;
   std::vector<std::unique_ptr<ThreadRecorder>> threads_;

@@ -35,7 +35,7 @@ ThreadRecorder::ThreadRecorder(Recorder& process)
 void ThreadRecorder::attach(uint32_t tid) {
   store(block_->tid, tid);
   events_.set_thread(tid);
-  sites.attach();
+  sites.attach(tid == process_.pid);
 }
 
 void ThreadRecorder::ask_for_stats(const CallType& type) {

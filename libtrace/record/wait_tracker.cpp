@@ -48,7 +48,8 @@ Block* WaitTracker::block_for(std::map<Key, Block*>& blocks, Key key, Need need,
 }
 
 void WaitTracker::take_call(const CallEvent& call) {
-  if (call.correlation == 0) return;  // CUPTI did not see it
+  if (call.correlation == 0) return;          // CUPTI did not see it
+  if (call.end_ns() < call.start_ns) return;  // someone has overwritten the file
   if (can_have_waited(call) || call.duration_ns >= min_stalled_ns) pending_.push_back(call);
   const bool is_graph = call.submits != 0 && call.subject != 0 &&
                         process_.writer.at<WorkBlock>(call.subject).kind == WorkKind::graph;
@@ -76,7 +77,7 @@ void WaitTracker::take_record(GpuEvent record) {
     lower_to(work.min_ns, duration_ns);
     raise_to(work.max_ns, duration_ns);
     add(work.bytes, record.bytes);
-    add(work.count, 1);
+    add(work.count, record.kind == WorkKind::copy ? std::max(record.detail, 1U) : 1);
   }
   if (record.kind == WorkKind::kernel && record.detail != 0) process_.shapes.count(record);
   events_.write(record);
@@ -105,15 +106,20 @@ uint64_t WaitTracker::take_finished_graphs(uint64_t complete_until_ns) {
   return std::min(complete_until_ns, first_open_ns);
 }
 
+// With no room to name the work, the wait goes to the work that has no name.
 void WaitTracker::add_culprit(CallId call, const Blame& blame) {
-  if (!culprits_.contains({call, blame.work}) &&
-      !process_.writer.afford_names(mention_cost(process_.works.name_of(blame.work)))) {
-    return add_shared(process_.losses().table_entries, 1);
+  const auto block_of = [&](Ref work, Need need) {
+    return block_for(culprits_, {call, work}, need, [&](auto& fresh) {
+      fresh.call = call;
+      fresh.work = work;
+    });
+  };
+  CulpritBlock* block = nullptr;
+  if (culprits_.contains({call, blame.work}) ||
+      process_.writer.afford_names(mention_cost(process_.works.name_of(blame.work)))) {
+    block = block_of(blame.work, Need::detail);
   }
-  CulpritBlock* block = block_for(culprits_, {call, blame.work}, Need::detail, [&](auto& fresh) {
-    fresh.call = call;
-    fresh.work = blame.work;
-  });
+  if (block == nullptr) block = block_of(process_.works.unnamed(blame.work), Need::waits);
   if (block == nullptr) return;
   add(block->time_ns, blame.time_ns);
   add(block->calls, 1);
@@ -157,8 +163,8 @@ void WaitTracker::settle(const CallEvent& call) {
   }
 
   CallWaitsBlock* block =
-      block_for(waits_, call.call, Need::essential, [&](auto& fresh) { fresh.call = call.call; });
-  if (block == nullptr) return;
+      block_for(waits_, call.call, Need::waits, [&](auto& fresh) { fresh.call = call.call; });
+  if (block == nullptr) return add_shared(process_.losses().unattributed, 1);
   add(block->wait_ns, wait.wait_ns);
   add_stalls(block->stalls, stalls);
   if (const auto slot = keep_if_slow(block->slowest, {call.start_ns, call.duration_ns, wait.wait_ns,
@@ -193,6 +199,7 @@ void WaitTracker::prune(uint64_t needed_from_ns, uint64_t complete_until_ns) {
 }
 
 void WaitTracker::advance(const GpuRecords& batch) {
+  process_.writer.check_file();
   // Asked before the ring is read: a call that ends in between is then found in the ring.
   const uint64_t needed_from_ns = std::min(now_ns(), process_.oldest_open_call());
   const uint64_t missed =

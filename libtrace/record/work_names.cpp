@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/text.hpp"
+#include "support/own_stack.hpp"
 
 namespace cutrace {
 namespace {
@@ -20,8 +21,16 @@ Ref WorkNames::named(WorkKind kind, std::string_view symbol) {
 
 Ref WorkNames::named_locked(WorkKind kind, std::string_view symbol) {
   if (const auto found = by_symbol_.find(symbol); found != by_symbol_.end()) return found->second;
-  std::string key(symbol);
-  const Ref ref = append(kind, demangle(key), kind == WorkKind::kernel ? symbol : "", {});
+  // The few labels of copies and graphs keep their rows, however many kernels there are.
+  const bool is_kernel = kind == WorkKind::kernel;
+  if (is_kernel && is_full_) {
+    add_shared(writer_.header().losses.table_entries, 1);
+    return overflow(kind);
+  }
+  std::string key(symbol), name;
+  on_own_stack([&] { name = demangle(key); });
+  const Ref ref = is_kernel ? append(kind, name, symbol, {}) : append_label(kind, name);
+  is_full_ |= ref == 0;
   if (ref == 0) return overflow(kind);
   by_symbol_.emplace(std::move(key), ref);
   return ref;
@@ -49,16 +58,24 @@ Ref WorkNames::append(WorkKind kind, std::string_view name, std::string_view sym
   return block != nullptr ? writer_.ref_of(block) : 0;
 }
 
+Ref WorkNames::append_label(WorkKind kind, std::string_view label) {
+  const Ref name = writer_.intern(label, Need::waits);
+  const auto* block = writer_.append<WorkBlock>(Need::waits, [&](WorkBlock& work) {
+    work = {work.header, kind, name, 0, 0, 0, 0, UINT64_MAX, 0, 0};
+  });
+  return block != nullptr ? writer_.ref_of(block) : 0;
+}
+
 Ref WorkNames::overflow(WorkKind kind) {
   Ref& ref = overflow_[kind];
-  if (ref == 0) {
-    const Ref name = writer_.intern("(others, past the size limit)", Need::essential);
-    const auto* block = writer_.append<WorkBlock>(Need::essential, [&](WorkBlock& work) {
-      work = {work.header, kind, name, 0, 0, 0, 0, UINT64_MAX, 0, 0};
-    });
-    if (block != nullptr) ref = writer_.ref_of(block);
-  }
+  if (ref == 0) ref = append_label(kind, "(others, past the size limit)");
   return ref;
+}
+
+Ref WorkNames::unnamed(Ref work) {
+  const WorkKind kind = std::min(load(writer_.at<WorkBlock>(work).kind), WorkKind::memset);
+  const std::lock_guard lock(mutex_);
+  return overflow(kind);
 }
 
 bool WorkNames::launched_first(Ref work) {
@@ -101,7 +118,7 @@ void WorkNames::describe_graph(uint64_t executable, const std::vector<Ref>& kern
     std::vector<GraphMember> members;
     members.reserve(content.size());
     for (const auto& [kernel, count] : content) members.push_back({kernel, count});
-    ref = append(WorkKind::graph, graph_label(members), "", members);
+    on_own_stack([&] { ref = append(WorkKind::graph, graph_label(members), "", members); });
     if (ref != 0) graphs_by_content_.emplace(std::move(content), ref);
   }
   if (ref == 0) ref = overflow(WorkKind::graph);

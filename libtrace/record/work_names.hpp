@@ -29,6 +29,9 @@ class WorkNames {
   // Whether one has been made or launched.
   bool has_graphs() const { return has_graphs_; }
 
+  // The block that is shared by work of this one's kind that has no room for its name.
+  Ref unnamed(Ref work);
+
   // True once for each piece of work.
   bool launched_first(Ref work);
 
@@ -44,6 +47,7 @@ class WorkNames {
   Ref named_locked(WorkKind kind, std::string_view symbol);
   Ref append(WorkKind kind, std::string_view name, std::string_view symbol,
              const std::vector<GraphMember>& members);
+  Ref append_label(WorkKind kind, std::string_view label);
   Ref overflow(WorkKind kind);
   std::string graph_label(const std::vector<GraphMember>& members) const;
 
@@ -54,6 +58,7 @@ class WorkNames {
   std::unordered_map<uint64_t, Ref> graphs_by_handle_;
   std::map<WorkKind, Ref> overflow_;
   std::unordered_set<Ref> launched_;
+  bool is_full_ = false;
   std::atomic<uint64_t> code_generation_{0}, graph_generation_{0};
   std::atomic<bool> has_graphs_{false};
 };

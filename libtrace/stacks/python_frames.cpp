@@ -6,9 +6,12 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
+#include "stacks/python_lines.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/hash.hpp"
+#include "support/own_stack.hpp"
 #include "support/utf8.hpp"
 
 namespace cutrace {
@@ -16,40 +19,66 @@ namespace {
 
 constexpr size_t max_frames_searched = 128;
 constexpr size_t max_text_characters = 1024;
+constexpr size_t max_line_table_bytes = size_t{1} << 20;
 
 // Byte offsets in CPython's structures. They hold for every release of one minor version.
 struct Layout {
   int minor;
-  int c_frame;         // in the thread's state; -1 where that points at the frame itself
-  int frame;           // in the C frame, or else in the state
-  int previous, code;  // in a frame
-  int file;            // in a code object, with the function's name next
-  int ascii_data, wide_data;
+  struct {
+    int c_frame;  // -1 where the state points at the frame itself
+    int frame;    // in the C frame, or else in the state
+  } thread;
+  struct {
+    int previous, code, instruction;
+  } frame;
+  struct {
+    int file;  // with the function's name next
+    int first_line, line_table, instructions;
+  } code;
+  struct {
+    int ascii, wide;
+  } text;
 };
 
 constexpr Layout layouts[] = {
-    {8, -1, 24, 24, 32, 104, 48, 72},  {9, -1, 24, 24, 32, 104, 48, 72},
-    {10, -1, 24, 24, 32, 104, 48, 72}, {11, 56, 8, 48, 32, 112, 48, 72},
-    {12, 56, 0, 8, 0, 112, 40, 56},    {13, -1, 72, 8, 0, 112, 40, 56},
-    {14, -1, 72, 8, 0, 112, 40, 56},
+    {8, {-1, 24}, {24, 32, 104}, {104, 40, 120, 0}, {48, 72}},
+    {9, {-1, 24}, {24, 32, 104}, {104, 40, 120, 0}, {48, 72}},
+    {10, {-1, 24}, {24, 32, 96}, {104, 40, 120, 0}, {48, 72}},
+    {11, {56, 8}, {48, 32, 56}, {112, 72, 136, 184}, {48, 72}},
+    {12, {56, 0}, {8, 0, 56}, {112, 68, 136, 192}, {40, 56}},
+    {13, {-1, 72}, {8, 0, 56}, {112, 68, 136, 200}, {40, 56}},
+    {14, {-1, 72}, {8, 0, 56}, {112, 68, 136, 208}, {40, 56}},
+    {15, {-1, 72}, {8, 0, 56}, {112, 68, 136, 208}, {40, 56}},
 };
+
+constexpr int object_type = 8, object_length = 16, text_state = 32, bytes_data = 32;
 
 using Address = uintptr_t;
 
-template <typename T = Address>
-T field(Address object, int offset) {
-  T value{};
-  std::memcpy(&value, reinterpret_cast<const char*>(object) + offset, sizeof value);
-  return value;
-}
+// The start of a structure, up to the field at `last`. One that cannot be read is all zeros.
+class Fields {
+ public:
+  Fields(MemoryReader& memory, Address start, int last)
+      : address(start), bytes_(memory.read(start, static_cast<size_t>(last) + sizeof(Address))) {}
 
-// None of these functions takes a lock, allocates or touches a reference count.
+  template <typename T = Address>
+  T at(int offset) const {
+    T value{};
+    if (!bytes_.empty()) std::memcpy(&value, bytes_.data() + offset, sizeof value);
+    return value;
+  }
+
+  Address address;
+
+ private:
+  std::string_view bytes_;
+};
+
+// Neither of these functions takes a lock, allocates or looks into an object.
 struct Interpreter {
   const Layout* layout = nullptr;
   int (*is_initialized)() = nullptr;
   Address (*this_thread)() = nullptr;
-  int (*frame_line)(Address) = nullptr;      // all but 3.11
-  int (*code_line)(Address, int) = nullptr;  // 3.11
   void *code_type = nullptr, *text_type = nullptr;
 
   Interpreter() {
@@ -58,16 +87,17 @@ struct Interpreter {
       return symbol != nullptr;
     };
     const char* (*get_version)() = nullptr;
-    if (!find(get_version, "Py_GetVersion") || std::strncmp(get_version(), "3.", 2) != 0) return;
-    const long minor = std::strtol(get_version() + 2, nullptr, 10);
+    if (!find(get_version, "Py_GetVersion")) return;
+    const char* version = nullptr;
+    on_own_stack([&] { version = get_version(); });
+    if (std::strncmp(version, "3.", 2) != 0) return;
+    const long minor = std::strtol(version + 2, nullptr, 10);
     // Free-threaded builds lay their objects out differently, as did those that trace references.
     void* marker = nullptr;
     if (find(marker, minor >= 13 ? "_Py_MergeZeroLocalRefcount" : "_Py_ForgetReference")) return;
     if (!find(is_initialized, "Py_IsInitialized") ||
         !find(this_thread, "PyGILState_GetThisThreadState") || !find(code_type, "PyCode_Type") ||
-        !find(text_type, "PyUnicode_Type") || !find(code_line, "PyCode_Addr2Line") ||
-        !find(frame_line,
-              minor < 12 ? "PyFrame_GetLineNumber" : "PyUnstable_InterpreterFrame_GetLine")) {
+        !find(text_type, "PyUnicode_Type")) {
       return;
     }
     for (const Layout& known : layouts) {
@@ -75,41 +105,45 @@ struct Interpreter {
     }
   }
 
-  static bool has_type(Address object, void* type) {
-    return object != 0 && field<void*>(object, 8) == type;
-  }
-
-  Address innermost_frame() const {
+  Address innermost_frame(MemoryReader& memory) const {
     Address holder = is_initialized() != 0 ? this_thread() : 0;
-    if (holder != 0 && layout->c_frame >= 0) holder = field(holder, layout->c_frame);
-    return holder != 0 ? field(holder, layout->frame) : 0;
+    const auto [c_frame, frame] = layout->thread;
+    if (c_frame >= 0) holder = Fields(memory, holder, c_frame).at(c_frame);
+    return Fields(memory, holder, frame).at(frame);
   }
 
-  // 0 for the frames that mark an entry into the interpreter. From 3.14 the low bits are a tag.
-  Address code_of(Address frame) const {
-    const Address code = field(frame, layout->code) & ~Address{3};
-    return has_type(code, code_type) ? code : 0;
+  // None for the frames that mark an entry into the interpreter. From 3.14 the low bits are a tag.
+  std::optional<Fields> code_of(MemoryReader& memory, const Fields& frame) const {
+    const Fields code(memory, frame.at(layout->frame.code) & ~Address{3}, layout->code.line_table);
+    return code.at<void*>(object_type) == code_type ? std::optional(code) : std::nullopt;
   }
 
-  PythonText text(Address object) const {
+  PythonText text(MemoryReader& memory, Address address) const {
     constexpr unsigned compact = 1U << 5, ascii = 1U << 6;
-    if (!has_type(object, text_type)) return {};
-    const auto state = field<uint8_t>(object, 32);
+    const Fields object(memory, address, text_state);
+    if (object.at<void*>(object_type) != text_type) return {};
+    const auto state = object.at<uint8_t>(text_state);
     const size_t width = state >> 2 & 7;
     if ((state & compact) == 0 || (width != 1 && width != 2 && width != 4)) return {};
-    const int data = (state & ascii) != 0 ? layout->ascii_data : layout->wide_data;
-    return {{reinterpret_cast<const char*>(object) + data,
-             std::min(field<size_t>(object, 16), max_text_characters) * width},
+    const int data = (state & ascii) != 0 ? layout->text.ascii : layout->text.wide;
+    return {memory.read(address + static_cast<Address>(data),
+                        std::min(object.at<size_t>(object_length), max_text_characters) * width),
             width};
   }
 
-  uint32_t line(Address frame, Address code) const {
-    constexpr int last_instruction = 56, instructions = 184;
-    const int number = layout->minor == 11
-                           ? code_line(code, static_cast<int>(field(frame, last_instruction) -
-                                                              code - instructions))
-                           : frame_line(frame);
-    return static_cast<uint32_t>(std::max(number, 0));
+  uint32_t line(MemoryReader& memory, const Fields& frame, const Fields& code) const {
+    const Fields bytes(memory, code.at(layout->code.line_table), object_length);
+    const std::string_view table =
+        memory.read(bytes.address + bytes_data,
+                    std::min(bytes.at<size_t>(object_length), max_line_table_bytes));
+    const int64_t first = code.at<int32_t>(layout->code.first_line);
+    const int64_t index = frame.at<int32_t>(layout->frame.instruction);
+    const auto offset = static_cast<int32_t>(frame.at(layout->frame.instruction) - code.address -
+                                             static_cast<Address>(layout->code.instructions));
+    const int64_t number = layout->minor < 10    ? line_by_steps(table, first, index)
+                           : layout->minor == 10 ? line_by_stretches(table, first, 2 * index)
+                                                 : line_by_locations(table, first, offset);
+    return static_cast<uint32_t>(std::clamp<int64_t>(number, 0, INT32_MAX));
   }
 };
 
@@ -170,26 +204,32 @@ uint64_t PythonStack::hash() const {
 
 bool process_runs_python() { return interpreter().layout != nullptr; }
 
-PythonStack python_stack() {
+PythonStack python_stack(MemoryReader& memory, bool is_main_thread) {
   const Interpreter& python = interpreter();
   PythonStack stack;
   if (python.layout == nullptr) return stack;
+  const Layout& layout = *python.layout;
+  memory.begin(!is_main_thread);
   Owner best = Owner::framework;
-  Address frame = python.innermost_frame();
-  for (size_t depth = 0; frame != 0 && depth < max_frames_searched && best != Owner::program;
-       ++depth, frame = field(frame, python.layout->previous)) {
-    const Address code = python.code_of(frame);
-    const PythonText file =
-        code != 0 ? python.text(field(code, python.layout->file)) : PythonText{};
+  Address next = python.innermost_frame(memory), last_file = 0;
+  for (size_t depth = 0; next != 0 && depth < max_frames_searched && best != Owner::program;
+       ++depth) {
+    const Fields frame(memory, next, layout.frame.instruction);
+    next = frame.at(layout.frame.previous);
+    const std::optional<Fields> code = python.code_of(memory, frame);
+    if (!code || code->at(layout.code.file) == last_file) continue;
+    last_file = code->at(layout.code.file);
+    const PythonText file = python.text(memory, last_file);
     if (file.bytes.empty() || file.bytes == "<shim>") continue;
     const Owner owner = file.width == 1 ? owner_of(file.bytes) : owner_of(file.utf8());
     if (stack.size > 0 && owner <= best) continue;
     if (best == Owner::framework && owner != best) stack.site = stack.size;
     best = owner;
-    stack.lines[stack.size++] = {file, python.text(field(code, python.layout->file + 8)),
-                                 python.line(frame, code)};
+    stack.lines[stack.size++] = {file, python.text(memory, code->at(layout.code.file + 8)),
+                                 python.line(memory, frame, *code)};
   }
-  return stack;
+  // Frames are freed only once this is false, so if it is still true, they were whole.
+  return python.is_initialized() != 0 ? stack : PythonStack{};
 }
 
 }  // namespace cutrace

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "support/tracer_scope.hpp"
+#include "support/own_stack.hpp"
 
 namespace cutrace {
 namespace {
@@ -23,7 +23,12 @@ Ref StackTable::module(const Module& loaded) {
   const std::lock_guard lock(mutex_);
   if (const auto found = modules_.find(key); found != modules_.end()) return found->second;
 
-  const NoCancellation no_cancellation;
+  Ref ref = 0;
+  on_own_stack([&] { ref = describe(loaded); });
+  return modules_.size() < max_stacks ? modules_[key] = ref : ref;
+}
+
+Ref StackTable::describe(const Module& loaded) {
   const char* name = loaded.path.empty() ? "/proc/self/exe" : loaded.path.c_str();
   char resolved[PATH_MAX];
   struct stat file {};
@@ -47,13 +52,12 @@ Ref StackTable::module(const Module& loaded) {
     });
     if (block != nullptr) ref = writer_.ref_of(block);
   }
-  return modules_.size() < max_stacks ? modules_[key] = ref : ref;
+  return ref;
 }
 
-Ref StackTable::intern(const StackBlock& head, std::span<const NativeFrame> native,
-                       std::span<const PythonFrame> python) {
+Ref StackTable::intern(const StackBlock& head, std::string_view native, std::string_view python) {
   std::string content(bytes_of<StackBlock>({&head, 1}).substr(sizeof(BlockHeader)));
-  content.append(bytes_of(native)).append(bytes_of(python));
+  content.append(native).append(python);
   const std::lock_guard lock(mutex_);
   if (const auto found = stacks_.find(content); found != stacks_.end()) return found->second;
   const auto body = [](StackBlock& block) { return reinterpret_cast<char*>(&block.header + 1); };
@@ -63,7 +67,7 @@ Ref StackTable::intern(const StackBlock& head, std::span<const NativeFrame> nati
           : writer_.append<StackBlock>(
                 Need::optional,
                 [&](StackBlock& fresh) { content.copy(body(fresh), content.size()); },
-                native.size_bytes() + python.size_bytes());
+                native.size() + python.size());
   if (block == nullptr) {
     add_shared(writer_.header().losses.table_entries, 1);
     return 0;
@@ -73,15 +77,17 @@ Ref StackTable::intern(const StackBlock& head, std::span<const NativeFrame> nati
 
 Ref StackTable::stack(std::span<const NativeFrame> frames, bool in_static_runtime) {
   if (frames.empty()) return 0;
-  return intern({{}, static_cast<uint8_t>(frames.size()), 0, 0, in_static_runtime, 0}, frames, {});
+  return intern({{}, static_cast<uint8_t>(frames.size()), 0, 0, in_static_runtime, 0},
+                bytes_of(frames), {});
 }
 
 Ref StackTable::with_python(Ref native, const PythonStack& python) {
   StackBlock head{};
-  const NativeFrame* frames = nullptr;
+  std::string_view frames;
   if (native != 0) {
-    head = writer_.at<StackBlock>(native);
-    frames = reinterpret_cast<const NativeFrame*>(&writer_.at<StackBlock>(native) + 1);
+    const auto& block = writer_.at<StackBlock>(native);
+    head = block;
+    frames = writer_.bytes_after(block, head.native_frames * sizeof(NativeFrame));
   }
   PythonFrame lines[max_python_frames] = {};
   for (size_t i = 0; i < python.size; ++i) {
@@ -91,7 +97,7 @@ Ref StackTable::with_python(Ref native, const PythonStack& python) {
   }
   head.python_frames = static_cast<uint8_t>(python.size);
   head.python_site = static_cast<uint8_t>(python.site);
-  const Ref stack = intern(head, {frames, head.native_frames}, {lines, python.size});
+  const Ref stack = intern(head, frames, bytes_of<PythonFrame>({lines, python.size}));
   return stack != 0 ? stack : native;
 }
 

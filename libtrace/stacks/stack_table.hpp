@@ -23,8 +23,8 @@ class StackTable {
   Ref with_python(Ref native, const PythonStack& python);
 
  private:
-  Ref intern(const StackBlock& head, std::span<const NativeFrame> native,
-             std::span<const PythonFrame> python);
+  Ref describe(const Module& loaded);
+  Ref intern(const StackBlock& head, std::string_view native, std::string_view python);
 
   CaptureWriter& writer_;
   std::mutex mutex_;

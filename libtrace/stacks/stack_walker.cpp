@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "support/tracer_scope.hpp"
+#include "support/no_fork.hpp"
+#include "support/own_stack.hpp"
 
 namespace cutrace {
 namespace {
@@ -86,13 +87,15 @@ void StackWalker::forget_walks() {
 // A fiber's stack has no known end, so it is not walked.
 bool StackWalker::find_bounds(uintptr_t sp) {
   if (high_ == 0) {
-    const NoCancellation no_cancellation;
     void* low = nullptr;
     size_t size = 1;
-    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
-      pthread_attr_getstack(&attributes, &low, &size);
-      pthread_attr_destroy(&attributes);
-    }
+    on_own_stack([&] {
+      const NoFork no_fork;
+      if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &low, &size);
+        pthread_attr_destroy(&attributes);
+      }
+    });
     low_ = reinterpret_cast<uintptr_t>(low);
     high_ = low_ + size;
   }
@@ -155,7 +158,7 @@ StackWalker::Step StackWalker::step_at(uintptr_t address) {
 
 [[gnu::noinline]] Ref StackWalker::with_python(Ref native) {
   if (!process_runs_python()) return native;
-  const PythonStack python = python_stack();
+  const PythonStack python = python_stack(memory_, is_main_thread_);
   if (python.size == 0) return native;
   // By content, since a code object's address can come to mean another.
   const FlatMap<Ref>::Key key{python.hash(), native};

@@ -20,7 +20,8 @@ class StackWalker {
   explicit StackWalker(StackTable& table) : table_(table) {}
 
   // The walker has passed to another thread.
-  void attach() {
+  void attach(bool is_main_thread) {
+    is_main_thread_ = is_main_thread;
     low_ = high_ = 0;
     forget_walks();
   }
@@ -81,6 +82,8 @@ class StackWalker {
   std::deque<Walks> storage_;
   std::vector<Read> reads_;  // of the walk in hand
   FlatMap<Ref> python_stacks_;
+  MemoryReader memory_;
+  bool is_main_thread_ = false;
 };
 
 }  // namespace cutrace

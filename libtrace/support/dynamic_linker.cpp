@@ -8,6 +8,9 @@
 #include <charconv>
 #include <span>
 
+#include "support/no_fork.hpp"
+#include "support/own_stack.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -47,6 +50,7 @@ Module find_module(Matches matches) {
     const char* path = "";
     Module module{};
   } search{matches};
+  const NoFork no_fork;
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* data) {
         uintptr_t begin = UINTPTR_MAX;
@@ -70,6 +74,12 @@ Module find_module(Matches matches) {
   return search.module;
 }
 
+// dlerror() translates its message, under the locale's lock.
+void clear_error() {
+  const NoFork no_fork;
+  dlerror();
+}
+
 }  // namespace
 
 // A sanitizer's runtime calls dlsym before it can serve any function that it intercepts, the guard
@@ -91,15 +101,30 @@ DlsymFunction libc_dlsym() {
 }
 
 void* find_symbol(void* handle, const char* name) {
-  void* symbol = libc_dlsym()(handle, name);
-  if (symbol == nullptr) dlerror();
+  void* symbol = nullptr;
+  on_own_stack([&] {
+    symbol = libc_dlsym()(handle, name);
+    if (symbol == nullptr) clear_error();
+  });
   return symbol;
 }
 
 void* find_loaded_library(const char* path) {
-  void* handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-  if (handle == nullptr) dlerror();
+  void* handle = nullptr;
+  on_own_stack([&] {
+    const NoFork no_fork;
+    handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle == nullptr) clear_error();
+  });
   return handle;
+}
+
+void release_library(void* handle) {
+  on_own_stack([&] {
+    const NoFork no_fork;
+    static constinit NextFunction<int(void*)> close("dlclose");
+    close(handle);
+  });
 }
 
 Module module_at(const void* address) {

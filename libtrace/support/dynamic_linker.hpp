@@ -2,6 +2,8 @@
 // constructor already holds, so never call them while holding a lock of the tracer's.
 #pragma once
 
+#include <dlfcn.h>
+
 #include <atomic>
 #include <cstdint>
 #include <string>
@@ -17,8 +19,35 @@ DlsymFunction libc_dlsym();
 // Like dlsym, but leaves no message behind for the program's next dlerror().
 void* find_symbol(void* handle, const char* name);
 
-// A handle on a library that is loaded already, or null. It keeps the library loaded.
+// A handle on a library that is loaded already, or null. It keeps the library loaded until it is
+// released.
 void* find_loaded_library(const char* path);
+void release_library(void* handle);
+
+// The function that an export of this library stands in front of.
+template <typename Function>
+class NextFunction {
+ public:
+  explicit constexpr NextFunction(const char* name) : name_(name) {}
+
+  Function* get() {
+    void* function = function_.load(std::memory_order_relaxed);
+    if (function == nullptr) {
+      function = libc_dlsym()(RTLD_NEXT, name_);
+      function_.store(function, std::memory_order_relaxed);
+    }
+    return reinterpret_cast<Function*>(function);
+  }
+
+  template <typename... Args>
+  auto operator()(Args... args) {
+    return get()(args...);
+  }
+
+ private:
+  const char* name_;
+  std::atomic<void*> function_{nullptr};
+};
 
 struct Module {
   std::string path;  // empty for the program itself
@@ -37,6 +66,8 @@ struct Module {
 
 // Changes whenever a module may have been unloaded.
 inline constinit std::atomic<uint64_t> module_unloads{0};
+// While this is not 0, a module's addresses can pass to another with no change to that count.
+inline constinit std::atomic<int> unloads_under_way{0};
 
 // The module that holds an address. Its range is empty if none does.
 Module module_at(const void* address);

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <memory>
 
+#include "support/own_stack.hpp"
 #include "support/tracer_scope.hpp"
 
 namespace cutrace {
@@ -20,7 +21,8 @@ int start_own_thread(Work work) {
   pthread_sigmask(SIG_SETMASK, &all, &previous);
   pthread_t thread{};
   const auto run = [](void* argument) -> void* {
-    inside_tracer = true;
+    const TracerScope scope;
+    has_roomy_stack = true;
     pthread_setname_np(pthread_self(), "cutrace");
     (*std::unique_ptr<Work>(static_cast<Work*>(argument)))();
     return nullptr;

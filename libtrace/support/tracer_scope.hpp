@@ -4,17 +4,28 @@
 
 #include <cerrno>
 
+#include "support/bus_errors.hpp"
+
 namespace cutrace {
 
 // True while this thread runs the tracer's own code. The CUDA calls that it makes then, itself or
 // through CUPTI or a replaced malloc, pass through unrecorded.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local bool inside_tracer = false;
 
-// Brackets the tracer's code on a program's thread, and keeps errno as the program left it.
+// Brackets the tracer's code, and keeps errno as the program left it. A capture may be touched only
+// inside one.
 class TracerScope {
  public:
-  TracerScope() : saved_errno_(errno), was_inside_(inside_tracer) { inside_tracer = true; }
+  TracerScope() : saved_errno_(errno), was_inside_(inside_tracer) {
+    inside_tracer = true;
+    if (!takes_bus_errors && !was_inside_) [[unlikely]] {
+      unblocked_ = unblock_bus_errors();
+    }
+  }
   ~TracerScope() {
+    if (unblocked_) [[unlikely]] {
+      block_bus_errors();
+    }
     inside_tracer = was_inside_;
     errno = saved_errno_;
   }
@@ -24,6 +35,7 @@ class TracerScope {
  private:
   int saved_errno_;
   bool was_inside_;
+  bool unblocked_ = false;
 };
 
 // Held around system calls: a thread cancelled inside one would leave the tracer's locks taken.

@@ -3,6 +3,7 @@
 #include <cupti.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <deque>
 #include <mutex>
@@ -29,10 +30,14 @@ constexpr Callback driver_callbacks[] = {
 #include "driver_callbacks.inc"
 };
 
+constexpr auto state_domain = static_cast<CUpti_CallbackDomain>(6);
+
 // Every record takes the same room, so the next one is easy to find.
 union Record {
   CUpti_ActivityKernel9 kernel;
-  CUpti_ActivityMemcpy5 copy;
+  struct : CUpti_ActivityMemcpy5 {
+    uint64_t count;  // from CUDA 12.8
+  } copy;
   CUpti_ActivityMemset4 memset;
   CUpti_ActivityGraphTrace graph;
 };
@@ -57,12 +62,16 @@ struct State {
   std::deque<Buffer> buffers;
   size_t records = 0, dropped = 0;
   bool graph_is_traced = false, graph_is_spoiled = false;
+  std::atomic<bool> tells_of_errors{false}, has_failed{false};
+  std::deque<std::array<char, 32>> leaked;
+  size_t pool_limit = 250;
 
   const uint64_t loaded_at = now();
   const long long drop_every = setting("DOUBLE_DROP_EVERY");
   const long long spoil_every = setting("DOUBLE_SPOIL_EVERY");
   const long long late_record_ms = setting("DOUBLE_LATE_RECORD_MS");
   const long long late_sync_ms = setting("DOUBLE_LATE_SYNC_MS");
+  const long long fail_at_flush = setting("DOUBLE_FAIL_AT_FLUSH");
   const long long clock_step_ms = setting("DOUBLE_CLOCK_STEP_MS");
 
   State() {
@@ -112,6 +121,7 @@ Record encode(const GpuWork& work) {
     fill(record.copy);
     record.copy.copyKind = static_cast<uint8_t>(work.copy_kind);
     record.copy.bytes = work.bytes;
+    record.copy.count = work.copies;
     const bool to_host = work.copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
     (to_host ? record.copy.srcKind : record.copy.dstKind) = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
   } else if (work.kind == GpuWork::memset) {
@@ -123,12 +133,13 @@ Record encode(const GpuWork& work) {
   return record;
 }
 
-thread_local bool in_exit_callback = false;
+thread_local bool in_exit_callback = false, thread_leaks = false;
 
 void on_call(const ApiCall& call, bool entering) {
   State& all = state();
   const CUpti_CallbackFunc subscriber = all.subscriber;
   const auto id = all.ids.find(call.name);
+  thread_leaks |= std::string_view(call.name).starts_with("cuGraphInstantiate");
   if (subscriber == nullptr || id == all.ids.end() ||
       !all.enabled[call.is_runtime ? 1 : 0][id->second])
     return;
@@ -156,6 +167,8 @@ void on_work(const GpuWork& work) {
   const std::lock_guard lock(all.mutex);
   if (all.request == nullptr) return;
   const bool is_on = all.kinds[kind_of(work)];
+  if (work.kind == GpuWork::graph) all.graph_is_spoiled = thread_leaks = true;
+  if (thread_leaks && work.kind == GpuWork::kernel && work.graph_id == 0) all.leaked.emplace_back();
   if (work.graph_id != 0) {
     all.graph_is_traced |= is_on;
     all.graph_is_spoiled |= all.graph_is_traced && !is_on;
@@ -175,6 +188,16 @@ void on_work(const GpuWork& work) {
   buffer.work.push_back(work);
   if (all.spoil_every != 0 && number % all.spoil_every == 0) buffer.work.back().start = 0;
   buffer.open = (buffer.work.size() + 1) * sizeof(Record) <= buffer.size;
+}
+
+// As the real one does after a fatal error. Any further call would start it again.
+void end_itself() {
+  State& all = state();
+  const CUptiResult error = CUPTI_ERROR_OUT_OF_MEMORY;
+  if (all.tells_of_errors) all.subscriber.load()(all.subscriber_data, state_domain, 1, &error);
+  double_tools()->on_call = nullptr;
+  double_tools()->on_work = nullptr;
+  all.has_failed = true;
 }
 
 // Has the program's one context pass for a green one.
@@ -208,6 +231,8 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
   *name = result == CUPTI_ERROR_HARDWARE_BUSY             ? "CUPTI_ERROR_HARDWARE_BUSY"
+          : result == CUPTI_ERROR_OUT_OF_MEMORY           ? "CUPTI_ERROR_OUT_OF_MEMORY"
+          : result == CUPTI_ERROR_NOT_INITIALIZED         ? "CUPTI_ERROR_NOT_INITIALIZED"
           : result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"
           : result == CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED
               ? "CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED"
@@ -246,7 +271,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
 }
 
 // The real one is safe only in an exit callback, takes 3 ms, and forgets all that it was asked for.
-// If a traced graph is launched once records are off, even meanwhile, the GPU faults afterwards.
+// If a graph was timed whole, or a traced one is launched once records are off, even meanwhile, the
+// GPU faults afterwards.
 CUptiResult cuptiFinalize() {
   cuptiUnsubscribe(nullptr);
   std::unique_lock lock(state().mutex);
@@ -267,6 +293,10 @@ CUptiResult cuptiFinalize() {
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (domain == state_domain) {
+    state().tells_of_errors = setting("DOUBLE_CUPTI_VERSION", 130001) > 20;
+    return state().tells_of_errors ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+  }
   state().enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API ? 1 : 0][id] = enable != 0;
   return CUPTI_SUCCESS;
 }
@@ -299,6 +329,16 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute, size_t*, void* value) {
+  *static_cast<size_t*>(value) = state().pool_limit;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void* value) {
+  state().pool_limit = *static_cast<size_t*>(value);
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig*,
                                                        uint32_t) {
   return CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED;
@@ -312,6 +352,11 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+  if (state().has_failed) std::abort();
+  if (static std::atomic<long long> flushes{0}; ++flushes == state().fail_at_flush) {
+    end_itself();
+    return state().tells_of_errors ? CUPTI_SUCCESS : CUPTI_ERROR_NOT_INITIALIZED;
+  }
   usleep(static_cast<useconds_t>(setting("DOUBLE_FLUSH_MS") * 1000));
   announce_green_context(setting("DOUBLE_GREEN_SMS"));
   std::vector<Buffer> ready;

@@ -1,11 +1,18 @@
 // The driver's double: allocations and copies. Its addresses point at nothing.
 #include <cerrno>
+#include <numeric>
 
 #include "tests/doubles/driver.hpp"
 
 using namespace doubles;
 
 namespace {
+
+#if CUDA_VERSION >= 13000
+using BatchAttributes = CUmemcpyAttributes;
+#else
+using BatchAttributes = int;
+#endif
 
 std::atomic<uint64_t> last_handle{0x7000};
 
@@ -178,13 +185,46 @@ CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream
                 [&] { return copy_async(stream, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, to, bytes); });
 }
 
-CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute*, void** answers,
+// It waits only if the host can see one of the ends.
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  return traced("cuMemcpy", cuMemcpy_params{to, from, bytes}, [&] {
+    const uint64_t end = copy(nullptr, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD, bytes);
+    if (!gpu().holds(to, {Memory::device}) || !gpu().holds(from, {Memory::device})) wait_until(end);
+    return 0;
+  });
+}
+
+// All of a batch is one record.
+CUresult cuMemcpyBatchAsync_v2(CUdeviceptr*, CUdeviceptr*, size_t* sizes, size_t count,
+                               BatchAttributes*, size_t*, size_t, CUstream stream) {
+  return traced("cuMemcpyBatchAsync_v2", [&] {
+    submit(gpu().stream(stream, false),
+           {.kind = GpuWork::copy,
+            .copy_kind = CUPTI_ACTIVITY_MEMCPY_KIND_DTOD,
+            .bytes = std::accumulate(sizes, sizes + count, size_t{0}),
+            .copies = count},
+           1000);
+    return 0;
+  });
+}
+
+CUresult cuArray3DCreate_v2(CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR*) {
+  return traced("cuArray3DCreate_v2", [&] { return allocate(array, 1, Memory::device); });
+}
+
+CUresult cuArrayDestroy(CUarray array) {
+  return traced("cuArrayDestroy",
+                [&] { return release(reinterpret_cast<uint64_t>(array), {Memory::device}); });
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute*, void** answers,
                                 CUdeviceptr address) {
   const bool on_device = gpu().holds(address, {Memory::device, Memory::managed, Memory::pooled});
   const bool pinned = is_pinned(reinterpret_cast<void*>(address));
   *static_cast<int*>(answers[0]) = on_device ? CU_MEMORYTYPE_DEVICE
                                    : pinned  ? CU_MEMORYTYPE_HOST
                                              : 0;
+  if (count > 1) *static_cast<int*>(answers[1]) = gpu().holds(address, {Memory::managed}) ? 1 : 0;
   return CUDA_SUCCESS;
 }
 

@@ -198,9 +198,29 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* prope
   return SERVE("cudaMemPoolCreate_v11020", DRIVER(cuMemPoolCreate, pool, properties));
 }
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  return SERVE("cudaMemcpy_v3020", kind == cudaMemcpyHostToDevice
-                                       ? DRIVER(cuMemcpyHtoD, to, from, bytes)
-                                       : DRIVER(cuMemcpyDtoH, to, from, bytes));
+  return SERVE("cudaMemcpy_v3020",
+               kind == cudaMemcpyHostToDevice   ? DRIVER(cuMemcpyHtoD, to, from, bytes)
+               : kind == cudaMemcpyDeviceToHost ? DRIVER(cuMemcpyDtoH, to, from, bytes)
+                                                : DRIVER(cuMemcpy, to, from, bytes));
+}
+#if CUDART_VERSION >= 13000
+cudaError_t cudaMemcpyBatchAsync(void* const* to, const void* const* from, const size_t* sizes,
+                                 size_t count, cudaMemcpyAttributes* attributes, size_t* indices,
+                                 size_t kinds, cudaStream_t stream) {
+  return SERVE("cudaMemcpyBatchAsync_v13000", DRIVER(cuMemcpyBatchAsync, to, from, sizes, count,
+                                                     attributes, indices, kinds, stream));
+}
+ALSO_AS(_ptsz, cudaMemcpyBatchAsync)
+#endif
+cudaError_t cudaMallocArray(cudaArray_t* array, const cudaChannelFormatDesc*, size_t, size_t,
+                            unsigned) {
+  return SERVE("cudaMallocArray_v3020", DRIVER(cuArray3DCreate, array, nullptr));
+}
+cudaError_t cudaFreeArray(cudaArray_t array) {
+  return SERVE("cudaFreeArray_v3020", DRIVER(cuArrayDestroy, array));
+}
+cudaError_t cudaThreadSynchronize() {
+  return SERVE("cudaThreadSynchronize_v3020", DRIVER(cuCtxSynchronize));
 }
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {

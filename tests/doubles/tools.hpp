@@ -36,6 +36,7 @@ struct GpuWork {
   uint32_t graph_id = 0;  // for a node of a graph
   uint64_t bytes = 0, start = 0, end = 0;
   uint32_t correlation = 0, context = 0, stream = 0;
+  uint64_t copies = 1;
   int blocks = 1, threads = 1, shared_bytes = 0;
 };
 

@@ -82,3 +82,14 @@ SCENARIO(virtual_memory) {
   for (const auto handle : handles) OK(cuMemRelease(handle));
   OK(cuMemUnmap(base, bytes));
 }
+
+// LOCATION: one allocation at a location of that type, which these headers may not know.
+SCENARIO(create_at) {
+  OK(cuInit(0));
+  new_context();
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = static_cast<CUmemLocationType>(std::stoi(arguments.at(0)));
+  CUmemGenericAllocationHandle handle = 0;
+  OK(cuMemCreate(&handle, 2 * mebibyte, &properties, 0));
+}

@@ -50,3 +50,32 @@ SCENARIO(start_beside_constructor) {
   EXPECT(1, dlopen(arguments.at(0).c_str(), RTLD_NOW) != nullptr);
   starter.join();
 }
+
+// PLUGIN...: loads, uses and unloads each in turn, three times over. Prints the calls that its
+// runtime served, and whether a runtime is still loaded afterwards.
+SCENARIO(unload_plugins) {
+  for (int round = 0; round < 3; ++round) {
+    for (const std::string& path : arguments) {
+      void* plugin = dlopen(path.c_str(), RTLD_NOW);
+      EXPECT(1, plugin != nullptr);
+      reinterpret_cast<void (*)(int)>(dlsym(plugin, "plugin_work"))(1);
+      std::printf("served %d\n",
+                  reinterpret_cast<int (*)()>(dlsym(plugin, "double_calls_served"))());
+      OK(dlclose(plugin));
+      for (const char* runtime : {"libcudart.so.12", "libcudart.so.13"}) {
+        if (dlopen(runtime, RTLD_NOW | RTLD_NOLOAD) != nullptr) std::printf("%s stays\n", runtime);
+      }
+    }
+  }
+}
+
+// PLUGIN: unloads it while its worker launches, so that its destructor waits for that thread.
+SCENARIO(unload_beside_worker) {
+  alarm(60);
+  void* plugin = dlopen(arguments.at(0).c_str(), RTLD_NOW);
+  EXPECT(1, plugin != nullptr);
+  // The runtime's double needs the dynamic linker for its own first sync.
+  OK(reinterpret_cast<int (*)(void*)>(dlsym(plugin, "cudaStreamSynchronize"))(nullptr));
+  reinterpret_cast<void (*)()>(dlsym(plugin, "plugin_start_worker"))();
+  OK(dlclose(plugin));
+}

@@ -97,6 +97,30 @@ SCENARIO(busy_service) {
   for (std::thread& thread : threads) thread.join();
 }
 
+// Launches all the time. From 'b' to 'e', half of its launches go into a stream capture of the
+// strictest kind. It answers each of those, and replays the graph once on 'g'.
+SCENARIO(capturing_service) {
+  warm_up();
+  cudaStream_t plain = new_stream(), captured = new_stream();
+  bool is_capturing = false;
+  cudaGraph_t graph = nullptr;
+  say("ready");
+  for (int request = 0; (request = next_request()) != EOF;) {
+    if (request == 'b') OK(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    if (request == 'e') OK(cudaStreamEndCapture(captured, &graph));
+    if (request == 'b' || request == 'e') is_capturing = request == 'b';
+    if (request == 'g') {
+      cudaGraphExec_t executable = nullptr;
+      OK(cudaGraphInstantiate(&executable, graph, 0));
+      OK(cudaGraphLaunch(executable, captured));
+      OK(cudaStreamSynchronize(captured));
+    }
+    if (request != 0) say("done");
+    launch(Kernel::spin, 0, plain);
+    if (is_capturing) launch(Kernel::other, 0, captured);
+  }
+}
+
 // A free behind a kernel of 3 s on one stream, after more work and a sync on another.
 SCENARIO(stuck_in_free) {
   warm_up();

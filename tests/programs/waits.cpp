@@ -1,4 +1,5 @@
 // Scenarios in which a call waits for the GPU, and controls in which it only seems to.
+#include <csignal>
 #include <thread>
 
 #include "tests/programs/scenario.hpp"
@@ -142,3 +143,48 @@ SCENARIO(sync_beside_longer_kernel) {
   OK(cudaStreamSynchronize(stream));
   OK(cudaDeviceSynchronize());
 }
+
+// device|managed: a blocking copy from such memory to the device's, behind a kernel of 1.5 s. Then
+// it is killed, or with a second argument, frees something.
+SCENARIO(copy_on_device) {
+  warm_up();
+  void* to = device_memory(4096);
+  void* from = arguments.at(0) == "managed" ? managed_memory(4096) : device_memory(4096);
+  launch(Kernel::spin, 1500 * millisecond);
+  OK(cudaMemcpy(to, from, 4096, cudaMemcpyDefault));
+  if (arguments.size() == 1) std::raise(SIGKILL);
+  OK(cudaFree(to));
+}
+
+SCENARIO(free_array) {
+  warm_up();
+  const cudaChannelFormatDesc format{32, 0, 0, 0, cudaChannelFormatKindFloat};
+  cudaArray_t array = nullptr;
+  OK(cudaMallocArray(&array, &format, 64, 64, 0));
+  launch(Kernel::spin, 1000 * millisecond);
+  OK(cudaFreeArray(array));
+}
+
+// CUDA 13 has dropped it, but the doubles have it.
+extern "C" [[gnu::weak]] cudaError_t cudaThreadSynchronize();
+
+SCENARIO(old_sync) {
+  warm_up();
+  launch(Kernel::spin, 1000 * millisecond);
+  OK(cudaThreadSynchronize());
+}
+
+#if CUDART_VERSION >= 13000
+// One call that makes 3 copies of 100, 200 and 300 bytes.
+SCENARIO(batch_copy) {
+  auto* memory = static_cast<char*>(device_memory(mebibyte));
+  void* to[] = {memory, memory + 8192, memory + 16384};
+  const void* from[] = {memory + 4096, memory + 12288, memory + 20480};
+  const size_t sizes[] = {100, 200, 300};
+  cudaMemcpyAttributes attributes{};
+  attributes.srcAccessOrder = cudaMemcpySrcAccessOrderStream;
+  size_t first = 0;
+  OK(cudaMemcpyBatchAsync(to, from, sizes, 3, &attributes, &first, 1, new_stream()));
+  OK(cudaDeviceSynchronize());
+}
+#endif

@@ -124,5 +124,56 @@ def pytorch_service():
     print(len(results))
 
 
+def decoder_graph(layers):
+    """A graph of kernels and copies, as a language model's step is, and its output."""
+    import torch
+
+    torch.manual_seed(0)
+    weights, source = torch.randn(64, 64, device="cuda") / 8, torch.randn(8, 64, device="cuda")
+
+    def step():
+        values = source
+        for _ in range(layers):
+            values = (values @ weights).tanh().clone() + torch.zeros_like(values)
+        return values.sum()
+
+    step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        output = step()
+    return graph, output, (weights, source)
+
+
+def pytorch_profiler_beside_graphs():
+    import torch
+
+    graph, output, _inputs = decoder_graph(4)
+    for _ in range(2):
+        graph.replay()
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            graph.replay()
+            output.item()
+        graph.replay()
+        on_gpu = [e for e in profile.events() if e.device_type == torch.autograd.DeviceType.CUDA]
+        print(output.item(), len(on_gpu))
+
+
+def pytorch_server():
+    """ROUNDS LAYERS LAUNCHES: replays and launches, and prints the GPU memory that has gone."""
+    import torch
+
+    rounds, layers, launches = map(int, sys.argv[2:])
+    graph, output, _inputs = decoder_graph(layers)
+    counter, results, free = torch.zeros(1, device="cuda"), set(), []
+    for done in range(rounds):
+        graph.replay()
+        for _ in range(launches):
+            counter.add_(1)
+        results.add(output.item())
+        if done in (10, rounds - 1):
+            free.append(torch.cuda.mem_get_info()[0])
+    print(len(results), int(counter.item()), free[0] - free[1])
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]]()

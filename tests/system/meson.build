@@ -1,5 +1,5 @@
-both = ['attach', 'calls', 'cupti', 'harmless', 'hidden_wait', 'jobs', 'ledger', 'live', 'patterns',
-        'ranges', 'sites', 'survival']
+both = ['attach', 'call_table', 'calls', 'cupti', 'harmless', 'hazards', 'hidden_wait', 'jobs',
+        'ledger', 'live', 'mishaps', 'patterns', 'ranges', 'sites', 'survival']
 suites = {
   'double': both + ['bench', 'command', 'compare', 'exports', 'habits', 'install', 'kernels',
                     'library', 'managed_count', 'names', 'page', 'python', 'recordings', 'runner',

@@ -51,6 +51,22 @@ def window_states(run):
     return [struct.unpack("<Q", path.read_bytes()[352:360].ljust(8, b"\0"))[0] for path in paths]
 
 
+def window_of(run):
+    (window,) = report(run.folder / "windows")
+    return window
+
+
+def has_window_mapped(run):
+    return "windows" in Path(f"/proc/{run.child.pid}/maps").read_text()
+
+
+def tell(run, requests):
+    """Gives capturing_service each request, and waits for its answer."""
+    for request in requests:
+        os.write(run.child.stdin.fileno(), request.encode())
+        assert run.child.stdout.readline() == "done\n"
+
+
 def status_of(run, key):
     lines = Path(f"/proc/{run.child.pid}/status").read_text().splitlines()
     return dict(line.split(":", 1) for line in lines)[key].split()[0]
@@ -62,9 +78,9 @@ class Attach(TracingTest):
             installed_tool("gdb", "cuda-gdb")
         return self.start_ready(*(words or (program("static"), "service")), mode=mode, **options)
 
-    def start_attach(self, run, length):
+    def start_attach(self, run, length, *more):
         child = subprocess.Popen(
-            [COMMAND, *attach_words(run, length)],
+            [COMMAND, *attach_words(run, length, *more)],
             env=clean_environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -75,8 +91,8 @@ class Attach(TracingTest):
         self.addCleanup(child.kill)
         return child
 
-    def assert_refused(self, run, cause, *more):
-        result = cutrace(*attach_words(run, "100ms", *more))
+    def assert_refused(self, run, cause, *more, length="100ms"):
+        result = cutrace(*attach_words(run, length, *more))
         self.assertEqual((result.returncode, result.stdout), (1, ""))
         self.assertRegex(result.stderr, cause)
         self.assertIsNone(run.child.poll())
@@ -98,7 +114,7 @@ class Attach(TracingTest):
         for _ in range(20):
             self.assert_sound(attached_window(run, "150ms"))
         eventually(lambda: window_states(run) == [RELEASED] * 20)
-        eventually(lambda: "windows" not in Path(f"/proc/{run.child.pid}/maps").read_text())
+        eventually(lambda: not has_window_mapped(run))
         rounds = int(run.wait().stdout)
         self.assert_counts(run.process, cudaGraphLaunch=rounds, cudaMalloc=50 + rounds)
         self.assertEqual(
@@ -111,8 +127,8 @@ class Attach(TracingTest):
         run = self.service(None)
         threads = status_of(run, "Threads")
         for _ in range(20 if ON_GPU else 2):
-            self.assert_sound(attached_window(run, "150ms"))
-        result = cutrace(*attach_words(run, "200ms"))
+            self.assert_sound(attached_window(run, "150ms", "--force"))
+        result = cutrace(*attach_words(run, "200ms", "--force"))
         self.assertRegex(
             result.stderr, r"(?s)paused process \d+ for at most [\d.]+ m?s.* is released"
         )
@@ -128,7 +144,9 @@ class Attach(TracingTest):
     def test_cuda_gdb_loads_the_library_and_leaves_the_gpu_alone(self):
         run = self.service(None)
         for _ in range(20):
-            self.assert_sound(attached_window(run, "150ms", "--debugger", tool("cuda-gdb")))
+            self.assert_sound(
+                attached_window(run, "150ms", "--force", "--debugger", tool("cuda-gdb"))
+            )
         run.wait()
 
     @timed
@@ -145,7 +163,8 @@ class Attach(TracingTest):
             with self.subTest(mode=mode, with_graphs=with_graphs):
                 run = self.service(mode, program("static"), "busy_service", with_graphs)
                 for _ in range(windows):
-                    window = attached_window(run, length)
+                    force = ["--force"] if mode is None and with_graphs else []
+                    window = attached_window(run, length, *force)
                     graphs = sum(graph["count"] for graph in window["graphs"])
                     launches = window.counts().get("cudaGraphLaunch", 0)
                     self.assertTrue(launches <= graphs <= 1.1 * launches + 50, (launches, graphs))
@@ -156,15 +175,15 @@ class Attach(TracingTest):
                 self.assertEqual(window_states(run), [state] * windows)
 
     @timed
-    def test_a_gpu_that_does_not_come_to_rest_under_graphs_keeps_cupti(self):
+    def test_a_gpu_that_is_slow_to_come_to_rest_only_delays_the_release(self):
         run = self.service("light", program("static"), "busy_service", 1)
         attach = self.start_attach(run, "1h")
         eventually(lambda: window_states(run) == [RECORDING])
         os.write(run.child.stdin.fileno(), b"l")
         time.sleep(0.2)
         attach.send_signal(signal.SIGINT)
-        self.assertIn("did not come to rest", attach.communicate(timeout=30)[1])
-        self.assertEqual(window_states(run), [CUPTI_STAYS])
+        self.assertNotIn("slower", attach.communicate(timeout=30)[1])
+        eventually(lambda: window_states(run) == [RELEASED])
         run.wait()
 
     @doubles_only
@@ -200,7 +219,7 @@ class Attach(TracingTest):
         except OSError:
             self.assert_refused(run, "upgraded since it started; run this as root")
         else:
-            self.assert_sound(attached_window(run, "150ms"))
+            self.assert_sound(attached_window(run, "150ms", "--force"))
         run.wait()
 
     @gpu_only
@@ -235,7 +254,7 @@ class Attach(TracingTest):
     def test_the_window_closes_after_a_kill(self):
         for mode in ROUTES:
             run = self.service(mode)
-            attach = self.start_attach(run, "500ms")
+            attach = self.start_attach(run, "500ms", "--force")
             eventually(lambda run=run: window_states(run))
             os.killpg(attach.pid, signal.SIGKILL)
             eventually(lambda run=run: window_states(run) == [RELEASED])
@@ -247,7 +266,7 @@ class Attach(TracingTest):
     @timed
     def test_a_kill_while_the_debugger_is_in_leaves_the_process_running(self):
         run = self.service(None)
-        attach = self.start_attach(run, "100ms")
+        attach = self.start_attach(run, "100ms", "--force")
         while status_of(run, "TracerPid") == "0" and attach.poll() is None:
             time.sleep(0.001)
         os.killpg(attach.pid, signal.SIGKILL)
@@ -258,7 +277,7 @@ class Attach(TracingTest):
     def test_a_process_that_forks_and_exits_inside_a_window(self):
         for mode in ROUTES:
             run = self.service(mode)
-            attach = self.start_attach(run, "1h")
+            attach = self.start_attach(run, "1h", "--force")
             eventually(lambda run=run: window_states(run) == [RECORDING])
             os.write(run.child.stdin.fileno(), b"f")
             time.sleep(0.2)
@@ -289,22 +308,85 @@ class Attach(TracingTest):
         self.assertEqual(seen, launches)
 
     @doubles_only
-    @timed
-    def test_a_cupti_that_is_unsafe_to_restart_is_not_ended_under_graphs(self):
-        for mode, version, words, state in (
-            ("light", "23", ["service"], CUPTI_STAYS),
-            (None, "23", ["service"], CUPTI_STAYS),
-            ("light", "24", ["service"], RELEASED),
-            ("light", "23", ["service", "no_graph"], RELEASED),
+    def test_a_cupti_that_is_unsafe_to_end_is_started_only_by_force(self):
+        for mode, version, words, is_safe in (
+            ("light", "23", ["service"], False),
+            (None, "23", ["service"], False),
+            ("light", "24", ["service"], True),
+            ("light", "23", ["service", "no_graph"], True),
         ):
             env = {"DOUBLE_CUPTI_VERSION": version}
             run = self.service(mode, program("static"), *words, env=env)
-            for _ in range(2):
-                result = cutrace(*attach_words(run, "100ms"))
-                self.assertIn(SPIN, result.stdout)
-                self.assertEqual("older than 12.6" in result.stderr, state == CUPTI_STAYS)
-            self.assertEqual(window_states(run), [state, state])
+            if not is_safe:
+                self.assert_refused(run, "older than 12.6.*--force")
+            for count in (1, 2):
+                output_of(*attach_words(run, "100ms", *([] if is_safe else ["--force"])))
+                states = [RELEASED if is_safe else CUPTI_STAYS] * count
+                eventually(lambda run=run, states=states: window_states(run) == states)
             run.wait()
+
+    def test_graphs_that_no_hook_can_hold_are_never_traced(self):
+        for words in (["service"], ["busy_service", 4]):
+            run = self.service(None, program("static"), *words)
+            for _ in range(10 if ON_GPU else 2):
+                eventually(lambda run=run: not has_window_mapped(run))
+                self.assert_refused(run, "uses CUDA graphs.*--mode light.*--force", length="1h")
+            eventually(lambda run=run: not has_window_mapped(run))
+            self.assertNotIn(CUPTI_STAYS, window_states(run))
+            run.wait()
+
+    def test_a_first_graph_ends_such_a_window_and_what_came_before_is_kept(self):
+        run = self.service(None, program("static"), "capturing_service")
+        attach = self.start_attach(run, "1h")
+        eventually(lambda: window_states(run) == [RECORDING] and window_of(run)["kernels"])
+        tell(run, "beg")
+        self.assertRegex(attach.communicate(timeout=60)[1], "uses CUDA graphs.* is in /")
+        eventually(lambda: window_states(run) == [RELEASED])
+        tell(run, "g")
+        self.assertEqual((attach.returncode, window_of(run)["graphs"]), (1, []))
+        run.wait()
+
+    def test_a_window_that_begins_or_ends_inside_a_stream_capture(self):
+        for mode in ROUTES:
+            run = self.service(mode, program("static"), "capturing_service")
+            for before, inside, after in (("b", "e", ""), ("", "b", "e"), ("b", "eb", "e")):
+                with self.subTest(mode=mode, inside=inside):
+                    shutil.rmtree(run.folder / "windows", ignore_errors=True)
+                    tell(run, before)
+                    attach = self.start_attach(run, "1h")
+                    eventually(lambda run=run: window_states(run) == [RECORDING])
+                    for request in inside:
+                        tell(run, "...." + request + "....")
+                    attach.send_signal(signal.SIGINT)
+                    eventually(lambda run=run: window_states(run) != [RECORDING])
+                    tell(run, after)
+                    attach.communicate(timeout=60)
+                    eventually(lambda run=run: not has_window_mapped(run))
+                    window = window_of(run)
+                    self.assertEqual((window["dropped"], list(window.kernels())), (0, [SPIN]))
+                    self.assertEqual(window_states(run), [RELEASED])
+            tell(run, "g")
+            run.wait()
+
+    def test_windows_give_their_addresses_back(self):
+        run = self.service("light")
+
+        def size_after_a_window():
+            output_of(*attach_words(run, "20ms"))
+            eventually(lambda: not has_window_mapped(run))
+            return int(status_of(run, "VmSize")) << 10
+
+        sizes = [size_after_a_window() for _ in range(8)]
+        self.assertLess(sizes[-1] - sizes[2], 256 << 20)
+
+    @doubles_only
+    def test_a_process_that_cupti_was_ended_in_can_be_attached(self):
+        run = self.service(
+            "full", program("static"), "varied_service", env={"DOUBLE_SPOIL_EVERY": "1"}
+        )
+        eventually(lambda: report(*run.captures())[0]["mode"] == "light", seconds=120)
+        eventually(lambda: cutrace(*attach_words(run, "20ms")).returncode == 0)
+        run.wait()
 
     @doubles_only
     def test_an_idle_process_is_left_alone(self):
@@ -353,5 +435,5 @@ class Attach(TracingTest):
     def test_a_folders_name_is_no_command_to_the_debugger(self):
         run = self.service(None)
         folder = run.folder / 'a", 0)\nshell touch ran\n@PID@ \\'
-        output_of("attach", run.child.pid, "--for", "50ms", "-o", folder, cwd=run.folder)
+        output_of("attach", run.child.pid, "--force", "--for", "50ms", "-o", folder, cwd=run.folder)
         self.assertEqual((list(run.folder.iterdir()), len(report(folder))), ([folder], 1))

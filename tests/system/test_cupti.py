@@ -2,7 +2,17 @@
 
 import itertools
 
-from harness import DOUBLES, OTHER, SPIN, TracingTest, doubles_only, needs_native, program
+from harness import (
+    DOUBLES,
+    OTHER,
+    SPIN,
+    TracingTest,
+    doubles_only,
+    eventually,
+    needs_native,
+    program,
+    report,
+)
 
 
 class Sharing(TracingTest):
@@ -92,3 +102,44 @@ class FallingBack(TracingTest):
             with open(f"/proc/{run.child.pid}/maps") as maps:
                 self.assertEqual("libcupti" in maps.read(), mode == "full")
             run.wait()
+
+
+@doubles_only
+class Ending(TracingTest):
+    """CUPTI's double leaks as the real one does, and aborts if it is ended unsafely."""
+
+    def test_cupti_ends_itself_with_or_without_a_word(self):
+        for version, error in (("100001", "OUT_OF_MEMORY"), ("18", "NOT_INITIALIZED")):
+            env = {"DOUBLE_FAIL_AT_FLUSH": "2", "DOUBLE_CUPTI_VERSION": version}
+            run = self.start_ready(program("static"), "service", env=env)
+            eventually(lambda run=run: report(run.folder)[0]["mode"] == "light")
+            rounds = int(run.wait().stdout)
+            (warning,) = run.warnings()
+            self.assertRegex(warning, f"light mode: CUPTI ended itself .*{error}")
+            self.assert_counts(run.process, cudaGraphLaunch=rounds, cudaFree=rounds)
+
+    @needs_native
+    def test_cupti_that_stops_giving_times_is_ended(self):
+        env = {"DOUBLE_SPOIL_EVERY": "1"}
+        run = self.start_ready(program("static"), "varied_service", env=env)
+        eventually(lambda: report(run.folder)[0]["mode"] == "light", seconds=120)
+        (warning,) = run.wait().warnings()
+        self.assertIn("stopped giving times", warning)
+
+    def leak(self, **env):
+        """Runs 2 million launches beside graphs, slowly enough for the collector."""
+        run = self.scenario("launches_beside_graphs", 1000, 2, env={"DOUBLE_BASE_NS": "2000"} | env)
+        self.assert_counts(run.process, cudaLaunchKernel=8 + 2 * 999 * 1000, cudaGraphLaunch=2000)
+        return run.process, run.warnings()
+
+    @needs_native
+    def test_cupti_is_ended_once_it_has_leaked_48_mib(self):
+        process, (warning,) = self.leak()
+        self.assertRegex(warning, "light mode: CUPTI leaks .* 48 MiB")
+        self.assertEqual(process["mode"], "light")
+
+    @needs_native
+    def test_it_is_left_alone_where_graphs_are_timed_whole(self):
+        process, (warning,) = self.leak(CUTRACE_GRAPHS="whole")
+        self.assertIn("cannot be ended, since CUTRACE_GRAPHS is whole", warning)
+        self.assertEqual(process["mode"], "full")

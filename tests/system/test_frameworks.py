@@ -5,9 +5,9 @@ import json
 import subprocess
 from pathlib import Path
 
-from harness import MODES, TracingTest, marked_line, output_of
+from harness import MODES, TracingTest, cutrace, eventually, marked_line, output_of
 from nvidia_tools import nsys_counts, nsys_profile
-from test_attach import attached_window
+from test_attach import attach_words, attached_window, has_window_mapped
 from test_jobs import torchrun
 
 PROGRAM = ["python3", Path(__file__).with_name("framework_programs.py")]
@@ -54,6 +54,9 @@ class Frameworks(TracingTest):
         self.assertGreater(int(run.stdout.split()[1]), 100)
         self.assertIn("the program uses CUPTI itself", run.process["mode_reason"])
 
+    def test_pytorchs_profiler_takes_over_under_graphs(self):
+        self.run_side_by_side("torch", "pytorch_profiler_beside_graphs")
+
     def test_item_and_empty_cache_are_named_with_their_lines(self):
         if not installed("torch"):
             self.skipTest("torch is not installed")
@@ -85,8 +88,12 @@ class Frameworks(TracingTest):
             self.skipTest("torch is not installed")
         for mode in ("light", None):
             run = self.start_ready(*PROGRAM, "pytorch_service", mode=mode)
+            force = [] if mode else ["--force"]
+            if force:
+                self.assertIn("uses CUDA graphs", cutrace(*attach_words(run, "1h")).stderr)
+                eventually(lambda run=run: not has_window_mapped(run))
             for _ in range(20):
-                self.assertTrue(attached_window(run, "300ms")["kernels"])
+                self.assertTrue(attached_window(run, "300ms", *force)["kernels"])
             self.assertEqual(run.wait().stdout, "1\n")
 
     def test_triton(self):

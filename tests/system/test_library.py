@@ -30,6 +30,13 @@ class Linking(unittest.TestCase):
             {
                 "dlsym",
                 "dlclose",
+                "sigaction",
+                "signal",
+                "__sysv_signal",
+                "pthread_sigmask",
+                "sigprocmask",
+                "_exit",
+                "_Exit",
                 "InitializeInjection",
                 "InitializeInjectionNvtx2",
                 "__asan_default_options",

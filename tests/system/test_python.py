@@ -37,3 +37,20 @@ class PythonLines(TracingTest):
                     self.assertEqual(slow["site"], marked_line(SOURCE, "free"))
                     # Waiting for the lock would have taken most of a second.
                     self.assertLess(slow["duration_ns"] + process["time"]["recording_ns"], 600 * MS)
+
+
+class VanishingFrames(TracingTest):
+    SOURCE = "tests/system/python_hazards.py"
+
+    def test_a_frame_that_cannot_be_read_is_passed_over(self):
+        for python in PYTHONS:
+            process = self.trace(python, ROOT / self.SOURCE, "unreadable", mode="light").process
+            self.assertEqual(
+                [row["site"] for row in process["allocations"] if row["live"]],
+                [marked_line(self.SOURCE, "outer")],
+            )
+
+    def test_daemon_threads_allocate_while_the_interpreter_ends(self):
+        for python in PYTHONS:
+            for mode in MODES * 3:
+                self.trace(python, ROOT / self.SOURCE, "daemons", mode=mode)

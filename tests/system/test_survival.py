@@ -100,7 +100,8 @@ class Endings(TracingTest):
     @timed
     def test_a_thread_that_is_stuck_in_a_free_does_not_hold_up_the_exit(self):
         def exit_time(mode):
-            run = self.scenario("exit_during_free", mode=mode)
+            # The real CUPTI's flush waits for that free.
+            run = self.scenario("exit_during_free", mode=mode, env={"DOUBLE_FLUSH_MS": "1500"})
             return time.monotonic_ns() - int(run.stdout), run
 
         plain_ns, _ = exit_time(None)

@@ -53,7 +53,7 @@ void CommandLine::add_run() {
       ->check(accepted_by(parse_switch, expected_switch));
   setting("--log", "CUTRACE_LOG", "LEVEL", "Level of diagnostics (default: warn)")
       ->check(accepted_by(parse_log_level, expected_log_level));
-  setting("--graphs", "CUTRACE_GRAPHS", "HOW", "Time graphs whole (default) or by their nodes")
+  setting("--graphs", "CUTRACE_GRAPHS", "HOW", "Time graphs by their nodes (default), or whole")
       ->check(accepted_by(parse_graphs, expected_graphs));
   setting("--paging", "CUTRACE_PAGING", "0|1", "Record page faults and migrations (default: 1)")
       ->check(accepted_by(parse_switch, expected_switch));

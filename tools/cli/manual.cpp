@@ -28,7 +28,7 @@ std::string value_name(const CLI::Option& option) {
 std::string choices(const CLI::Option& option, const std::string& separator) {
   static const std::map<std::string, std::string> of_settings = {
       {"MODE", "full,light,off"},
-      {"HOW", "whole,nodes"},
+      {"HOW", "nodes,whole"},
       {"0|1", "0,1"},
       {"LEVEL", "trace,debug,info,warn,error,critical,off"}};
   const std::string type = option.get_type_name();

@@ -257,7 +257,7 @@ int Inputs::finish() const {
 }
 
 std::string default_capture_folder() {
-  const std::string folder = read_settings([](const char* name) { return getenv(name); }).output;
+  const std::string folder = expand_output(read_settings(getenv).output, getenv).settled;
   return folder.empty() ? "." : folder;
 }
 

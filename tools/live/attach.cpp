@@ -99,7 +99,7 @@ class Attachment {
 
     check(maps.capture.empty() ? ask_through_debugger(maps) : ask_through(maps.capture));
     const std::string window = find_window();
-    follow(window, !maps.capture.empty());
+    follow(window);
     const int status = print_report(window);
     if (!maps.capture.empty() && options_.format == "text") print_whole_ledger(maps.capture);
     return status;
@@ -135,7 +135,7 @@ class Attachment {
     token_ = new_token();
     const auto [answer, held_ns] =
         inject(options_.pid, maps.library.empty() ? find_library() : maps.library, token_, request_,
-               options_.debugger);
+               options_.force, options_.debugger);
     say("a debugger paused " + name_ + " for at most " + format_duration(held_ns, output_style()));
     return answer;
   }
@@ -148,12 +148,13 @@ class Attachment {
       throw std::runtime_error("cannot write " + capture + ": " + page.error() +
                                "; run this as its owner");
     }
-    if ((page.header().optional_features & feature_control) == 0) {
+    if ((page.header().optional_features & feature_safe_attach) == 0) {
       throw std::runtime_error(name_ + " runs an older libcutrace.so; restart it with this one");
     }
     Control& control = page.control();
     for (int tries = 0;; ++tries) {
       page.request() = request_;
+      store(control.forced, options_.force ? 1 : 0);
       publish(control.request, token_ = new_token());
       const auto is_answered = [&] { return load(control.answered) == token_; };
       wait_for(std::max(request_.duration_ns, 2 * second_ns), [&] {
@@ -180,7 +181,7 @@ class Attachment {
     throw std::runtime_error(
         name_ +
         (answer == AttachAnswer::busy
-             ? " has a window open, or has made no CUDA call since the last; try again later"
+             ? " has a window open, or CUPTI has yet to let go after the last; try again later"
          : answer == AttachAnswer::cupti_taken
              ? " uses CUPTI itself, or was forked after CUDA had started; it stays in light"
          : answer == AttachAnswer::bad_folder
@@ -205,7 +206,7 @@ class Attachment {
                              "; choose a local folder with free space that it sees too, with -o");
   }
 
-  void follow(const std::string& window, bool has_hooks) const {
+  void follow(const std::string& window) const {
     const ControlPage page(window);
     if (!page.is_open()) throw std::runtime_error("cannot open " + window + ": " + page.error());
     const auto state = [&] { return load(page.control().state); };
@@ -215,28 +216,39 @@ class Attachment {
       if (interrupted != 0) publish(page.control().close_now, 1);
       return state() == AttachState::failed || state() >= AttachState::closed || is_gone();
     });
+    const auto reason = [&] { return std::string(read_capture_file(window).mode_reason); };
     if (state() == AttachState::failed) {
-      const std::string reason(read_capture_file(window).mode_reason);
+      const std::string why = reason();
       unlink(window.c_str());
       throw std::runtime_error(
-          name_ + " cannot be traced in full: " + reason +
-          (reason.find("CUTRACE_CUPTI") != reason.npos ? " (here, with --cupti)" : ""));
+          name_ + " cannot be traced in full: " + why +
+          (why.find("CUTRACE_CUPTI") != why.npos ? " (here, with --cupti)" : ""));
     }
     wait_for(closed ? 2 * second_ns : 0,
              [&] { return state() >= AttachState::released || is_gone(); });
+    if (load(page.control().stop) == WindowStop::graphs) refuse_graphs(window, page.header());
+    if (load(page.control().stop) == WindowStop::cupti)
+      warn("the window closed early: " + reason());
     if (state() == AttachState::cupti_stays) {
-      warn("launches stay slower: ending CUPTI under its graphs could crash " + name_ + ", since " +
-           (page.header().cupti_version < first_cupti_safe_under_graphs
-                ? "that CUPTI is older than 12.6"
-            : has_hooks ? "its GPU work did not come to rest within 1 s"
-                        : "its GPU work did not come to rest, or several threads use them; "
-                          "cutrace run --mode light allows for that"));
+      warn("launches stay slower: ending CUPTI under its graphs could crash " + name_);
     }
     say((state() >= AttachState::released ? name_ + " is released"
          : is_gone()                      ? name_ + " has ended"
-         : closed ? "the window has closed, and the release completes at the next CUDA call"
+         : closed ? "the window has closed, and CUPTI lets go at a CUDA call with the GPU at rest"
                   : "the window is still open, and closes when " + name_ + " runs on") +
         "; the capture is " + shell_word(window));
+  }
+
+  [[noreturn]] void refuse_graphs(const std::string& window, const FileHeader& header) const {
+    const bool is_old = header.cupti_version < first_cupti_safe_under_graphs;
+    const bool has_calls = !read_capture_file(window).calls.empty();
+    if (!has_calls) unlink(window.c_str());
+    throw std::runtime_error(
+        name_ + " uses CUDA graphs, and tracing them could crash it or slow it for good, since " +
+        (is_old ? "its CUPTI is older than 12.6" : "cutrace cannot pause its threads") +
+        ". So the window was closed, with no harm done. Restart it with cutrace run" +
+        (is_old ? "" : " --mode light and attach again") + ", or add --force to take the risk" +
+        (has_calls ? ". What came before the first graph is in " + shell_word(window) : ""));
   }
 
   int print_report(const std::string& capture) const {

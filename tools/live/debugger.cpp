@@ -68,7 +68,8 @@ class Scratch {
 // where the debugger sees the same files as the process.
 class Script {
  public:
-  Script(int pid, const std::string& library, uint64_t token, const AttachRequest& request) {
+  Script(int pid, const std::string& library, uint64_t token, const AttachRequest& request,
+         bool forced) {
     std::string text(embedded("inject.gdb"));
     const auto fill = [&](std::string_view name, const std::string& value) {
       text.replace(text.find(name), name.size(), value);
@@ -78,7 +79,7 @@ class Script {
     fill("@LIBRARY@", c_string(library));
     fill("@ARGUMENTS@", std::to_string(token) + ", " + std::to_string(request.duration_ns) + ", " +
                             std::to_string(request.max_size) + ", " + c_string(request.folder) +
-                            ", " + c_string(request.cupti));
+                            ", " + c_string(request.cupti) + (forced ? ", 1" : ", 0"));
     files_.emplace_back(text);
   }
 
@@ -178,7 +179,7 @@ std::string rehearse(const std::string& debugger, const std::string& library) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (;;) poll(nullptr, 0, 5);
   }
-  const Session session = debug(debugger, stand_in, Script(stand_in, library, 1, {}));
+  const Session session = debug(debugger, stand_in, Script(stand_in, library, 1, {}, false));
   usleep(20'000);
   const bool survived = waitpid(stand_in, nullptr, WNOHANG) == 0;
   if (survived && kill(stand_in, SIGKILL) == 0) waitpid(stand_in, nullptr, 0);
@@ -222,11 +223,11 @@ std::string ptrace_advice() {
 }  // namespace
 
 Injection inject(int pid, const std::string& library, uint64_t token, const AttachRequest& request,
-                 const std::string& debugger) {
+                 bool forced, const std::string& debugger) {
   check_may_debug(pid);
   const std::string name = "process " + std::to_string(pid);
   const std::string working = working_debugger(debugger, find_library());
-  const Script script(pid, library, token, request);
+  const Script script(pid, library, token, request, forced);
   const uint64_t begin_ns = read_clock_ns(CLOCK_MONOTONIC);
   const Session session = debug(working, pid, script);
   if (const auto answer = session.said("answer")) {

@@ -14,6 +14,6 @@ struct Injection {
 // Has gdb or cuda-gdb load the library into a process, and pass it the request. `debugger` may be
 // empty. Throws, with the cause and the fix, and the process then runs on as it was.
 Injection inject(int pid, const std::string& library, uint64_t token, const AttachRequest& request,
-                 const std::string& debugger);
+                 bool forced, const std::string& debugger);
 
 }  // namespace cutrace

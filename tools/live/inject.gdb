@@ -34,7 +34,7 @@ if $safe || $pc == &nanosleep || $pc == &clock_nanosleep
   set $library = ((void* (*)(const char*, int)) dlopen)(@LIBRARY@, 2)
   set $entry = $library ? ((void* (*)(void*, const char*)) dlsym)($library, "cutrace_attach") : 0
   if $entry
-    set $answer = ((int (*)(long, long, long, char*, char*)) $entry)(@ARGUMENTS@)
+    set $answer = ((int (*)(long, long, long, char*, char*, int)) $entry)(@ARGUMENTS@)
     printf "cutrace:answer %d\n", $answer
   else
     printf "cutrace:unloadable %s\n", ((char* (*)(void)) dlerror)()
