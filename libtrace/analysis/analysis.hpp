@@ -64,6 +64,7 @@ struct Extras {
 struct Analysis {
   Analysis(const Capture& of, const Style& in_style, const Extras& extras = {});
 
+  bool is_significant(const Finding& finding) const;
   bool has_finding(std::string_view id) const;
   bool is_explained(const SiteBlock& site) const { return explained_.contains(&site); }
 
@@ -94,8 +95,6 @@ struct Analysis {
   std::map<std::string_view, uint64_t> findings_raised;  // by id: all of them, start-up aside
 
  private:
-  bool is_significant(const Finding& finding) const;
-
   Operation unknown_operation_;
   std::vector<const Operation*> by_call_;
   std::set<const SiteBlock*> explained_;

@@ -1,63 +1,45 @@
-"""Reads and edits a copy of a recorded capture, by the offsets that docs/format.md leads to."""
+"""Reads and edits a copy of a recorded capture's events."""
 
 import struct
 from collections import namedtuple
 
+from capture_bytes import EXITED, CaptureBytes
+
 CALL, GPU, THREAD, MEMORY, PAGING = 1, 2, 3, 5, 6  # types of event
 CALL_BLOCK, THREAD_BLOCK, LIVE_CELL_BLOCK, CHUNK_BLOCK = 2, 3, 9, 12
-HEADER = {"flags": ("I", 60), "start_ns": ("Q", 64), "program": ("I", 96)}
-HEADER |= {"mode_reason": ("I", 108), "gpu_dropped": ("Q", 264), "events_overwritten": ("Q", 296)}
-HEADER |= {"rank": ("I", 616), "ranks": ("I", 624), "exit_status": ("I", 640)}
-EXITED = 1
 
 # Times count from the first CUDA call.
 Call = namedtuple("Call", "name start end thread")
 
 
-class CaptureFile:
+class CaptureFile(CaptureBytes):
     """Its changes are written when a `with` block ends."""
 
     def __init__(self, path):
-        self.path, self.data = path, bytearray(path.read_bytes())
+        super().__init__(path.read_bytes())
+        self.path = path
         self.origin = self["start_ns"]
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.path.write_bytes(self.data)
+        self.path.write_bytes(self.content)
 
-    def __getitem__(self, field):
-        return self.read(*HEADER[field])
-
-    def __setitem__(self, field, value):
-        self.write(*HEADER[field], value)
-
-    def read(self, code, offset):
-        return struct.unpack_from(f"<{code}", self.data, offset)[0]
-
-    def write(self, code, offset, value):
-        struct.pack_into(f"<{code}", self.data, offset, value)
-
-    def blocks(self, kind):
-        offset = self.read("I", 12)
-        while offset < self.read("Q", 40):
-            if self.read("I", offset) == kind:
-                yield offset
-            offset += self.read("I", offset + 4)
+    def value(self, layout, offset):
+        return self.read(layout, offset)[0]
 
     def call_names(self):
-        def text(ref):
-            return self.read(f"{self.read('Q', 64 * ref + 8)}s", 64 * ref + 16).decode()
-
-        blocks = self.blocks(CALL_BLOCK)
-        return {self.read("H", at + 16): text(self.read("I", at + 8)) for at in blocks}
+        return {
+            self.value("H", at + 16): self.text(self.value("I", at + 8))
+            for at in self.blocks(CALL_BLOCK)
+        }
 
     def events_in(self, chunk):
-        offset, end = chunk + 64, chunk + 64 + self.read("Q", chunk + 16)
+        offset, end = chunk + 64, chunk + 64 + self.value("Q", chunk + 16)
         while offset < end:
-            size = 8 * self.data[offset + 1]
-            yield bytes(self.data[offset : offset + size])
+            size = 8 * self.content[offset + 1]
+            yield bytes(self.content[offset : offset + size])
             offset += size
 
     def start_of(self, event):
@@ -66,7 +48,7 @@ class CaptureFile:
     def calls(self, name=None):
         names, calls = self.call_names(), []
         for chunk in self.blocks(CHUNK_BLOCK):
-            thread = self.read("I", chunk + 32)
+            thread = self.value("I", chunk + 32)
             for event in self.events_in(chunk):
                 if event[0] == THREAD:
                     thread = struct.unpack_from("<I", event, 4)[0]
@@ -79,7 +61,7 @@ class CaptureFile:
     def set_events(self, chunk, events):
         content = b"".join(events)
         assert len(content) <= (64 << 10) - 64
-        self.data[chunk + 64 : chunk + 64 + len(content)] = content
+        self.content[chunk + 64 : chunk + 64 + len(content)] = content
         self.write("Q", chunk + 16, len(content))
 
     def keep_events(self, since=0, until=float("inf")):
@@ -89,7 +71,7 @@ class CaptureFile:
             self.set_events(chunk, kept)
 
     def add_events(self, *events):
-        chunk = min(self.blocks(CHUNK_BLOCK), key=lambda at: self.read("Q", at + 16))
+        chunk = min(self.blocks(CHUNK_BLOCK), key=lambda at: self.value("Q", at + 16))
         self.set_events(chunk, [*self.events_in(chunk), *events])
 
     def call_event(self, call):

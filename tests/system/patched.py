@@ -6,62 +6,24 @@ The offsets are those of libtrace/capture/layout.hpp.
 import gzip
 import struct
 
+from capture_bytes import EXITED, CaptureBytes
 from harness import CAPTURES, TracingTest
 
 SECOND = 1_000_000_000
-EXITED = 1
-
-HEADER = {
-    "used": (40, "Q"),
-    "pid": (48, "I"),
-    "parent_pid": (52, "I"),
-    "mode": (56, "I"),
-    "flags": (60, "I"),
-    "start_ns": (64, "Q"),
-    "start_unix_ns": (72, "Q"),
-    "end_ns": (80, "Q"),
-    "command": (100, "I"),
-    "host": (104, "I"),
-    "mode_reason": (108, "I"),
-    "lost_calls": (240, "Q"),
-    "lost_table_entries": (248, "Q"),
-    "gpu_dropped": (264, "Q"),
-    "unattributed": (280, "Q"),
-    "events_overwritten": (296, "Q"),
-    "gpu_busy_ns": (560, "Q"),
-    "paging_reason": (568, "I"),
-    "rank": (616, "I"),
-    "local_rank": (620, "I"),
-    "ranks": (624, "I"),
-    "job": (628, "I"),
-    "exit_status": (640, "I"),
-}
 MEMORY_TOTALS = 120
 COUNTED_FROM_ONE = ("rank", "local_rank", "ranks", "exit_status")
 STRING, CALL, CALL_STATS, WORK, CALL_WAITS, CULPRIT, CHUNK, RANGE = 1, 2, 4, 6, 7, 8, 12, 19
 
 
-class Patched:
+class Patched(CaptureBytes):
     def __init__(self, name="slow_free.full", shelf="findings"):
-        packed = CAPTURES / f"v1/{shelf}/{name}.cutrace.gz"
-        self.content = bytearray(gzip.decompress(packed.read_bytes()))
-
-    def __getitem__(self, field):
-        offset, layout = HEADER[field]
-        return self.read(layout, offset)[0]
-
-    def read(self, layout, offset):
-        return struct.unpack_from(f"<{layout}", self.content, offset)
-
-    def write(self, layout, offset, *values):
-        struct.pack_into(f"<{layout}", self.content, offset, *values)
+        super().__init__(gzip.decompress((CAPTURES / f"v1/{shelf}/{name}.cutrace.gz").read_bytes()))
 
     def set(self, **fields):
         """Sets fields of the header. Text becomes a string block."""
         for field, value in fields.items():
-            offset, layout = HEADER[field]
             stored = self.string(value) if isinstance(value, str) else value
-            self.write(layout, offset, stored + 1 if field in COUNTED_FROM_ONE else stored)
+            self[field] = stored + 1 if field in COUNTED_FROM_ONE else stored
         return self
 
     def append(self, kind, layout, *values, size=64):
@@ -76,18 +38,6 @@ class Patched:
         data = text.encode()
         size = (len(data) + 16 + 63) // 64 * 64
         return self.append(STRING, f"Q{len(data)}s", len(data), data, size=size)
-
-    def text(self, reference):
-        (length,) = self.read("Q", reference * 64 + 8)
-        return self.content[reference * 64 + 16 :][:length].decode()
-
-    def blocks(self, kind):
-        offset = 4096
-        while offset < self["used"]:
-            found, size = self.read("II", offset)
-            if found == kind:
-                yield offset
-            offset += size
 
     def started(self, seconds_later):
         return self.set(start_unix_ns=self["start_unix_ns"] + round(seconds_later * SECOND))

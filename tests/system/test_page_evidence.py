@@ -135,10 +135,10 @@ class Evidence(PageTest):
             slowed = {}
             for cell in file.blocks(LIVE_CELL_BLOCK):
                 # A histogram has 16 buckets for each doubling.
-                live, counts = file.read("Q", cell + 48), slice(cell + 88, cell + 3288)
+                live, counts = file.value("Q", cell + 48), slice(cell + 88, cell + 3288)
                 later = bytes(8 * round(16 * math.log2(1 + live / 250)))
-                file.data[counts] = (later + file.data[counts])[:3200]
-                slowed[live] = [file.read("Q", cell + at) - file.origin for at in (24, 32)]
+                file.content[counts] = (later + file.content[counts])[:3200]
+                slowed[live] = [file.value("Q", cell + at) - file.origin for at in (24, 32)]
         self.open(capture)
         name, start, _ = self.event("managed-count")
         self.assertIn(name, ("cudaLaunchKernel", "cudaStreamSynchronize"))

@@ -5,6 +5,7 @@ import shutil
 from capture_file import CaptureFile
 from harness import CAPTURES, SPIN, has_libdw, output_of, report
 from page_case import PageTest
+from patched import worker
 
 
 def text_of(*words):
@@ -93,6 +94,19 @@ class State(PageTest):
         self.assertEqual(self.shown(), "rank 0")
         self.open(folder / "rank1.cutrace")
         self.assertIn("one of 3 ranks", self.visible("header p")[0])
+
+    def test_two_jobs_keep_their_own_ranks_and_totals(self):
+        folder = self.new_folder()
+        for job, at, ranks in (("7", 0, (0, 1)), ("8", 100, (0,))):
+            for rank in ranks:
+                worker(rank, 2, 10 + at + rank, 5 + at, at=at, job=job).save(folder)
+        self.open(folder)
+        self.assertEqual(
+            self.warnings(), ["No capture for rank 1 of job 8. The job's figures are incomplete."]
+        )
+        self.assertEqual([row[1] for row in self.figures("Processes")], ["7", "7", "8"])
+        self.assertIn("Calls of job 8, merged", self.visible("h2"))
+        self.assertIn(["cudaFree", "4"], [row[:2] for row in self.figures("Calls, merged")])
 
     def test_a_large_job_has_the_details_of_a_rank_that_failed(self):
         folder, one = self.new_folder(), self.recorded("slow_free.full")

@@ -27,11 +27,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Metrics metrics;
     metrics.add(capture);
     const EventWaits waits(timeline);
+    std::vector<std::optional<OwnEvent>> events;
+    for (const Finding& finding : analysis.findings) {
+      events.push_back(own_event(analysis, waits, finding.evidence));
+      evidence_json(analysis, waits, finding, events.back());
+    }
     for (const std::string& text :
          {summary, json_text(process_json(analysis)), json_text(job_json(job)),
           job_text(job, {}, true), metrics.text(), json_text(latency_json(analysis, waits)),
-          json_text(timeline_json(capture, timeline, waits, 1000)), report_text(analysis, {}, {}),
-          report_text(analysis, report_table_names(), {"all"})}) {
+          json_text(timeline_json(capture, {timeline, waits, TimeSpan{}}, events, 1000)),
+          report_text(analysis, {}, {}), report_text(analysis, report_table_names(), {"all"})}) {
       if (text.find('\x1b') != std::string::npos) std::abort();
     }
   } catch (const CaptureError&) {

@@ -14,6 +14,7 @@ constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
     {"cudalaunchkernelex", "cudalaunchkernelexc"},
     {"cudathreadsynchronize", "cudadevicesynchronize"},
     {"cudathreadexit", "cudadevicereset"},
+    {"cudaexecutionctxsynchronize", "cudadevicesynchronize"},
 };
 
 bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
@@ -43,6 +44,7 @@ std::string key_of(std::string_view name) {
 std::string general_form(std::string key) {
   key.resize(std::min(key.size(), key.find("with")));
   if (key == "cudamalloc3d") return "cudamallocpitch";
+  if (key == "cudamalloc3darray") return "cudamallocarray";
   if (key == "cudamallocfrompoolasync") return "cudamallocasync";
   if (!key.starts_with("cudamemcpy")) return key;
   return replace_all(replace_all(key, "tosymbol", ""), "fromsymbol", "");

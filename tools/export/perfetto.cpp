@@ -197,7 +197,8 @@ class TraceWriter {
     }
     if (!timeline_.memory.empty()) return;
     for (const MemoryKind kind : all_memory_kinds) {
-      for (const LiveSample& sample : live_over_time(capture_, kind, LiveSeries::epochs)) {
+      for (const LiveSample& sample :
+           live_over_time(capture_, kind, LiveSeries::epochs, &timeline_)) {
         const uint64_t time_ns = capture_.header.start_ns + sample.from_ns;
         if (span.touches(time_ns, time_ns)) count(kind, time_ns, sample.count, sample.bytes);
       }

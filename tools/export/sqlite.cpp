@@ -121,9 +121,10 @@ class NsysWriter {
     if (event.kind == WorkKind::graph) {
       insert_work("CUPTI_ACTIVITY_KIND_GRAPH_TRACE " WORK_COLUMNS "graphId)", event, event.work);
     } else if (event.kind == WorkKind::copy) {
-      insert_work("CUPTI_ACTIVITY_KIND_MEMCPY " WORK_COLUMNS "bytes, copyKind, srcKind, dstKind)",
+      insert_work("CUPTI_ACTIVITY_KIND_MEMCPY " WORK_COLUMNS
+                  "bytes, copyKind, srcKind, dstKind, copyCount)",
                   event, event.bytes, nsys_copy_kind(work).id, nsys_memory_kind(event.from),
-                  nsys_memory_kind(event.to));
+                  nsys_memory_kind(event.to), std::max(event.detail, 1U));
     } else if (event.kind == WorkKind::memset) {
       insert_work("CUPTI_ACTIVITY_KIND_MEMSET " WORK_COLUMNS "value, bytes, memKind)", event,
                   event.detail, event.bytes, nsys_memory_kind(event.to));

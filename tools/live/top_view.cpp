@@ -4,6 +4,7 @@
 
 #include "analysis/sections.hpp"
 #include "analysis/unfinished.hpp"
+#include "tools/common/job.hpp"
 
 namespace cutrace {
 namespace {
@@ -91,7 +92,9 @@ Lines process_list(const std::vector<Interval>& intervals, int chosen, size_t mo
     }
     if (interval.pid == chosen) chosen_row = rows.size() - 1;
     const auto rank = capture.rank();
-    rows.push_back({(interval.pid == chosen ? "> " : "  ") + std::string(capture.program),
+    const std::string job(job_name(capture));
+    rows.push_back({(interval.pid == chosen ? "> " : "  ") + std::string(capture.program) +
+                        (job.empty() ? "" : " (job " + job + ')'),
                     std::to_string(interval.pid), rank ? std::to_string(*rank) : "-",
                     std::string(mode_name(capture.header.mode)), rate_text(interval.rate(calls)),
                     format_count(live), format_bytes(bytes)});

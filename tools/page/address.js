@@ -17,7 +17,7 @@ function readAddress() {
   const hash = location.hash.slice(1);
   const asked = new URLSearchParams(hash);
   const id = hash.includes("=") ? asked.get("at") : hash;
-  const usual = [merged?.straggler?.index, ...Object.keys(pages).map(Number)].find((index) => index in pages);
+  const usual = [opensOn, ...Object.keys(pages).map(Number)].find((index) => index in pages);
   const key = ["rank", "pid", "process"].find((name) => asked.has(name));
   if (!key) return { id, index: usual };
   const valueOf = (index) => (key === "process" ? index : pages[index].report[key]);

@@ -2,6 +2,9 @@
 
 const processName = ({ rank, pid, host }) => `${rank == null ? "" : `rank ${rank}, `}pid ${pid} on ${host}`;
 
+const shownJob = () => jobs.find(({ overview }) => overview.some(({ index }) => index === shownProcess));
+const ofJob = ({ job }) => (jobs.length > 1 && job ? ` of job ${job}` : "");
+
 function processLink(index, text = processName(merged.overview[index])) {
   return index in pages ? element("a", { href: addressOf("", index) }, text) : text;
 }
@@ -13,19 +16,19 @@ function listed(items, most = 16) {
 
 // What went wrong anywhere in the job, whichever process is shown.
 function jobWarnings() {
-  const missing = merged.missing_ranks;
   const byWarning = new Map();
-  merged.overview.forEach(({ rank, pid }, index) => {
+  merged.overview.forEach(({ rank, pid, job }, index) => {
     const { ending, notices } = states[index];
     const other = index !== shownProcess && notices.some((notice) => notice.is_warning);
     const warning = ending.is_warning ? sentenceCase(ending.text) : other && "Other processes with warnings";
     if (!warning) return;
     if (!byWarning.has(warning)) byWarning.set(warning, []);
-    byWarning.get(warning).push(processLink(index, rank == null ? `pid ${pid}` : `rank ${rank}`));
+    byWarning.get(warning).push(processLink(index, (rank == null ? `pid ${pid}` : `rank ${rank}`) + ofJob({ job })));
   });
   return [
-    missing.length > 0 && [`No capture for ${missing.length > 1 ? "ranks" : "rank"} `, listed(missing),
-      ". The job's figures are incomplete."],
+    ...jobs.map(({ job, missing_ranks: missing }) => missing.length > 0 && [
+      `No capture for ${missing.length > 1 ? "ranks" : "rank"} `, listed(missing),
+      `${ofJob({ job })}. The job's figures are incomplete.`]),
     ...[...byWarning].map(([warning, processes]) => [`${warning}: `, listed(processes), "."]),
   ].filter(Boolean);
 }
@@ -38,7 +41,7 @@ function processChoice() {
   };
   return element("label", { class: "controls" }, "Process", element("select", { onchange },
     Object.keys(pages).map((key) => element("option",
-      { value: key, selected: Number(key) === shownProcess ? "" : null }, processName(pages[key].report)))));
+      { value: key, selected: Number(key) === shownProcess ? "" : null }, processName(pages[key].report) + ofJob(pages[key].report)))));
 }
 
 function jobSection() {
@@ -48,16 +51,17 @@ function jobSection() {
   };
   return section("processes", `All ${merged.overview.length} processes`,
     sortableTable("Processes", merged.overview, [["process", "text", (row) => processLink(row.index)],
+      ...(jobs.length > 1 ? [["job", "text", "job"]] : []),
       ["state", "text", (row) => stateName(row.state, states[row.index].ending)],
       ["warnings", "text", (row) => warnings(row.index)],
       ["run", "time", "run_ns"], ["in CUDA", "time", "in_cuda_ns"], ["waiting", "time", "waiting_ns"],
       ["GPU busy", "time", "gpu_busy_ns"], ["top finding", "text", "top_finding"]]),
     Object.keys(pages).length < merged.overview.length &&
       note("Only the linked ones are in this page. Report on another's capture to see it."),
-    element("h2", null, "Calls, merged"),
-    tableOf("Calls, merged", merged.calls,
+    element("h2", null, `Calls${ofJob(shownJob())}, merged`),
+    tableOf("Calls, merged", shownJob().calls,
       [["call", "name", "name"], ["count", "count", "count"], ...times("total", "p50", "p99", "max")]),
-    element("h2", null, "GPU work, merged"),
-    tableOf("GPU work, merged", merged.gpu_work,
+    element("h2", null, `GPU work${ofJob(shownJob())}, merged`),
+    tableOf("GPU work, merged", shownJob().gpu_work,
       [workColumn("name"), ["count", "count", "count"], ...times("total", "min", "max")]));
 }

@@ -73,6 +73,7 @@ function warningBox(label, lines) {
 function heading(page, sections) {
   const { report } = page;
   const { ending, notices } = states[shownProcess];
+  const { straggler } = shownJob();
   const facts = [processName(report), page.job_id && `job ${page.job_id}`,
     !merged && page.ranks > 1 && `one of ${formats.count(page.ranks)} ranks`, report.devices[0]?.name,
     report.counters ? "counters" : report.mode, stateName(report.state, ending),
@@ -92,8 +93,8 @@ function heading(page, sections) {
     warningBox("About this process", [absent, ...said(true), unfinished].filter(Boolean)),
     said(false).map((text) => note(text)),
     page.limits && element("p", null, limitsSentence(page)),
-    merged?.straggler && element("p", null, element("strong", null, "Straggler: "),
-      processLink(merged.straggler.index), `: ${merged.straggler.reason}.`),
+    straggler && element("p", null, element("strong", null, "Straggler: "),
+      processLink(straggler.index), `: ${straggler.reason}.`),
     merged && processChoice(),
     element("nav", { "aria-label": "Sections" }, sections.map((one) => link(one.id, one.firstChild.textContent))));
 }

@@ -97,15 +97,15 @@ Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t m
   return page;
 }
 
-// The straggler, then those that ended badly, then the first.
-std::set<size_t> processes_to_detail(const Job& job, const std::vector<size_t>& ended_badly) {
+// Those that are wanted, and then the first.
+std::set<size_t> processes_to_detail(std::vector<size_t> wanted, size_t processes) {
+  for (size_t index = 0; index < std::min(processes, max_detailed_processes); ++index) {
+    wanted.push_back(index);
+  }
   std::set<size_t> chosen;
-  const auto choose = [&](size_t index) {
+  for (const size_t index : wanted) {
     if (chosen.size() < max_detailed_processes) chosen.insert(index);
-  };
-  if (const auto late = job.straggler({})) choose(late->process);
-  for (const size_t index : ended_badly) choose(index);
-  for (size_t index = 0; index < job.processes.size(); ++index) choose(index);
+  }
   return chosen;
 }
 
@@ -125,35 +125,48 @@ void fill_template(const Json& data, Output& output) {
 bool write_html(Inputs& inputs, const ReportOptions& options, Output& output) {
   const bool is_limited = !(options.input.from.empty() && options.input.to.empty());
   const size_t max_spans = spans_in_page / std::min(inputs.size(), max_detailed_processes);
-  Job job;
-  std::map<size_t, Json> details;  // by place in the job
-  Json states = Json::array();
-  std::vector<size_t> ended_badly;
+  std::map<size_t, Json> details;  // by place among all processes
+  Json states = Json::array(), jobs = Json::array();
+  std::vector<std::string> files;
+  std::vector<size_t> wanted, ended_badly;
   std::set<std::string> work_names;
-  const size_t read = inputs.each_analysis(page_style, [&](const Analysis& analysis) {
-    const size_t index = states.size();
-    if (index < max_detailed_processes) {
-      details[index] = page_of(analysis, inputs, is_limited, max_spans);
-    }
-    states.push_back(state_json(analysis));
-    if (ending_of(analysis.capture).is_warning) ended_badly.push_back(index);
-    for (const auto& [ref, work] : analysis.capture.works) work_names.emplace(work.name);
-    job.add(analysis);
-  });
-  if (read == 0) return false;
+  size_t opens_on = 0;
+  for (const Inputs::Members members : inputs.jobs()) {
+    Job job;
+    const size_t first = files.size();
+    inputs.each_analysis(members, page_style, [&](const Analysis& analysis) {
+      const size_t index = files.size();
+      if (index < max_detailed_processes) {
+        details[index] = page_of(analysis, inputs, is_limited, max_spans);
+      }
+      files.push_back(analysis.capture.path);
+      states.push_back(state_json(analysis));
+      if (ending_of(analysis.capture).is_warning) ended_badly.push_back(index);
+      for (const auto& [ref, work] : analysis.capture.works) work_names.emplace(work.name);
+      job.add(analysis);
+    });
+    if (job.processes.empty()) continue;
+    jobs.push_back(job_json(job, first));
+    const auto late = job.straggler({});
+    opens_on = first + (late ? late->process : job.most_telling());
+    wanted.insert(wanted.begin(), opens_on);
+  }
+  if (files.empty()) return false;
 
+  wanted.insert(wanted.end(), ended_badly.begin(), ended_badly.end());
   Json pages = Json::object();
-  for (const size_t index : processes_to_detail(job, ended_badly)) {
+  for (const size_t index : processes_to_detail(wanted, files.size())) {
     if (!details.contains(index)) {
-      Inputs({.paths = {job.processes[index].file}, .binaries = options.input.binaries})
-          .each_analysis(page_style, [&](const Analysis& analysis) {
-            details[index] = page_of(analysis, inputs, is_limited, max_spans);
-          });
+      inputs.each_analysis({&inputs.member(files[index]), 1}, page_style,
+                           [&](const Analysis& analysis) {
+                             details[index] = page_of(analysis, inputs, is_limited, max_spans);
+                           });
     }
     if (!details.contains(index)) continue;
     add_members(pages, {{std::to_string(index), std::move(details[index])}});
   }
-  fill_template({{"merged", read > 1 ? job_json(job) : Json()},
+  fill_template({{"jobs", std::move(jobs)},
+                 {"opens_on", opens_on},
                  {"asked", {{"from", options.input.from}, {"to", options.input.to}}},
                  {"states", std::move(states)},
                  {"short_names", short_names_json(work_names)},

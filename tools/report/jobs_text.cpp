@@ -120,7 +120,8 @@ class TextWriter {
   }
 
   std::string how_to_see_the_rest(bool has_jobs) const {
-    const Member& last = inputs_.jobs().back().back();
+    const Inputs::Members newest = inputs_.jobs().back();
+    const Member& last = newest.back();
     std::string text = "This shows the most telling " + format_count(printed_) + " of " +
                        format_count(read_) + " processes. For the rest, add ";
     if (has_jobs) text += "--job ID, ";

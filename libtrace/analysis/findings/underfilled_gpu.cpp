@@ -18,7 +18,7 @@ EventLister runs_like(const LaunchesBlock& runs) {
 }  // namespace
 
 std::vector<Finding> find_underfilled_gpu(const Analysis& analysis) {
-  constexpr size_t max_findings = 3;
+  constexpr size_t max_findings = 64;  // far more than can each have a large share of a run
   const std::vector<LaunchRow> rows = underfilled_launches(analysis.capture);
   std::vector<Finding> findings;
   std::set<Ref> named;
@@ -33,6 +33,7 @@ std::vector<Finding> find_underfilled_gpu(const Analysis& analysis) {
       finding.time_ns += other.runs.total_ns;
       runs += other.runs.count;
     }
+    if (!analysis.is_significant(finding)) continue;
     // The launches are not at fault, so other findings may still count them.
     const SiteGroups launches = group_sites(
         analysis, [&](const SiteBlock& site) { return site.subject == kernel ? site.count : 0; });
