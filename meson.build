@@ -81,7 +81,7 @@ if has_command
 endif
 
 manual = get_option('datadir') / 'doc/cutrace'
-install_data('README.md', 'LICENSE', install_dir: manual)
+install_data('README.md', 'CHANGELOG.md', 'LICENSE', install_dir: manual)
 install_subdir('docs', install_dir: manual)
 meson.add_install_script('tools/scripts/refresh_loader.sh')
 
