@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "interpose/forward.hpp"
+#include "hooks/forward.hpp"
 #include "support/clock.hpp"
 
 namespace {

@@ -9,7 +9,7 @@
 #include <memory>
 #include <utility>
 
-#include "record/wait_tracker.hpp"
+#include "collect/wait_tracker.hpp"
 #include "support/clock.hpp"
 
 namespace cutrace {

@@ -5,11 +5,11 @@
 #include <mutex>
 #include <vector>
 
-#include "cupti/activity_settings.hpp"
 #include "cupti/api.hpp"
 #include "cupti/gpu_clock.hpp"
 #include "cupti/record_decoder.hpp"
 #include "record/recorder.hpp"
+#include "settings/source_settings.hpp"
 
 namespace cutrace {
 

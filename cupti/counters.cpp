@@ -7,8 +7,8 @@
 #include <optional>
 #include <utility>
 
+#include "calls/driver_queries.hpp"
 #include "cupti/range_profiler.hpp"
-#include "record/driver_queries.hpp"
 #include "record/recorder.hpp"
 #include "support/log.hpp"
 #include "support/pattern.hpp"

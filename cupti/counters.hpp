@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "cupti/activity_settings.hpp"
+#include "settings/source_settings.hpp"
 
 namespace cutrace {
 

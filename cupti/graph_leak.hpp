@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "cupti/activity_settings.hpp"
+#include "settings/source_settings.hpp"
 
 namespace cutrace {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "capture/kernel_layout.hpp"
 #include "cupti/api.hpp"
+#include "format/kernel_layout.hpp"
 
 namespace cutrace {
 

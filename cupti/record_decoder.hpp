@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "collect/gpu_records.hpp"
 #include "cupti/api.hpp"
-#include "record/gpu_records.hpp"
 #include "record/recorder.hpp"
 
 namespace cutrace {

@@ -7,10 +7,10 @@
 #include <thread>
 #include <utility>
 
+#include "calls/driver_queries.hpp"
+#include "collect/wait_tracker.hpp"
 #include "cupti/activity.hpp"
 #include "cupti/callbacks.hpp"
-#include "record/driver_queries.hpp"
-#include "record/wait_tracker.hpp"
 #include "support/clock.hpp"
 #include "support/log.hpp"
 #include "support/own_thread.hpp"

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "capture/reader.hpp"
+#include "read/reader.hpp"
 #include "tools/common/inputs.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/launch.hpp"

@@ -7,9 +7,9 @@
 #include <iostream>
 
 #include "analysis/operations.hpp"
-#include "capture/reader.hpp"
 #include "cupti/locate.hpp"
-#include "preload/settings.hpp"
+#include "read/reader.hpp"
+#include "settings/settings.hpp"
 #include "tools/common/inputs.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/driver_check.hpp"

@@ -3,8 +3,8 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
-#include "record/driver_queries.hpp"
-#include "record/error_names.hpp"
+#include "calls/driver_queries.hpp"
+#include "calls/error_names.hpp"
 
 namespace cutrace {
 namespace {

@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <iostream>
 
-#include "analysis/text.hpp"
-#include "preload/output_folder.hpp"
+#include "settings/output_folder.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 namespace {

@@ -10,10 +10,10 @@
 #include "analysis/evidence.hpp"
 #include "analysis/locator.hpp"
 #include "analysis/operations.hpp"
-#include "analysis/short_names.hpp"
-#include "analysis/text.hpp"
 #include "analysis/time_split.hpp"
-#include "capture/timeline.hpp"
+#include "model/timeline.hpp"
+#include "text/short_names.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "analysis/line_fit.hpp"
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 

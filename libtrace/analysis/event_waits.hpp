@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "analysis/wait_attribution.hpp"
-#include "capture/timeline.hpp"
+#include "model/timeline.hpp"
+#include "waits/wait_attribution.hpp"
 
 namespace cutrace {
 

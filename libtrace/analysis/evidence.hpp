@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "capture/timeline.hpp"
+#include "model/timeline.hpp"
 
 namespace cutrace {
 

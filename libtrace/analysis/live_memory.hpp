@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "capture/timeline.hpp"
+#include "model/timeline.hpp"
 
 namespace cutrace {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 

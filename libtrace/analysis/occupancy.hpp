@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "capture/kernel_layout.hpp"
+#include "format/kernel_layout.hpp"
 
 namespace cutrace {
 

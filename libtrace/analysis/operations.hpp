@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "analysis/text.hpp"
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 

@@ -7,7 +7,7 @@
 #include <exception>
 #include <utility>
 
-#include "record/driver_queries.hpp"
+#include "calls/driver_queries.hpp"
 #include "record/process.hpp"
 #include "record/recorder.hpp"
 #include "support/clock.hpp"

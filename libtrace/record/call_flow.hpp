@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "record/call_table.hpp"
+#include "calls/call_table.hpp"
 #include "record/effects.hpp"
 
 namespace cutrace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/event_ring.hpp"
+#include "format/event_ring.hpp"
 #include "record/cause_judge.hpp"
 #include "record/ranges.hpp"
 #include "stacks/stack_walker.hpp"

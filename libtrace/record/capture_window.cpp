@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/text.hpp"
 #include "support/clock.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "record/driver_queries.hpp"
+#include "calls/driver_queries.hpp"
 #include "record/recorder.hpp"
 
 namespace cutrace {

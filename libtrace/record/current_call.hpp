@@ -1,7 +1,7 @@
 #pragma once
 
-#include "capture/site_layout.hpp"
-#include "record/call_table.hpp"
+#include "calls/call_table.hpp"
+#include "format/site_layout.hpp"
 
 namespace cutrace {
 

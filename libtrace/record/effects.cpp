@@ -2,7 +2,7 @@
 
 #include <cuda.h>
 
-#include "record/driver_queries.hpp"
+#include "calls/driver_queries.hpp"
 #include "record/process.hpp"
 #include "record/recorder.hpp"
 

@@ -1,8 +1,8 @@
 // What a call does to the ledger and to the names of work, read from its arguments.
 #pragma once
 
-#include "record/call_table.hpp"
-#include "record/ledger.hpp"
+#include "calls/call_table.hpp"
+#include "memory/ledger.hpp"
 #include "record/thread_recorder.hpp"
 
 namespace cutrace {

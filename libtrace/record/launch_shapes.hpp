@@ -3,8 +3,8 @@
 #include <map>
 #include <mutex>
 
-#include "capture/event_layout.hpp"
-#include "capture/kernel_layout.hpp"
+#include "format/event_layout.hpp"
+#include "format/kernel_layout.hpp"
 #include "record/work_names.hpp"
 
 namespace cutrace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <atomic>
 
-#include "capture/writer.hpp"
-#include "record/call_table.hpp"
+#include "calls/call_table.hpp"
+#include "format/writer.hpp"
 #include "support/flat_map.hpp"
 
 namespace cutrace {

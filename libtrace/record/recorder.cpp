@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "record/driver_queries.hpp"
-#include "record/error_names.hpp"
+#include "calls/driver_queries.hpp"
+#include "calls/error_names.hpp"
 #include "support/clock.hpp"
 
 namespace cutrace {

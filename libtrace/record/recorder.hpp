@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "capture/event_ring.hpp"
-#include "capture/writer.hpp"
+#include "format/event_ring.hpp"
+#include "format/writer.hpp"
+#include "memory/ledger.hpp"
 #include "record/call_gate.hpp"
 #include "record/launch_shapes.hpp"
-#include "record/ledger.hpp"
 #include "record/stream_captures.hpp"
 #include "record/thread_recorder.hpp"
 #include "record/work_names.hpp"

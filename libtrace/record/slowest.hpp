@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "capture/layout.hpp"
+#include "format/layout.hpp"
 
 namespace cutrace {
 

@@ -1,7 +1,7 @@
 #include "record/thread_recorder.hpp"
 
-#include "record/driver_queries.hpp"
-#include "record/error_names.hpp"
+#include "calls/driver_queries.hpp"
+#include "calls/error_names.hpp"
 #include "record/recorder.hpp"
 #include "record/slowest.hpp"
 #include "support/clock.hpp"

@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "capture/event_ring.hpp"
+#include "format/event_ring.hpp"
 #include "record/call_sites.hpp"
 #include "record/capture_window.hpp"
 #include "record/live_cells.hpp"

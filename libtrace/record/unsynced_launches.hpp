@@ -5,7 +5,7 @@
 #include <array>
 #include <vector>
 
-#include "capture/site_layout.hpp"
+#include "format/site_layout.hpp"
 
 namespace cutrace {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/text.hpp"
 #include "support/own_stack.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 namespace {

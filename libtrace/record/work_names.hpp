@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "capture/writer.hpp"
+#include "format/writer.hpp"
 
 namespace cutrace {
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "capture/site_layout.hpp"
+#include "format/site_layout.hpp"
 #include "stacks/memory_reader.hpp"
 
 namespace cutrace {

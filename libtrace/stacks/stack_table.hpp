@@ -6,8 +6,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "capture/site_layout.hpp"
-#include "capture/writer.hpp"
+#include "format/site_layout.hpp"
+#include "format/writer.hpp"
 #include "stacks/python_frames.hpp"
 #include "support/dynamic_linker.hpp"
 

@@ -1,6 +1,6 @@
 """Captures from a real GPU, changed into those of runs that are hard to stage.
 
-The offsets are those of libtrace/capture/layout.hpp.
+The offsets are those of libtrace/format/layout.hpp.
 """
 
 import gzip

@@ -21,7 +21,7 @@ from harness import (
     needs_native,
 )
 
-TABLE = (ROOT / "libtrace/record/calls.def").read_text()
+TABLE = (ROOT / "libtrace/calls/calls.def").read_text()
 ROWS = dict(re.findall(r'^CALL\((\w+), \w+, "\w*", (\w+),', TABLE, re.MULTILINE))
 RUNTIME_CALLS = dict(re.findall(r'^CALL\(\w+, \w+, "(\w+)", (\w+),', TABLE, re.MULTILINE)) | {
     name: ROWS[row] for name, row in re.findall(r"^ALIAS\((\w+), (\w+)\)", TABLE, re.MULTILINE)
@@ -69,7 +69,7 @@ class Headers(unittest.TestCase):
         )
 
     def test_every_current_spelling_of_a_row_is_exported(self):
-        exported = set(re.findall(r"(\w+);", (BUILD / "libtrace/exports.map").read_text()))
+        exported = set(re.findall(r"(\w+);", (BUILD / "libtrace/preload/exports.map").read_text()))
         symbols = set(re.findall(r"CBID_(cu\w+)", read_headers("cupti_driver_cbid.h")))
         self.assertGreater(len(symbols), 500)
         # Where a _v2 alone is exported, the plain name is the 32-bit call from before CUDA 3.2.

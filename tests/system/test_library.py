@@ -23,7 +23,8 @@ class Linking(unittest.TestCase):
             if len(row) > 7 and row[4] in ("GLOBAL", "WEAK", "UNIQUE") and row[6] != "UND"
         }
         self.assertEqual(
-            exported, set(re.findall(r"(\w+);", (BUILD / "libtrace/exports.map").read_text()))
+            exported,
+            set(re.findall(r"(\w+);", (BUILD / "libtrace/preload/exports.map").read_text())),
         )
         self.assertEqual(
             {name for name in exported if not name.startswith(("cu", "__cuda"))},

@@ -1,6 +1,7 @@
 // What the collector thread makes of stalls, paging records and GPU work.
 #include "analysis/allocations.hpp"
-#include "record/wait_tracker.hpp"
+#include "collect/wait_tracker.hpp"
+#include "read/timeline_reader.hpp"
 #include "tests/unit/recorder_fixture.hpp"
 
 namespace cutrace {

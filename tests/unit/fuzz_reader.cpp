@@ -4,7 +4,8 @@
 #include <random>
 
 #include "analysis/summary.hpp"
-#include "capture/reader.hpp"
+#include "read/reader.hpp"
+#include "read/timeline_reader.hpp"
 #include "tools/export/metrics.hpp"
 #include "tools/page/page_data.hpp"
 #include "tools/report/report_json.hpp"

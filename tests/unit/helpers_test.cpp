@@ -3,10 +3,10 @@
 #include <gtest/gtest.h>
 
 #include "analysis/line_fit.hpp"
-#include "analysis/text.hpp"
+#include "calls/call_table.hpp"
 #include "cupti/gpu_clock.hpp"
-#include "preload/settings.hpp"
-#include "record/call_table.hpp"
+#include "settings/settings.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 namespace {

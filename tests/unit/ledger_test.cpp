@@ -1,4 +1,4 @@
-#include "record/ledger.hpp"
+#include "memory/ledger.hpp"
 
 #include "tests/unit/recorder_fixture.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "capture/reader.hpp"
+#include "read/reader.hpp"
 #include "record/recorder.hpp"
 
 namespace cutrace {

@@ -1,8 +1,8 @@
 // The recorder and the reader together. CI also runs these under ThreadSanitizer.
 #include <thread>
 
-#include "capture/block_walk.hpp"
-#include "record/wait_tracker.hpp"
+#include "collect/wait_tracker.hpp"
+#include "read/block_walk.hpp"
 #include "support/clock.hpp"
 #include "tests/unit/recorder_fixture.hpp"
 

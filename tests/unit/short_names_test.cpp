@@ -1,5 +1,5 @@
 // Long names are shortened so that each still stands for one kernel.
-#include "analysis/short_names.hpp"
+#include "text/short_names.hpp"
 
 #include <fnmatch.h>
 #include <gtest/gtest.h>
@@ -7,9 +7,9 @@
 #include <random>
 #include <set>
 
-#include "analysis/abridge.hpp"
 #include "analysis/summary.hpp"
-#include "capture/reader.hpp"
+#include "read/reader.hpp"
+#include "text/abridge.hpp"
 
 namespace cutrace {
 namespace {

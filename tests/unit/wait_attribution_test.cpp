@@ -1,9 +1,9 @@
-#include "analysis/wait_attribution.hpp"
+#include "waits/wait_attribution.hpp"
 
 #include <gtest/gtest.h>
 
-#include "capture/block_walk.hpp"
-#include "capture/reader.hpp"
+#include "read/block_walk.hpp"
+#include "read/reader.hpp"
 #include "tests/unit/recorder_fixture.hpp"
 
 namespace cutrace {

@@ -3,7 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "preload/settings.hpp"
+#include "settings/settings.hpp"
 #include "tools/common/ranks.hpp"
 #include "tools/verbs.hpp"
 

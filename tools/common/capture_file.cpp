@@ -10,8 +10,8 @@
 #include <cstring>
 #include <vector>
 
-#include "analysis/text.hpp"
-#include "capture/block_walk.hpp"
+#include "read/block_walk.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 namespace {

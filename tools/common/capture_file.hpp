@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "capture/source.hpp"
+#include "read/source.hpp"
 
 namespace cutrace {
 

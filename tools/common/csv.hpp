@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/text.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 

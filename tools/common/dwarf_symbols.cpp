@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/text.hpp"
 #include "support/dynamic_linker.hpp"
+#include "text/text.hpp"
 #include "tools/common/elf_file.hpp"
 
 namespace cutrace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "capture/sites.hpp"
+#include "model/sites.hpp"
 
 namespace cutrace {
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <set>
 
-#include "analysis/text.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 namespace {

@@ -4,9 +4,10 @@
 #include <filesystem>
 #include <utility>
 
-#include "capture/reader.hpp"
-#include "preload/launcher_names.hpp"
-#include "preload/settings.hpp"
+#include "read/reader.hpp"
+#include "read/timeline_reader.hpp"
+#include "settings/launcher_names.hpp"
+#include "settings/settings.hpp"
 #include "tools/common/capture_file.hpp"
 #include "tools/common/dwarf_symbols.hpp"
 #include "tools/common/folders.hpp"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/analysis.hpp"
+#include "read/source.hpp"
 #include "tools/common/roster.hpp"
 #include "tools/verbs.hpp"
 

@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "capture/layout.hpp"
+#include "format/layout.hpp"
 #include "tools/common/capture_file.hpp"
 #include "tools/common/terminal.hpp"
 

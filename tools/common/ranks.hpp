@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "preload/settings.hpp"
+#include "settings/settings.hpp"
 
 namespace cutrace {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "preload/launcher_names.hpp"
+#include "settings/launcher_names.hpp"
 
 namespace cutrace {
 namespace {

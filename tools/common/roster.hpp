@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 

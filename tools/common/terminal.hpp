@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "analysis/text.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/text.hpp"
-#include "record/call_table.hpp"
+#include "calls/call_table.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 

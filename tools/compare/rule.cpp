@@ -2,7 +2,7 @@
 
 #include "analysis/findings/finders.hpp"
 #include "analysis/sections.hpp"
-#include "preload/settings.hpp"
+#include "settings/settings.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "capture/capture.hpp"
+#include "model/capture.hpp"
 
 namespace cutrace {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "capture/timeline.hpp"
+#include "model/timeline.hpp"
 
 namespace cutrace {
 

@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <random>
 
-#include "capture/reader.hpp"
-#include "preload/settings.hpp"
+#include "read/reader.hpp"
+#include "settings/settings.hpp"
 #include "support/clock.hpp"
 #include "tools/common/inputs.hpp"
 #include "tools/common/output.hpp"

@@ -14,8 +14,8 @@
 #include <sstream>
 #include <vector>
 
-#include "analysis/text.hpp"
 #include "support/clock.hpp"
+#include "text/text.hpp"
 #include "tools/common/embedded.hpp"
 #include "tools/launch.hpp"
 #include "tools/live/processes.hpp"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "capture/control.hpp"
+#include "format/control.hpp"
 
 namespace cutrace {
 

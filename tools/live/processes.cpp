@@ -8,8 +8,8 @@
 #include <fstream>
 #include <utility>
 
-#include "capture/block_walk.hpp"
-#include "capture/reader.hpp"
+#include "read/block_walk.hpp"
+#include "read/reader.hpp"
 #include "support/dynamic_linker.hpp"
 
 namespace cutrace {

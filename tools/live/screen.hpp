@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "analysis/text.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 

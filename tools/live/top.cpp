@@ -3,7 +3,7 @@
 #include <thread>
 #include <utility>
 
-#include "preload/settings.hpp"
+#include "settings/settings.hpp"
 #include "support/clock.hpp"
 #include "tools/common/output.hpp"
 #include "tools/common/terminal.hpp"

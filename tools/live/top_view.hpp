@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/operations.hpp"
-#include "analysis/text.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "analysis/abridge.hpp"
 #include "analysis/sections.hpp"
 #include "analysis/unfinished.hpp"
+#include "text/abridge.hpp"
 #include "tools/report/losses.hpp"
 
 namespace cutrace {

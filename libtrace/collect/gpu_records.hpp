@@ -1,0 +1,25 @@
+// What CUPTI hands to the collector thread, on the capture's clock.
+#pragma once
+
+#include <vector>
+
+#include "format/event_layout.hpp"
+
+namespace cutrace {
+
+// Time inside a call. Where they overlap, the earlier kind counts.
+struct StallRecord {
+  enum Kind : uint8_t { paging_setup, tracer, jit, load, queue } kind = tracer;
+  uint32_t correlation = 0;
+  uint64_t start_ns = 0, end_ns = 0;
+};
+
+struct GpuRecords {
+  std::vector<GpuEvent> work{};  // a graph may have one for each node, naming the node's kernel
+  // All work submitted before this has now arrived. UINT64_MAX in the last batch.
+  uint64_t complete_until_ns = 0;
+  std::vector<StallRecord> stalls{};
+  std::vector<PagingEvent> paging{};
+};
+
+}  // namespace cutrace

@@ -1,0 +1,4 @@
+groups += {'collect': groups.get('collect', []) + files(
+  'paging_tracker.cpp',
+  'wait_tracker.cpp',
+)}

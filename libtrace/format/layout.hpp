@@ -1,0 +1,396 @@
+// The capture file, as docs/format.md describes it. Little-endian, fixed-width, append-only.
+//
+//   0            4096                                                    used        capacity
+//   | FileHeader | block | block | chunk | block | chunk | chunk | ... | unused ... |
+//
+// A block never moves and is never freed. It is filled in before `used` passes it. Each has one
+// writer at a time, named below, and any number of readers, in any process.
+//
+// A released field keeps its place and meaning. New fields go at the end of a block, and new data
+// in new block or event types, which older readers skip. site_layout.hpp has the blocks about call
+// sites, kernel_layout.hpp those about launches, and event_layout.hpp what a chunk holds.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "format/control.hpp"
+#include "format/histogram.hpp"
+
+namespace cutrace {
+
+static_assert(std::endian::native == std::endian::little);
+
+inline constexpr char capture_magic[8] = {'C', 'U', 'T', 'R', 'A', 'C', 'E', '\0'};
+inline constexpr uint32_t format_version = 1;
+inline constexpr uint64_t known_required_features = 0;
+
+// Optional. The capture has sites, and the header's fields after `control`.
+inline constexpr uint64_t feature_sites = 1;
+// Optional. Its call events have stream keys.
+inline constexpr uint64_t feature_stream_keys = 2;
+// Optional. Its writer answers the requests in `control`.
+inline constexpr uint64_t feature_control = 4;
+// Optional. It takes an attach request that is not `forced` only where it can undo it.
+inline constexpr uint64_t feature_safe_attach = 8;
+// Optional. The event of a copy that waited for its stream has that stream's key.
+inline constexpr uint64_t feature_copy_keys = 16;
+
+inline constexpr size_t header_bytes = 4096;
+inline constexpr size_t block_alignment = 64;
+inline constexpr size_t chunk_bytes = size_t{64} << 10;
+inline constexpr size_t max_string_bytes = size_t{16} << 10;
+inline constexpr uint64_t max_table_bytes = uint64_t{64} << 20;  // all blocks but chunks
+inline constexpr uint64_t min_capture_bytes = uint64_t{1} << 20;
+inline constexpr uint64_t max_capture_bytes = uint64_t{64} << 30;
+
+// A block's offset divided by `block_alignment`. 0 refers to nothing.
+using Ref = uint32_t;
+
+// A call's number within one capture, from 1.
+using CallId = uint16_t;
+inline constexpr size_t max_calls = 2048;
+
+enum class Mode : uint32_t { off, light, full };
+enum class MemoryKind : uint8_t { managed, device, pinned };
+inline constexpr size_t memory_kinds = 3;
+inline constexpr MemoryKind all_memory_kinds[] = {MemoryKind::managed, MemoryKind::device,
+                                                  MemoryKind::pinned};
+
+enum class Api : uint8_t { runtime, driver };
+enum class Category : uint8_t { other, startup, allocate, free, launch, sync, copy, load };
+
+// What a call can wait for.
+enum class WaitScope : uint8_t {
+  never,
+  maybe,         // a copy, or a call of which nothing is known
+  context,       // no sync, yet the driver may drain the whole context first, as for a free
+  sync_context,  // the last three are explicit synchronisation
+  sync_stream,
+  sync_event,
+};
+
+constexpr bool is_sync(WaitScope scope) { return scope >= WaitScope::sync_context; }
+
+enum class WorkKind : uint32_t { kernel, graph, copy, memset };
+
+struct MemoryTotals {
+  uint64_t allocations, live, peak, live_bytes, peak_bytes;
+};
+
+struct Losses {
+  uint64_t calls;               // in no aggregate: the tables were full
+  uint64_t table_entries;       // names, error codes or culprits that found no room
+  uint64_t live_samples;        // launches and syncs missing from the live-count table
+  uint64_t gpu_dropped;         // records that CUPTI or the tracer's queue dropped
+  uint64_t gpu_invalid;         // records with zero, reversed or impossible times
+  uint64_t unattributed;        // events overwritten or settled before their wait was known
+  uint64_t events_unwritten;    // every chunk was in use
+  uint64_t events_overwritten;  // the ring wrapped; aggregates are not affected
+};
+
+enum HeaderFlag : uint32_t {
+  flag_exited = 1,            // the process ran its exit handlers
+  flag_locked = 2,            // the writer holds an flock for as long as it lives
+  flag_file_short = 4,        // the file could not grow or be written, so it lacks what came later
+  flag_had_gpu = 8,           // GPU records were collected for some of the run
+  flag_launch_blocking = 16,  // CUDA_LAUNCH_BLOCKING was on when the driver started
+  flag_had_paging = 32,       // page faults and migrations were collected
+  flag_had_stalls = 64,       // and so were the records behind `Stalls`
+  flag_attached = 128,  // a window of `cutrace attach`; `flag_exited` then says that it has closed
+  flag_counters = 256,  // a run of `cutrace counters`, which has no latencies
+};
+
+// What the capture was limited to. Written under the window's lock.
+struct WindowState {
+  Ref description;             // 0 if the whole run was recorded
+  uint32_t times_opened;       // by a range or by cudaProfilerStart
+  uint64_t from_ns, until_ns;  // set by delay and duration
+  uint64_t open_ns;            // up to the last time that it closed
+  uint64_t opened_ns;          // 0 while it is closed
+
+  // How much of a span of time delay and duration allow.
+  uint64_t time_within(uint64_t begin_ns, uint64_t end_ns) const {
+    begin_ns = std::max(begin_ns, from_ns);
+    return std::max(begin_ns, std::min(end_ns, until_ns)) - begin_ns;
+  }
+};
+
+// Time inside calls that CUPTI's records account for.
+struct Stalls {
+  uint64_t load_ns;    // loading modules and functions
+  uint64_t jit_ns;     // compiling PTX, or fetching it from the cache
+  uint64_t queue_ns;   // waiting for room in the launch queue
+  uint64_t tracer_ns;  // CUPTI's own work, outside CUDA's start-up
+
+  uint64_t loading_ns() const { return load_ns + jit_ns; }
+  uint64_t total_ns() const { return loading_ns() + queue_ns + tracer_ns; }
+
+  Stalls& operator+=(const Stalls& more) {
+    return *this = {load_ns + more.load_ns, jit_ns + more.jit_ns, queue_ns + more.queue_ns,
+                    tracer_ns + more.tracer_ns};
+  }
+};
+
+// A process's place in a job of many. Each is one more than the launcher said, or 0 if unknown.
+struct JobPlace {
+  uint32_t rank, local_rank, ranks;
+  Ref id;  // what the launcher calls the job
+};
+
+struct FileHeader {
+  char magic[8];
+  uint32_t version;
+  uint32_t first_block;        // offset
+  uint64_t required_features;  // a reader refuses bits that it does not know
+  uint64_t optional_features;  // a reader ignores bits that it does not know
+  uint64_t capacity;
+  uint64_t used;
+  uint32_t pid, parent_pid;
+  Mode mode;
+  uint32_t flags;
+  uint64_t start_ns, start_unix_ns;  // one moment on both clocks
+  uint64_t end_ns;
+  uint64_t tracer_startup_ns;  // loading and starting CUPTI
+  Ref program, command, host;
+  Ref mode_reason;  // why `full` became `light`
+  uint32_t driver_version, cupti_version;
+  MemoryTotals memory[memory_kinds];  // under the ledger's lock
+  Losses losses;                      // by atomic addition
+  Control control;
+  uint64_t gpu_busy_ns;  // when any GPU was running recorded work
+  Ref paging_reason;     // why page faults were not collected in `full`
+  uint32_t reserved;
+  WindowState window;
+  JobPlace job;
+  uint64_t earlier_frees;  // in an attached window: of allocations from before it
+  uint32_t exit_status;    // one more than it gave to exit() or _exit(), or 0 if unknown
+  uint32_t reserved_too;
+};
+
+enum class BlockType : uint32_t {
+  string = 1,
+  call,
+  thread,
+  call_stats,
+  error_count,
+  work,
+  call_waits,
+  culprit,
+  live_cell,
+  live_own_cost,
+  device,
+  chunk,
+  module,
+  stack,
+  site,
+  allocation_site,
+  allocation_page,
+  live_series,
+  range,
+  paging,
+  shape,
+  launches,
+  green_context,
+  counters,
+};
+
+constexpr bool is_table(BlockType type) {
+  return type >= BlockType::string && type <= BlockType::counters && type != BlockType::chunk;
+}
+
+struct BlockHeader {
+  BlockType type;
+  uint32_t size;  // with this header; a multiple of `block_alignment`
+};
+
+// Followed by `length` bytes. Never changes.
+struct StringBlock {
+  static constexpr auto type = BlockType::string;
+  BlockHeader header;
+  uint64_t length;
+};
+
+// Never changes.
+struct CallBlock {
+  static constexpr auto type = BlockType::call;
+  BlockHeader header;
+  Ref name;
+  Ref runtime_name;  // the runtime call that this is, or stands for
+  CallId id;
+  Api api;
+  Category category;
+  uint32_t reserved;
+};
+
+// Written by the thread that holds it. An exited thread's block passes to the next new thread.
+struct ThreadBlock {
+  static constexpr auto type = BlockType::thread;
+  BlockHeader header;
+  uint32_t tid;
+  uint32_t open_call;     // a CallId, or 0 between calls
+  uint64_t since_ns;      // when the open call began, or the last one ended
+  uint64_t recording_ns;  // spent on recording after calls had ended, from samples
+};
+
+inline constexpr size_t kept_slow_calls = 8;
+
+struct SlowCall {
+  uint64_t start_ns, duration_ns;
+  uint64_t startup_ns;
+  uint64_t bytes;  // allocated or freed
+  uint32_t tid;
+  uint32_t correlation;
+};
+
+// One call on one ThreadBlock, written by its thread. A reader adds up all blocks of a call.
+struct CallStatsBlock {
+  static constexpr auto type = BlockType::call_stats;
+  BlockHeader header;
+  uint64_t call;
+  uint64_t count, errors, total_ns, min_ns, max_ns;
+  uint64_t startup_ns;
+  uint64_t records_expected;  // launches that should each leave a GPU record
+  double total_squares;
+  uint64_t slow_floor_ns;  // the shortest of `slowest`
+  SlowCall slowest[kept_slow_calls];
+  Histogram histogram;
+  Ref slow_sites[kept_slow_calls];  // the SiteBlock of each of `slowest`, or 0
+};
+
+// Written under the recorder's lock.
+struct ErrorCountBlock {
+  static constexpr auto type = BlockType::error_count;
+  BlockHeader header;
+  uint32_t call;
+  int32_t code;
+  Ref name;
+  uint32_t reserved;
+  uint64_t count;
+};
+
+struct GraphMember {
+  Ref kernel;
+  uint32_t nodes;
+};
+
+// A kernel, a graph, or a kind of copy; followed by `members` GraphMembers. The figures are written
+// by the collector thread.
+struct WorkBlock {
+  static constexpr auto type = BlockType::work;
+  BlockHeader header;
+  WorkKind kind;
+  Ref name;
+  Ref symbol;  // a kernel's mangled name
+  uint32_t members;
+  uint64_t count, total_ns, min_ns, max_ns, bytes;
+};
+
+struct SlowWait {
+  uint64_t start_ns, duration_ns;
+  uint64_t wait_ns;
+  uint64_t culprit_ns;
+  Ref culprit;
+  uint32_t correlation;
+};
+
+// Written by the collector thread. A call is `blocked` when it waited for half its time or more.
+struct CallWaitsBlock {
+  static constexpr auto type = BlockType::call_waits;
+  BlockHeader header;
+  uint64_t call;
+  uint64_t wait_ns;
+  uint64_t blocked_calls, blocked_total_ns, blocked_wait_ns;
+  SlowWait slowest[kept_slow_calls];
+  uint64_t reserved[2];  // the block may end here
+  Stalls stalls;
+  Stalls slow_stalls[kept_slow_calls];  // of each of `slowest`
+};
+
+// How long one piece of work ran while blocked calls waited for it. By the collector thread.
+struct CulpritBlock {
+  static constexpr auto type = BlockType::culprit;
+  BlockHeader header;
+  uint32_t call;
+  Ref work;
+  uint64_t time_ns, calls;
+};
+
+// Counts up to 15 get a range each; above that, ranges are at most 12.5% wide.
+constexpr uint32_t live_range_index(uint64_t count) {
+  return static_cast<uint32_t>(log_linear_bucket(count, 3));
+}
+
+struct LiveRange {
+  uint64_t min, max, sum;
+};
+
+// Launches or syncs of one thread, for one kernel, during one visit to a range of live counts.
+// Written by that thread.
+struct LiveCellBlock {
+  static constexpr auto type = BlockType::live_cell;
+  BlockHeader header;
+  Category category;
+  uint8_t mixed;  // not comparable: several kernels or visits, or launches into a deep queue
+  CallId call;
+  Ref work;  // what was launched; for a sync, what this thread launched last
+  uint64_t count, first_ns, last_ns;
+  LiveRange managed, pinned;
+  CoarseHistogram latency;
+};
+
+// The syncs of a cell with the GPU's running time taken out. Written by the collector thread.
+struct LiveOwnCostBlock {
+  static constexpr auto type = BlockType::live_own_cost;
+  BlockHeader header;
+  uint64_t cell;
+  uint64_t gpu_ns;
+  CoarseHistogram latency;
+};
+
+struct SmLimits {
+  int32_t threads, registers, shared_bytes;
+  int32_t registers_per_block, shared_bytes_per_block, opt_in_shared_bytes_per_block;
+  int32_t driver_shared_bytes_per_block;
+};
+
+// Never changes. A figure that the driver did not give is -1.
+struct DeviceBlock {
+  static constexpr auto type = BlockType::device;
+  BlockHeader header;
+  int32_t ordinal;
+  Ref name;
+  int32_t multiprocessors, concurrent_managed_access, compute_major, compute_minor;
+  SmLimits limits;  // zeros in an earlier writer's block
+};
+
+// A piece of the event ring, written by the one thread that owns it. A reader copies `committed`
+// bytes of `events` and keeps them if `sequence` is not 0 and has not changed meanwhile.
+struct ChunkHeader {
+  BlockHeader header;
+  uint64_t sequence;
+  uint64_t committed;
+  uint64_t earlier_events;  // held by this chunk before its present sequence
+  uint32_t tid;
+  uint32_t owned;
+  uint64_t events;
+  uint64_t reserved[2];
+};
+
+struct ChunkBlock : ChunkHeader {
+  static constexpr auto type = BlockType::chunk;
+  static constexpr size_t capacity = chunk_bytes - sizeof(ChunkHeader);
+  uint64_t words[capacity / 8];
+};
+
+static_assert(sizeof(FileHeader) == 648 && offsetof(FileHeader, memory) == 120);
+static_assert(offsetof(FileHeader, control) == control_offset);
+static_assert(sizeof(StringBlock) == 16 && sizeof(CallBlock) == 24 && sizeof(ThreadBlock) == 32);
+static_assert(sizeof(CallStatsBlock) == 11448 && sizeof(ErrorCountBlock) == 32);
+static_assert(sizeof(WorkBlock) == 64 && sizeof(CallWaitsBlock) == 672);
+static_assert(sizeof(CulpritBlock) == 32 && sizeof(DeviceBlock) == 60);
+static_assert(sizeof(LiveCellBlock) == 3288 && sizeof(LiveOwnCostBlock) == 3224);
+static_assert(sizeof(ChunkHeader) == 64 && sizeof(ChunkBlock) == chunk_bytes);
+
+}  // namespace cutrace

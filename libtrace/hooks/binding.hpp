@@ -1,0 +1,16 @@
+// Finds the function that a caller would have reached if libcutrace.so were not loaded.
+#pragma once
+
+#include "calls/call_table.hpp"
+#include "support/dynamic_linker.hpp"
+
+namespace cutrace {
+
+// In the global scope after this library, or among the caller's own dependencies. May be null.
+void* visible_definition(const Spelling& spelling, const Module& caller);
+
+// As above, or else in any library of the right name: a function that is called through a pointer
+// or by a tail call does not return into the module that looked it up.
+void* definition_for(const Spelling& spelling, const Module& caller);
+
+}  // namespace cutrace

@@ -1,0 +1,6 @@
+preload_sources += files(
+  'binding.cpp',
+  'forward.cpp',
+  'hook_pool.cpp',
+  'nvtx.cpp',
+)

@@ -1,0 +1,118 @@
+#include "memory/allocation_log.hpp"
+
+#include <algorithm>
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_unclaimed_spans = size_t{1} << 18;
+
+void count(MemoryTotals& totals, LiveSeries* series, uint64_t bytes, bool enters,
+           uint64_t time_ns) {
+  const LivePoint before{totals.live, totals.live_bytes};
+  const LivePoint after = enters ? LivePoint{before.count + 1, before.bytes + bytes}
+                                 : LivePoint{before.count - 1, before.bytes - bytes};
+  raise_to(totals.peak, after.count);
+  raise_to(totals.peak_bytes, after.bytes);
+  store(totals.live, after.count);
+  store(totals.live_bytes, after.bytes);
+  if (series != nullptr) series->record(time_ns, before, after);
+}
+
+}  // namespace
+
+// Past the limit, allocations share the site that has no stack.
+AllocationLog::Site* AllocationLog::site_for(MemoryKind kind, const Origin& origin) {
+  const FlatMap<Site*>::Key key{origin.stack,
+                                static_cast<uint64_t>(kind) * 2 + (origin.pooled ? 1 : 0)};
+  if (Site* known = by_stack_.find(key)) return known;
+  AllocationSiteBlock* block = nullptr;
+  if (origin.stack == 0 || sites_.size() < max_allocation_sites) {
+    block = writer_.append<AllocationSiteBlock>(
+        origin.stack == 0 ? Need::essential : Need::optional, [&](AllocationSiteBlock& fresh) {
+          fresh.stack = origin.stack;
+          fresh.call = origin.call;
+          fresh.kind = kind;
+          fresh.pooled = origin.pooled ? 1 : 0;
+        });
+  }
+  if (block == nullptr) {
+    add_shared(writer_.header().losses.table_entries, 1);
+    return origin.stack != 0 ? site_for(kind, {0, 0, origin.call, origin.pooled, 0}) : nullptr;
+  }
+  Site& site = sites_.emplace_back(Site{block});
+  by_stack_.insert(key, &site);
+  return &site;
+}
+
+void AllocationLog::make(Allocation& allocation, uint64_t address, const Origin& origin) {
+  const auto kind = static_cast<size_t>(allocation.kind);
+  if (series_[kind] == nullptr) {
+    series_[kind] = writer_.append<LiveSeriesBlock>(
+        Need::detail, [&](LiveSeriesBlock& fresh) { fresh.kind = kind; });
+  }
+  Site* site = site_for(allocation.kind, origin);
+  add(writer_.header().memory[kind].allocations, 1);
+  allocation.made_ns = origin.time_ns;
+  if (site == nullptr) return;
+  AllocationSiteBlock& block = *site->block;
+  allocation.site = writer_.ref_of(&block);
+  add(block.totals.allocations, 1);
+  store(block.range, origin.range);
+  store(block.last_ns, origin.time_ns);
+  if (std::find(site->sizes.begin(), site->sizes.end(), allocation.bytes) != site->sizes.end()) {
+    add(block.repeats, 1);
+  } else {
+    site->sizes[site->next_size++ % site->sizes.size()] = allocation.bytes;
+  }
+  if (allocation.kind == MemoryKind::managed && keeps_managed_ &&
+      managed_.size() < max_unclaimed_spans) {
+    managed_.push_back({address, allocation.bytes, origin.time_ns, allocation.site});
+  }
+}
+
+AllocationEntry* AllocationLog::free_entry() {
+  if (free_entries_.empty() && entries_ < max_listed_allocations) {
+    constexpr size_t per_page = sizeof AllocationPageBlock::entries / sizeof(AllocationEntry);
+    // Room for every entry, so that leaving cannot fail.
+    if (free_entries_.capacity() < entries_ + per_page) {
+      free_entries_.reserve(2 * (entries_ + per_page));
+    }
+    auto* page = writer_.append<AllocationPageBlock>(Need::listing, [](AllocationPageBlock&) {});
+    entries_ = page != nullptr ? entries_ + per_page : max_listed_allocations;
+    if (page == nullptr) return nullptr;
+    for (AllocationEntry& entry : page->entries) free_entries_.push_back(&entry);
+  }
+  if (free_entries_.empty()) return nullptr;
+  AllocationEntry* entry = free_entries_.back();
+  free_entries_.pop_back();
+  return entry;
+}
+
+void AllocationLog::change(const Allocation& allocation, bool enters, uint64_t time_ns) {
+  const auto kind = static_cast<size_t>(allocation.kind);
+  count(writer_.header().memory[kind], series_[kind] != nullptr ? &series_[kind]->series : nullptr,
+        allocation.bytes, enters, time_ns);
+  if (allocation.site == 0) return;
+  auto& site = writer_.at<AllocationSiteBlock>(allocation.site);
+  count(site.totals, &site.series, allocation.bytes, enters, time_ns);
+  if (!enters) add(site.lives_ns, time_ns - std::min(time_ns, allocation.made_ns));
+}
+
+void AllocationLog::enter(Allocation& allocation, uint64_t address, uint64_t time_ns) {
+  allocation.entry = nullptr;
+  change(allocation, true, time_ns);
+  if (allocation.site != 0) allocation.entry = free_entry();
+  if (allocation.entry == nullptr) return;
+  publish_words(allocation.entry,
+                AllocationEntry{address, allocation.bytes, allocation.made_ns, allocation.site});
+}
+
+void AllocationLog::leave(const Allocation& allocation, uint64_t time_ns) {
+  change(allocation, false, time_ns);
+  if (allocation.entry == nullptr) return;
+  store(allocation.entry->site, 0);
+  free_entries_.push_back(allocation.entry);
+}
+
+}  // namespace cutrace

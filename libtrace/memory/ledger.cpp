@@ -1,0 +1,134 @@
+#include "memory/ledger.hpp"
+
+#include "support/clock.hpp"
+
+namespace cutrace {
+
+// An address that is here already was freed in a way that we did not see.
+void Ledger::insert(uint64_t address, const Allocation& allocation, uint64_t time_ns) {
+  const auto [entry, is_new] = allocations_.try_emplace(address, allocation);
+  if (!is_new) {
+    log_.leave(entry->second, time_ns);
+    entry->second = allocation;
+  }
+  log_.enter(entry->second, address, time_ns);
+}
+
+Ref Ledger::add(uint64_t address, Allocation allocation, const Origin& origin) {
+  if (address == 0) return 0;  // a request for 0 bytes
+  const std::lock_guard lock(mutex_);
+  log_.make(allocation, address, origin);
+  insert(address, allocation, origin.time_ns);
+  return allocation.site;
+}
+
+Ledger::Removed Ledger::remove(uint64_t address, uint64_t time_ns) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = allocations_.extract(address);
+  if (entry.empty()) return {};
+  log_.leave(entry.mapped(), time_ns);
+  return {true, entry.mapped()};
+}
+
+void Ledger::put_back(uint64_t address, const Removed& removed) {
+  if (!removed.found) return;
+  const std::lock_guard lock(mutex_);
+  insert(address, removed.allocation, now_ns());
+}
+
+void Ledger::drop_context(uint64_t context) {
+  if (context == 0) return;
+  const uint64_t now = now_ns();
+  const std::lock_guard lock(mutex_);
+  std::erase_if(allocations_, [&](const auto& entry) {
+    if (entry.second.context == context) log_.leave(entry.second, now);
+    return entry.second.context == context;
+  });
+}
+
+std::vector<ManagedSpan> Ledger::take_managed() {
+  const std::lock_guard lock(mutex_);
+  return log_.take_managed();
+}
+
+void Ledger::set_pool(uint64_t pool, MemoryKind kind) {
+  const std::lock_guard lock(mutex_);
+  pools_[pool] = kind;
+}
+
+void Ledger::forget_pool(uint64_t pool) {
+  const std::lock_guard lock(mutex_);
+  pools_.erase(pool);
+}
+
+MemoryKind Ledger::pool_kind(uint64_t pool) {
+  const std::lock_guard lock(mutex_);
+  const auto found = pools_.find(pool);
+  return found == pools_.end() ? MemoryKind::device : found->second;
+}
+
+void Ledger::reference(uint64_t physical, const Allocation& allocation) {
+  Physical& entry = physicals_.try_emplace(physical, Physical{allocation, 0}).first->second;
+  if (entry.references++ == 0) log_.enter(entry.allocation, 0, now_ns());
+}
+
+void Ledger::unreference(uint64_t physical) {
+  Physical& entry = physicals_.at(physical);
+  if (--entry.references > 0) return;
+  log_.leave(entry.allocation, now_ns());
+  physicals_.erase(physical);
+}
+
+Ref Ledger::create_physical(uint64_t handle, Allocation allocation, const Origin& origin) {
+  const std::lock_guard lock(mutex_);
+  log_.make(allocation, 0, origin);
+  reference(++last_physical_, allocation);
+  handles_.emplace(handle, last_physical_);
+  return allocation.site;
+}
+
+void Ledger::retain_physical(uint64_t handle, uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  auto mapping = mappings_.upper_bound(address);
+  if (mapping == mappings_.begin()) return;
+  --mapping;
+  Physical& entry = physicals_.at(mapping->second);
+  if (address - mapping->first >= entry.allocation.bytes) return;  // memory of another process
+  ++entry.references;
+  handles_.emplace(handle, mapping->second);
+}
+
+Ledger::Removed Ledger::release_physical(uint64_t handle) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = handles_.extract(handle);
+  if (entry.empty()) return {};
+  const Removed removed{true, physicals_.at(entry.mapped()).allocation, entry.mapped()};
+  unreference(entry.mapped());
+  return removed;
+}
+
+void Ledger::put_back_physical(uint64_t handle, const Removed& removed) {
+  if (!removed.found) return;
+  const std::lock_guard lock(mutex_);
+  reference(removed.physical, removed.allocation);
+  handles_.emplace(handle, removed.physical);
+}
+
+void Ledger::map(uint64_t address, uint64_t handle) {
+  const std::lock_guard lock(mutex_);
+  const auto found = handles_.find(handle);
+  if (found != handles_.end() && mappings_.emplace(address, found->second).second) {
+    ++physicals_.at(found->second).references;
+  }
+}
+
+void Ledger::unmap(uint64_t address, uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  auto mapping = mappings_.lower_bound(address);
+  while (mapping != mappings_.end() && mapping->first - address < bytes) {
+    unreference(mapping->second);
+    mapping = mappings_.erase(mapping);
+  }
+}
+
+}  // namespace cutrace

@@ -1,0 +1,4 @@
+groups += {'record': groups.get('record', []) + files(
+  'allocation_log.cpp',
+  'ledger.cpp',
+)}

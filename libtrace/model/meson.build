@@ -1,0 +1,3 @@
+groups += {'read': groups.get('read', []) + files(
+  'capture.cpp',
+)}

@@ -1,0 +1,51 @@
+// The part of a capture that says where in the program things happened, as the analysis sees it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "format/site_layout.hpp"
+
+namespace cutrace {
+
+struct ModuleFile {
+  std::string_view path;
+  std::string build_id;  // bytes; empty if it has none
+  uint64_t file_bytes = 0, modified_ns = 0;
+};
+
+struct Stack {
+  std::vector<NativeFrame> native;
+  std::vector<PythonFrame> python;
+  size_t python_site = 0;
+  bool in_static_runtime = false;
+};
+
+struct AllocationSite {
+  AllocationSiteBlock block{};
+  std::vector<uint64_t> made_ns;  // of its live allocations, as far as they are listed
+};
+
+struct RangeFigures {
+  uint64_t count = 0, total_ns = 0, min_ns = UINT64_MAX, max_ns = 0;
+};
+
+struct Sites {
+  std::map<Ref, ModuleFile> modules;
+  std::map<Ref, Stack> stacks;
+  std::map<Ref, SiteBlock> calls;
+  std::map<Ref, AllocationSite> allocations;
+  LiveSeries series[memory_kinds] = {};
+  std::map<std::pair<Ref, RangeStyle>, RangeFigures> ranges;  // by name
+  std::vector<PagingBlock> paging;
+};
+
+template <typename Value>
+const Value* find_in(const std::map<Ref, Value>& values, Ref ref) {
+  const auto found = values.find(ref);
+  return found == values.end() ? nullptr : &found->second;
+}
+
+}  // namespace cutrace

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "format/event_layout.hpp"
+#include "model/capture.hpp"
+
+namespace cutrace {
+
+struct TimedCall : CallEvent {
+  uint32_t tid = 0;
+};
+
+struct TimedRange : RangeEvent {
+  uint32_t tid = 0;
+};
+
+// It takes effect as its call returns, so `start_ns` is that moment, and the live figures include
+// what other threads were still freeing then.
+struct MemoryChange : MemoryEvent {
+  uint64_t began_ns = 0;  // the call
+};
+
+// The events that the ring still holds, each kind ordered by start.
+struct Timeline {
+  std::vector<TimedCall> calls;
+  std::vector<GpuEvent> gpu;
+  std::vector<uint32_t> submitters;  // for each of `gpu`, an index into `calls`
+  std::vector<TimedRange> ranges;
+  std::vector<MemoryChange> memory;
+  std::vector<PagingEvent> paging;
+  double share = 1;  // of all the events of the run, those that the capture holds
+
+  size_t size() const {
+    return calls.size() + gpu.size() + ranges.size() + memory.size() + paging.size();
+  }
+
+  // Null if the ring no longer holds the call.
+  const TimedCall* submitter(size_t work) const {
+    return submitters[work] < calls.size() ? &calls[submitters[work]] : nullptr;
+  }
+};
+
+// Those of one of a timeline's lists that begin from one moment, and before another.
+template <typename Event>
+std::span<const Event> starting_in(const std::vector<Event>& events, uint64_t from_ns,
+                                   uint64_t until_ns) {
+  const auto is_before = [](const Event& event, uint64_t ns) { return event.start_ns < ns; };
+  const auto first = std::lower_bound(events.begin(), events.end(), from_ns, is_before);
+  return {first, std::lower_bound(first, events.end(), until_ns, is_before)};
+}
+
+// On the capture's clock.
+struct TimeSpan {
+  uint64_t from_ns = 0, to_ns = UINT64_MAX;
+
+  bool touches(uint64_t start_ns, uint64_t end_ns) const {
+    return start_ns <= to_ns && end_ns >= from_ns;
+  }
+  bool operator==(const TimeSpan&) const = default;
+};
+
+}  // namespace cutrace

@@ -1,0 +1,12 @@
+exports_map = custom_target(
+  'exports.map', input: 'exports.map.in', output: 'exports.map', depend_files: '../calls/calls.def',
+  command: [cpp.cmd_array(), '-E', '-P', '-x', 'c++', '-I', meson.current_source_dir() / '..',
+            '@INPUT@', '-o', '@OUTPUT@'])
+
+preload_sources += files(
+  'dlclose.cpp',
+  'dlsym.cpp',
+  'exits.cpp',
+  'exports.cpp',
+  'signals.cpp',
+)

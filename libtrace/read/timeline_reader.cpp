@@ -1,0 +1,183 @@
+#include "read/timeline_reader.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <memory>
+#include <unordered_map>
+
+#include "read/block_walk.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_chunks = 32'768;
+
+// With small pages, faults take a third of a large report's time.
+template <typename Item>
+void reserve_on_huge_pages(std::vector<Item>& list, size_t count) {
+  constexpr size_t huge_page = size_t{2} << 20;
+  list.reserve(count);
+  void* start = list.data();
+  size_t bytes = count * sizeof(Item);
+  if (std::align(huge_page, huge_page, start, bytes) != nullptr) {
+    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+}
+
+template <typename Event>
+void order_from(std::vector<Event>& events, uint64_t from_ns) {
+  std::erase_if(events, [&](const Event& event) { return event.start_ns < from_ns; });
+  const auto earlier = [](const Event& a, const Event& b) { return a.start_ns < b.start_ns; };
+  if (!std::is_sorted(events.begin(), events.end(), earlier)) {
+    std::sort(events.begin(), events.end(), earlier);
+  }
+}
+
+void join_submitters(Timeline& timeline) {
+  if (timeline.gpu.empty()) return;
+  std::vector<uint64_t> index;  // a correlation id, then a place in `calls`
+  reserve_on_huge_pages(index, timeline.calls.size());
+  for (size_t i = 0; i < timeline.calls.size(); ++i) {
+    const TimedCall& call = timeline.calls[i];
+    if (!is_sync(call.wait_scope())) index.push_back(uint64_t{call.correlation} << 32 | i);
+  }
+  if (!std::is_sorted(index.begin(), index.end())) std::sort(index.begin(), index.end());
+  reserve_on_huge_pages(timeline.submitters, timeline.gpu.size());
+  for (const GpuEvent& work : timeline.gpu) {
+    const auto found =
+        std::lower_bound(index.begin(), index.end(), uint64_t{work.correlation} << 32);
+    const bool has_call = found != index.end() && *found >> 32 == work.correlation;
+    timeline.submitters.push_back(has_call ? static_cast<uint32_t>(*found) : UINT32_MAX);
+  }
+}
+
+// A memory event follows its call's. A chunk may end between them, and other threads' come next.
+class LastCalls {
+ public:
+  void add(const TimedCall& call) {
+    if (call.tid != last_.tid) ends_by_start_[last_.start_ns] = last_.end_ns();
+    last_ = call;
+  }
+
+  MemoryChange change_of(const MemoryEvent& event) const {
+    MemoryChange change{event, event.start_ns};
+    if (last_.start_ns == event.start_ns) {
+      change.start_ns = last_.end_ns();
+    } else if (const auto end = ends_by_start_.find(event.start_ns); end != ends_by_start_.end()) {
+      change.start_ns = end->second;
+    }
+    return change;
+  }
+
+ private:
+  TimedCall last_;
+  std::unordered_map<uint64_t, uint64_t> ends_by_start_;  // of the last call of each run of them
+};
+
+// The ledger lets memory go as its free begins, so other threads' figures lack it meanwhile.
+void count_unreturned_frees(std::vector<MemoryChange>& changes) {
+  const auto began_earlier = [](auto* a, auto* b) { return a->began_ns < b->began_ns; };
+  std::vector<const MemoryChange*> frees;  // a heap of those that end later
+  LivePoint held[memory_kinds] = {};
+  for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
+    for (; !frees.empty() && frees.front()->began_ns >= change->start_ns; frees.pop_back()) {
+      std::pop_heap(frees.begin(), frees.end(), began_earlier);
+      LivePoint& sum = held[static_cast<size_t>(frees.back()->kind)];
+      sum = {sum.count - 1, sum.bytes - frees.back()->bytes};
+    }
+    LivePoint& sum = held[static_cast<size_t>(change->kind)];
+    change->live += sum.count;
+    change->live_bytes += sum.bytes;
+    if (change->frees == 0) continue;
+    sum = {sum.count + 1, sum.bytes + change->bytes};
+    frees.push_back(&*change);
+    std::push_heap(frees.begin(), frees.end(), began_earlier);
+  }
+}
+
+// Passes each sound event that touches the span to `take`, with the list that it belongs in.
+template <typename Take>
+EventsRead sort_events(Source& source, const TimeSpan& span, Timeline& timeline, Take take) {
+  const auto offer = [&](auto& list, const auto& event, uint64_t end_ns, bool sound = true) {
+    take(list, event, sound && end_ns >= event.start_ns && span.touches(event.start_ns, end_ns));
+  };
+  LastCalls last_calls;
+  return read_events(
+      source,
+      {[&](const CallEvent& call, uint32_t tid) {
+         const TimedCall timed{call, tid};
+         last_calls.add(timed);
+         offer(timeline.calls, timed, call.end_ns(), call.call < max_calls);
+       },
+       [&](const GpuEvent& work) {
+         offer(timeline.gpu, work, work.end_ns, work.kind <= WorkKind::memset);
+       },
+       [&](const RangeEvent& range, uint32_t tid) {
+         offer(timeline.ranges, TimedRange{range, tid}, range.end_ns);
+       },
+       [&](const MemoryEvent& event) {
+         const MemoryChange change = last_calls.change_of(event);
+         take(timeline.memory, change,
+              change.kind <= MemoryKind::pinned && span.touches(change.began_ns, change.start_ns));
+       },
+       [&](const PagingEvent& paging) {
+         offer(timeline.paging, paging, paging.end_ns, paging.kind <= PagingEvent::cpu_fault);
+       }},
+      span == TimeSpan{} ? max_chunks : SIZE_MAX);
+}
+
+// A vector that doubles would take three times the room. A running process adds a few meanwhile.
+void make_room(Source& source, const TimeSpan& span, Timeline& timeline) {
+  size_t counts[static_cast<size_t>(EventType::paging) + 1] = {};
+  uint64_t bytes = 0;
+  sort_events(source, span, timeline, [&](auto&, const auto& event, bool wanted) {
+    if (!wanted) return;
+    ++counts[static_cast<size_t>(event.type)];
+    bytes += 8 * uint64_t{event.words};
+  });
+  if (bytes > max_chunks * chunk_bytes) {
+    throw CaptureError("that span holds more than 2 GiB of events; choose a shorter one");
+  }
+  const auto reserve = [&]<typename Event>(std::vector<Event>& list) {
+    const size_t count = counts[static_cast<size_t>(Event{}.type)];
+    reserve_on_huge_pages(list, count + count / 16);
+  };
+  reserve(timeline.calls);
+  reserve(timeline.gpu);
+  reserve(timeline.ranges);
+  reserve(timeline.memory);
+  reserve(timeline.paging);
+}
+
+}  // namespace
+
+Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& span) {
+  Timeline timeline;
+  make_room(source, span, timeline);
+  double held = 0;
+  const EventsRead read =
+      sort_events(source, span, timeline, [&](auto& list, const auto& event, bool wanted) {
+        ++held;
+        if (wanted) list.push_back(event);
+      });
+
+  const Losses& losses = capture.header.losses;
+  const double older =
+      static_cast<double>(losses.events_overwritten) + static_cast<double>(read.left_out);
+  const double missing = older + static_cast<double>(losses.events_unwritten);
+  if (missing > 0) timeline.share = held / (held + missing);
+  // A quiet thread keeps its chunk, so its old events outlive those around them.
+  const uint64_t from_ns = older > 0 ? read.oldest_ns : 0;
+  order_from(timeline.calls, from_ns);
+  order_from(timeline.gpu, from_ns);
+  order_from(timeline.ranges, from_ns);
+  order_from(timeline.memory, from_ns);
+  order_from(timeline.paging, from_ns);
+  count_unreturned_frees(timeline.memory);
+  std::erase_if(timeline.memory, [&](auto& change) { return change.start_ns > span.to_ns; });
+  join_submitters(timeline);
+  return timeline;
+}
+
+}  // namespace cutrace

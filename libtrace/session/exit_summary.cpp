@@ -1,0 +1,29 @@
+#include "session/exit_summary.hpp"
+
+#include "analysis/summary.hpp"
+#include "read/reader.hpp"
+#include "session/environment.hpp"
+#include "support/no_fork.hpp"
+#include "support/own_stack.hpp"
+#include "support/standard_error.hpp"
+
+namespace cutrace {
+
+void print_exit_summary(Recorder& process) {
+  const std::string path = process.writer.checked_path();
+  if (!environment().settings.summary || environment().settings.counters.on) return;
+  std::string text;
+  on_own_stack([&] {
+    const NoFork no_fork;
+    if (process.writer.is_lost()) return;
+    MemorySource source(process.writer.bytes());
+    Capture capture = read_capture(source);
+    const std::string start = environment().start_folder + '/';
+    capture.path = path.starts_with(start) ? path.substr(start.size()) : path;
+    text = summary_text(capture, {.unicode = environment().unicode});
+  });
+  process.writer.check_file();
+  if (!process.writer.is_lost()) write_standard_error(text);
+}
+
+}  // namespace cutrace

@@ -1,0 +1,7 @@
+preload_sources += files(
+  'attached_window.cpp',
+  'environment.cpp',
+  'exit_summary.cpp',
+  'launchers.cpp',
+  'lifecycle.cpp',
+)

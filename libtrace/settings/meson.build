@@ -1,0 +1,4 @@
+groups += {'settings': groups.get('settings', []) + files(
+  'output_folder.cpp',
+  'settings.cpp',
+)}

@@ -1,0 +1,5 @@
+groups += {'text': groups.get('text', []) + files(
+  'abridge.cpp',
+  'short_names.cpp',
+  'text.cpp',
+)}

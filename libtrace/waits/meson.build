@@ -1,0 +1,3 @@
+groups += {'waits': groups.get('waits', []) + files(
+  'wait_attribution.cpp',
+)}
