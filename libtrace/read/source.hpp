@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "format/writer.hpp"
+
 namespace cutrace {
 
 // Nothing of the capture can be read. The message names the cause.
@@ -35,6 +37,20 @@ class MemorySource final : public Source {
 
  private:
   std::span<const std::byte> bytes_;
+};
+
+// The capture that this process is writing, which may grow while it is read.
+class WriterSource final : public Source {
+ public:
+  explicit WriterSource(const CaptureWriter& writer) : writer_(writer) {}
+  uint64_t size() const override { return writer_.bytes().size(); }
+  bool read(uint64_t offset, void* out, size_t bytes) override {
+    return MemorySource(writer_.bytes()).read(offset, out, bytes);
+  }
+  bool is_locked() const override { return false; }
+
+ private:
+  const CaptureWriter& writer_;
 };
 
 // Reads with pread, not a mapping, so a file that shrinks meanwhile cannot raise SIGBUS.

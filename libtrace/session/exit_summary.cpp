@@ -16,7 +16,7 @@ void print_exit_summary(Recorder& process) {
   on_own_stack([&] {
     const NoFork no_fork;
     if (process.writer.is_lost()) return;
-    MemorySource source(process.writer.bytes());
+    WriterSource source(process.writer);
     Capture capture = read_capture(source);
     const std::string start = environment().start_folder + '/';
     capture.path = path.starts_with(start) ? path.substr(start.size()) : path;

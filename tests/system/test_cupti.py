@@ -109,7 +109,7 @@ class Ending(TracingTest):
     """CUPTI's double leaks as the real one does, and aborts if it is ended unsafely."""
 
     def test_cupti_ends_itself_with_or_without_a_word(self):
-        for version, error in (("100001", "OUT_OF_MEMORY"), ("18", "NOT_INITIALIZED")):
+        for version, error in (("130001", "OUT_OF_MEMORY"), ("18", "NOT_INITIALIZED")):
             env = {"DOUBLE_FAIL_AT_FLUSH": "2", "DOUBLE_CUPTI_VERSION": version}
             run = self.start_ready(program("static"), "service", env=env)
             eventually(lambda run=run: report(run.folder)[0]["mode"] == "light")

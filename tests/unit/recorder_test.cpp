@@ -182,7 +182,7 @@ TEST_F(SmallRecorderTest, WritersAndReadersRaceWhileTheRingWraps) {
     last = finished == threads;
     missed += tail.poll(check);
     tracker.advance({{}, now_ns()});
-    MemorySource source(process.writer.bytes());
+    WriterSource source(process.writer);
     EXPECT_TRUE(read_capture(source).problems.empty());
   }
   for (std::thread& writer : writers) writer.join();
