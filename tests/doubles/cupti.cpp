@@ -38,6 +38,8 @@ union Record {
   struct : CUpti_ActivityMemcpy5 {
     uint64_t count;  // from CUDA 12.8
   } copy;
+  CUpti_ActivityMemcpyPtoP4 peer_copy;
+  CUpti_ActivityUnifiedMemoryCounter2 paging;
   CUpti_ActivityMemset4 memset;
   CUpti_ActivityGraphTrace graph;
 };
@@ -59,6 +61,7 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   bool kinds[CUPTI_ACTIVITY_KIND_COUNT] = {};
+  bool counters[CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_COUNT] = {};
   std::deque<Buffer> buffers;
   size_t records = 0, dropped = 0;
   bool graph_is_traced = false, graph_is_spoiled = false;
@@ -95,17 +98,24 @@ uint64_t on_wall_clock(uint64_t moment) {
 CUpti_ActivityKind kind_of(const GpuWork& work) {
   constexpr CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                           CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
-                                          CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
+                                          CUPTI_ACTIVITY_KIND_MEMCPY,
+                                          CUPTI_ACTIVITY_KIND_MEMSET,
+                                          CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                          CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER};
   return kinds[work.kind];
 }
 
 Record encode(const GpuWork& work) {
   Record record{};
-  const auto fill = [&](auto& fields) {
+  const auto fill_times = [&](auto& fields) {
     fields.kind = kind_of(work);
     fields.start = work.start == 0 ? 0 : on_wall_clock(work.start);
     fields.end = work.end > now() ? 0 : fields.start + (work.end - work.start);
+  };
+  const auto fill = [&](auto& fields) {
+    fill_times(fields);
     fields.correlationId = work.correlation;
+    fields.deviceId = work.device;
     fields.contextId = work.context;
     fields.streamId = work.stream;
     fields.graphId = work.graph_id;
@@ -124,6 +134,23 @@ Record encode(const GpuWork& work) {
     record.copy.count = work.copies;
     const bool to_host = work.copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
     (to_host ? record.copy.srcKind : record.copy.dstKind) = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  } else if (work.kind == GpuWork::peer_copy) {
+    fill(record.peer_copy);
+    record.peer_copy.copyKind = static_cast<uint8_t>(work.copy_kind);
+    record.peer_copy.bytes = work.bytes;
+    record.peer_copy.srcKind = record.peer_copy.dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    record.peer_copy.srcDeviceId = work.from.device;
+    record.peer_copy.srcContextId = work.from.context;
+    record.peer_copy.dstDeviceId = work.to.device;
+    record.peer_copy.dstContextId = work.to.context;
+  } else if (work.kind == GpuWork::paging) {
+    fill_times(record.paging);
+    record.paging.counterKind = static_cast<CUpti_ActivityUnifiedMemoryCounterKind>(work.copy_kind);
+    record.paging.value = work.bytes;
+    record.paging.address = work.address;
+    record.paging.srcId = work.from.device;
+    record.paging.dstId = work.to.device;
+    record.paging.flags = CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_COHERENCE;
   } else if (work.kind == GpuWork::memset) {
     fill(record.memset);
     record.memset.bytes = work.bytes;
@@ -151,7 +178,7 @@ void on_call(const ApiCall& call, bool entering) {
   data.functionName = call.name;
   data.functionParams = call.parameters;
   data.functionReturnValue = const_cast<int*>(&call.result);
-  data.context = reinterpret_cast<CUcontext>(uintptr_t{call.context} << 12);
+  data.context = context_handle<CUcontext>(call.context);
   data.contextUid = call.context;
   data.correlationId = call.correlation;
   const bool was_in_exit_callback = std::exchange(in_exit_callback, !entering);
@@ -166,7 +193,8 @@ void on_work(const GpuWork& work) {
   if (all.late_record_ms != 0) usleep(static_cast<useconds_t>(all.late_record_ms * 1000));
   const std::lock_guard lock(all.mutex);
   if (all.request == nullptr) return;
-  const bool is_on = all.kinds[kind_of(work)];
+  const bool is_on =
+      all.kinds[kind_of(work)] && (work.kind != GpuWork::paging || all.counters[work.copy_kind]);
   if (work.kind == GpuWork::graph) all.graph_is_spoiled = thread_leaks = true;
   if (thread_leaks && work.kind == GpuWork::kernel && work.graph_id == 0) all.leaked.emplace_back();
   if (work.graph_id != 0) {
@@ -245,8 +273,22 @@ CUptiResult cuptiGetTimestamp(uint64_t* timestamp) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t per_thread, uint32_t* id) {
-  *id = double_tools()->stream_id(stream, per_thread != 0);
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t per_thread,
+                               uint32_t* id) {
+  const auto found = double_tools()->stream_id(context_id(context), stream, per_thread != 0);
+  if (found) *id = *found;
+  return found ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_STREAM;
+}
+
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* device) {
+  const auto found = double_tools()->device_of(context_id(context));
+  if (found) *device = *found;
+  return found ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_DEVICE;
+}
+
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {
+  if (context == nullptr) return CUPTI_ERROR_INVALID_CONTEXT;
+  *id = context_id(context);
   return CUPTI_SUCCESS;
 }
 
@@ -339,9 +381,13 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void* va
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig*,
-                                                       uint32_t) {
-  return CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED;
+// The machine with one GPU is of those that have no such counters.
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(
+    CUpti_ActivityUnifiedMemoryCounterConfig* counters, uint32_t count) {
+  if (device_count() == 1) return CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED;
+  const std::lock_guard lock(state().mutex);
+  for (uint32_t i = 0; i < count; ++i) state().counters[counters[i].kind] = counters[i].enable != 0;
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {

@@ -8,14 +8,16 @@
 namespace doubles {
 
 GpuModel& gpu();
-inline thread_local uint32_t current_context = 0;
+
+inline bool is_device(int ordinal) { return ordinal >= 0 && ordinal < device_count(); }
 
 // What a call must return before it does anything, or 0.
 int refusal();
 void set_sticky_error(int error);
 
-// Schedules work under the open call's correlation id, and tells CUPTI. Returns when it will end.
-uint64_t submit(Stream* stream, GpuWork work, uint64_t ns);
+// Schedules work under the open call's correlation id, tells CUPTI, and returns it with its times.
+GpuWork submit(Stream* stream, GpuWork work, uint64_t ns);
+void tell_cupti(const GpuWork& work);
 
 // Runs `body` between CUPTI's callbacks. The parameters are in the real CUPTI's own structs.
 template <typename Parameters, typename Body>

@@ -1,4 +1,4 @@
-// The driver's double: start-up, look-ups, devices and contexts.
+// The driver's double: start-up, look-ups and devices.
 #include <dlfcn.h>
 
 #include <cstring>
@@ -12,13 +12,11 @@ namespace doubles {
 namespace {
 
 std::atomic<pid_t> started_in{0};
-std::atomic<bool> shut_down{false}, primary_active{false};
+std::atomic<bool> shut_down{false};
 std::atomic<int> sticky_error{0};
-std::atomic<uint32_t> last_context{1};
 std::atomic<uint32_t> next_correlation{
     static_cast<uint32_t>(setting("DOUBLE_FIRST_CORRELATION", 1))};
 thread_local uint32_t depth = 0, open_correlation = 0;
-constexpr uint32_t primary_context = 1;
 
 int driver_version() { return static_cast<int>(setting("DOUBLE_DRIVER_VERSION", 13000)); }
 
@@ -49,25 +47,13 @@ void start() {
   usleep(20'000);
 }
 
-CUcontext as_handle(uint32_t context) {
-  return reinterpret_cast<CUcontext>(uintptr_t{context} << 12);
-}
-uint32_t from_handle(CUcontext context) {
-  return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(context) >> 12);
+std::optional<uint32_t> stream_id(uint32_t context, void* handle, bool per_thread) {
+  const Stream* stream = gpu().stream(handle, per_thread, context != 0 ? context : current_context);
+  return context == 0 || stream->context == context ? std::optional(stream->id) : std::nullopt;
 }
 
-int create(CUcontext* context) {
-  usleep(30'000);
-  return answer(context, as_handle(current_context = ++last_context));
-}
-
-int destroy(uint32_t context) {
-  wait_until(gpu().idle_time());
-  gpu().destroy_context(context);
-  if (context == primary_context) primary_active = false;
-  current_context = 0;
-  usleep(5'000);
-  return 0;
+std::optional<uint32_t> device_of(uint32_t context) {
+  return gpu().device_of(context != 0 ? context : current_context);
 }
 
 // One SM unless a test asks for more, so that no kernel leaves it underfilled.
@@ -111,12 +97,15 @@ int refusal() {
 
 void set_sticky_error(int error) { sticky_error = error; }
 
-uint64_t submit(Stream* stream, GpuWork work, uint64_t ns) {
-  work.correlation = open_correlation;
-  work.context = current_context;
-  gpu().schedule(stream, work, ns);
+void tell_cupti(const GpuWork& work) {
   if (auto* notify = double_tools()->on_work.load()) notify(work);
-  return work.end;
+}
+
+GpuWork submit(Stream* stream, GpuWork work, uint64_t ns) {
+  work.correlation = open_correlation;
+  gpu().schedule(stream, work, ns);
+  tell_cupti(work);
+  return work;
 }
 
 }  // namespace doubles
@@ -126,12 +115,7 @@ using namespace doubles;
 extern "C" {
 
 Tools* double_tools() {
-  static Tools tools{enter,
-                     leave,
-                     [](void* stream, bool per_thread) { return gpu().stream(stream, per_thread)->id; },
-                     {},
-                     {},
-                     {}};
+  static Tools tools{enter, leave, stream_id, device_of, {}, {}, {}};
   return &tools;
 }
 
@@ -174,13 +158,27 @@ CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  return traced("cuDeviceGetCount", [&] { return answer(count, 1); });
+  return traced("cuDeviceGetCount", [&] { return answer(count, device_count()); });
 }
 
-CUresult cuDeviceGetName(char* name, int length, CUdevice) {
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return traced("cuDeviceGet", [&] {
+    return is_device(ordinal) ? answer(device, ordinal) : CUDA_ERROR_INVALID_DEVICE;
+  });
+}
+
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
+  return traced("cuDeviceCanAccessPeer", [&] {
+    if (!is_device(device) || !is_device(peer)) return int{CUDA_ERROR_INVALID_DEVICE};
+    return answer(can, device != peer ? 1 : 0);
+  });
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   return traced("cuDeviceGetName", [&] {
+    if (!is_device(device)) return CUDA_ERROR_INVALID_DEVICE;
     std::strncpy(name, "Test double, no GPU", static_cast<size_t>(length));
-    return 0;
+    return CUDA_SUCCESS;
   });
 }
 
@@ -191,63 +189,11 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
                 [&] { return answer(value, like_orin ? 0 : figure_of(attribute)); });
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  return traced("cuDevicePrimaryCtxRetain", cuDevicePrimaryCtxRetain_params{context, device}, [&] {
-    if (!primary_active.exchange(true)) usleep(30'000);
-    return answer(context, as_handle(primary_context));
-  });
-}
-
-CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
-  return traced("cuDevicePrimaryCtxRelease_v2", cuDevicePrimaryCtxRelease_v2_params{device},
-                [] { return destroy(primary_context); });
-}
-
-CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
-  return traced("cuDevicePrimaryCtxReset_v2", cuDevicePrimaryCtxReset_v2_params{device},
-                [] { return destroy(primary_context); });
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int* active) {
-  return traced("cuDevicePrimaryCtxGetState",
-                [&] { return answer(active, primary_active ? 1 : 0); });
-}
-
-#if CUDA_VERSION >= 13000
-CUresult cuCtxCreate_v4(CUcontext* context, CUctxCreateParams* extra, unsigned flags,
-                        CUdevice device) {
-  return traced("cuCtxCreate_v4", cuCtxCreate_v4_params{context, extra, flags, device},
-                [&] { return create(context); });
-}
-#else
-CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
-  return traced("cuCtxCreate_v2", cuCtxCreate_v2_params{context, flags, device},
-                [&] { return create(context); });
-}
-#endif
-
-CUresult cuCtxDestroy_v2(CUcontext context) {
-  return traced("cuCtxDestroy_v2", cuCtxDestroy_v2_params{context},
-                [&] { return destroy(from_handle(context)); });
-}
-
 CUresult cuProfilerStart() {
   return traced("cuProfilerStart", [] { return 0; });
 }
 
 CUresult cuProfilerStop() {
   return traced("cuProfilerStop", [] { return 0; });
-}
-
-CUresult cuCtxSetCurrent(CUcontext context) {
-  return traced("cuCtxSetCurrent", [&] { return answer(&current_context, from_handle(context)); });
-}
-
-CUresult cuCtxGetCurrent(CUcontext* context) {
-  return traced("cuCtxGetCurrent", [&] { return answer(context, as_handle(current_context)); });
-}
-
-CUresult cuCtxGetDevice(CUdevice* device) {
-  return traced("cuCtxGetDevice", [&] { return answer(device, 0); });
 }
 }

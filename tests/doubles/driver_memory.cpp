@@ -23,15 +23,17 @@ int allocate(void* out, size_t bytes, Memory kind) {
   }
   if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
   if (kind == Memory::pinned) wait_until(now() + bytes / 5);
-  return answer(static_cast<uint64_t*>(out), gpu().allocate(kind, current_context));
+  return answer(static_cast<uint64_t*>(out), gpu().allocate(kind, bytes));
 }
 
-// A free waits for every stream, unless DOUBLE_FREE_NS makes it slow of itself instead.
+// A free waits for every stream of its allocation's context, whichever is current, unless
+// DOUBLE_FREE_NS makes it slow of itself instead.
 int release(uint64_t address, std::initializer_list<Memory> kinds) {
   static const auto own_ns = static_cast<uint64_t>(setting("DOUBLE_FREE_NS"));
   if (address == 0) return 0;
-  if (!gpu().holds(address, kinds)) return CUDA_ERROR_INVALID_VALUE;
-  wait_until(own_ns != 0 ? now() + own_ns : gpu().idle_time() + 20'000);
+  const auto held = gpu().allocation_at(address);
+  if (!held || !gpu().holds(address, kinds)) return CUDA_ERROR_INVALID_VALUE;
+  wait_until(own_ns != 0 ? now() + own_ns : gpu().idle_time(held->context) + 20'000);
   gpu().release(address);
   return 0;
 }
@@ -48,7 +50,8 @@ int allocate_async(CUdeviceptr* out, size_t bytes, CUstream stream) {
 
 uint64_t copy(CUstream stream, CUpti_ActivityMemcpyKind kind, size_t bytes) {
   return submit(gpu().stream(stream, false),
-                {.kind = GpuWork::copy, .copy_kind = kind, .bytes = bytes}, bytes / 50);
+                {.kind = GpuWork::copy, .copy_kind = kind, .bytes = bytes}, bytes / 50)
+      .end;
 }
 
 int copy_and_wait(CUpti_ActivityMemcpyKind kind, size_t bytes) {
@@ -64,6 +67,40 @@ int copy_async(CUstream stream, CUpti_ActivityMemcpyKind kind, const void* host,
   const uint64_t end = copy(stream, kind, bytes);
   if (!is_pinned(host)) wait_until(end);
   return 0;
+}
+
+End end_in(uint32_t context) { return {gpu().device_of(context).value_or(0), context}; }
+
+uint64_t copy_between(CUstream stream, CUcontext to, CUcontext from, size_t bytes) {
+  const GpuWork work{.kind = GpuWork::peer_copy,
+                     .copy_kind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
+                     .bytes = bytes,
+                     .from = end_in(context_id(from)),
+                     .to = end_in(context_id(to))};
+  return submit(gpu().stream(stream, false), work, bytes / 50).end;
+}
+
+// Memory that the driver does not know gets the values that the real one gives for it.
+int describe(uint64_t address, CUpointer_attribute attribute, void* out) {
+  const auto held = gpu().allocation_at(address);
+  switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      if (!held) return answer(static_cast<int*>(out), 0);
+      return answer(static_cast<int*>(out), is_pinned(reinterpret_cast<void*>(address))
+                                                ? CU_MEMORYTYPE_HOST
+                                                : CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+      return answer(static_cast<int*>(out), held && held->kind == Memory::managed ? 1 : 0);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      return answer(static_cast<int*>(out),
+                    held ? static_cast<int>(end_in(held->context).device) : CU_DEVICE_INVALID);
+    case CU_POINTER_ATTRIBUTE_CONTEXT:  // a pool's memory belongs to a device, but to no context
+      return answer(
+          static_cast<CUcontext*>(out),
+          context_handle<CUcontext>(held && held->kind != Memory::pooled ? held->context : 0));
+    default:
+      return CUDA_ERROR_INVALID_VALUE;
+  }
 }
 
 }  // namespace
@@ -97,7 +134,7 @@ CUresult cuMemHostAlloc(void** out, size_t bytes, unsigned flags) {
 
 CUresult cuMemHostRegister_v2(void* address, size_t bytes, unsigned flags) {
   return traced("cuMemHostRegister_v2", cuMemHostRegister_v2_params{address, bytes, flags}, [&] {
-    gpu().allocate(Memory::registered, current_context, reinterpret_cast<uint64_t>(address));
+    gpu().allocate(Memory::registered, bytes, reinterpret_cast<uint64_t>(address));
     return 0;
   });
 }
@@ -194,6 +231,31 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
   });
 }
 
+// The host does not wait, but the copy is ordered with the work of both ends and the current one.
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                      CUcontext from_context, size_t bytes) {
+  return traced("cuMemcpyPeer", cuMemcpyPeer_params{to, to_context, from, from_context, bytes},
+                [&] {
+                  const uint32_t contexts[] = {current_context, context_id(to_context),
+                                               context_id(from_context)};
+                  for (const uint32_t context : contexts)
+                    gpu().hold_until(gpu().stream(nullptr, false), gpu().idle_time(context));
+                  const uint64_t end = copy_between(nullptr, to_context, from_context, bytes);
+                  for (const uint32_t context : contexts)
+                    gpu().hold_until(gpu().stream(nullptr, false, context), end);
+                  return 0;
+                });
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, size_t bytes, CUstream stream) {
+  return traced("cuMemcpyPeerAsync",
+                cuMemcpyPeerAsync_params{to, to_context, from, from_context, bytes, stream}, [&] {
+                  copy_between(stream, to_context, from_context, bytes);
+                  return 0;
+                });
+}
+
 // All of a batch is one record.
 CUresult cuMemcpyBatchAsync_v2(CUdeviceptr*, CUdeviceptr*, size_t* sizes, size_t count,
                                BatchAttributes*, size_t*, size_t, CUstream stream) {
@@ -217,15 +279,17 @@ CUresult cuArrayDestroy(CUarray array) {
                 [&] { return release(reinterpret_cast<uint64_t>(array), {Memory::device}); });
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute*, void** answers,
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers,
                                 CUdeviceptr address) {
-  const bool on_device = gpu().holds(address, {Memory::device, Memory::managed, Memory::pooled});
-  const bool pinned = is_pinned(reinterpret_cast<void*>(address));
-  *static_cast<int*>(answers[0]) = on_device ? CU_MEMORYTYPE_DEVICE
-                                   : pinned  ? CU_MEMORYTYPE_HOST
-                                             : 0;
-  if (count > 1) *static_cast<int*>(answers[1]) = gpu().holds(address, {Memory::managed}) ? 1 : 0;
-  return CUDA_SUCCESS;
+  int result = 0;
+  for (unsigned i = 0; i < count && result == 0; ++i)
+    result = describe(address, attributes[i], answers[i]);
+  return static_cast<CUresult>(result);
+}
+
+CUresult cuPointerGetAttribute(void* out, CUpointer_attribute attribute, CUdeviceptr address) {
+  if (!gpu().allocation_at(address)) return CUDA_ERROR_INVALID_VALUE;
+  return static_cast<CUresult>(describe(address, attribute, out));
 }
 
 CUresult cuDeviceGetMemPool(CUmemoryPool* pool, CUdevice) {

@@ -27,17 +27,51 @@ uint64_t added_cost(bool is_launch) {
   return static_cast<uint64_t>(cost);
 }
 
+// The kernel `touch` also takes a managed allocation and its size. Where that is elsewhere, the
+// kernel begins with a fault, during which all of it moves.
+void submit_touch(Stream* stream, const GpuWork& kernel, uint64_t ns, void** parameters) {
+  constexpr uint64_t fault_ns = 20'000;
+  const auto address = *static_cast<uint64_t*>(parameters[1]);
+  const auto bytes = *static_cast<uint64_t*>(parameters[2]);
+  const std::optional<uint32_t> was_on = gpu().migrate(address, stream->device);
+  const uint64_t paging_ns = was_on != stream->device ? fault_ns + bytes / 10 : 0;
+  const uint64_t start = submit(stream, kernel, paging_ns + ns).start;
+  if (paging_ns == 0) return;
+  tell_cupti({.kind = GpuWork::paging,
+              .copy_kind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
+              .bytes = 1,
+              .start = start,
+              .end = start + paging_ns,
+              .from = {stream->device},
+              .address = address});
+  tell_cupti({.kind = GpuWork::paging,
+              .copy_kind = was_on ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD
+                                  : CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+              .bytes = bytes,
+              .start = start + fault_ns,
+              .end = start + paging_ns,
+              .from = {was_on.value_or(0)},
+              .to = {stream->device},
+              .address = address});
+}
+
 int launch(CUfunction function, void** parameters, CUstream handle, bool per_thread,
            GpuWork work = {}) {
   const Node node{reinterpret_cast<const char*>(function), *static_cast<uint64_t*>(parameters[0])};
   Stream* stream = gpu().stream(handle, per_thread);
+  if (stream->device != gpu().device_of(current_context).value_or(0))
+    return CUDA_ERROR_INVALID_HANDLE;
   if (stream->capture != nullptr) {
     stream->capture->push_back(node);
     return 0;
   }
   wait_until(now() + added_cost(true));
   work.name = node.kernel;
-  submit(stream, work, node.ns);
+  if (std::strcmp(node.kernel, "_Z5touchmPcm") == 0) {
+    submit_touch(stream, work, node.ns, parameters);
+  } else {
+    submit(stream, work, node.ns);
+  }
   if (std::strstr(node.kernel, "fail") != nullptr) set_sticky_error(CUDA_ERROR_ASSERT);
   return 0;
 }
@@ -54,6 +88,13 @@ int synchronize(CUstream stream, bool per_thread) {
   gpu().pool_bytes = 0;
   return 0;
 }
+
+struct Event {
+  uint32_t context;
+  std::atomic<uint64_t> done_at{0};
+};
+
+Event& event_of(CUevent handle) { return *reinterpret_cast<Event*>(handle); }
 
 Graph& graph_of(void* handle) { return *static_cast<Graph*>(handle); }
 
@@ -118,7 +159,7 @@ CUresult cuFuncGetName(const char** name, CUfunction function) {
 
 CUresult cuCtxSynchronize() {
   return traced("cuCtxSynchronize", [] {
-    wait_until(gpu().idle_time());
+    wait_until(gpu().idle_time(current_context));
     return 0;
   });
 }
@@ -136,22 +177,44 @@ CUresult cuStreamQuery(CUstream stream) {
   });
 }
 
-// An event is the moment at which it completes.
-CUresult cuEventCreate(CUevent* event, unsigned) {
-  return traced("cuEventCreate",
-                [&] { return answer(event, reinterpret_cast<CUevent>(new uint64_t(0))); });
-}
-
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return traced("cuEventRecord", [&] {
-    return answer(reinterpret_cast<uint64_t*>(event),
-                  gpu().ready_time(gpu().stream(stream, false)));
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return traced("cuStreamGetCtx", [&] {
+    return answer(context, context_handle<CUcontext>(gpu().stream(stream, false)->context));
   });
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-  return traced("cuStreamWaitEvent", [&] {
-    gpu().hold_until(gpu().stream(stream, false), *reinterpret_cast<uint64_t*>(event));
+CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
+  return traced("cuStreamGetDevice", [&] {
+    return answer(device, static_cast<CUdevice>(gpu().stream(stream, false)->device));
+  });
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return traced("cuEventCreate", cuEventCreate_params{event, flags}, [&] {
+    return answer(event, reinterpret_cast<CUevent>(new Event{current_context}));
+  });
+}
+
+// An event is recorded in its own context alone, but can be waited for from any.
+CUresult cuEventRecord(CUevent event, CUstream handle) {
+  return traced("cuEventRecord", cuEventRecord_params{event, handle}, [&] {
+    const Stream* stream = gpu().stream(handle, false);
+    if (stream->context != event_of(event).context) return CUDA_ERROR_INVALID_HANDLE;
+    event_of(event).done_at = gpu().ready_time(stream);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return traced("cuEventSynchronize", cuEventSynchronize_params{event}, [&] {
+    wait_until(event_of(event).done_at);
+    return 0;
+  });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  return traced("cuStreamWaitEvent", cuStreamWaitEvent_params{stream, event, flags}, [&] {
+    gpu().hold_until(gpu().stream(stream, false), event_of(event).done_at);
     return 0;
   });
 }

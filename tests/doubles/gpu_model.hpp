@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "tests/doubles/tools.hpp"
@@ -31,7 +34,7 @@ struct Node {
 using Graph = std::deque<Node>;
 
 struct Stream {
-  uint32_t id = 0;
+  uint32_t id = 0, context = 0, device = 0;
   bool blocking = true;
   uint64_t busy_until = 0;
   Graph* capture = nullptr;
@@ -39,33 +42,66 @@ struct Stream {
 
 enum class Memory { device, managed, pinned, registered, pooled };
 
+struct Allocation {
+  Memory kind;
+  uint32_t context;
+  std::optional<uint32_t> resident_on{};  // for managed memory, which starts on the host
+};
+
+inline thread_local uint32_t current_context = 0;
+
 class GpuModel {
  public:
-  GpuModel() : streams_{Stream{7}}, legacy_(&streams_.front()) {}
+  // Context 0 stands for none, so that a call that is made without one has somewhere to go.
+  GpuModel() { new_context(0); }
 
-  Stream* new_stream(bool blocking) {
+  // Ids are in the order of creation, and say nothing of the device.
+  uint32_t new_context(uint32_t device) {
     const std::lock_guard lock(mutex_);
-    return &streams_.emplace_back(Stream{static_cast<uint32_t>(12 + streams_.size()), blocking});
+    const auto context = static_cast<uint32_t>(legacy_.size());
+    legacy_.push_back(
+        &streams_.emplace_back(Stream{context <= 1 ? 7 : ++last_stream_, context, device}));
+    return context;
   }
 
-  Stream* stream(void* handle, bool per_thread) {
+  std::optional<uint32_t> device_of(uint32_t context) {
+    const std::lock_guard lock(mutex_);
+    if (context == 0 || context >= legacy_.size()) return std::nullopt;
+    return legacy_[context]->device;
+  }
+
+  Stream* new_stream(bool blocking, uint32_t context = current_context) {
+    const std::lock_guard lock(mutex_);
+    return &streams_.emplace_back(
+        Stream{++last_stream_, context, legacy_.at(context)->device, blocking});
+  }
+
+  // The context matters only to the handles of default streams.
+  Stream* stream(void* handle, bool per_thread, uint32_t context = current_context) {
     const auto number = reinterpret_cast<uintptr_t>(handle);
     if (number > 2) return static_cast<Stream*>(handle);
-    if (number == 1 || (number == 0 && !per_thread)) return legacy_;
-    thread_local Stream* own = new_stream(true);
-    return own;
+    if (number == 1 || (number == 0 && !per_thread)) {
+      const std::lock_guard lock(mutex_);
+      return legacy_.at(context);
+    }
+    // With no destructor, since a thread may call CUDA from those of its other variables.
+    thread_local std::array<Stream*, 32> own{};
+    if (own.at(context) == nullptr) own[context] = new_stream(true, context);
+    return own[context];
   }
 
-  // The legacy stream and the blocking streams wait for each other.
+  // In each context, the legacy stream and the blocking streams wait for each other.
   uint64_t ready_time(const Stream* stream) {
     const std::lock_guard lock(mutex_);
     return ready_locked(stream);
   }
 
-  uint64_t idle_time() {
+  uint64_t idle_time(uint32_t context) {
     const std::lock_guard lock(mutex_);
     uint64_t latest = 0;
-    for (const Stream& stream : streams_) latest = std::max(latest, stream.busy_until);
+    for (const Stream& stream : streams_) {
+      if (stream.context == context) latest = std::max(latest, stream.busy_until);
+    }
     return latest;
   }
 
@@ -77,33 +113,45 @@ class GpuModel {
   void schedule(Stream* stream, GpuWork& work, uint64_t ns) {
     const std::lock_guard lock(mutex_);
     work.stream = stream->id;
+    work.context = stream->context;
+    work.device = stream->device;
     work.start = std::max(now(), ready_locked(stream)) + 200;
     work.end = stream->busy_until = work.start + ns + 100;
   }
 
   // The address freed last is handed out first, as the real driver's are.
-  uint64_t allocate(Memory kind, uint32_t context, uint64_t address = 0) {
+  uint64_t allocate(Memory kind, uint64_t bytes, uint64_t address = 0) {
     const std::lock_guard lock(mutex_);
     if (address == 0 && !spare_.empty()) {
       address = spare_.back();
       spare_.pop_back();
     }
-    if (address == 0) address = next_address_ += 4096;
-    allocations_[address] = {kind, context};
+    if (address == 0) address = std::exchange(next_address_, ((next_address_ + bytes) | 4095) + 1);
+    allocations_.insert_or_assign(address, Allocation{kind, current_context});
     ++live_[static_cast<int>(kind)];
     return address;
   }
 
-  bool holds(uint64_t address, std::initializer_list<Memory> kinds) {
+  std::optional<Allocation> allocation_at(uint64_t address) {
     const std::lock_guard lock(mutex_);
     const auto found = allocations_.find(address);
-    return found != allocations_.end() &&
-           std::count(kinds.begin(), kinds.end(), found->second.first) > 0;
+    return found != allocations_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+  bool holds(uint64_t address, std::initializer_list<Memory> kinds) {
+    const auto found = allocation_at(address);
+    return found && std::count(kinds.begin(), kinds.end(), found->kind) > 0;
+  }
+
+  // Returns the device that the managed allocation was on, or nothing for the host.
+  std::optional<uint32_t> migrate(uint64_t address, uint32_t device) {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(allocations_.at(address).resident_on, device);
   }
 
   void release(uint64_t address) {
     const std::lock_guard lock(mutex_);
-    const Memory kind = allocations_.extract(address).mapped().first;
+    const Memory kind = allocations_.extract(address).mapped().kind;
     --live_[static_cast<int>(kind)];
     if (kind != Memory::registered) spare_.push_back(address);
   }
@@ -111,9 +159,9 @@ class GpuModel {
   void destroy_context(uint32_t context) {
     const std::lock_guard lock(mutex_);
     std::erase_if(allocations_, [&](const auto& entry) {
-      const auto [kind, owner] = entry.second;
-      if (owner != context || kind == Memory::pooled) return false;
-      --live_[static_cast<int>(kind)];
+      const Allocation& held = entry.second;
+      if (held.context != context || held.kind == Memory::pooled) return false;
+      --live_[static_cast<int>(held.kind)];
       return true;
     });
   }
@@ -124,20 +172,23 @@ class GpuModel {
 
  private:
   uint64_t ready_locked(const Stream* stream) const {
+    const Stream* legacy = legacy_[stream->context];
     uint64_t ready = stream->busy_until;
-    if (stream != legacy_) return stream->blocking ? std::max(ready, legacy_->busy_until) : ready;
+    if (stream != legacy) return stream->blocking ? std::max(ready, legacy->busy_until) : ready;
     for (const Stream& other : streams_) {
-      if (other.blocking) ready = std::max(ready, other.busy_until);
+      if (other.blocking && other.context == stream->context)
+        ready = std::max(ready, other.busy_until);
     }
     return ready;
   }
 
   std::mutex mutex_;
   std::deque<Stream> streams_;
-  Stream* legacy_;
-  std::map<uint64_t, std::pair<Memory, uint32_t>> allocations_;
+  std::vector<Stream*> legacy_;  // by context
+  uint32_t last_stream_ = 12;
+  std::map<uint64_t, Allocation> allocations_;
   std::vector<uint64_t> spare_;
-  uint64_t next_address_ = uint64_t{1} << 40;
+  uint64_t next_address_ = (uint64_t{1} << 40) + 4096;
   std::atomic<uint64_t> live_[5] = {};
 };
 

@@ -2,8 +2,9 @@
 double_options = {'include_directories': includes, 'dependencies': [cuda_headers, system],
                   'override_options': ['optimization=1', 'debug=false']}
 
-double_driver = shared_library('cuda', 'driver_core.cpp', 'driver_memory.cpp', 'driver_work.cpp',
-                               soversion: '1', link_args: '-Wl,-Bsymbolic', kwargs: double_options)
+double_driver = shared_library('cuda', 'driver_contexts.cpp', 'driver_core.cpp',
+                               'driver_memory.cpp', 'driver_work.cpp', soversion: '1',
+                               link_args: '-Wl,-Bsymbolic', kwargs: double_options)
 
 callback_tables = []
 foreach api : ['runtime', 'driver']

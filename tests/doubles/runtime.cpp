@@ -20,7 +20,10 @@ std::once_flag once;
 int start_result = cudaErrorInsufficientDriver;
 std::atomic<int> calls_served{0};
 thread_local int last_error = 0;
+thread_local int chosen_device = 0;
 thread_local bool has_context = false;
+thread_local CUcontext retained[max_devices] = {};
+std::atomic<bool> is_used[max_devices] = {true};
 
 void* entry_point(const char* name, bool per_thread) {
   void* function = nullptr;
@@ -43,7 +46,9 @@ int call(void* function, Args... args) {
 void* release_context = nullptr;
 
 [[gnu::destructor]] void tear_down() {
-  if (release_context != nullptr) call(release_context, 0);
+  for (int device = 0; release_context != nullptr && device < max_devices; ++device) {
+    if (is_used[device]) call(release_context, device);
+  }
 }
 
 void start() {
@@ -69,12 +74,25 @@ void start() {
     DRIVER(cuDeviceGetAttribute, &value, attribute, 0);
 }
 
-int use_context() {
-  if (has_context) return 0;
-  CUcontext context = nullptr;
-  const int result = DRIVER(cuDevicePrimaryCtxRetain, &context, 0);
-  has_context = result == 0;
-  return has_context ? DRIVER(cuCtxSetCurrent, context) : result;
+int retain(int device) {
+  if (device < 0 || device >= device_count()) return cudaErrorInvalidDevice;
+  if (retained[device] != nullptr) return 0;
+  is_used[device] = true;
+  return DRIVER(cuDevicePrimaryCtxRetain, &retained[device], device);
+}
+
+int choose(int device) {
+  if (const int error = retain(device)) return error;
+  chosen_device = device;
+  has_context = true;
+  return DRIVER(cuCtxSetCurrent, retained[device]);
+}
+
+int use_context() { return has_context ? 0 : choose(chosen_device); }
+
+int retain_both(int first, int second) {
+  const int error = retain(first);
+  return error != 0 ? error : retain(second);
 }
 
 template <typename Body>
@@ -150,6 +168,19 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaGetDevice(int* device) {
   return SERVE("cudaGetDevice_v3020", DRIVER(cuCtxGetDevice, device));
 }
+cudaError_t cudaSetDevice(int device) {
+  return serve("cudaSetDevice_v3020", false, [&] { return choose(device); });
+}
+cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
+  return serve("cudaDeviceCanAccessPeer_v4000", false,
+               [&] { return DRIVER(cuDeviceCanAccessPeer, can, device, peer); });
+}
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
+  return serve("cudaDeviceEnablePeerAccess_v4000", true, [&] {
+    const int error = retain(peer);
+    return error != 0 ? error : DRIVER(cuCtxEnablePeerAccess, retained[peer], flags);
+  });
+}
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return SERVE("cudaGetDeviceProperties_v3020",
                DRIVER(cuDeviceGetName, properties->name, 255, device));
@@ -159,7 +190,9 @@ cudaError_t cudaDeviceSynchronize() {
 }
 cudaError_t cudaDeviceReset() {
   has_context = false;
-  return serve("cudaDeviceReset_v3020", false, [] { return DRIVER(cuDevicePrimaryCtxReset, 0); });
+  retained[chosen_device] = nullptr;
+  return serve("cudaDeviceReset_v3020", false,
+               [] { return DRIVER(cuDevicePrimaryCtxReset, chosen_device); });
 }
 cudaError_t cudaMallocManaged(void** out, size_t bytes, unsigned flags) {
   return SERVE("cudaMallocManaged_v6000", DRIVER(cuMemAllocManaged, out, bytes, flags));
@@ -202,6 +235,21 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
                kind == cudaMemcpyHostToDevice   ? DRIVER(cuMemcpyHtoD, to, from, bytes)
                : kind == cudaMemcpyDeviceToHost ? DRIVER(cuMemcpyDtoH, to, from, bytes)
                                                 : DRIVER(cuMemcpy, to, from, bytes));
+}
+cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
+                           size_t bytes) {
+  return serve("cudaMemcpyPeer_v4000", true, [&] {
+    if (const int error = retain_both(to_device, from_device)) return error;
+    return DRIVER(cuMemcpyPeer, to, retained[to_device], from, retained[from_device], bytes);
+  });
+}
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                size_t bytes, cudaStream_t stream) {
+  return serve("cudaMemcpyPeerAsync_v4000", true, [&] {
+    if (const int error = retain_both(to_device, from_device)) return error;
+    return DRIVER(cuMemcpyPeerAsync, to, retained[to_device], from, retained[from_device], bytes,
+                  stream);
+  });
 }
 #if CUDART_VERSION >= 13000
 cudaError_t cudaMemcpyBatchAsync(void* const* to, const void* const* from, const size_t* sizes,
@@ -246,6 +294,9 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
 }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return SERVE("cudaEventRecord_v3020", DRIVER(cuEventRecord, event, stream));
+}
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  return SERVE("cudaEventSynchronize_v3020", DRIVER(cuEventSynchronize, event));
 }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
   return SERVE("cudaStreamWaitEvent_v3020", DRIVER(cuStreamWaitEvent, stream, event, flags));

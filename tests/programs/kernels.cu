@@ -1,5 +1,6 @@
 // The scenarios' kernels, for a real GPU.
 #include <cassert>
+#include <cstring>
 
 #include "scenario.hpp"
 
@@ -17,6 +18,11 @@ __global__ void spin(uint64_t ns) { run_for(ns); }
 __global__ void other(uint64_t ns) { run_for(ns); }
 __global__ void fail(uint64_t ns) { assert(ns == 1); }
 
+__global__ void touch(uint64_t ns, char* managed, size_t bytes) {
+  for (size_t at = 0; at < bytes; at += 4096) ++managed[at];
+  run_for(ns);
+}
+
 static auto function_of(Kernel kernel) {
   return kernel == Kernel::spin ? spin : kernel == Kernel::other ? other : fail;
 }
@@ -29,3 +35,10 @@ void launch(Kernel kernel, uint64_t ns, cudaStream_t stream) {
   function_of(kernel)<<<1, 1, 0, stream>>>(ns);
   OK(cudaGetLastError());
 }
+
+void touch_on_gpu(void* managed, size_t bytes, uint64_t ns) {
+  touch<<<1, 1>>>(ns, static_cast<char*>(managed), bytes);
+  OK(cudaGetLastError());
+}
+
+void place_on_host(void* managed, size_t bytes) { std::memset(managed, 0, bytes); }

@@ -19,3 +19,11 @@ void launch(Kernel kernel, uint64_t ns, cudaStream_t stream) {
   void* parameters[] = {&ns};
   OK(CHEVRONS(kernel_address(kernel), {1, 1, 1}, {1, 1, 1}, parameters, 0, stream));
 }
+
+void touch_on_gpu(void* managed, size_t bytes, uint64_t ns) {
+  void* parameters[] = {&ns, &managed, &bytes};
+  OK(CHEVRONS("_Z5touchmPcm", {1, 1, 1}, {1, 1, 1}, parameters, 0, nullptr));
+}
+
+// The doubles' addresses point at nothing, and their managed memory starts on the host.
+void place_on_host(void*, size_t) {}

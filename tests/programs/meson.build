@@ -1,5 +1,5 @@
-scenario_sources = files('calls.cpp', 'hazards.cpp', 'ledger.cpp', 'lifetime.cpp', 'mishaps.cpp',
-                         'patterns.cpp', 'services.cpp', 'waits.cpp')
+scenario_sources = files('calls.cpp', 'devices.cpp', 'hazards.cpp', 'ledger.cpp', 'lifetime.cpp',
+                         'mishaps.cpp', 'patterns.cpp', 'services.cpp', 'waits.cpp')
 quick = ['optimization=0', 'debug=false']
 program_options = {'include_directories': includes, 'override_options': quick}
 on_doubles = {'dependencies': [cuda_headers, system]} + program_options

@@ -47,6 +47,12 @@ const void* kernel_address(Kernel kernel);
 // As kernel<<<1, 1, 0, stream>>>(ns).
 void launch(Kernel kernel, uint64_t ns, cudaStream_t stream = nullptr);
 
+// Runs the kernel `touch`, which writes to every page of a managed allocation and then spins.
+void touch_on_gpu(void* managed, size_t bytes, uint64_t ns);
+
+// Puts a new managed allocation's pages on the host.
+void place_on_host(void* managed, size_t bytes);
+
 inline cudaStream_t new_stream(unsigned flags = cudaStreamNonBlocking) {
   cudaStream_t stream = nullptr;
   OK(cudaStreamCreateWithFlags(&stream, flags));
