@@ -1,26 +1,61 @@
 #!/usr/bin/env bash
-# Traces both scenarios, or, with no GPU, reports on recordings of them.
+# demo.sh live: traces both scenarios on the GPU. demo.sh saved: reports on runs from a real GPU.
 set -euo pipefail
+
+cutrace=build-demo/cutrace
+
+heading() { printf '\n== %s\n' "$1"; }
 
 show() {
   printf '\n$ %s\n' "$*"
   "$@"
 }
 
-if [[ $(build/cutrace doctor) == *$'\nGPU 0 '* ]]; then
-  rm -rf build/demo
-  show build/cutrace run -o build/demo/slow_free -- build/workloads/slow_free
-  show build/cutrace run -o build/demo/control -- build/workloads/slow_free --variant sync-first
-  show build/cutrace run -o build/demo/idle --summary 0 -- build/workloads/idle_managed
-  show build/cutrace report build/demo/idle --table memory --table live-count
-else
-  recordings=tests/captures/v1
-  printf '\n%s\n' "There is no usable GPU here (build/cutrace doctor says why), so nothing is traced."
-  echo "These are reports on RECORDINGS that were made on a real GPU, which each one names."
-  printf '\n%s\n' "Recording 1: a slow cudaFree."
-  show build/cutrace report $recordings/slow_free.cutrace --table findings --table calls --call cudaFree
-  printf '\n%s\n' "Recording 2: its control, which waits for the kernel first."
-  show build/cutrace report $recordings/slow_free_sync_first.cutrace --table findings --call cudaFree
-  printf '\n%s\n' "Recording 3: launches beside idle managed allocations."
-  show build/cutrace report $recordings/idle_managed.cutrace --table memory --table live-count
-fi
+slow_free="A C++ program fills managed memory and frees it. Why is cudaFree slow?"
+control="The same program, with a sync before each free. Now the frees are fast."
+idle="Do unused managed allocations slow down launches, as is reported for Jetson Orin?"
+
+live() {
+  local programs=build-demo/workloads captures=build-demo/captures
+  rm -rf $captures
+  heading "1. $slow_free"
+  show $cutrace run -o $captures/slow_free -- $programs/slow_free
+  heading "The report on that run adds the source lines."
+  show $cutrace report $captures/slow_free --table findings
+  heading "$control"
+  show $cutrace run -o $captures/control -- $programs/slow_free --variant sync-first
+  heading "2. $idle"
+  show $cutrace run -o $captures/idle --summary 0 -- $programs/idle_managed
+  show $cutrace report $captures/idle --table live-count
+  heading "Next, trace your own program: $cutrace run -- ./app"
+}
+
+saved() {
+  local captures=tests/captures/v1
+  echo
+  echo "CUDA finds no GPU here, so nothing is traced. These reports are on SAVED RUNS from real GPUs."
+
+  heading "1. Which lines make this PyTorch loop slow?"
+  echo
+  # Numbered as it was when the run was saved.
+  sed -n '/^def pytorch_stalls/,/empty_cache/ { s/  #.*//; p; }' tests/system/framework_programs.py |
+    nl -b a -v 40 -w 4 -s '  '
+  show $cutrace report $captures/findings/pytorch.cutrace.gz | sed '/^where the time went/,$d'
+  echo "(Tables follow in the whole report.)"
+
+  heading "2. $slow_free"
+  echo "   (workloads/slow_free.cu. This run was saved without source lines.)"
+  show $cutrace report $captures/slow_free.cutrace --table findings --call cudaFree
+  heading "$control"
+  show $cutrace report $captures/slow_free_sync_first.cutrace --call cudaFree
+
+  heading "3. $idle"
+  show $cutrace report $captures/idle_managed.cutrace --table live-count
+  heading "Next, open the PyTorch run in a browser:"
+  echo "   $cutrace report $captures/findings/pytorch.cutrace.gz -o report.html"
+}
+
+case ${1:-} in
+  live | saved) "$1" ;;
+  *) echo "Usage: $0 live|saved" >&2 && exit 2 ;;
+esac

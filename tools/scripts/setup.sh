@@ -11,6 +11,7 @@ say() { printf 'run: %s\n' "$*" >&2; }
 die() { say "$@" && exit 1; }
 have() { command -v "$1" >/dev/null; }
 have_header() { echo "#include <$1>" | "${CXX:-c++}" -x c++ -std=c++20 -E - >/dev/null 2>&1; }
+has_gpu() { python3 -c 'import ctypes; assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0' 2>/dev/null; }
 
 # Whether the version $1 is $2 or later.
 at_least() { [ "$(printf '%s\n' "$2" "${1:-0}" | sort -V | head -n 1)" = "$2" ]; }
@@ -106,8 +107,8 @@ set_up() {
       die "could not install these, so please do: ${missing[*]}"
   fi
   try_for elfutils/libdw.h libdw-dev "functions and lines for native call sites"
-  try_for sqlite3.h libsqlite3-dev "the sqlite export"
-  try_for microhttpd.h libmicrohttpd-dev "cutrace serve"
+  [ "$1" = demo ] || try_for sqlite3.h libsqlite3-dev "the sqlite export"
+  [ "$1" = demo ] || try_for microhttpd.h libmicrohttpd-dev "cutrace serve"
   [ "$1" != test ] || try_for rapidcheck.h librapidcheck-dev "the histogram's property tests"
   [ "$1" != bench ] || try_for benchmark/benchmark.h libbenchmark-dev "the recorder's benchmarks"
   find_toolkit || { install_toolkit && find_toolkit; } ||
