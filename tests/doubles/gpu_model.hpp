@@ -14,10 +14,15 @@
 
 #include "tests/doubles/tools.hpp"
 
+// The clock's double has it, where that is preloaded.
+extern "C" [[gnu::weak]] void double_wait_until(uint64_t moment);
+
 namespace doubles {
 
-// Sleeps for most of the time and spins for the rest, to return just after the moment.
+// On the real clock it sleeps for most of the time and spins for the rest, to return just after the
+// moment.
 inline void wait_until(uint64_t moment) {
+  if (double_wait_until != nullptr) return double_wait_until(moment);
   constexpr uint64_t spin_ns = 1'000'000;
   for (uint64_t time = now(); time < moment; time = now()) {
     if (moment - time > 2 * spin_ns)

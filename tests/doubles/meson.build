@@ -23,4 +23,6 @@ double_runtime = shared_library('cudart', link_whole: double_static_runtime, sov
                                 link_args: '-Wl,--default-symver', kwargs: double_options)
 subdir('cuda12')
 
-doubles = [double_driver, double_cupti, double_runtime, double_runtime_12]
+double_clock = shared_module('virtual_clock', 'clock.cpp', 'schedule.cpp', kwargs: double_options)
+
+doubles = [double_clock, double_driver, double_cupti, double_runtime, double_runtime_12]

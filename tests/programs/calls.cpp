@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <ctime>
 #include <thread>
 
 #include "tests/programs/scenario.hpp"
@@ -80,7 +81,8 @@ SCENARIO(no_driver) {
   std::printf("%s\n", cudaGetErrorName(static_cast<cudaError_t>(results[0])));
 }
 
-// THREADS ROUNDS [clock]: in each round a thread launches 99 kernels and a graph, then syncs.
+// THREADS ROUNDS [clock]: in each round a thread launches 99 kernels and a graph, then syncs. With
+// `clock`, it ends by printing the nanoseconds of processor time that it has taken.
 SCENARIO(busy_threads) {
   warm_up();
   std::vector<std::thread> threads(std::stoul(arguments.at(0)));
@@ -96,7 +98,7 @@ SCENARIO(busy_threads) {
     });
   }
   for (std::thread& thread : threads) thread.join();
-  if (arguments.size() > 2) print_clock();
+  if (arguments.size() > 2) std::printf("%ld\n", std::clock() * (1'000'000'000 / CLOCKS_PER_SEC));
 }
 
 // Each thread's last sync waits for a long kernel.

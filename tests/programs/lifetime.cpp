@@ -72,8 +72,10 @@ SCENARIO(die) {
   std::raise(how == "interrupt" ? SIGINT : SIGKILL);
 }
 
-// Exits while another thread is inside a free that waits for a long kernel.
+// Exits while another thread is inside a free that waits for a long kernel. Prints the clock
+// before the exit handlers of CUDA and the tracer, and after them.
 SCENARIO(exit_during_free) {
+  std::atexit(print_clock);
   warm_up();
   std::thread([memory = device_memory(1024)] {
     launch(Kernel::spin, 2000 * millisecond);

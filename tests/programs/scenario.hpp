@@ -104,7 +104,7 @@ long long nanoseconds_of(Step&& step) {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
 }
 
-// So that a test can time the exit.
+// On CLOCK_MONOTONIC, as the times in a capture are.
 inline void print_clock() {
   std::printf("%lld\n",
               static_cast<long long>(std::chrono::steady_clock::now().time_since_epoch().count()));

@@ -1,10 +1,12 @@
 // Programs that are looked into while they run. Each says "ready", and ends with its input.
 #include <poll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <deque>
 #include <thread>
 
@@ -44,8 +46,8 @@ void time_launches(cudaStream_t stream) {
 }  // namespace
 
 // Each round launches a kernel and a graph, replaces the oldest of 50 buffers, and syncs. On 't' it
-// times launches, and on 'f' it forks. At the end it prints how many rounds it made. Any argument
-// leaves the graph out.
+// times launches, and on 'f' it forks and answers. At the end it prints how many rounds it made.
+// Any argument leaves the graph out.
 SCENARIO(service) {
   warm_up();
   cudaStream_t stream = new_stream();
@@ -56,7 +58,11 @@ SCENARIO(service) {
   long rounds = 0;
   for (int request = 0; (request = next_request()) != EOF; ++rounds) {
     if (request == 't') time_launches(stream);
-    if (request == 'f' && fork() == 0) std::exit(0);
+    if (request == 'f') {
+      if (fork() == 0) std::exit(0);
+      wait(nullptr);
+      say("done");
+    }
     launch(Kernel::spin, 200 * microsecond, stream);
     if (graph != nullptr) OK(cudaGraphLaunch(graph, stream));
     OK(cudaStreamSynchronize(stream));
@@ -68,7 +74,7 @@ SCENARIO(service) {
 }
 
 // N: four threads that never pause. N of them replay a graph of their own between launches, and now
-// and then make a new one. On 'l', a fifth launches a kernel of 4 s.
+// and then make a new one. On 'l', a fifth launches a kernel of 4 s and answers.
 SCENARIO(busy_service) {
   warm_up();
   std::atomic<bool> done{false};
@@ -91,7 +97,9 @@ SCENARIO(busy_service) {
   for (std::thread& thread : threads) thread = std::thread(work, with_graphs-- > 0);
   say("ready");
   for (int request = 0; (request = next_request()) != EOF;) {
-    if (request == 'l') launch(Kernel::other, 4000 * millisecond, idle_stream);
+    if (request != 'l') continue;
+    launch(Kernel::other, 4000 * millisecond, idle_stream);
+    say("done");
   }
   done = true;
   for (std::thread& thread : threads) thread.join();
@@ -121,7 +129,9 @@ SCENARIO(capturing_service) {
   }
 }
 
-// A free behind a kernel of 3 s on one stream, after more work and a sync on another.
+// [stop]: a free behind a kernel of 3 s on one stream, after more work and a sync on another. With
+// `stop`, it prints the clock before the free and 400 ms later, and then stops until it is
+// continued.
 SCENARIO(stuck_in_free) {
   warm_up();
   void* memory = device_memory(1024);
@@ -132,6 +142,15 @@ SCENARIO(stuck_in_free) {
   for (int i = 0; i < 10; ++i) launch(Kernel::other, 0, quick);
   OK(cudaStreamSynchronize(quick));
   say("ready");
+  if (!arguments.empty()) {
+    print_clock();
+    std::thread([] {
+      usleep(400'000);
+      print_clock();
+      std::fflush(stdout);
+      std::raise(SIGSTOP);
+    }).detach();
+  }
   OK(cudaFree(memory));
 }
 

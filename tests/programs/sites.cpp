@@ -50,6 +50,7 @@ SCENARIO(allocate_from_many_lines) {
     std::thread([] {
       OK(cudaHostAlloc(&memory, 32, 0));  // thread
     }).join();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   OK(cudaFreeHost(memory));
   if (!arguments.empty()) std::raise(SIGKILL);

@@ -6,7 +6,6 @@ import os
 import select
 import subprocess
 import tempfile
-import time
 
 from harness import installed_tool
 
@@ -39,6 +38,7 @@ class Browser:
         self.session = self.send("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Runtime", "Network", "Log"):
             self.send(f"{domain}.enable")
+        self.send("Performance.enable", timeDomain="threadTicks")
         self.send("Emulation.setFocusEmulationEnabled", enabled=True)
         self.resize(1200, 900)
 
@@ -72,14 +72,17 @@ class Browser:
         return reply["result"]
 
     def open(self, url):
-        """Returns the seconds until the page was loaded and drawn."""
+        """Returns once the page is loaded and drawn."""
         self.events.clear()
-        start = time.monotonic()
         self.send("Page.navigate", url=url)
         while not self.seen("Page.loadEventFired"):
             self.receive()
         self.settle()
-        return time.monotonic() - start
+
+    def processor_seconds(self):
+        """What the page's main thread has taken so far, which a stall does not add to."""
+        metrics = self.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
     def settle(self):
         self.value("new Promise(go => requestAnimationFrame(() => requestAnimationFrame(go)))")

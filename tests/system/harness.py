@@ -6,13 +6,13 @@ CUTRACE_TEST_EMULATOR  a qemu-user command line, for a cross build
 CUTRACE_TEST_LIBRARY   another libcutrace.so than the build's
 CUTRACE_TEST_COMMAND   the cutrace command, if the build has none that runs here
 CUTRACE_TEST_STRICT    if set, a missing tool that CI installs fails its test instead of skipping it
-CUTRACE_TEST_STALLS    set by under_stalls.py, to skip the tests that rest on real durations
 """
 
 import functools
 import gzip
 import json
 import os
+import resource
 import shlex
 import shutil
 import subprocess
@@ -33,11 +33,15 @@ PROGRAMS = BUILD / "tests/programs"
 CAPTURES = ROOT / "tests/captures"
 ON_GPU = BACKEND == "gpu"
 
+# Preloaded, it puts a process on virtual time. A real GPU keeps its own.
+VIRTUAL_CLOCK = "" if ON_GPU else str(DOUBLES / "libvirtual_clock.so")
+
 MODES = ("full", "light")
 RUNTIMES = ("static", "shared")
 HEADLINE_CALLS = ("cudaMallocManaged", "cudaFree", "cudaLaunchKernel", "cudaStreamSynchronize")
 SPIN = "spin(unsigned long)"
 OTHER = "other(unsigned long)"
+US = 1_000
 MS = 1_000_000
 
 
@@ -51,17 +55,14 @@ gpu_only = only_if(ON_GPU)
 needs_native = unittest.skipIf(EMULATOR, "not under an emulator")
 
 
-def timed(test):
-    """Marks a test or class that rests on real durations, which one stall of the machine spoils.
+def virtual_time(test):
+    """On the doubles, runs the processes of a test or class on virtual time.
 
-    run_tap.py gives it three attempts, unless it raises ProgramHarmed.
+    Their durations are then the same in every run, but their threads take turns. So a test that
+    looks for races stays on the real clock, and asserts only what a stall cannot break.
     """
-    test.is_timed = True
-    return unittest.skipIf("CUTRACE_TEST_STALLS" in os.environ, "not under stalls")(test)
-
-
-class ProgramHarmed(AssertionError):
-    """A program hung, ended wrongly or printed something else, which no stall excuses."""
+    test.uses_virtual_time = True
+    return test
 
 
 @functools.cache
@@ -105,6 +106,12 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
         time.sleep(0.05)
     return value
+
+
+def processor_seconds():
+    """What the subprocesses that have ended took, which a stall does not add to."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def program(name):
@@ -185,6 +192,10 @@ class Process(dict):
             and not (finding["id"] == "underfilled-gpu" and "one thread" in finding["summary"])
         ]
 
+    def planted(self):
+        """The findings that a scenario brought about. A real first launch can be slow as well."""
+        return [found for found in self.findings() if not (ON_GPU and found["id"] == "first-use")]
+
     def finding_ids(self):
         return [finding["id"] for finding in self.findings()]
 
@@ -226,11 +237,15 @@ class Run:
             self.stdout, self.stderr = self.child.communicate(timeout=timeout)
         except subprocess.TimeoutExpired as error:
             self.child.kill()
-            raise ProgramHarmed(f"still running after {timeout} s") from error
+            raise AssertionError(f"still running after {timeout} s") from error
         self.status = self.child.returncode
         if status not in (None, self.status):
-            raise ProgramHarmed(f"status {self.status}: {self.stderr}")
+            raise AssertionError(f"status {self.status}: {self.stderr}")
         return self
+
+    def status_of(self, key):
+        lines = Path(f"/proc/{self.child.pid}/status").read_text().splitlines()
+        return dict(line.split(":", 1) for line in lines)[key].split()[0]
 
     def captures(self):
         return sorted(self.folder.glob("*.cutrace"))
@@ -266,7 +281,12 @@ class TracingTest(unittest.TestCase):
         self.assertEqual(run.child.stdout.readline(), "ready\n")
         return run
 
-    def start(self, *words, mode="full", env=None, doubles=not ON_GPU, **options):
+    def start(self, *words, mode="full", env=None, doubles=not ON_GPU, virtual=False, **options):
+        method = getattr(self, self.id().rpartition(".")[2], None)
+        virtual |= any(hasattr(marked, "uses_virtual_time") for marked in (self, method))
+        if virtual and not ON_GPU:
+            env = dict(env or {})
+            env["LD_PRELOAD"] = f"{env.get('LD_PRELOAD', '')} {VIRTUAL_CLOCK}".strip()
         run = Run(self.new_folder(), words, mode, env, doubles, options)
         self.addCleanup(run.child.wait)
         self.addCleanup(run.child.kill)
@@ -284,7 +304,7 @@ class TracingTest(unittest.TestCase):
         runs = [self.trace(*words, mode=mode, status=plain.status, **options) for mode in MODES]
         for run in runs:
             if run.stdout != plain.stdout:
-                raise ProgramHarmed(f"it printed {run.stdout!r}, but untraced {plain.stdout!r}")
+                raise AssertionError(f"it printed {run.stdout!r}, but untraced {plain.stdout!r}")
         return runs
 
     def assert_busy_threads(self, process, threads, rounds):
@@ -299,6 +319,13 @@ class TracingTest(unittest.TestCase):
         self.assertEqual(process.kernels(), {SPIN: 1 + 99 * graphs, OTHER: 1})
         self.assertEqual(sum(graph["count"] for graph in process["graphs"]), graphs)
         self.assertEqual((process["mode"], process["dropped"]), ("full", 0))
+
+    def assert_lasts(self, measured_ns, ns, on_gpu_at_least=1):
+        """Exact on virtual time. On a GPU, a stall can lengthen anything, and shorten a wait."""
+        if ON_GPU:
+            self.assertGreaterEqual(measured_ns, on_gpu_at_least)
+        else:
+            self.assertAlmostEqual(measured_ns, ns, delta=50 * US)
 
     def assert_site(self, site, source, mark):
         if has_libdw():

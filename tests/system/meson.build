@@ -8,7 +8,7 @@ suites = {
   'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 
-# One at a time, since many of them time what they run.
+# One at a time, since some find every traced process, and on a GPU they time what they run.
 foreach backend, modules : suites
   foreach module : modules
     test(module, python, args: ['-B', files('run_tap.py'), 'test_' + module], suite: backend,

@@ -20,9 +20,8 @@ class PageTest(TracingTest):
     def open(self, *words, address=""):
         self.page = self.new_folder() / "report.html"
         output_of("report", *words, "--format", "html", "-o", self.page)
-        seconds = self.browser.open(self.page.as_uri() + address)
+        self.browser.open(self.page.as_uri() + address)
         self.assertEqual(self.browser.errors(), [])
-        return seconds
 
     def copied(self, name):
         return shutil.copyfile(CAPTURES / f"v1/{name}.cutrace", self.new_folder() / "a.cutrace")

@@ -3,7 +3,6 @@
 import ctypes
 import sys
 import threading
-import time
 
 cuda = (ctypes.PyDLL if sys.argv[1] == "held" else ctypes.CDLL)("libcudart.so.13")
 
@@ -39,9 +38,12 @@ defined_in("/env/lib/python3/site-packages/trainer/loop.py", 8)(cuda.cudaMalloc,
 defined_in("/home/\u4e16\u754c.py", 16)(cuda.cudaMalloc, out)
 defined_in("/home/caf\u00e9.py", 32)(cuda.cudaMalloc, out)
 
-# The free ends while this thread holds the lock, and for long after.
+# Unless the free holds the lock itself, this thread takes it as the free begins, and keeps it until
+# its input ends.
+served = cuda.double_calls_served()
 worker = threading.Thread(target=slow_free)
 worker.start()
-time.sleep(0.05)
-ctypes.PyDLL(None).usleep(1_000_000)
+while cuda.double_calls_served() < served + 2:
+    pass
+ctypes.PyDLL(None).getchar()
 worker.join()

@@ -4,12 +4,8 @@ import sys
 import traceback
 import unittest
 
-from harness import ProgramHarmed
 
-ATTEMPTS = 3
-
-
-class Attempt(unittest.TestResult):
+class TapResult(unittest.TestResult):
     """Keeps each problem's exception, where unittest keeps only its text."""
 
     def __init__(self):
@@ -18,6 +14,8 @@ class Attempt(unittest.TestResult):
 
     def addError(self, test, err):
         self.problems.append((test, err[1]))
+        print(test, "".join(traceback.format_exception(err[1])), sep="\n", file=sys.stderr)
+        sys.stderr.flush()
 
     addFailure = addError
 
@@ -25,43 +23,15 @@ class Attempt(unittest.TestResult):
         if err is not None:
             self.addError(subtest, err)
 
-
-def is_timed(test):
-    method = getattr(test, test.id().rpartition(".")[2], None)
-    return hasattr(test, "is_timed") or hasattr(method, "is_timed")
-
-
-def may_repeat(test, problems):
-    return is_timed(test) and not any(isinstance(error, ProgramHarmed) for _, error in problems)
-
-
-def show(problems):
-    for where, error in problems:
-        print(where, "".join(traceback.format_exception(error)), sep="\n", file=sys.stderr)
-    sys.stderr.flush()
-
-
-class TapResult(Attempt):
     def startTest(self, test):
         super().startTest(test)
         self.before = len(self.problems), len(self.skipped)
 
     def stopTest(self, test):
-        problems = self.problems[self.before[0] :]
-        del self.problems[self.before[0] :]
-        for number in range(1, ATTEMPTS):
-            if not problems or not may_repeat(test, problems):
-                break
-            print(f"# attempt {number} of {ATTEMPTS} failed: {test.id()}", flush=True)
-            show(problems)
-            again = Attempt()
-            type(test)(test.id().rpartition(".")[2]).run(again)
-            problems = again.problems
-        self.problems += problems
-        skips = [] if problems else self.skipped[self.before[1] :][:1]
+        failed = len(self.problems) > self.before[0]
+        skips = [] if failed else self.skipped[self.before[1] :][:1]
         skip = "".join(f" # SKIP {why}" for _, why in skips)
-        print(f"{'not ok' if problems else 'ok'} {self.testsRun} {test.id()}{skip}", flush=True)
-        show(problems)
+        print(f"{'not ok' if failed else 'ok'} {self.testsRun} {test.id()}{skip}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """cutrace attach: to a process in light, and through a debugger to one that was never traced."""
 
+import collections
 import json
 import os
 import re
@@ -17,7 +18,6 @@ from harness import (
     MS,
     ON_GPU,
     SPIN,
-    Process,
     TracingTest,
     clean_environment,
     cutrace,
@@ -28,7 +28,6 @@ from harness import (
     output_of,
     program,
     report,
-    timed,
 )
 from nvidia_tools import tool
 
@@ -40,15 +39,49 @@ def attach_words(run, length, *more):
     return ["attach", str(run.child.pid), "--for", length, "-o", run.folder / "windows", *more]
 
 
-def attached_window(run, length, *more):
-    text = output_of(*attach_words(run, length, "--format", "json", *more))
-    (window,) = json.loads(text)["processes"]
-    return Process(window)
+def window_files(run):
+    return sorted(run.folder.glob("windows/*.cutrace"))
+
+
+def state_of(path):
+    return struct.unpack("<Q", path.read_bytes()[352:360].ljust(8, b"\0"))[0]
 
 
 def window_states(run):
-    paths = sorted(run.folder.glob("windows/*.cutrace"))
-    return [struct.unpack("<Q", path.read_bytes()[352:360].ljust(8, b"\0"))[0] for path in paths]
+    return [state_of(path) for path in window_files(run)]
+
+
+def count_so_far(path, call):
+    """From the one output that reads no events, of which a busy window soon has millions."""
+    text = output_of("export", "--format", "prometheus", path)
+    return sum(map(int, re.findall(rf'_count{{.*call="{call}"}} (\d+)', text)))
+
+
+def has_enough(path):
+    """A stall can leave a window of any fixed length empty."""
+    return count_so_far(path, "cudaLaunchKernel") > 50
+
+
+def wait_for_launches(run):
+    eventually(lambda: window_states(run) == [RECORDING] and has_enough(*window_files(run)))
+
+
+def strays(path):
+    """How many pieces of work have no launch, and how many launches have no work.
+
+    CUPTI records work before it reports calls, for as long as the window's thread is kept waiting.
+    So this counts from the first call that was surely made afterwards: a thread's second.
+    """
+    events = json.loads(output_of("export", "--format", "perfetto", path))["traceEvents"]
+    by_thread, work = collections.defaultdict(list), set()
+    for event in events:
+        if event.get("cat") == "kernel":
+            work.add(event["args"]["correlation"])
+        elif event["ph"] == "X" and "Launch" in event["name"]:
+            by_thread[event["tid"]].append(event["args"]["correlation"])
+    first = min(sorted(ids)[1] for ids in by_thread.values() if len(ids) > 1)
+    launches = set().union(*by_thread.values())
+    return sum(one >= first for one in work - launches), len(launches - work)
 
 
 def window_of(run):
@@ -61,15 +94,10 @@ def has_window_mapped(run):
 
 
 def tell(run, requests):
-    """Gives capturing_service each request, and waits for its answer."""
+    """Gives a service each request, and waits for its answer."""
     for request in requests:
         os.write(run.child.stdin.fileno(), request.encode())
         assert run.child.stdout.readline() == "done\n"
-
-
-def status_of(run, key):
-    lines = Path(f"/proc/{run.child.pid}/status").read_text().splitlines()
-    return dict(line.split(":", 1) for line in lines)[key].split()[0]
 
 
 class Attach(TracingTest):
@@ -91,28 +119,54 @@ class Attach(TracingTest):
         self.addCleanup(child.kill)
         return child
 
+    def record_window(self, run, *more, until=has_enough):
+        """Closes a window once it holds enough, and returns its file and the command's output."""
+        earlier = set(window_files(run))
+        eventually(lambda: all(state_of(path) >= RELEASED for path in earlier))
+        attach = self.start_attach(run, "1h", *more)
+
+        def recording():
+            assert attach.poll() is None, attach.communicate()[1]
+            return [
+                path for path in set(window_files(run)) - earlier if state_of(path) == RECORDING
+            ]
+
+        (path,) = eventually(recording, 60)
+        eventually(lambda: until(path))
+        attach.send_signal(signal.SIGINT)
+        output = attach.communicate(timeout=120)
+        self.assertEqual(attach.returncode, 0, output[1])
+        return path, *output
+
+    def assert_records(self, run, *more):
+        path, text, _ = self.record_window(run, "--format", "json", *more)
+        (printed,) = json.loads(text)["processes"]
+        self.assertEqual(printed["calls"], self.assert_sound(path)["calls"])
+
     def assert_refused(self, run, cause, *more, length="100ms"):
         result = cutrace(*attach_words(run, length, *more))
         self.assertEqual((result.returncode, result.stdout), (1, ""))
         self.assertRegex(result.stderr, cause)
         self.assertIsNone(run.child.poll())
 
-    def assert_sound(self, window):
+    def assert_sound(self, path):
+        (window,) = report(path)
         self.assertEqual((window["mode"], window["attached"], window["dropped"]), ("full", True, 0))
         launches = window.call("cudaLaunchKernel")["count"]
         self.assertGreater(launches, 3)
-        self.assertAlmostEqual(window.kernels()[SPIN], launches, delta=10)
-        self.assertAlmostEqual(window["graphs"][0]["count"], launches, delta=10)
+        self.assertGreaterEqual(window.kernels()[SPIN], launches)
+        self.assertAlmostEqual(window["graphs"][0]["count"], window.kernels()[SPIN], delta=1)
+        self.assertIn(strays(path), [(0, 0), (1, 0)])  # a launch may be under way at the end
         self.assertGreater(window.call("cudaStreamSynchronize")["wait_ns"], 0)
         self.assertLessEqual(window.memory("device", "live")[0], 50)
         self.assertGreater(window["earlier_frees"], 0)
         self.assertNotIn("leak", window.finding_ids())
+        return window
 
-    @timed
     def test_light_goes_up_and_back_twenty_times_and_its_own_counts_stay_exact(self):
         run = self.service("light")
         for _ in range(20):
-            self.assert_sound(attached_window(run, "150ms"))
+            self.assert_records(run)
         eventually(lambda: window_states(run) == [RELEASED] * 20)
         eventually(lambda: not has_window_mapped(run))
         rounds = int(run.wait().stdout)
@@ -122,37 +176,30 @@ class Attach(TracingTest):
         )
         self.assertEqual(run.warnings(), [])
 
-    @timed
     def test_a_process_started_without_cutrace_is_attached_again_and_again(self):
         run = self.service(None)
-        threads = status_of(run, "Threads")
+        threads = run.status_of("Threads")
         for _ in range(20 if ON_GPU else 2):
-            self.assert_sound(attached_window(run, "150ms", "--force"))
-        result = cutrace(*attach_words(run, "200ms", "--force"))
-        self.assertRegex(
-            result.stderr, r"(?s)paused process \d+ for at most [\d.]+ m?s.* is released"
-        )
-        self.assertRegex(
-            " ".join(result.stdout.split()), r"from before it are unknown, and \d+ frees"
-        )
-        eventually(lambda: ON_GPU or status_of(run, "Threads") == threads)
+            self.assert_records(run, "--force")
+        _, text, messages = self.record_window(run, "--force")
+        self.assertRegex(messages, r"(?s)paused process \d+ for at most [\d.]+ m?s.* is released")
+        self.assertRegex(" ".join(text.split()), r"from before it are unknown, and [\d,]+ frees")
+        eventually(lambda: ON_GPU or run.status_of("Threads") == threads)
         self.assertGreater(int(run.wait().stdout), 0)
         self.assertEqual((run.stderr, run.captures()), ("", []))
 
     @gpu_only
-    @timed
     def test_cuda_gdb_loads_the_library_and_leaves_the_gpu_alone(self):
         run = self.service(None)
         for _ in range(20):
-            self.assert_sound(
-                attached_window(run, "150ms", "--force", "--debugger", tool("cuda-gdb"))
-            )
+            self.assert_records(run, "--force", "--debugger", tool("cuda-gdb"))
         run.wait()
 
-    @timed
     def test_busy_threads_come_to_no_harm_and_cupti_ends_only_where_that_is_safe(self):
-        # On few cores, these threads delay a window's start, and work from meanwhile is counted.
-        windows, length = (20, "100ms") if ON_GPU else (2, "600ms")
+        def has_graphs(path):
+            return count_so_far(path, "cudaGraphLaunch") > 50
+
+        windows = 20 if ON_GPU else 2
         for mode, with_graphs, state in (
             ("light", 4, RELEASED),
             ("light", 0, RELEASED),
@@ -164,49 +211,47 @@ class Attach(TracingTest):
                 run = self.service(mode, program("static"), "busy_service", with_graphs)
                 for _ in range(windows):
                     force = ["--force"] if mode is None and with_graphs else []
-                    window = attached_window(run, length, *force)
+                    until = has_graphs if with_graphs else has_enough
+                    path, *_ = self.record_window(run, *force, until=until)
+                    (window,) = report(path)
                     graphs = sum(graph["count"] for graph in window["graphs"])
-                    launches = window.counts().get("cudaGraphLaunch", 0)
-                    self.assertTrue(launches <= graphs <= 1.1 * launches + 50, (launches, graphs))
+                    self.assertGreaterEqual(graphs, window.counts().get("cudaGraphLaunch", 0))
+                    self.assertLessEqual(strays(path)[0], 4)  # one for each thread
                     self.assertEqual(
                         (graphs > 0, SPIN in window.kernels()), (with_graphs > 0, True)
                     )
+                eventually(lambda run=run: min(window_states(run)) >= RELEASED)
                 run.wait()
                 self.assertEqual(window_states(run), [state] * windows)
 
-    @timed
     def test_a_gpu_that_is_slow_to_come_to_rest_only_delays_the_release(self):
         run = self.service("light", program("static"), "busy_service", 1)
         attach = self.start_attach(run, "1h")
         eventually(lambda: window_states(run) == [RECORDING])
-        os.write(run.child.stdin.fileno(), b"l")
-        time.sleep(0.2)
+        tell(run, "l")
         attach.send_signal(signal.SIGINT)
         self.assertNotIn("slower", attach.communicate(timeout=30)[1])
         eventually(lambda: window_states(run) == [RELEASED])
         run.wait()
 
     @doubles_only
-    @timed
     def test_work_from_while_cupti_is_ending_is_left_out_and_spoils_no_graph(self):
         run = self.service("light", env={"DOUBLE_FLUSH_MS": "100"})
-        self.assert_sound(attached_window(run, "150ms"))
+        self.assert_records(run)
         eventually(lambda: window_states(run) == [RELEASED])
         run.wait()
 
     @doubles_only
-    @timed
     def test_a_call_that_is_seen_late_costs_the_window_no_record(self):
         env = {"DOUBLE_LATE_SYNC_MS": "30", "DOUBLE_FLUSH_MS": "50"}
         run = self.service("light", program("static"), "busy_service", 4, env=env)
         for _ in range(3):
-            window = attached_window(run, "200ms")
+            (window,) = report(self.record_window(run)[0])
             self.assertGreater(window.kernels()[SPIN], 0)
             self.assertEqual(window["dropped"], 0)
         run.wait()
 
     @doubles_only
-    @timed
     def test_a_c_library_that_was_replaced_on_disk_is_not_taken_for_the_mapped_one(self):
         folder = self.new_folder()
         maps = Path("/proc/self/maps").read_text()
@@ -219,74 +264,77 @@ class Attach(TracingTest):
         except OSError:
             self.assert_refused(run, "upgraded since it started; run this as root")
         else:
-            self.assert_sound(attached_window(run, "150ms", "--force"))
+            self.assert_records(run, "--force")
         run.wait()
 
     @gpu_only
-    @timed
     def test_a_launch_costs_what_it_did_before(self):
         def launch_ns():
             os.write(run.child.stdin.fileno(), b"t" * 5)
             return min(int(run.child.stdout.readline()) for _ in range(5))
 
-        run = self.service("light")
-        before = launch_ns()
+        # A process that has had no window is timed in turn with it, so that both see the machine
+        # alike. Each is stopped meanwhile, and the least of many times is one that nothing delayed.
+        attached, untouched = self.service("light"), self.service("light")
         for _ in range(3):
-            attached_window(run, "100ms")
-        self.assertLess(launch_ns(), 1.05 * before)
+            self.record_window(attached)
+        eventually(lambda: window_states(attached) == [RELEASED] * 3)
+        times = {attached: [], untouched: []}
+        for run, other in [(attached, untouched), (untouched, attached)] * 5:
+            other.child.send_signal(signal.SIGSTOP)
+            run.child.send_signal(signal.SIGCONT)
+            times[run].append(launch_ns())
+        self.assertLess(min(times[attached]), 1.05 * min(times[untouched]))
 
-    @timed
     def test_the_text_gives_the_whole_runs_ledger_too(self):
         text = output_of(*attach_words(self.service("light"), "50ms"))
         self.assertRegex(text, r"\nwhole run +allocations.*\n.*\ndevice +[\d,]+ +(49|50) +50 ")
 
-    @timed
     def test_an_interrupt_ends_the_window_early_and_still_reports(self):
         run = self.service("light")
         attach = self.start_attach(run, "1h")
-        eventually(lambda: window_states(run) == [RECORDING])
+        wait_for_launches(run)
         self.assert_refused(run, "has a window open")
         attach.send_signal(signal.SIGINT)
         self.assertIn("cudaLaunchKernel", attach.communicate(timeout=30)[0])
-        self.assertEqual((attach.returncode, window_states(run)), (0, [RELEASED]))
+        self.assertEqual(attach.returncode, 0)
+        eventually(lambda: window_states(run) == [RELEASED])
 
-    @timed
     def test_the_window_closes_after_a_kill(self):
         for mode in ROUTES:
             run = self.service(mode)
+            start = time.monotonic_ns()
             attach = self.start_attach(run, "500ms", "--force")
             eventually(lambda run=run: window_states(run))
             os.killpg(attach.pid, signal.SIGKILL)
             eventually(lambda run=run: window_states(run) == [RELEASED])
-            (window,) = report(run.folder / "windows")
-            self.assert_sound(window)
-            self.assertLess(window["duration_ns"], 1500 * MS)
+            window = window_of(run)
+            self.assertEqual(
+                (window["mode"], window["state"], window["dropped"]), ("full", "exited", 0)
+            )
+            self.assertTrue(500 * MS <= window["duration_ns"] < time.monotonic_ns() - start, window)
+            self.assertEqual(window["losses"]["launches_without_record"], 0)
             run.wait()
 
-    @timed
     def test_a_kill_while_the_debugger_is_in_leaves_the_process_running(self):
         run = self.service(None)
         attach = self.start_attach(run, "100ms", "--force")
-        while status_of(run, "TracerPid") == "0" and attach.poll() is None:
+        while run.status_of("TracerPid") == "0" and attach.poll() is None:
             time.sleep(0.001)
         os.killpg(attach.pid, signal.SIGKILL)
-        eventually(lambda: window_states(run) == [RELEASED] and status_of(run, "TracerPid") == "0")
+        eventually(lambda: window_states(run) == [RELEASED] and run.status_of("TracerPid") == "0")
         self.assertGreater(int(run.wait().stdout), 0)
 
-    @timed
     def test_a_process_that_forks_and_exits_inside_a_window(self):
         for mode in ROUTES:
             run = self.service(mode)
             attach = self.start_attach(run, "1h", "--force")
-            eventually(lambda run=run: window_states(run) == [RECORDING])
-            os.write(run.child.stdin.fileno(), b"f")
-            time.sleep(0.2)
+            wait_for_launches(run)
+            tell(run, "f")
             self.assertEqual(report(run.folder / "windows")[0]["state"], "running")
             run.wait()
             self.assertIn("has ended", attach.communicate(timeout=30)[1])
-            (window,) = report(run.folder / "windows")
-            self.assertEqual(window["state"], "exited")
-            self.assert_sound(window)
+            self.assertEqual(self.assert_sound(*window_files(run))["state"], "exited")
 
     def test_a_process_in_full_gets_its_whole_run(self):
         result = cutrace(*attach_words(self.service("full"), "1h"))
@@ -294,13 +342,12 @@ class Attach(TracingTest):
         self.assertIn("running", result.stdout.splitlines()[0])
 
     @doubles_only
-    @timed
     def test_a_programs_own_profiler_takes_cupti_from_a_window(self):
         run = self.service(
             "light", program("cupti_client"), "profile_on_request", "subscribe", "linked"
         )
         attach = self.start_attach(run, "1h")
-        eventually(lambda: window_states(run) == [RECORDING])
+        wait_for_launches(run)
         os.write(run.child.stdin.fileno(), b"p")
         self.assertIn("cudaLaunchKernel", attach.communicate(timeout=30)[0])
         self.assert_refused(run, "uses CUPTI itself")
@@ -374,7 +421,7 @@ class Attach(TracingTest):
         def size_after_a_window():
             output_of(*attach_words(run, "20ms"))
             eventually(lambda: not has_window_mapped(run))
-            return int(status_of(run, "VmSize")) << 10
+            return int(run.status_of("VmSize")) << 10
 
         sizes = [size_after_a_window() for _ in range(8)]
         self.assertLess(sizes[-1] - sizes[2], 256 << 20)
@@ -413,7 +460,7 @@ class Attach(TracingTest):
         self.assert_refused(run, "no-gdb: not found.*Install gdb", "--debugger", "no-gdb")
         self.assert_refused(run, "failed a trial", "--debugger", "true")
         run.child.send_signal(signal.SIGSTOP)
-        eventually(lambda: status_of(run, "State") == "T")
+        eventually(lambda: run.status_of("State") == "T")
         self.assert_refused(run, "is stopped; .*kill -CONT")
 
     @doubles_only

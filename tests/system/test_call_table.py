@@ -19,6 +19,7 @@ from harness import (
     TracingTest,
     doubles_only,
     needs_native,
+    virtual_time,
 )
 
 TABLE = (ROOT / "libtrace/calls/calls.def").read_text()
@@ -88,6 +89,7 @@ def hidden_waits(process):
     return [finding for finding in process.findings() if finding["id"] == "hidden-wait"]
 
 
+@virtual_time
 class Meaning(TracingTest):
     def test_freeing_an_array_is_a_hidden_wait(self):
         for mode in MODES:

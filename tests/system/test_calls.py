@@ -5,15 +5,15 @@ import itertools
 from harness import (
     MODES,
     MS,
+    ON_GPU,
     OTHER,
     PROGRAMS,
     RUNTIMES,
     SPIN,
     TracingTest,
     doubles_only,
-    needs_native,
     program,
-    timed,
+    virtual_time,
 )
 
 
@@ -70,26 +70,29 @@ class Calls(TracingTest):
         )
         self.assertIsNone(light.call("cudaMemcpy")["wait_ns"])
 
-    @needs_native
-    @timed
+    @virtual_time
     def test_the_first_call_holds_the_start_up(self):
         for mode, runtime in (("full", "static"), ("full", "shared"), ("light", "shared")):
             with self.subTest(mode=mode, runtime=runtime):
                 run = self.scenario("first_call", mode=mode, runtime=runtime)
-                self.assertEqual(run.process.counts(), {"cudaMallocManaged": 1, "cudaFree": 1})
+                counts = run.process.counts()
+                if ON_GPU:
+                    counts.pop("cuInit", None)  # a pause in the start-up gives it a row of its own
+                self.assertEqual(counts, {"cudaMallocManaged": 1, "cudaFree": 1})
                 call = run.process.call("cudaMallocManaged")
+                self.assertLessEqual(call["startup_ns"], call["total_ns"])
                 self.assertLessEqual(call["total_ns"], int(run.stdout))
-                self.assertGreater(call["total_ns"], 0.7 * int(run.stdout))
-                self.assertGreater(call["startup_ns"], 0.9 * call["total_ns"])
-                self.assertIn("inside cudaMallocManaged", run.stderr)
+                self.assert_lasts(call["total_ns"], int(run.stdout))
+                self.assert_lasts(call["startup_ns"], call["total_ns"], on_gpu_at_least=MS)
+                self.assertRegex(run.stderr, "inside cu" if ON_GPU else "inside cudaMallocManaged")
 
-    @timed
+    @virtual_time
     def test_light_shows_a_static_runtimes_start_up_as_driver_calls(self):
         process = self.scenario("first_call", mode="light").process
-        self.assertEqual(
-            {call["name"] for call in process["calls"] if call["startup_ns"] > MS},
-            {"cuInit", "cuDevicePrimaryCtxRetain"},
-        )
+        start_up = {call["name"]: call["startup_ns"] for call in process["calls"]}
+        self.assert_lasts(start_up.pop("cuInit"), 20 * MS, on_gpu_at_least=MS)
+        self.assert_lasts(start_up.pop("cuDevicePrimaryCtxRetain"), 30 * MS, on_gpu_at_least=MS)
+        self.assert_lasts(sum(start_up.values()), 0, on_gpu_at_least=0)
         self.assert_counts(process, cudaMallocManaged=1)
 
     def test_start_up_in_a_getter_is_not_given_to_the_next_call(self):
@@ -101,6 +104,7 @@ class Calls(TracingTest):
         self.assertLessEqual(run.process.call("cudaMallocManaged")["total_ns"], int(run.stdout))
 
     @doubles_only
+    @virtual_time
     def test_a_pause_in_the_runtimes_start_up_adds_none_of_its_queries(self):
         for step in "123":
             process = self.scenario("first_call", env={"DOUBLE_START_PAUSE_AT": step}).process
@@ -119,7 +123,7 @@ class Calls(TracingTest):
             self.assertEqual(process.call("cudaMalloc")["errors"], 1)
             self.assertEqual(process.call("cudaStreamQuery")["errors"], 0)
 
-    @timed
+    @virtual_time
     def test_a_driver_api_program(self):
         for mode in MODES:
             process = self.trace(PROGRAMS / "driver_program", "slow_free", mode=mode).process
@@ -156,17 +160,19 @@ class Calls(TracingTest):
                 ]
                 self.assertEqual(figures, sorted(figures))
 
-    @timed
     def test_one_threads_frequent_launches_pass_to_the_hooks_and_stay_exact(self):
-        for threads, names in ((1, 2), (4, 1)):
-            process = self.scenario("launch_from_threads", threads).process
+        for (threads, names), virtual in itertools.product(((1, 2), (4, 1)), (False, True)):
+            process = self.scenario("launch_from_threads", threads, virtual=virtual).process
             launches = process.call("cudaLaunchKernel")
             self.assertEqual(
                 (launches["name"], launches["count"], len(launches["seen_as"])),
                 ("cudaLaunchKernel", 3000 * threads, names),
             )
             self.assertEqual((process.kernels(), process["dropped"]), ({SPIN: 3000 * threads}, 0))
-            self.assertGreater(process.call("cudaStreamSynchronize")["wait_ns"], 15e6 * threads)
+            if virtual:
+                longest = process.call("cudaStreamSynchronize")["slowest"][:threads]
+                self.assertEqual(len(longest), threads)
+                self.assert_lasts(sum(sync["wait_ns"] for sync in longest), 30 * MS * threads)
 
     def test_off_leaves_no_trace(self):
         run = self.trace(program("shared"), "launches", mode=" OFF ")

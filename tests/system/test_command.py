@@ -7,7 +7,6 @@ import shutil
 import signal
 import struct
 import subprocess
-import time
 
 from harness import (
     CAPTURES,
@@ -19,10 +18,12 @@ from harness import (
     TracingTest,
     built,
     cutrace,
+    eventually,
     has_driver,
+    processor_seconds,
     program,
     report,
-    timed,
+    virtual_time,
     workload,
 )
 
@@ -132,7 +133,7 @@ class Settings(TracingTest):
 
 
 class Summary(TracingTest):
-    @timed
+    @virtual_time
     def test_it_fits_one_screen_with_a_histogram_and_the_live_count(self):
         for words in (["errors"], ["free_behind_graph"], ["sweep", "managed", 50], ["launches"]):
             run = self.scenario(*words, env={"DOUBLE_LAUNCH_NS_PER_MANAGED": "100"})
@@ -144,11 +145,12 @@ class Summary(TracingTest):
             self.assertRegex(lines[-2], r"^managed allocations: \d+ live.*, peak \d")
             self.assertEqual(lines[-1], f"more: cutrace report {run.captures()[0].name}")
 
-    @timed
+    @virtual_time
     def test_a_long_run_ends_within_half_a_second(self):
-        run = self.scenario("busy_threads", 2, 10_000, "clock")
-        self.assertLess(time.monotonic_ns() - int(run.stdout), 500_000_000)
-        self.assertRegex(run.stderr, "cudaLaunchKernel +1,980,008")
+        before = processor_seconds()
+        run = self.scenario("busy_threads", 1, 20_000, "clock", env={"DOUBLE_BASE_NS": "3000"})
+        self.assertLess(processor_seconds() - before - int(run.stdout) / 1e9, 0.5)
+        self.assertRegex(run.stderr, "cudaLaunchKernel +1,980,005")
 
     def test_with_no_driver_the_real_runtimes_errors_are_recorded(self):
         if has_driver():
@@ -234,7 +236,7 @@ class ReportVerb(TracingTest):
 
         def seconds_to_report(format_name):
             words = [COMMAND, "report", vast, "--format", format_name]
-            before = os.times()
+            before = processor_seconds()
             result = subprocess.run(
                 ["prlimit", f"--as={512 << 20}", *words],
                 stdout=subprocess.DEVNULL,
@@ -244,7 +246,7 @@ class ReportVerb(TracingTest):
             )
             self.assertEqual(result.returncode, 0, result.stderr)
             self.assertIn("limit", result.stderr)
-            return sum(os.times()[2:4]) - sum(before[2:4])
+            return processor_seconds() - before
 
         name, kernel = 64, 64 + 257  # the references of the first two blocks
         start = block(1, 257 * 64, "Q", 16384, fill=b"\x01") + block(
@@ -270,8 +272,8 @@ class ReportVerb(TracingTest):
                 file.truncate(1 << 36)
             for format_name in ("text", "json", "html"):
                 with self.subTest(case=case, format=format_name):
-                    # A busy neighbour stretches even processor time, so the best of three counts.
-                    self.assertTrue(any(seconds_to_report(format_name) < 2 for _ in range(3)))
+                    # Each takes under 2 s, but a busy neighbour stretches even processor time.
+                    self.assertLess(seconds_to_report(format_name), 6)
 
     def test_names_stay_text(self):
         odd = self.new_folder() / "odd.cutrace"
@@ -376,7 +378,8 @@ class Docs(TracingTest):
         for name in ("ping_pong.full", "leak.full", "pytorch"):
             self.recorded(name, folder)
         whole = json.loads(cutrace("report", "--format", "json", CAPTURES / "v1", folder).stdout)
-        live = self.start_ready(program("static"), "stuck_in_free")
+        live = self.start_ready(program("static"), "stuck_in_free", "stop", virtual=True)
+        eventually(lambda: live.status_of("State") == "T")
         counted = self.scenario("steps", 1, 1, env={"CUTRACE_COUNTERS": "1"})
         whole["more"] = report(live.folder, counted.folder, self.scenario("launches").folder)
         self.assertEqual(keys(whole) - {"more", "schema"} - documented, set())

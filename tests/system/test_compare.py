@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import ROOT, TracingTest, cutrace, output_of, program
+from harness import ROOT, TracingTest, cutrace, output_of, program, virtual_time
 
 
 class Diff(TracingTest):
@@ -56,6 +56,7 @@ class Diff(TracingTest):
             self.trace(program("static"), "steps", 30, length, env={"CUTRACE_OUTPUT": str(folder)})
         return folder
 
+    @virtual_time
     def test_several_runs_set_their_own_noise(self):
         kernel = ("spin(unsigned long)", "p50")
         usual = self.runs(100, 100, 100)

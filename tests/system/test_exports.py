@@ -9,7 +9,7 @@ import struct
 import subprocess
 
 from browser import Browser
-from harness import MS, SPIN, TracingTest, cutrace, installed_tool, output_of, report, timed
+from harness import MS, SPIN, TracingTest, cutrace, installed_tool, output_of, report, virtual_time
 from nvidia_tools import tool
 from perfetto_engine import Perfetto
 
@@ -112,7 +112,7 @@ class PerfettoExport(TracingTest):
                 self.assertEqual(result.returncode, 0)
                 self.assertEqual("no event lies between" in result.stderr, is_empty)
 
-    @timed
+    @virtual_time
     def test_a_wait_names_its_kernel_and_each_allocation_moves_the_counter(self):
         events = self.events(self.scenario("free_behind_kernel").folder)
         (waited,) = [

@@ -1,6 +1,7 @@
 """What people expect of any command: help, a manual, completion, care for terminals and files."""
 
 import fcntl
+import functools
 import os
 import pty
 import re
@@ -19,7 +20,6 @@ from harness import (
     eventually,
     installed_tool,
     output_of,
-    timed,
 )
 
 
@@ -35,7 +35,7 @@ def flags_of(verb):
     return set(re.findall(r"--[a-z-]+", output_of(verb, "--help").split("Examples:")[0]))
 
 
-def on_terminal(*words, columns=80, env=None):
+def on_terminal(*words, columns=80, env=None, watch=lambda shown: None):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
     variables = clean_environment() | {"TERM": "xterm"} | (env or {})
@@ -45,6 +45,7 @@ def on_terminal(*words, columns=80, env=None):
         try:
             while more := os.read(ours, 1 << 16):
                 shown += more
+                watch(shown)
         except OSError:  # which is how a terminal ends
             os.close(ours)
     return shown.decode().replace("\r\n", "\n")
@@ -120,16 +121,23 @@ class Terminal(TracingTest):
                     self.assertLessEqual(len(longest), columns, longest)
                     self.assertEqual(text.isascii(), env["LANG"] == "C")
 
-    @timed
     def test_long_work_shows_progress_on_a_terminal_alone(self):
-        def slow_export(run):
+        def slow_export(seconds, run):
+            """Its output is not read until that time is up, or the progress has been shown."""
             pipe = self.new_folder() / "pipe"
             os.mkfifo(pipe)
-            with subprocess.Popen(["sh", "-c", 'exec <"$0" >/dev/null; sleep 1.5; cat', pipe]):
+            script = 'exec 3<"$0" >/dev/null; timeout "$1" cat; cat <&3'
+            words = ["sh", "-c", script, pipe, str(seconds)]
+            with subprocess.Popen(words, stdin=subprocess.PIPE) as self.reader:
                 return run("export", self.recorded("pytorch"), "--format=perfetto", "-o", pipe)
 
-        self.assertRegex(slow_export(on_terminal), "\rcutrace: capture 1 of 1, .*\r\x1b\\[K$")
-        self.assertEqual(slow_export(cutrace).stderr, "")
+        def watch(shown):
+            if b"capture 1 of 1" in shown:
+                self.reader.stdin.close()
+
+        shown = slow_export(60, functools.partial(on_terminal, watch=watch))
+        self.assertRegex(shown, "\rcutrace: capture 1 of 1, .*\r\x1b\\[K$")
+        self.assertEqual(slow_export(1.5, cutrace).stderr, "")
 
 
 class Files(TracingTest):

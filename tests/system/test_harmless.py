@@ -3,7 +3,6 @@
 import os
 import platform
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -22,7 +21,6 @@ from harness import (
     doubles_only,
     needs_native,
     program,
-    timed,
 )
 
 
@@ -171,7 +169,6 @@ class WithoutCuda(TracingTest):
             for run in self.assert_unchanged(*words, env={"CUTRACE_MAX_SIZE": "bad"}):
                 self.assertEqual((run.status, list(run.folder.iterdir()), run.stderr), (0, [], ""))
 
-    @timed
     def test_start_up_takes_under_a_millisecond_more(self):
         true = shutil.which("true")
         times = {"": [], str(LIBRARY): []}
@@ -181,5 +178,5 @@ class WithoutCuda(TracingTest):
                 start = time.perf_counter()
                 subprocess.run([true], env=env, check=True)
                 taken.append(time.perf_counter() - start)
-        plain, traced = (statistics.quantiles(taken, n=10)[0] for taken in times.values())
+        plain, traced = map(min, times.values())  # a stall can only add
         self.assertLess(traced - plain, 0.001)

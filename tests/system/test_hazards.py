@@ -16,6 +16,7 @@ from harness import (
     needs_native,
     program,
     report,
+    virtual_time,
 )
 
 MIB = 1 << 20
@@ -103,6 +104,7 @@ class Unloading(TracingTest):
 
 
 class Leaving(TracingTest):
+    @virtual_time
     def test_the_status_is_recorded_and_an_orderly_exit_loses_no_record(self):
         for status in (0, 3):
             process = self.scenario("leave_at_once", status, status=status).process

@@ -1,17 +1,21 @@
 """What a call waited for, and the controls that must stay quiet."""
 
-from harness import MS, OTHER, SPIN, TracingTest, doubles_only, timed
+from harness import MS, OTHER, SPIN, TracingTest, doubles_only, virtual_time
 
 
-@timed
+@virtual_time
 class HiddenWait(TracingTest):
     def assert_blames(self, process, call, culprit):
-        (finding,) = process.findings()
+        (finding,) = process.planted()
         self.assertEqual(
             (finding["id"], finding["confidence"], finding["call"], finding["culprit"]),
             ("hidden-wait", "measured", call, culprit),
         )
-        self.assertGreater(process.call(call)["wait_ns"], 0.8 * process.call(call)["total_ns"])
+        figures = process.call(call)
+        self.assertLessEqual(figures["wait_ns"], figures["total_ns"])
+        self.assert_lasts(
+            figures["wait_ns"] / figures["count"], figures["total_ns"] / figures["count"]
+        )
         return finding
 
     def waited_for(self, process, call):
@@ -36,8 +40,9 @@ class HiddenWait(TracingTest):
         process = self.scenario("free_behind_two_kernels").process
         self.assert_blames(process, "cudaFree", SPIN)
         shares = self.waited_for(process, "cudaFree")
-        self.assertAlmostEqual(shares[SPIN], 100 * MS, delta=2 * MS)
-        self.assertAlmostEqual(shares[OTHER], 50 * MS, delta=15 * MS)
+        self.assert_lasts(shares[SPIN], 100 * MS)
+        self.assert_lasts(shares.get(OTHER, 0), 50 * MS, on_gpu_at_least=0)
+        self.assertLessEqual(shares.get(OTHER, 0), process["time"]["gpu_busy_ns"] - 99 * MS)
 
     def test_a_graph_is_named_with_its_kernels(self):
         for graphs in ("nodes", "whole"):
@@ -48,7 +53,7 @@ class HiddenWait(TracingTest):
             )
             (graph,) = process["graphs"]
             self.assertEqual((graph["count"], process.kernels()), (1, {SPIN: 1, OTHER: 1}))
-            self.assertAlmostEqual(graph["total_ns"], 100 * MS, delta=5 * MS)
+            self.assert_lasts(graph["total_ns"], 100 * MS, on_gpu_at_least=99 * MS)
 
     def test_a_copy_is_named(self):
         self.assert_blames(
@@ -69,11 +74,11 @@ class HiddenWait(TracingTest):
         ):
             with self.subTest(scenario):
                 process = self.scenario(scenario).process
-                self.assertEqual((process.findings(), process.call(call)["wait_ns"]), ([], 0))
+                self.assertEqual((process.planted(), process.call(call)["wait_ns"]), ([], 0))
 
     def test_a_sync_is_split_but_is_no_finding(self):
         process = self.scenario("sync_through_event").process
-        self.assertEqual(process.findings(), [])
+        self.assertEqual(process.planted(), [])
         self.assertEqual(list(self.waited_for(process, "cudaStreamSynchronize")), [SPIN, OTHER])
         process = self.scenario("sync_beside_longer_kernel").process
         self.assertEqual(list(self.waited_for(process, "cudaStreamSynchronize")), [SPIN])
@@ -83,12 +88,12 @@ class HiddenWait(TracingTest):
         process = self.scenario(
             "free_behind_two_kernels", env={"DOUBLE_FREE_NS": str(60 * MS)}
         ).process
-        self.assertEqual((process.findings(), process.call("cudaFree")["wait_ns"]), ([], 0))
+        self.assertEqual((process.planted(), process.call("cudaFree")["wait_ns"]), ([], 0))
 
     @doubles_only
     def test_a_slow_free_that_far_outlasts_the_kernel_is_no_finding(self):
         process = self.scenario("free_behind_kernel", env={"DOUBLE_FREE_NS": str(400 * MS)}).process
-        self.assertEqual(process.findings(), [])
+        self.assertEqual(process.planted(), [])
 
     @doubles_only
     def test_correlation_ids_wrap(self):
@@ -106,4 +111,4 @@ class HiddenWait(TracingTest):
             ).process
             self.assert_blames(process, "cudaFree", SPIN)
             self.assertEqual(process["dropped"], 0)
-            self.assertLess(process.call("cudaFree")["max_ns"], 1000 * MS)
+            self.assert_lasts(process.call("cudaFree")["max_ns"], 100 * MS)

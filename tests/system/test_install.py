@@ -18,9 +18,9 @@ from harness import (
     clean_environment,
     installed_tool,
     program,
-    timed,
 )
 
+CLOCK = "libvirtual_clock.so"
 GLIBC = r"lib(c|m|dl|rt|pthread)\.so|ld-linux"
 
 
@@ -43,13 +43,12 @@ def libraries_of(path):
     return re.findall(r"(/\S+) \(0x", run("ldd", path).stdout)
 
 
-@timed
 class Install(TracingTest):
     def user_folder(self, folder):
-        """A program, and the doubles that stand for NVIDIA's libraries."""
+        """A program, and the doubles that stand for NVIDIA's libraries and for the clock."""
         folder.mkdir()
         shutil.copy(program("static"), folder / "app")
-        for name in ("libcuda.so.1", "libcupti.so.13"):
+        for name in ("libcuda.so.1", "libcupti.so.13", CLOCK):
             shutil.copy(DOUBLES / name, folder)
         return folder
 
@@ -57,7 +56,8 @@ class Install(TracingTest):
         folder = self.user_folder(self.new_folder() / "user")
         command = prefix / "bin/cutrace"
         options = {"cwd": folder, "env": {"LD_LIBRARY_PATH": str(folder)}}
-        self.assertIn(SPIN, run(command, "run", "./app", "free_behind_kernel", **options).stderr)
+        app = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{CLOCK}" exec ./app free_behind_kernel']
+        self.assertIn(SPIN, run(command, "run", "--", *app, **options).stderr)
         self.assertIn("hidden-wait", run(command, "report", **options).stdout)
         self.assertIn("uPlot", run(command, "report", "--format=html", **options).stdout)
         for name in (
@@ -123,7 +123,8 @@ class Install(TracingTest):
         # No /proc is mounted there, so the libraries that $ORIGIN leads to are named outright.
         traced = run(
             "chroot", root, "/user/app", "free_behind_kernel",
-            env={"LD_PRELOAD": "libcutrace.so", "LD_LIBRARY_PATH": "/user", "CUTRACE_OUTPUT": "/"},
+            env={"LD_PRELOAD": f"libcutrace.so:{CLOCK}", "LD_LIBRARY_PATH": "/user",
+                 "CUTRACE_OUTPUT": "/"},
         )  # fmt: skip
         self.assertIn(SPIN, traced.stderr)
         export = ["/usr/bin/cutrace", "export", "/", "--format=sqlite", "-o", "/run.sqlite"]

@@ -4,13 +4,23 @@ import json
 import os
 import shutil
 import struct
-import time
 import unittest
 
-from harness import TracingTest, doubles_only, installed_tool, output_of, program, timed
+from harness import (
+    VIRTUAL_CLOCK,
+    TracingTest,
+    doubles_only,
+    installed_tool,
+    output_of,
+    processor_seconds,
+    program,
+    virtual_time,
+)
 
-# The launchers set the rank, and the shell makes rank 1 the slow one.
-WORKER = '[ "${RANK:-$OMPI_COMM_WORLD_RANK}" != 1 ] || export SLOW=9; exec "$0" steps 20 2000'
+# The launchers set the rank. The shell makes rank 1 the slow one, and leaves the launcher itself on
+# the real clock.
+WORKER = f"""[ "${{RANK:-$OMPI_COMM_WORLD_RANK}}" != 1 ] || export SLOW=9
+LD_PRELOAD="$LD_PRELOAD {VIRTUAL_CLOCK}" exec "$0" steps 20 2000"""
 
 
 def torchrun(workers):
@@ -43,14 +53,12 @@ class Jobs(TracingTest):
         )
         self.assertRegex(text, r"\ncutrace: \w+ \(pid \d+\), rank 2, ")
 
-    @timed
     def test_mpirun(self):
         words = [installed_tool("mpirun.openmpi"), "--oversubscribe", "-n", 3]
         words += ["--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated"]
         words += ["--allow-run-as-root"] if os.geteuid() == 0 else []
         self.assert_three_ranks(self.trace(*words, "sh", "-c", WORKER, program("static")).folder)
 
-    @timed
     def test_torchrun(self):
         words = [*torchrun(3), "--no-python", "sh", "-c", WORKER, program("static")]
         self.assert_three_ranks(self.trace(*words).folder)
@@ -91,7 +99,7 @@ class Jobs(TracingTest):
         self.assertNotIn("(pid 633),", text)
 
     @doubles_only
-    @timed
+    @virtual_time
     def test_the_rank_that_others_wait_for_in_collectives_is_the_straggler(self):
         folder = self.new_folder()
         for rank, slow in enumerate((9, 9, 0, 9)):
@@ -109,11 +117,10 @@ class Jobs(TracingTest):
         self.assertIsNone(whole_report(folder)["merged"]["straggler"])
 
     @doubles_only
-    @timed
     def test_a_thousand_captures_report_in_ten_seconds(self):
         folder = self.copies("slow_free.full", 1000, 1000)
         for name in ("text", "json", "html"):
-            start = time.monotonic()
+            start = processor_seconds()
             text = output_of("report", folder, "--format", name, "--all")
-            self.assertLess(time.monotonic() - start, 10)
+            self.assertLess(processor_seconds() - start, 10)
             self.assertRegex(text, 'rank"?:? ?999')

@@ -13,14 +13,14 @@ from harness import (
     cutrace,
     output_of,
     program,
-    timed,
+    virtual_time,
 )
 
 CARD = {"DOUBLE_MULTIPROCESSORS": "132"}
 
 
 class LaunchStatistics(TracingTest):
-    @timed
+    @virtual_time
     def test_shape_occupancy_and_queueing_are_in_every_report(self):
         run = self.scenario("free_behind_grid", 1056, 256, 64 << 10, env=CARD)
         row = run.process["launches"][0]
@@ -29,7 +29,7 @@ class LaunchStatistics(TracingTest):
         expected |= {"occupancy_percent": 37.5, "limited_by": "shared memory", "cluster": None}
         self.assertEqual({key: row[key] for key in expected}, expected)
         self.assertAlmostEqual(row["waves_per_sm"], 8 / 3)
-        self.assertTrue(MS < row["max_queued_ns"] < 21 * MS, row)
+        self.assert_lasts(row["max_queued_ns"], 20 * MS)
         self.assertRegex(
             " ".join(output_of("report", run.folder, "--table", "launches").split()),
             r"grid 1056, block 256, .* 64 KiB shared; 2.67 waves, occupancy up to 37.5% .* queued",
@@ -43,7 +43,7 @@ class LaunchStatistics(TracingTest):
             rows = [row for row in process["launches"] if row["name"] == SPIN]
             self.assertEqual(sum(row["count"] for row in rows), spins)
 
-    @timed
+    @virtual_time
     def test_the_slow_free_goes_on_to_the_underfilled_kernel(self):
         run = self.scenario("free_behind_grid", 1, 1, 0, env=CARD)
         wait, cause = [finding for finding in run.process["findings"] if not finding["is_startup"]]
@@ -53,7 +53,7 @@ class LaunchStatistics(TracingTest):
         self.assertIn("room for 4,224 such blocks", cause["summary"])
         self.assertIn("one thread on a 132-SM card", " ".join(run.stderr.split()))
 
-    @timed
+    @virtual_time
     def test_a_green_context_is_measured_against_its_own_sms(self):
         env = CARD | {"DOUBLE_GREEN_SMS": "32"}
         process = self.scenario("free_behind_grid", 8, 256, 0, env=env).process
@@ -61,6 +61,7 @@ class LaunchStatistics(TracingTest):
         self.assertEqual((row["green_context"], row["multiprocessors"]), (True, 32))
         self.assertEqual((row["waves_per_sm"], process.finding_ids()), (1 / 32, ["hidden-wait"]))
 
+    @virtual_time
     def test_a_full_grid_short_kernels_and_light_are_quiet(self):
         for words, mode in (
             (["free_behind_grid", 132, 256, 0], "full"),

@@ -11,6 +11,7 @@ from harness import (
     COMMAND,
     MODES,
     MS,
+    ON_GPU,
     SPIN,
     TracingTest,
     clean_environment,
@@ -21,22 +22,33 @@ from harness import (
     output_of,
     program,
     report,
-    timed,
+    virtual_time,
 )
 
 
-@timed
+def wait_for_stop(run):
+    eventually(lambda: run.status_of("State") == "T")
+
+
+def syncs_of(run):
+    return report(run.folder)[0].counts().get("cudaStreamSynchronize", 0)
+
+
 class Hangs(TracingTest):
+    @virtual_time
     def test_a_free_behind_a_running_kernel_is_explained_while_it_waits(self):
         for mode in MODES:
-            run = self.start_ready(program("static"), "stuck_in_free", mode=mode)
-            time.sleep(0.4)
+            run = self.start_ready(program("static"), "stuck_in_free", "stop", mode=mode)
+            before_free, stopped = (int(run.child.stdout.readline()) for _ in range(2))
+            wait_for_stop(run)
+            # The command is on the real clock, which may be behind.
+            time.sleep(max(0, stopped + 300 * MS - time.monotonic_ns()) / 1e9)
             (process,) = report(run.folder)
             text = output_of("report", run.folder)
             frame = output_of("top", run.child.pid, "--once", "--interval", "100ms")
             (stuck,) = process["open_calls"]
             self.assertIn(stuck["name"], ("cudaFree", "cuMemFree"))
-            self.assertTrue(300 * MS < stuck["age_ns"] < 3000 * MS, stuck)
+            self.assertTrue(300 * MS < stuck["age_ns"] < time.monotonic_ns() - before_free, stuck)
             pending = [(one["name"], one["count"]) for one in process["unfinished_launches"]]
             self.assertEqual(pending, [(SPIN, 1)])
             (finding,) = [one for one in process.findings() if one["id"] == "hidden-wait"]
@@ -46,29 +58,41 @@ class Hangs(TracingTest):
             )
             self.assertRegex(text, r"not known to have finished .*\nspin\(unsigned long\) +1 ")
             self.assertRegex(frame, rf"\n{stuck['name']} +{stuck['thread']} +[\d.]+ m?s\n")
+            run.child.send_signal(signal.SIGCONT)
             (process,) = report(run.wait().folder)
             self.assertEqual((process["open_calls"], process["unfinished_launches"]), ([], []))
 
     def test_a_healthy_running_process_has_no_wait_to_explain(self):
         run = self.start_ready(program("static"), "service", mode="light")
-        time.sleep(0.3)
+        eventually(lambda: syncs_of(run) > 100)
+        run.child.send_signal(signal.SIGSTOP)  # so that all that is read is of one moment
+        wait_for_stop(run)
         (process,) = report(run.folder)
         self.assertLessEqual(sum(one["count"] for one in process["unfinished_launches"]), 2)
         self.assertNotIn("has not returned", str(process["findings"]))
 
 
 class Top(TracingTest):
-    @timed
+    @virtual_time
     def test_one_frame_has_the_last_intervals_rates_and_finds_the_process(self):
         run = self.start_ready(program("shared"), "service", mode="light")
-        frame = output_of("top", "--once", "--interval", "500ms", "--call", "cudaStreamSynchronize")
+
+        def frame_with_syncs():
+            start, before = time.monotonic(), syncs_of(run)
+            frame = output_of("top", "--once", "--interval=500ms", "--call=cudaStreamSynchronize")
+            bounds = 0.9 / (time.monotonic() - start), 1.01 * (syncs_of(run) - before) / 0.5
+            detail = frame.split(f"pid {run.child.pid}, ")[1]
+            row = re.search(r"> cudaStreamSynchronize +([\d,.]+) +(.+?s) +(.+?s) ", detail)
+            return row and (frame, detail, row, bounds)
+
+        # The interval must not hold these.
+        eventually(lambda: syncs_of(run) > 1000)
+        frame, detail, row, (least, most) = eventually(frame_with_syncs)
         self.assertRegex(frame, rf"\w+_shared +{run.child.pid} +- +light +[\d,]+ +(49|50) ")
-        detail = frame.split(f"pid {run.child.pid}, ")[1]
         self.assertRegex(detail, r"^live: 0 managed, (49|50) device \(\d+ KiB\), 0 pinned")
-        rate = re.search(r"> cudaStreamSynchronize +([\d,.]+) +[\d.]+ [um]s +[\d.]+ [um]s", detail)[
-            1
-        ]
-        self.assertTrue(20 < float(rate.replace(",", "")) < 1000, rate)
+        self.assertTrue(least < float(row[1].replace(",", "")) < most, (row[1], least, most))
+        if not ON_GPU:
+            self.assertRegex(row[2], r"^(19|20)\d us$")  # behind a kernel of 200 µs
         self.assertRegex(detail, r"  cuStreamCreate +0 +- +- ")
         self.assertRegex(detail, r"\ncudaStreamSynchronize .* \d+ \|#")
 

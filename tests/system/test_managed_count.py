@@ -1,25 +1,24 @@
 """Latency by live count, on a double that is told what each allocation costs."""
 
-from harness import MODES, TracingTest, needs_native, timed
+from harness import MODES, TracingTest, virtual_time
 
 BASE = {"DOUBLE_BASE_NS": "5000"}
 LIKE_ORIN = BASE | {"DOUBLE_LAUNCH_NS_PER_MANAGED": "60", "DOUBLE_SYNC_NS_PER_MANAGED": "40"}
 
 
-@needs_native
-@timed
+@virtual_time
 class ManagedCount(TracingTest):
     def sweep(self, env, mode, *words, kind="managed"):
         run = self.scenario("sweep", kind, 600, *words, mode=mode, env=env)
         return run, run.process["live_count"][kind]["effect"]
 
-    def test_a_cost_per_allocation_is_found_within_ten_percent(self):
+    def test_a_cost_per_allocation_is_found_within_five_percent(self):
         for mode in MODES:
             with self.subTest(mode):
                 run, effect = self.sweep(LIKE_ORIN, mode)
-                self.assertAlmostEqual(effect["slope_ns"], 100, delta=10)
-                self.assertAlmostEqual(effect["launch"]["slope_ns"], 60, delta=6)
-                self.assertAlmostEqual(effect["sync"]["slope_ns"], 40, delta=4)
+                self.assertAlmostEqual(effect["slope_ns"], 100, delta=5)
+                self.assertAlmostEqual(effect["launch"]["slope_ns"], 60, delta=3)
+                self.assertAlmostEqual(effect["sync"]["slope_ns"], 40, delta=2)
                 self.assertLess(effect["low_ns"], effect["slope_ns"])
                 self.assertEqual(effect["kernel_time_removed"], mode == "full")
                 (finding,) = run.process.findings()
@@ -65,7 +64,7 @@ class ManagedCount(TracingTest):
         run, effect = self.sweep(
             BASE | {"DOUBLE_LAUNCH_NS_PER_PINNED": "50"}, "full", kind="pinned"
         )
-        self.assertAlmostEqual(effect["slope_ns"], 50, delta=5)
+        self.assertAlmostEqual(effect["slope_ns"], 50, delta=2.5)
         self.assertEqual(
             (run.process.findings(), run.process["live_count"]["managed"]["effect"]), ([], None)
         )

@@ -10,7 +10,16 @@ import sqlite3
 import subprocess
 
 from browser import Browser
-from harness import SPIN, TracingTest, cutrace, installed_tool, output_of, program, report, timed
+from harness import (
+    SPIN,
+    TracingTest,
+    cutrace,
+    installed_tool,
+    output_of,
+    program,
+    report,
+    virtual_time,
+)
 
 MARKUP = b"""=1+1</script><img src=x onerror="window.ran=1">{{data}}'); DROP TABLE StringIds;--"""
 ODD = MARKUP + b'\\",\n\r\x1b[2J\xff\xc2\x9b\xe2\x80\xae\xe6\xa0\xb8'
@@ -20,6 +29,7 @@ KERNEL_SHOWN = '=<b id=x>",\\x0a\\x1b\\xff\\____'
 UTF8 = {"LANG": "C.UTF-8"}
 
 
+@virtual_time
 class Names(TracingTest):
     def setUp(self):
         odd = self.new_folder() / os.fsdecode(b'=a"\n\x1b<i>\\\xff')
@@ -28,7 +38,6 @@ class Names(TracingTest):
         self.capture = odd.with_name(f"{odd.name}.cutrace")
         self.capture.write_bytes(content.replace(SPIN.encode(), KERNEL))
 
-    @timed
     def test_the_terminal(self):
         other = self.recorded("slow_free.full", self.capture.parent)
         for words in (
@@ -87,7 +96,6 @@ class Names(TracingTest):
             [installed_tool("promtool"), "check", "metrics"], input=text, text=True, check=True
         )
 
-    @timed
     def test_the_page(self):
         page = self.capture.with_name("odd.html")
         output_of("report", self.capture, "--format", "html", "-o", page)

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from harness import CAPTURES, program, report, timed
+from harness import CAPTURES, program, report, virtual_time
 from page_case import PageTest
 
 
@@ -186,21 +186,21 @@ class Page(PageTest):
                 Path(folder, f"{scheme}-{width}.png").write_bytes(self.browser.screenshot())
         self.assertEqual(len(papers), 2)
 
-    @timed
+    @virtual_time
     def test_a_million_events_are_small_and_quick_and_a_span_shows_each(self):
-        # Paced, since at the double's own speed two cores cannot collect every GPU record.
         run = self.scenario("busy_threads", 2, 2500, env={"DOUBLE_BASE_NS": "5000"})
-        seconds = self.open(run.folder)
+        self.open(run.folder)
+        seconds = self.browser.processor_seconds()
         self.assertGreater(self.browser.value("pages[0].timeline.events"), 1_000_000)
         self.assertLess(self.page.stat().st_size, 10_000_000)
-        self.assertLess(seconds, 2)
+        self.assertTrue(0 < seconds < 2, seconds)
         counted = self.browser.value("timeline.spans.count.reduce((a, b) => a + b)")
         self.assertEqual(counted, self.browser.value("pages[0].timeline.events"))
         middle = self.browser.value("Math.round(timeline.spans.start[timeline.tracks[1].first])")
         self.open(run.folder, "--from", f"{middle}ns", "--to", f"{middle + 20_000_000}ns")
         self.assertEqual(self.browser.value("timeline.spans.count.reduce((a, b) => a | b)"), 1)
 
-    @timed
+    @virtual_time
     def test_a_job_opens_on_its_straggler(self):
         folder = self.new_folder()
         for rank in range(18):

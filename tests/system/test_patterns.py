@@ -1,16 +1,26 @@
 """The findings that calls alone can support, with their controls, in both modes."""
 
-from harness import MODES, MS, OTHER, SPIN, TracingTest, cutrace, doubles_only, program, timed
+from harness import (
+    MODES,
+    MS,
+    OTHER,
+    SPIN,
+    TracingTest,
+    cutrace,
+    doubles_only,
+    program,
+    virtual_time,
+)
 
 
-@timed
+@virtual_time
 class Patterns(TracingTest):
     def assert_only(self, scenario, expected, call, likely_in_light=False, **options):
         for mode in MODES:
             with self.subTest(mode):
                 run = self.scenario(scenario, mode=mode, **options)
                 likely = likely_in_light and mode == "light"
-                found = run.process.findings()
+                found = run.process.planted()
                 self.assertEqual(
                     [(f["id"], f["confidence"]) for f in found],
                     [(expected, "likely" if likely else "measured")],
@@ -20,7 +30,7 @@ class Patterns(TracingTest):
 
     def assert_quiet(self, *words, **options):
         for mode in MODES:
-            self.assertEqual(self.scenario(*words, mode=mode, **options).process.findings(), [])
+            self.assertEqual(self.scenario(*words, mode=mode, **options).process.planted(), [])
 
     def test_alloc_churn(self):
         self.assert_only("short_lives", "alloc-churn", "cudaMalloc")
@@ -38,7 +48,7 @@ class Patterns(TracingTest):
         self.assert_quiet("readback_then_sync", "fixed")
 
     def test_behind_long_kernels_a_readback_is_not_the_cost(self):
-        (finding,) = self.scenario("readback_then_sync").process.findings()
+        (finding,) = self.scenario("readback_then_sync").process.planted()
         self.assertEqual(finding["culprit"], SPIN)
         self.assertIn("the GPU stood idle for", finding["summary"])
 
@@ -53,21 +63,24 @@ class Patterns(TracingTest):
 
     def test_the_summary_has_the_top_three_and_the_report_all(self):
         run = self.scenario("many_causes")
-        ids = run.process.finding_ids()
+        ids = [finding["id"] for finding in run.process.planted()]
         self.assertEqual(
             sorted(ids), ["alloc-churn", "hidden-wait", "pageable-copy", "readback-stall"]
         )
         times = [finding["time_ns"] for finding in run.process["findings"]]
         self.assertEqual(times, sorted(times, reverse=True))
         lines = run.stderr.splitlines()
+        shown = run.process.finding_ids()[:3]
         self.assertEqual(
-            [word for line in lines if (word := line.split(" ")[0].rstrip(":")) in ids], ids[:3]
+            [word for line in lines if (word := line.split(" ")[0].rstrip(":")) in ids + shown],
+            shown,
         )
         self.assertLessEqual(len(lines), 24)
 
     def test_a_finding_from_a_wrapped_ring_says_how_much_it_covers(self):
-        run = self.scenario("busy_threads", 1, 400, mode="light", env={"CUTRACE_MAX_SIZE": "1M"})
-        (finding,) = run.process.findings()
+        env = {"CUTRACE_MAX_SIZE": "1M", "DOUBLE_BASE_NS": "3000"}
+        run = self.scenario("busy_threads", 1, 400, mode="light", env=env)
+        (finding,) = run.process.planted()
         self.assertEqual((finding["id"], finding["culprit"]), ("launch-bound", SPIN))
         self.assertAlmostEqual(finding["covers"], 0.35, delta=0.1)
         self.assertIn(
@@ -89,7 +102,7 @@ class Patterns(TracingTest):
             for runtime in ("static", "shared_ptsz"):
                 with self.subTest(scenario=scenario, runtime=runtime):
                     run = self.scenario(scenario, mode="light", runtime=runtime)
-                    (finding,) = run.process.findings()
+                    (finding,) = run.process.planted()
                     self.assertEqual(
                         (finding["id"], finding["confidence"], finding["culprit"]),
                         ("hidden-wait", "likely", SPIN),
@@ -100,7 +113,7 @@ class Patterns(TracingTest):
     def test_light_is_quiet_after_a_sync_however_slow_the_free(self):
         env = {"DOUBLE_FREE_NS": str(60 * MS)}
         for scenario in ("free_after_sync", "copy_beside_non_blocking_stream"):
-            self.assertEqual(self.scenario(scenario, mode="light", env=env).process.findings(), [])
+            self.assertEqual(self.scenario(scenario, mode="light", env=env).process.planted(), [])
 
     @doubles_only
     def test_a_platform_without_paging_counters_says_so(self):

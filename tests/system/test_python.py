@@ -1,15 +1,26 @@
 """Python's lines. CUTRACE_TEST_PYTHONS lists more interpreters to try, with colons between."""
 
+import json
 import os
 import sys
 
-from harness import MODES, MS, ROOT, TracingTest, marked_line, timed
+from harness import MODES, MS, ROOT, TracingTest, cutrace, eventually, marked_line
 
 SOURCE = "tests/system/python_program.py"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("CUTRACE_TEST_PYTHONS", "").split(":"))]
 
 
-@timed
+def has_slow_free(run):
+    processes = json.loads(cutrace("report", "--format=json", run.folder).stdout or "{}")
+    return any(
+        slow["site"]
+        for process in processes.get("processes", [])
+        for call in process["calls"]
+        if call["name"] == "cudaFree"
+        for slow in call["slowest"]
+    )
+
+
 class PythonLines(TracingTest):
     def test_allocations_and_slow_calls_have_their_lines(self):
         expected = {
@@ -24,7 +35,10 @@ class PythonLines(TracingTest):
             for mode, lock in zip(MODES, ("released", "held"), strict=True):
                 with self.subTest(python=python, lock=lock):
                     env = {"DOUBLE_FREE_NS": str(200 * MS)}
-                    process = self.trace(python, ROOT / SOURCE, lock, mode=mode, env=env).process
+                    run = self.start(python, ROOT / SOURCE, lock, mode=mode, env=env)
+                    # A tracer that waited for the interpreter's lock would never get this far.
+                    eventually(lambda run=run: has_slow_free(run))
+                    process = run.wait().process
                     self.assertEqual(
                         {
                             row["site"]: (row["function"], row["live_bytes"])
@@ -35,8 +49,6 @@ class PythonLines(TracingTest):
                     )
                     (slow,) = process.call("cudaFree")["slowest"]
                     self.assertEqual(slow["site"], marked_line(SOURCE, "free"))
-                    # Waiting for the lock would have taken most of a second.
-                    self.assertLess(slow["duration_ns"] + process["time"]["recording_ns"], 600 * MS)
 
 
 class VanishingFrames(TracingTest):

@@ -2,7 +2,17 @@
 
 import itertools
 
-from harness import LIBRARY, MODES, SPIN, TracingTest, cutrace, needs_native, program, timed
+from harness import (
+    LIBRARY,
+    MODES,
+    MS,
+    SPIN,
+    TracingTest,
+    cutrace,
+    needs_native,
+    program,
+    virtual_time,
+)
 
 
 class Ranges(TracingTest):
@@ -14,7 +24,7 @@ class Ranges(TracingTest):
         if b"two_windows" not in program("sites_static").read_bytes():
             self.skipTest("the toolkit has no NVTX headers")
 
-    @timed
+    @virtual_time
     def test_every_kind_is_recorded_and_returns_what_it_would_have(self):
         for run in self.assert_unchanged(program("sites_static"), "every_kind_of_range"):
             self.assertEqual(
@@ -31,15 +41,15 @@ class Ranges(TracingTest):
                 },
             )
             (inner,) = [r for r in run.process["ranges"] if r["name"] == "inner"]
-            self.assertGreater(inner["total_ns"], 49e6)
-            self.assertEqual([finding["range"] for finding in run.process.findings()], ["inner"])
+            self.assert_lasts(inner["total_ns"], 50 * MS, on_gpu_at_least=49 * MS)
+            self.assertEqual([finding["range"] for finding in run.process.planted()], ["inner"])
             self.assertIn("in NVTX range 'inner'", " ".join(run.stderr.split()))
             self.assertNotIn("\x1b", cutrace("report", run.folder).stdout)
 
-    @timed
+    @virtual_time
     def test_a_started_range_encloses_other_threads_calls(self):
         process = self.ranges("started_range_encloses").process
-        self.assertEqual([finding["range"] for finding in process.findings()], ["request"])
+        self.assertEqual([finding["range"] for finding in process.planted()], ["request"])
 
     def test_ranges_alone_make_no_file(self):
         run = self.ranges("ranges_without_cuda")
@@ -67,7 +77,7 @@ class Ranges(TracingTest):
                 self.assertEqual((process["window"]["times_opened"], process["dropped"]), (2, 0))
                 self.assertEqual(process["startup_ns"], 0)
 
-    @timed
+    @virtual_time
     def test_delay_and_duration(self):
         env = {"CUTRACE_DELAY": "1.5", "CUTRACE_DURATION": "1000 MS"}
         run = self.ranges("three_phases", env=env)

@@ -17,7 +17,7 @@ from harness import (
     installed_tool,
     missing,
     program,
-    timed,
+    virtual_time,
 )
 
 
@@ -45,7 +45,7 @@ class Serve(TracingTest):
             missing("libmicrohttpd")
         self.port = int(re.fullmatch(r"cutrace: serving http://127.0.0.1:(\d+)/metrics\n", line)[1])
 
-    @timed
+    @virtual_time
     def test_prometheus_answers_a_quantile_query(self):
         prometheus = installed_tool("prometheus")
         run = self.start_ready(program("static"), "service", mode="light", env={"RANK": "3"})

@@ -1,7 +1,6 @@
 """Call sites, and the live allocations that are listed by them."""
 
 import itertools
-import json
 import os
 import shutil
 import subprocess
@@ -9,6 +8,8 @@ import unittest
 
 from harness import (
     MODES,
+    MS,
+    ON_GPU,
     OTHER,
     PROGRAMS,
     RUNTIMES,
@@ -20,7 +21,7 @@ from harness import (
     needs_native,
     program,
     report,
-    timed,
+    virtual_time,
 )
 
 SOURCE = "tests/programs/sites.cpp"
@@ -38,11 +39,11 @@ class Sites(TracingTest):
         return binary, self.trace(binary, *words)
 
     def free_finding(self, run, *flags):
-        (finding,) = report(run.folder, *flags)[0].findings()
+        (finding,) = report(run.folder, *flags)[0].planted()
         return finding
 
     @needs_libdw
-    @timed
+    @virtual_time
     def test_allocations_are_listed_by_line_kind_and_age(self):
         expected = {
             "first": ("device", 10, 10, 10),
@@ -73,7 +74,8 @@ class Sites(TracingTest):
                     self.assertLess(row["median_age_ns"], row["max_age_ns"])
                 counts = [point["live"] for point in run.process["memory_over_time"]["device"]]
                 self.assertEqual((counts, counts[-1]), (sorted(counts), 70))
-                self.assertLess(counts[0], 70)
+                if not ON_GPU:  # where one stall can outlast all the rest
+                    self.assertLess(counts[0], 70)
 
     @needs_libdw
     def test_the_list_survives_a_kill(self):
@@ -84,7 +86,7 @@ class Sites(TracingTest):
         self.assertRegex(text, r"most live, from +managed +size +device")
 
     @needs_libdw
-    @timed
+    @virtual_time
     def test_a_finding_has_the_lines_of_the_call_and_of_the_launch(self):
         for runtime, mode in itertools.product(RUNTIMES, MODES):
             with self.subTest(runtime=runtime, mode=mode):
@@ -101,7 +103,7 @@ class Sites(TracingTest):
                 self.assertRegex(run.stderr, rf"at \w+_{runtime}\+0x[0-9a-f]+")
 
     @needs_native
-    @timed
+    @virtual_time
     def test_a_stripped_or_rebuilt_program_gives_module_and_offset(self):
         binary, run = self.copy_and_trace("slow_free_with_lines")
         offset = f"app+{self.free_finding(run)['stack'][0]['offset']:#x}"
@@ -116,7 +118,7 @@ class Sites(TracingTest):
 
     @gpu_only
     @needs_libdw
-    @timed
+    @virtual_time
     def test_a_static_runtimes_frames_are_skipped_even_with_no_symbols(self):
         binary, run = self.copy_and_trace("slow_free_with_lines", name="sites_static")
         offset = f"app+{self.free_finding(run)['stack'][0]['offset']:#x}"
@@ -127,7 +129,7 @@ class Sites(TracingTest):
 
     @needs_native
     @needs_libdw
-    @timed
+    @virtual_time
     def test_lines_are_found_in_a_debug_file_or_another_folder(self):
         binary, run = self.copy_and_trace("slow_free_with_lines")
         line = marked_line(SOURCE, "free")
@@ -167,7 +169,7 @@ class Sites(TracingTest):
             [(row["site"], row["live"]) for row in process["allocations"]], [(None, 1)]
         )
 
-    @timed
+    @virtual_time
     def test_the_parts_of_the_time_add_up(self):
         for mode in MODES:
             run = self.scenario("slow_free_with_lines", runtime="sites_static", mode=mode)
@@ -177,7 +179,7 @@ class Sites(TracingTest):
             self.assertEqual(
                 (sum(time[f"{p}_ns"] for p in parts), time["total_ns"]), (total, total)
             )
-            self.assertAlmostEqual(time["waiting_ns"], 50e6, delta=15e6, msg=json.dumps(time))
+            self.assert_lasts(time["waiting_ns"], 50 * MS)
             self.assertGreater(time["recording_ns"], 0)
             (startup,) = [found for found in run.process["findings"] if found["is_startup"]]
             self.assertLessEqual(
@@ -187,5 +189,5 @@ class Sites(TracingTest):
                 self.assertEqual((time["tracer_ns"], time["gpu_busy_ns"]), (0, None))
                 continue
             self.assertGreaterEqual(time["tracer_ns"], run.process["tracer_startup_ns"])
-            self.assertAlmostEqual(time["gpu_busy_ns"], 50e6, delta=1e6)
+            self.assert_lasts(time["gpu_busy_ns"], 50 * MS, on_gpu_at_least=49 * MS)
             self.assertEqual(time["gpu_busy_ns"] + time["gpu_idle_ns"], run.process["duration_ns"])

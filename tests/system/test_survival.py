@@ -5,11 +5,11 @@ import resource
 import signal
 import stat
 import sys
-import time
 
 from harness import (
     MODES,
     MS,
+    ON_GPU,
     OTHER,
     PROGRAMS,
     SPIN,
@@ -19,7 +19,7 @@ from harness import (
     needs_native,
     program,
     report,
-    timed,
+    virtual_time,
 )
 
 WORKERS = """
@@ -47,7 +47,7 @@ def frees(run):
 
 
 class Endings(TracingTest):
-    @timed
+    @virtual_time
     def test_a_sudden_end_loses_no_finished_call(self):
         endings = {
             "kill": -signal.SIGKILL,
@@ -87,6 +87,7 @@ class Endings(TracingTest):
                             ({SPIN: 10}, 1),
                         )
 
+    @virtual_time
     def test_a_device_assert(self):
         for run in self.assert_unchanged(program("static"), "die", "assert"):
             self.assertEqual((run.status, run.stdout.splitlines()[-1]), (9, "sync: 710"))
@@ -96,25 +97,27 @@ class Endings(TracingTest):
                 run.process.kernels().get(SPIN, 0), 10 if run.process["mode"] == "full" else 0
             )
 
-    @needs_native
-    @timed
+    @virtual_time
     def test_a_thread_that_is_stuck_in_a_free_does_not_hold_up_the_exit(self):
         def exit_time(mode):
             # The real CUPTI's flush waits for that free.
             run = self.scenario("exit_during_free", mode=mode, env={"DOUBLE_FLUSH_MS": "1500"})
-            return time.monotonic_ns() - int(run.stdout), run
+            self.assertEqual("managed allocations" in run.stderr, mode is not None)
+            before, after = map(int, run.stdout.split())
+            return after - before
 
-        plain_ns, _ = exit_time(None)
-        traced_ns, run = exit_time("full")
-        self.assertLess(traced_ns - plain_ns, 500 * MS)
-        self.assertIn("managed allocations", run.stderr)
+        # On a GPU it is the least of several, since a stall can only add.
+        traced_ns = min(exit_time("full") for _ in range(3 if ON_GPU else 1))
+        self.assertLess(traced_ns - exit_time(None), 500 * MS)
 
     @doubles_only
+    @virtual_time
     def test_a_slow_machine_loses_no_record_at_exit(self):
         run = self.scenario("busy_threads", 1, 2, env={"DOUBLE_FLUSH_MS": "400"})
         self.assert_busy_threads(run.process, 1, 2)
 
     @doubles_only
+    @virtual_time
     def test_a_thread_that_is_paused_inside_a_launch_loses_no_record(self):
         process = self.scenario("free_after_sync", env={"DOUBLE_LATE_RECORD_MS": "250"}).process
         self.assertEqual((process.kernels(), process["dropped"]), ({SPIN: 2, OTHER: 1}, 0))

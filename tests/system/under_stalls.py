@@ -1,6 +1,6 @@
 """Runs a command while every processor is taken away at random, as a virtual machine's host does.
 
-Tests marked @timed are skipped. Any other that fails has found a race, or needs that mark.
+A test that fails under it has found a race, or asserts a real duration that a stall can break.
 It needs the right to real-time scheduling, which root has.
 """
 
@@ -39,8 +39,7 @@ def main():
             stall(cpu, parent, start, options)
             os._exit(0)
     os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
-    env = os.environ | {"CUTRACE_TEST_STALLS": "1"}
-    sys.exit(subprocess.run(options.command, env=env, check=False).returncode)
+    sys.exit(subprocess.run(options.command, check=False).returncode)
 
 
 if __name__ == "__main__":
