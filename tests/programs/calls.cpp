@@ -109,7 +109,7 @@ SCENARIO(launch_from_threads) {
   for (std::thread& thread : threads) {
     thread = std::thread([&, stream = new_stream()] {
       for (int i = 1; i <= 3000; ++i) {
-        launch(Kernel::spin, i == 3000 ? 30 * millisecond : 0, stream);
+        launch(Kernel::spin, i == 3000 ? stretched(30 * millisecond) : 0, stream);
         for (started += i == 1 ? 1 : 0; started < threads.size();) std::this_thread::yield();
         OK(cudaStreamSynchronize(stream));
       }

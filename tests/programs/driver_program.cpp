@@ -44,7 +44,7 @@ SCENARIO(slow_free) {
   for (int i = 0; i < 3; ++i) {
     CUdeviceptr memory = 0;
     OK(cuMemAllocManaged(&memory, 1024, CU_MEM_ATTACH_GLOBAL));
-    uint64_t ns = 50 * millisecond;
+    uint64_t ns = stretched(50 * millisecond);
     void* parameters[] = {&ns};
     OK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr));
     OK(cuMemFree(memory));

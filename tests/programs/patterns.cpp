@@ -17,7 +17,7 @@ void step(uint64_t ns = 200 * microsecond) {
 SCENARIO(short_lives) {
   warm_up();
   void* kept = device_memory(8 * mebibyte);
-  for (int i = 0; i < 300; ++i) {
+  for (uint64_t i = 0; i < stretched(300); ++i) {
     void* memory = is_fixed(arguments) ? kept : device_memory(8 * mebibyte);
     step(100 * microsecond);
     if (memory != kept) OK(cudaFree(memory));
@@ -27,7 +27,7 @@ SCENARIO(short_lives) {
 // One cause: it is the waiting that costs, so there is no churn finding beside the wait.
 SCENARIO(churn_behind_kernels) {
   warm_up();
-  for (int i = 0; i < 30; ++i) {
+  for (uint64_t i = 0; i < stretched(30); ++i) {
     void* memory = device_memory(mebibyte);
     launch(Kernel::spin, 4 * millisecond);
     OK(cudaFree(memory));
@@ -41,7 +41,7 @@ SCENARIO(growth) {
   for (size_t i = 0; i < 100; ++i) {
     held.push_back(device_memory(4096 * (i + 1)));
     if (is_fixed(arguments) && i >= 30) OK(cudaFree(held[i - 30]));
-    step(2 * millisecond);
+    step(stretched(2 * millisecond));
   }
 }
 
@@ -50,7 +50,7 @@ SCENARIO(readback_then_sync) {
   warm_up();
   void* device = device_memory(4);
   void* host = pinned_memory(4);
-  for (int i = 0; i < 50; ++i) {
+  for (uint64_t i = 0; i < stretched(50); ++i) {
     launch(Kernel::spin, millisecond);
     OK(cudaMemcpyAsync(host, device, 4, cudaMemcpyDeviceToHost, nullptr));
     if (!is_fixed(arguments)) OK(cudaStreamSynchronize(nullptr));
@@ -65,7 +65,7 @@ SCENARIO(async_copies) {
   void* device = device_memory(bytes);
   std::vector<char> pageable(bytes);
   void* host = is_fixed(arguments) ? pinned_memory(bytes) : pageable.data();
-  for (int i = 0; i < 20; ++i) {
+  for (uint64_t i = 0; i < stretched(20); ++i) {
     OK(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, nullptr));
     OK(cudaStreamSynchronize(nullptr));
   }
@@ -91,7 +91,7 @@ SCENARIO(free_after_one_streams_sync) {
   void* memory = device_memory(mebibyte);
   cudaStream_t first = new_stream();
   cudaStream_t second = new_stream();
-  launch(Kernel::spin, 100 * millisecond, first);
+  launch(Kernel::spin, stretched(100 * millisecond), first);
   launch(Kernel::other, 0, second);
   std::thread([&] { OK(cudaStreamSynchronize(second)); }).join();
   OK(cudaFree(memory));

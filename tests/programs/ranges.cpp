@@ -20,7 +20,7 @@ void steps(Kernel kernel, int count) {
 
 void slow_free() {
   void* memory = device_memory(mebibyte);
-  launch(Kernel::spin, 50 * millisecond);
+  launch(Kernel::spin, stretched(50 * millisecond));
   OK(cudaFree(memory));
 }
 

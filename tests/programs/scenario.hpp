@@ -38,6 +38,13 @@ constexpr uint64_t microsecond = 1'000;
 constexpr uint64_t millisecond = 1'000'000;
 constexpr size_t mebibyte = size_t{1} << 20;
 
+// For work that a finding rests on. On a real GPU the tests make it SCENARIO_STRETCH times as much,
+// so that it outlasts a stall of the machine.
+inline uint64_t stretched(uint64_t amount) {
+  const char* factor = std::getenv("SCENARIO_STRETCH");
+  return factor != nullptr ? amount * std::strtoull(factor, nullptr, 10) : amount;
+}
+
 // Each takes one argument, and runs for that many nanoseconds. `fail` trips a device assert.
 enum class Kernel { spin, other, fail };
 

@@ -59,7 +59,7 @@ SCENARIO(allocate_from_many_lines) {
 SCENARIO(slow_free_with_lines) {
   warm_up();
   memory = device_memory(mebibyte);
-  uint64_t ns = 50 * millisecond;
+  uint64_t ns = stretched(50 * millisecond);
   void* parameters[] = {&ns};
   const void* kernel = kernel_address(Kernel::other);
   launch(Kernel::spin, 0);

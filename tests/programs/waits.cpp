@@ -6,7 +6,7 @@
 
 namespace {
 
-constexpr uint64_t long_ns = 100 * millisecond;
+const uint64_t long_ns = stretched(100 * millisecond);
 
 // Frees device memory right after `start_work`.
 template <typename StartWork>
@@ -61,7 +61,7 @@ SCENARIO(free_behind_copy) {
     void* host = pinned_memory(bytes);
     void* device = device_memory(bytes);
     cudaStream_t stream = new_stream();
-    for (int i = 0; i < 20; ++i)
+    for (uint64_t i = 0; i < stretched(20); ++i)
       OK(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream));
   });
 }

@@ -60,6 +60,7 @@ def virtual_time(test):
 
     Their durations are then the same in every run, but their threads take turns. So a test that
     looks for races stays on the real clock, and asserts only what a stall cannot break.
+    On a GPU, the work that a finding rests on is ten times as long instead.
     """
     test.uses_virtual_time = True
     return test
@@ -284,7 +285,9 @@ class TracingTest(unittest.TestCase):
     def start(self, *words, mode="full", env=None, doubles=not ON_GPU, virtual=False, **options):
         method = getattr(self, self.id().rpartition(".")[2], None)
         virtual |= any(hasattr(marked, "uses_virtual_time") for marked in (self, method))
-        if virtual and not ON_GPU:
+        if virtual and ON_GPU:
+            env = {"SCENARIO_STRETCH": "10"} | (env or {})
+        elif virtual:
             env = dict(env or {})
             env["LD_PRELOAD"] = f"{env.get('LD_PRELOAD', '')} {VIRTUAL_CLOCK}".strip()
         run = Run(self.new_folder(), words, mode, env, doubles, options)
