@@ -58,7 +58,7 @@ subdir('cupti')
 libcutrace = shared_library(
   'cutrace', preload_sources, include_directories: includes, gnu_symbol_visibility: 'hidden',
   cpp_args: hot_path,
-  link_with: [cupti_session, cupti_locate, core], dependencies: system, link_depends: exports_map,
+  link_with: [cupti_sources, cupti_locate, core], dependencies: system, link_depends: exports_map,
   link_args: ['-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,--gc-sections',
               '-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-Wl,-z,now',
               '-Wl,--version-script=' + exports_map.full_path()],

@@ -56,13 +56,13 @@ void record_calls(benchmark::State& state, Row row, uint64_t capacity) {
   ThreadRecorder* thread = nullptr;
   for ([[maybe_unused]] auto iteration : state) {
     if (thread == nullptr) [[unlikely]] {
-      thread = &scratch->process.acquire_thread(static_cast<uint32_t>(state.thread_index()) + 1);
+      thread = &scratch->process.threads.acquire(static_cast<uint32_t>(state.thread_index()) + 1);
     }
     record(*thread, row);
   }
   if (state.thread_index() != 0) return;
-  if (scratch->process.losses().events_overwritten == 0) {
-    state.counters["bytes/call"] = static_cast<double>(scratch->process.header().used) /
+  if (scratch->process.account.losses().events_overwritten == 0) {
+    state.counters["bytes/call"] = static_cast<double>(scratch->process.writer.header().used) /
                                    static_cast<double>(state.iterations() * state.threads());
   }
   scratch.reset();
@@ -70,9 +70,9 @@ void record_calls(benchmark::State& state, Row row, uint64_t capacity) {
 
 // Bursts of launches, each with its kernel's record, and then a sync.
 void fill(Recorder& process, uint64_t launches) {
-  ThreadRecorder& thread = process.acquire_thread(1);
-  process.start_collecting();
-  WaitTracker tracker(process);
+  ThreadRecorder& thread = process.threads.acquire(1);
+  process.coverage.start_collecting(process.account);
+  WaitTracker tracker(process, process.account);
   std::vector<Ref> kernels(100);
   for (Ref& kernel : kernels) {
     kernel =
@@ -105,7 +105,7 @@ void fill(Recorder& process, uint64_t launches) {
     if (batch.work.size() >= records_in_a_flush) tracker.advance(std::exchange(batch, {}));
   }
   tracker.advance(batch);
-  process.mark_exited();
+  process.account.mark_ended(now_ns());
 }
 
 // The command itself, on a capture that has all but filled its ring.
@@ -113,9 +113,9 @@ void report(benchmark::State& state) {
   const auto capacity = static_cast<uint64_t>(state.range(0)) * mebibyte;
   Scratch scratch(capacity);
   const uint64_t launches = scratch.process.writer.max_chunks() * ChunkBlock::capacity /
-                            (sizeof(CallEvent) + sizeof(GpuEvent) + 1);
+                            (8 * CallEvent::least_words + sizeof(GpuEvent) + 1);
   fill(scratch.process, launches);
-  if (scratch.process.losses().events_overwritten > 0)
+  if (scratch.process.account.losses().events_overwritten > 0)
     return state.SkipWithError("the ring wrapped");
   sync();  // so that the report does not share the machine with the writing back of its input
   std::string command = std::filesystem::canonical("/proc/self/exe").parent_path() / "../cutrace";
@@ -131,7 +131,7 @@ void report(benchmark::State& state) {
       return state.SkipWithError("cutrace report failed");
     }
   }
-  const auto bytes = static_cast<double>(scratch.process.header().used);
+  const auto bytes = static_cast<double>(scratch.process.writer.header().used);
   state.counters["user s"] = static_cast<double>(usage.ru_utime.tv_sec) +
                              static_cast<double>(usage.ru_utime.tv_usec) / 1e6;
   state.counters["file MiB"] = bytes / mebibyte;

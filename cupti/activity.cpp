@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "calls/driver_queries.hpp"
 #include "support/clock.hpp"
 #include "support/tracer_scope.hpp"
 
@@ -61,7 +62,8 @@ void Activity::on_request(uint8_t** buffer, size_t* size, size_t* max_records) {
                                              : min_buffer_bytes,
           now};
   const bool declines = self != nullptr && self->declines_;
-  if (declines && ++self->declined_ == most_declined) self->process_.gate.hold_for(3'000'000'000);
+  if (declines && ++self->declined_ == most_declined)
+    self->process_.threads.gate.hold_for(3'000'000'000);
   *buffer = declines ? nullptr : static_cast<uint8_t*>(std::malloc(last.bytes));
   *size = *buffer != nullptr ? last.bytes : 0;
   *max_records = 0;
@@ -80,8 +82,8 @@ void Activity::on_complete(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t 
     try {
       self->take_buffer(buffer, valid);
     } catch (const std::exception&) {
-      if (const Recorder::Use use{self->process_}) {
-        add_shared(self->process_.losses().gpu_dropped, 1);
+      if (const Users::Use use{self->process_.users}) {
+        add_shared(self->account_.losses().gpu_dropped, 1);
       }
     }
   }
@@ -91,7 +93,7 @@ void Activity::on_complete(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t 
 void Activity::take_buffer(uint8_t* buffer, size_t valid) {
   Decoded decoded;
   CUpti_Activity* record = nullptr;
-  const Recorder::Use use(process_);
+  const Users::Use use(process_.users);
   while (valid > 0 && use && !discards_ &&
          api_.cuptiActivityGetNextRecord(buffer, valid, &record) == CUPTI_SUCCESS) {
     decode_record(*record, api_.version, process_, decoded.records);
@@ -103,7 +105,7 @@ void Activity::take_buffer(uint8_t* buffer, size_t valid) {
   if (!use || discards_) return;
   decoded.earliest_ns = handed_out.empty() ? 0 : handed_out.mapped();
   if (queued_records_ + count > max_queued_records) {
-    add_shared(process_.losses().gpu_dropped, count);
+    add_shared(account_.losses().gpu_dropped, count);
     return;
   }
   queued_records_ += count;
@@ -136,15 +138,23 @@ bool Activity::enable_kind(CUpti_ActivityKind kind) {
 
 // Inside cuInit it is too early for this, and it is tried again later.
 void Activity::enable_paging() {
-  CUpti_ActivityUnifiedMemoryCounterConfig counters[4] = {};
-  auto* counter = counters;
+  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
   for (const auto kind : {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
                           CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
                           CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
-                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT}) {
-    *counter++ = {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1};
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD}) {
+    counters.push_back(
+        {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
   }
-  CUptiResult result = api_.cuptiActivityConfigureUnifiedMemoryCounter(counters, 4);
+  const auto configure = [&](size_t count) {
+    return api_.cuptiActivityConfigureUnifiedMemoryCounter(counters.data(),
+                                                           static_cast<uint32_t>(count));
+  };
+  // GPUs that are not peers may refuse the last one.
+  CUptiResult result = device_count() > 1 ? configure(counters.size()) : CUPTI_ERROR_NOT_SUPPORTED;
+  if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_NOT_READY)
+    result = configure(counters.size() - 1);
   if (result == CUPTI_SUCCESS && !enable_kind(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)) {
     result = CUPTI_ERROR_NOT_SUPPORTED;
   }
@@ -152,8 +162,8 @@ void Activity::enable_paging() {
   const std::string reason =
       result == CUPTI_SUCCESS ? ""
                               : "this platform has no such counters (" + api_.name_of(result) + ')';
-  store(process_.header().paging_reason, process_.writer.intern(reason));
-  if (result == CUPTI_SUCCESS) process_.writer.set_flag(flag_had_paging);
+  store(account_.header().paging_reason, process_.writer.intern(reason));
+  if (result == CUPTI_SUCCESS) account_.set_flag(flag_had_paging);
 }
 
 void Activity::set_pool_limit(size_t buffers) {
@@ -165,7 +175,7 @@ void Activity::take_buffers() {
   instance = this;
   observe_clocks();
   api_.check(api_.cuptiActivityRegisterCallbacks(on_request, on_complete), "take buffers");
-  if (process_.is_attached_window()) newly_dropped();  // by an earlier window
+  if (is_late_) newly_dropped();  // by an earlier attach
 }
 
 void Activity::enable(const ActivitySettings& settings) {
@@ -180,7 +190,7 @@ void Activity::enable(const ActivitySettings& settings) {
   if (settings.graphs == GraphTracing::whole) enable_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   if (api_.version >= first_version_with_stalls && enable_kind(stall_kinds[0]) &&
       enable_kind(stall_kinds[1])) {
-    process_.writer.set_flag(flag_had_stalls);
+    account_.set_flag(flag_had_stalls);
   }
   if (api_.version >= first_version_with_green_contexts) enable_kind(CUPTI_ACTIVITY_KIND_CONTEXT);
   if (api_.version >= first_version_with_green_kind) {
@@ -189,10 +199,8 @@ void Activity::enable(const ActivitySettings& settings) {
   if (settings.paging) {
     enable_paging();
   } else {
-    store(
-        process_.header().paging_reason,
-        process_.writer.intern(process_.is_attached_window() ? "an attached window leaves them out"
-                                                             : "CUTRACE_PAGING is 0"));
+    store(account_.header().paging_reason,
+          process_.writer.intern(is_late_ ? "attach does not record them" : "CUTRACE_PAGING is 0"));
   }
 }
 
@@ -202,7 +210,7 @@ void Activity::disable_paging() {
     // CUPTI gives no buffer back meanwhile.
     declines_ = discards_ && api_.version >= first_version_to_take_no;
     api_.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
-    if (declines_.exchange(false)) process_.gate.open();
+    if (declines_.exchange(false)) process_.threads.gate.open();
   }
 }
 
@@ -245,7 +253,7 @@ void Activity::move_to_own_clock(const std::vector<Record>& records, uint64_t ea
     }
     if (!offset) {
       if constexpr (!std::is_same_v<Record, StallRecord>)
-        add_shared(process_.losses().gpu_invalid, 1);
+        add_shared(account_.losses().gpu_invalid, 1);
       continue;
     }
     record.start_ns -= *offset;
@@ -261,9 +269,8 @@ void Activity::flush(bool last) {
   if (result == CUPTI_ERROR_NOT_INITIALIZED && is_enabled_ && !has_ended()) end_ = result;
   if (has_ended()) return;
   if (last) api_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  // What a window's last flush drops came after the window, or is a launch with no record.
-  if (!last || !process_.is_attached_window())
-    add_shared(process_.losses().gpu_dropped, newly_dropped());
+  // What an attach's last flush drops came after it, or is a launch with no record.
+  if (!last || !is_late_) add_shared(account_.losses().gpu_dropped, newly_dropped());
 }
 
 GpuRecords Activity::collect(bool last) {
@@ -283,7 +290,7 @@ GpuRecords Activity::collect(bool last) {
   }
 
   if (!has_ended()) observe_clocks();
-  const uint64_t start_ns = process_.header().start_ns;
+  const uint64_t start_ns = account_.header().start_ns;
   for (const auto& [records, earliest_ns] : buffers) {
     // A buffer's age tells which side of a step its work is on. It is no limit otherwise, since a
     // thread can be paused between submitting work and asking for the buffer.

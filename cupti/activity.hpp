@@ -17,7 +17,8 @@ namespace cutrace {
 // must never be destroyed once enabled: CUPTI may hand back a buffer at any time.
 class Activity {
  public:
-  Activity(const CuptiApi& api, Recorder& process) : api_(api), process_(process) {}
+  Activity(const CuptiApi& api, Recorder& process, Account& account, bool is_late)
+      : api_(api), process_(process), account_(account), is_late_(is_late) {}
 
   // Both throw CuptiUnavailable.
   void take_buffers();
@@ -69,6 +70,8 @@ class Activity {
 
   const CuptiApi& api_;
   Recorder& process_;
+  Account& account_;
+  const bool is_late_;
   std::vector<CUpti_ActivityKind> enabled_;
   std::atomic<bool> discards_{false}, declines_{false}, is_enabled_{false};
   std::atomic<CUptiResult> end_{CUPTI_SUCCESS};

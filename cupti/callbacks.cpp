@@ -1,6 +1,7 @@
 #include "cupti/callbacks.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "cupti/trivial_getters.hpp"
 #include "support/no_fork.hpp"
@@ -46,11 +47,14 @@ CallbackCall Callbacks::describe(std::string_view symbol) {
                           row->effect == Effect::launch_graph ||
                           row == &row_of(Row::of_cuGraphUpload)};
   }
-  auto known = unlisted_.find(name);
-  if (known == unlisted_.end()) {
-    const size_t id = std::size(call_rows) + 1 + unlisted_.size();
+  // A call keeps its number from one attach to the next.
+  static constinit std::map<std::string, CallType, std::less<>>* unlisted = nullptr;
+  if (unlisted == nullptr) unlisted = new std::remove_pointer_t<decltype(unlisted)>;
+  auto known = unlisted->find(name);
+  if (known == unlisted->end()) {
+    const size_t id = std::size(call_rows) + 1 + unlisted->size();
     if (id >= max_calls) return {};
-    known = unlisted_.emplace(name, CallType{}).first;
+    known = unlisted->emplace(name, CallType{}).first;
     known->second = describe_unlisted_call(known->first, static_cast<CallId>(id));
   }
   return {.type = &known->second,
@@ -66,7 +70,7 @@ void Callbacks::enable(Domain& domain) {
       continue;
     }
     domain.calls[id] = describe(symbol);
-    if (domain.calls[id].type == nullptr && in_window_) continue;  // CUDA has started already
+    if (domain.calls[id].type == nullptr && is_late_) continue;  // CUDA has started already
     if (domain.calls[id].type == nullptr) domain.getters.push_back(id);
     api_.cuptiEnableCallback(1, subscriber_, domain.id, id);
   }
@@ -92,7 +96,7 @@ bool Callbacks::is_subscribed() {
 }
 
 bool Callbacks::came_too_late(uint32_t correlation) const {
-  return in_window_ && !process_.collecting() && is_later(correlation, last_call_);
+  return is_late_ && !process_.coverage.collecting() && is_later(correlation, last_call_);
 }
 
 void Callbacks::finalize() {
@@ -128,7 +132,7 @@ void Callbacks::leave_to_hooks(const CallType& type) {
   const TracerScope scope;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || subscriber_ == nullptr) return;
-  process_.leave_to_hooks(type);
+  process_.coverage.leave_to_hooks(type);
   for (CUpti_CallbackId id = 1; id < max_callback_id; ++id) {
     if (runtime_.calls[id].type == &type) api_.cuptiEnableCallback(0, subscriber_, runtime_.id, id);
   }
@@ -138,11 +142,16 @@ uint32_t Callbacks::stream_of(const CallbackCall& call, const CUpti_CallbackData
   if (call.spelling == nullptr || call.type->scope != WaitScope::sync_stream) return 0;
   const TracerScope scope;
   const Arguments arguments(data.functionParams, call.spelling->row->in_struct);
-  uint32_t stream = 0;
-  const CUptiResult result =
-      api_.cuptiGetStreamIdEx(data.context, arguments.get<CUstream>(Param::stream),
-                              call.spelling->per_thread ? 1 : 0, &stream);
-  return result == CUPTI_SUCCESS ? stream : 0;
+  const auto id_in = [&](CUcontext context) {
+    uint32_t stream = 0;
+    const CUptiResult result =
+        api_.cuptiGetStreamIdEx(context, arguments.get<CUstream>(Param::stream),
+                                call.spelling->per_thread ? 1 : 0, &stream);
+    return result == CUPTI_SUCCESS ? stream : 0;
+  };
+  const uint32_t stream = id_in(data.context);
+  const bool may_be_elsewhere = stream == 0 && process_.devices.are_several();
+  return may_be_elsewhere ? id_in(nullptr) : stream;
 }
 
 void Callbacks::enter(const CallbackCall& call, const CUpti_CallbackData& details) {
@@ -169,28 +178,29 @@ void Callbacks::leave(const CallbackCall& call, const CUpti_CallbackData& detail
   const auto* returned = static_cast<const int*>(details.functionReturnValue);
   const int result = returned != nullptr ? *returned : 0;
   const bool hooked = leave_callback(call, result, result == 0 ? stream_of(call, details) : 0);
-  if (Frequent* counts = frequent(call.type); counts != nullptr && !counts->shared && hooked &&
-                                              result == 0 && ++counts->calls >= frequent_calls) {
+  if (Frequent* counts = frequent(call.type); counts != nullptr && !is_late_ && !counts->shared &&
+                                              hooked && result == 0 &&
+                                              ++counts->calls >= frequent_calls) {
     leave_to_hooks(*call.type);
   }
 }
 
-void Callbacks::in_window(const CallbackCall& call, const CUpti_CallbackData& details) {
-  const Recorder::Use use(process_);
+void Callbacks::in_attach(const CallbackCall& call, const CUpti_CallbackData& details) {
+  const Users::Use use(process_.users);
   if (!use) return;
   const bool entering = details.callbackSite == CUPTI_API_ENTER;
-  // The first call after the window could not mark its end: a preempted thread brings an old id.
+  // The first call after the attach could not mark its end: a preempted thread brings an old id.
   for (uint32_t last = last_call_; entering && is_later(details.correlationId, last);) {
     if (last_call_.compare_exchange_weak(last, details.correlationId)) break;
   }
-  const WindowFlow flow(process_);
-  if (flow.is_ready()) entering ? enter(call, details) : leave(call, details);
+  if (process_.begins_late && !record_this_thread_in(process_)) return;
+  entering ? enter(call, details) : leave(call, details);
 }
 
 void Callbacks::graph_call_began(const CallbackCall& call) {
   leak_.thread_used_graph(effect_of(call) == Effect::launch_graph);
   finalizer_.graph_call_began();
-  if (finalizer_.has_stopped_at_graph()) process_.stop_collecting();
+  if (finalizer_.has_stopped_at_graph()) process_.coverage.stop_collecting();
 }
 
 [[gnu::cold, gnu::noinline]] void Callbacks::maybe_finalize() {
@@ -204,7 +214,7 @@ void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
   auto& callbacks = *static_cast<Callbacks*>(self);
   if (domain == state_domain) [[unlikely]] {
     if (id != fatal_error) return;
-    callbacks.process_.stop_collecting();
+    callbacks.process_.coverage.stop_collecting();
     return callbacks.activity_.cupti_ended_itself(*static_cast<const CUptiResult*>(data));
   }
   if (inside_tracer || id >= max_callback_id) return;
@@ -213,14 +223,17 @@ void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
   const auto& details = *static_cast<const CUpti_CallbackData*>(data);
   const bool entering = details.callbackSite == CUPTI_API_ENTER;
   if (call.uses_graph && entering) callbacks.graph_call_began(call);
-  if (callbacks.process_.collecting()) [[likely]] {
-    callbacks.in_window_ ? callbacks.in_window(call, details)
-    : entering           ? callbacks.enter(call, details)
-                         : callbacks.leave(call, details);
+  const bool is_collecting = callbacks.process_.coverage.collecting();
+  if (is_collecting) [[likely]] {
+    callbacks.is_late_ ? callbacks.in_attach(call, details)
+    : entering         ? callbacks.enter(call, details)
+                       : callbacks.leave(call, details);
   }
   if (entering) return;
-  if (callbacks.in_window_ && details.functionReturnValue != nullptr) {
-    callbacks.finalizer_.call_ended(call, *static_cast<const int*>(details.functionReturnValue));
+  if (callbacks.is_late_ && details.functionReturnValue != nullptr) {
+    const int result = *static_cast<const int*>(details.functionReturnValue);
+    if (!is_collecting && !callbacks.process_.begins_late) leave_last_callback(call, result);
+    callbacks.finalizer_.call_ended(call, result);
   }
   if (callbacks.finalize_wanted_) callbacks.maybe_finalize();
 }

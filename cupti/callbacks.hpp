@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -23,13 +22,13 @@ namespace cutrace {
 class Callbacks {
  public:
   Callbacks(const CuptiApi& api, Recorder& process, Activity& activity, Finalizer& finalizer,
-            GraphLeak& leak)
+            GraphLeak& leak, bool is_late)
       : api_(api),
         process_(process),
         activity_(activity),
         finalizer_(finalizer),
         leak_(leak),
-        in_window_(process.is_attached_window()) {}
+        is_late_(is_late) {}
 
   // Throws CuptiUnavailable.
   void subscribe();
@@ -39,7 +38,7 @@ class Callbacks {
   void finalize_at_next_call(bool wanted) { finalize_wanted_ = wanted; }
   bool is_subscribed();
 
-  // Whether this call began after a window had stopped collecting.
+  // Whether this call began after an attach had stopped collecting.
   bool came_too_late(uint32_t correlation) const;
 
  private:
@@ -57,12 +56,12 @@ class Callbacks {
 
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                    const void* data);
-  void in_window(const CallbackCall& call, const CUpti_CallbackData& details);
+  void in_attach(const CallbackCall& call, const CUpti_CallbackData& details);
   void graph_call_began(const CallbackCall& call);
   void maybe_finalize();
   void finalize();
   void enable(Domain& domain);
-  CallbackCall describe(std::string_view symbol);
+  static CallbackCall describe(std::string_view symbol);
   void silence_getters();
   Frequent* frequent(const CallType* type);
   void leave_to_hooks(const CallType& type);
@@ -75,14 +74,13 @@ class Callbacks {
   Activity& activity_;
   Finalizer& finalizer_;
   GraphLeak& leak_;
-  const bool in_window_;
+  const bool is_late_;
   std::atomic<bool> finalize_wanted_{false};
-  std::atomic<uint32_t> last_call_{0};  // a window's latest correlation id
+  std::atomic<uint32_t> last_call_{0};  // an attach's latest correlation id
   std::mutex mutex_;  // CUPTI wants a subscriber's settings changed by one thread at a time
   CUpti_SubscriberHandle subscriber_ = nullptr;
   Domain runtime_{CUPTI_CB_DOMAIN_RUNTIME_API, {}, {}};
   Domain driver_{CUPTI_CB_DOMAIN_DRIVER_API, {}, {}};
-  std::map<std::string, CallType, std::less<>> unlisted_;
   std::atomic<bool> getters_silenced_{false};
   std::atomic<uint32_t> threads_in_getters_{0};
   Frequent launches_, syncs_;

@@ -99,7 +99,7 @@ class CounterSession {
         write({}, problem.what());
       }
     } catch (const std::exception&) {
-      add_shared(process_.losses().gpu_dropped, 1);
+      add_shared(process_.account.losses().gpu_dropped, 1);
     }
   }
 
@@ -144,10 +144,10 @@ class CounterSession {
       fresh.values = values;
     };
     if (process_.writer.afford_names(mention_cost(process_.works.name_of(launch->work))) &&
-        process_.writer.append<CountersBlock>(Need::detail, fill) != nullptr) {
+        process_.account.append<CountersBlock>(Need::detail, fill) != nullptr) {
       return;
     }
-    add_shared(process_.losses().gpu_dropped, 1);
+    add_shared(process_.account.losses().gpu_dropped, 1);
     to_count_ = 0;
   }
 
@@ -166,12 +166,13 @@ class CounterSession {
 
 }  // namespace
 
-std::string start_counters(Recorder& process, const std::string& setting,
-                           const CounterSettings& which) {
+std::string Counters::start(const SourceSetup& setup) {
   try {
     // Never destroyed, since a callback may be running on any thread.
-    CounterSession::instance = new CounterSession(process, setting, which);
+    CounterSession::instance =
+        new CounterSession(*setup.recorder, setup.settings.cupti, setup.settings.counters);
     CounterSession::instance.load()->subscribe();
+    store(setup.account->header().mode_reason, 0);
     return {};
   } catch (const CuptiUnavailable& problem) {
     CounterSession::instance = nullptr;
@@ -179,10 +180,14 @@ std::string start_counters(Recorder& process, const std::string& setting,
   }
 }
 
-void stop_counters() {
-  if (CounterSession* session = CounterSession::instance.exchange(nullptr)) session->unsubscribe();
+void Counters::stop(StopReason reason, std::string_view) {
+  if (reason != StopReason::cupti_wanted && reason != StopReason::forked) return;
+  CounterSession* session = CounterSession::instance.exchange(nullptr);
+  if (session != nullptr && reason == StopReason::cupti_wanted) session->unsubscribe();
 }
 
-void forget_counters_in_child() { CounterSession::instance = nullptr; }
+DataSource::Presence Counters::presence() {
+  return CounterSession::instance != nullptr ? Presence::active : Presence::none;
+}
 
 }  // namespace cutrace

@@ -1,21 +1,18 @@
-// The use of CUPTI for `cutrace counters`. This header needs none of CUPTI's.
 #pragma once
 
-#include <string>
-
-#include "settings/source_settings.hpp"
+#include "record/data_source.hpp"
 
 namespace cutrace {
 
-class Recorder;
+// Replays the chosen kernels under the GPU's counters, for `cutrace counters`. This header needs
+// none of CUPTI's.
+class Counters final : public DataSource {
+ public:
+  std::string start(const SourceSetup& setup) override;
+  void stop(StopReason reason, std::string_view explanation) override;
+  Presence presence() override;
+};
 
-// Replays the chosen kernels under the GPU's counters from now on. Call it right after cuInit, in a
-// TracerScope. Returns "", or the cause and the fix.
-std::string start_counters(Recorder& process, const std::string& setting,
-                           const CounterSettings& which);
-
-// Leaves CUPTI as the program expects to find it.
-void stop_counters();
-void forget_counters_in_child();
+inline constinit Counters counters_source;
 
 }  // namespace cutrace

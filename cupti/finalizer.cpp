@@ -76,9 +76,9 @@ bool Finalizer::close() {
 // waits twice as long as the last, up to 8 s, and so does the pause after it, up to 17 minutes.
 bool Finalizer::others_come_to_rest() {
   const uint64_t patience_ns = second_ns << std::min<uint64_t>(failed_tries_, 3);
-  terms_.hooked->gate.hold_for(patience_ns + 10 * second_ns);
+  terms_.hooked->threads.gate.hold_for(patience_ns + 10 * second_ns);
   for (const uint64_t until_ns = now_ns() + patience_ns; now_ns() < until_ns; CallGate::pause()) {
-    if (!terms_.hooked->any_other_thread_in_hook() && activity_.is_drained()) return true;
+    if (!terms_.hooked->threads.any_other_in_hook() && activity_.is_drained()) return true;
   }
   next_try_ns_ = now_ns() + (second_ns << std::min<uint64_t>(failed_tries_++, 10));
   return false;
@@ -100,7 +100,7 @@ void Finalizer::when_safe(const std::function<void()>& finalize) {
     return;
   }
   if ((hooked == nullptr || others_come_to_rest()) && !is_forbidden()) finalize();
-  if (hooked != nullptr) hooked->gate.open();
+  if (hooked != nullptr) hooked->threads.gate.open();
   trying_ = false;
 }
 

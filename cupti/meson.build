@@ -1,8 +1,8 @@
 cupti_locate = static_library('locate', 'locate.cpp', kwargs: library_options,
                               cpp_args: sections + '-DCUTRACE_TOOLKIT="@0@"'.format(cuda_root))
 
-cupti_session = static_library('session', 'activity.cpp', 'api.cpp', 'callbacks.cpp',
+cupti_sources = static_library('sources', 'activity.cpp', 'api.cpp', 'callbacks.cpp',
                                'counters.cpp', 'finalizer.cpp', 'range_profiler.cpp',
-                               'record_decoder.cpp', 'session.cpp', override_options: as_one_file,
+                               'record_decoder.cpp', 'tracing.cpp', override_options: as_one_file,
                                cpp_args: sections, dependencies: cuda_headers,
                                kwargs: library_options)

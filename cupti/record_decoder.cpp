@@ -6,36 +6,34 @@
 namespace cutrace {
 namespace {
 
-const char* copy_label(uint8_t kind) {
+CopyDirection direction_of(uint8_t kind) {
   switch (kind) {
     case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
     case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
-      return "copy host to device";
+      return CopyDirection::host_to_device;
     case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
     case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
-      return "copy device to host";
+      return CopyDirection::device_to_host;
     case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH:
-      return "copy host to host";
+      return CopyDirection::host_to_host;
     case CUPTI_ACTIVITY_MEMCPY_KIND_PTOP:
-      return "copy between devices";
+      return CopyDirection::between_devices;
     case CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN:
-      return "copy";
+      return CopyDirection::unknown;
     default:
-      return "copy device to device";
+      return CopyDirection::device_to_device;
   }
 }
 
 // The record of a graph's node stands for its graph.
 template <typename Record>
-GpuEvent event_from(const Record& record, WorkNames& works, WorkKind kind, const char* name,
-                    uint64_t bytes = 0) {
+GpuEvent event_from(const Record& record, WorkKind kind, uint64_t bytes) {
   const bool of_graph = kind == WorkKind::graph || record.graphId != 0;
-  return {.device = static_cast<uint8_t>(record.deviceId),
+  return {.device = device_id(record.deviceId),
           .correlation = record.correlationId,
           .start_ns = record.start,
           .end_ns = record.end,
           .bytes = of_graph ? 0 : bytes,
-          .work = of_graph ? 0 : works.named(kind, name),
           .context = record.contextId,
           .stream = record.streamId,
           .kind = of_graph ? WorkKind::graph : kind};
@@ -95,20 +93,27 @@ void decode_paging(const CUpti_ActivityUnifiedMemoryCounter2& counter, DecodedRe
                      .amount = counter.value};
   switch (counter.counterKind) {
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
-      record.device = counter.dstId;
+      record.device = device_id(counter.dstId);
       record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
       record.kind = PagingEvent::to_host;
-      record.device = counter.srcId;
+      record.device = device_id(counter.srcId);
+      record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
+      break;
+    case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD:
+      record.kind = PagingEvent::from_peer;
+      record.device = device_id(counter.dstId);
+      record.peer = device_id(counter.srcId);
       record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
       record.kind = PagingEvent::gpu_fault;
-      record.device = counter.srcId;
+      record.device = device_id(counter.srcId);
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT:
       record.kind = PagingEvent::cpu_fault;
+      record.device = no_device;
       record.amount = 1;  // its value is a program counter
       break;
     default:
@@ -166,14 +171,15 @@ StreamKind stream_kind(CUpti_ActivityStreamFlag flag) {
 // Later versions of a record only append fields, so the oldest supported layout reads them all.
 void decode_record(const CUpti_Activity& record, uint32_t cupti_version, Recorder& process,
                    DecodedRecords& into) {
-  const auto add = [&](const auto& work, WorkKind kind, const char* name,
-                       uint64_t bytes = 0) -> GpuEvent& {
-    return into.work.emplace_back(event_from(work, process.works, kind, name, bytes));
+  const auto add = [&](const auto& work, WorkKind kind, uint64_t bytes = 0) -> GpuEvent& {
+    return into.work.emplace_back(event_from(work, kind, bytes));
   };
-  const auto add_copy = [&](const auto& copy) {
-    GpuEvent& event = add(copy, WorkKind::copy, copy_label(copy.copyKind), copy.bytes);
+  const auto add_copy = [&](const auto& copy) -> GpuEvent& {
+    GpuEvent& event = add(copy, WorkKind::copy, copy.bytes);
+    if (event.kind == WorkKind::copy) event.work = process.works.copy(direction_of(copy.copyKind));
     event.from = static_cast<MemoryPlace>(copy.srcKind);
     event.to = static_cast<MemoryPlace>(copy.dstKind);
+    return event;
   };
   if (record.kind == CUPTI_ACTIVITY_KIND_CONTEXT || record.kind == green_context_kind) {
     return decode_context(record, process.shapes);
@@ -182,29 +188,34 @@ void decode_record(const CUpti_Activity& record, uint32_t cupti_version, Recorde
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(record);
       const bool named = kernel.name != nullptr && *kernel.name != '\0';
-      const char* name = named ? kernel.name : "(unnamed)";
-      GpuEvent& event = add(kernel, WorkKind::kernel, name);
+      GpuEvent& event = add(kernel, WorkKind::kernel);
+      event.work = process.works.named(WorkKind::kernel, named ? kernel.name : "(unnamed)");
       event.detail = process.shapes.intern(shape_of(kernel));
-      if (event.kind == WorkKind::graph) event.work = process.works.named(WorkKind::kernel, name);
       return;
     }
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-      add_copy(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
-      if (into.work.back().kind == WorkKind::copy) {
-        into.work.back().detail = copies_in(record, cupti_version);
-      }
+    case CUPTI_ACTIVITY_KIND_MEMCPY: {
+      GpuEvent& event = add_copy(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
+      if (event.kind == WorkKind::copy) event.detail = copies_in(record, cupti_version);
       return;
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      return add_copy(reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record));
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY2: {
+      const auto& copy = reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record);
+      add_copy(copy).peer =
+          device_id(copy.dstDeviceId != copy.deviceId ? copy.dstDeviceId : copy.srcDeviceId);
+      return;
+    }
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
-      GpuEvent& event = add(fill, WorkKind::memset, "memset", fill.bytes);
-      if (event.kind == WorkKind::memset) event.detail = fill.value;
+      GpuEvent& event = add(fill, WorkKind::memset, fill.bytes);
+      if (event.kind == WorkKind::memset) {
+        event.work = process.works.named(WorkKind::memset, "memset");
+        event.detail = fill.value;
+      }
       event.to = static_cast<MemoryPlace>(fill.memoryKind);
       return;
     }
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
-      add(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record), WorkKind::graph, "");
+      add(reinterpret_cast<const CUpti_ActivityGraphTrace&>(record), WorkKind::graph);
       return;
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return decode_overhead(reinterpret_cast<const CUpti_ActivityOverhead&>(record), into);

@@ -67,7 +67,7 @@ std::vector<Ref> PagingRow::kernels() const {
 std::vector<PagingRow> paging_rows(const Analysis& analysis) {
   std::map<const Location*, size_t> places;
   std::vector<PagingRow> rows;
-  for (const PagingBlock& block : analysis.capture.sites.paging) {
+  for (const PagingBlock& block : analysis.capture.rows<PagingBlock>()) {
     const AllocationSite* site = find_in(analysis.capture.sites.allocations, block.allocation_site);
     const Location& location = analysis.locator.at(site != nullptr ? site->block.stack : 0);
     const auto [place, is_new] = places.try_emplace(&location, rows.size());
@@ -83,9 +83,10 @@ std::vector<PagingRow> paging_rows(const Analysis& analysis) {
 
 std::string paging_problem(const Capture& capture) {
   if (capture.has_flag(flag_had_paging)) return {};
-  if (!capture.has_sites()) return "this capture has no such records";
   const std::string_view reason = capture.text(capture.header.paging_reason);
-  return reason.empty() ? "they need full mode" : std::string(reason);
+  if (!reason.empty()) return std::string(reason);
+  return capture.header.mode == Mode::full ? "this capture has no such records"
+                                           : "they need full mode";
 }
 
 }  // namespace cutrace

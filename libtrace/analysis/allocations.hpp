@@ -36,7 +36,8 @@ struct PagingRow {
   Where where() const { return site != nullptr ? Where{site->stack, site->range} : Where{}; }
   // The driver moves pages to the GPU while it handles a fault, so those two times overlap.
   uint64_t time_ns() const {
-    return std::max(figures.fault_ns, figures.to_device_ns) + figures.to_host_ns;
+    return std::max(figures.fault_ns, figures.to_device_ns + figures.from_peer_ns) +
+           figures.to_host_ns;
   }
 
   // Each way, three times its size has moved, and each buffer changed direction five times. A small

@@ -5,7 +5,8 @@
 
 namespace cutrace {
 
-EventWaits::EventWaits(const Timeline& timeline) : places_(timeline.gpu.size()) {
+EventWaits::EventWaits(const Timeline& timeline)
+    : links_(timeline.links), places_(timeline.gpu.size()) {
   std::iota(places_.begin(), places_.end(), 0);
   std::sort(places_.begin(), places_.end(), [&](uint32_t a, uint32_t b) {
     return timeline.gpu[a].end_ns < timeline.gpu[b].end_ns;
@@ -20,7 +21,7 @@ EventWaits::EventWaits(const Timeline& timeline) : places_(timeline.gpu.size()) 
 
 EventWait EventWaits::of(const CallEvent& call) const {
   if (call.correlation == 0) return {};
-  const Wait wait = attribute_wait(call, finished_);
+  const Wait wait = attribute_wait(call, finished_, links_);
   EventWait result{wait.wait_ns, std::nullopt};
   if (wait.blame.empty()) return result;
   // A little past the call's end, since the two clocks differ.

@@ -20,6 +20,7 @@ class EventWaits {
   EventWait of(const CallEvent& call) const;
 
  private:
+  const DeviceLinks& links_;
   std::vector<uint32_t> places_;        // in the timeline, of each of `finished_`
   std::vector<FinishedWork> finished_;  // ordered by end
 };

@@ -24,7 +24,7 @@ uint64_t bytes_freed(const Capture& capture, const Timeline& timeline, const Tim
        starting_in(timeline.memory, call.end_ns(), call.end_ns() + 1)) {
     if (change.began_ns == call.start_ns) return change.bytes;
   }
-  const SiteBlock& site = capture.sites.calls.at(call.site());
+  const SiteBlock& site = capture.sites.calls.at(call.site);
   return site.bytes / std::max<uint64_t>(site.count, 1);
 }
 
@@ -72,7 +72,7 @@ void LiveMemory::add_frees(const Timeline& timeline) {
     if (!is_free[call.call] || call.result() != 0 || !spans_parts(call.start_ns, call.end_ns())) {
       continue;
     }
-    const AllocationSiteBlock* site = freed_by(capture_, call.site());
+    const AllocationSiteBlock* site = freed_by(capture_, call.site);
     const bool is_known = std::any_of(frees_.begin(), frees_.begin() + kept, [&](const Free& free) {
       return free.start_ns == call.start_ns && free.end_ns == call.end_ns();
     });

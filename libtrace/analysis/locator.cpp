@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <charconv>
 #include <climits>
+#include <utility>
 
+#include "model/python_owner.hpp"
 #include "support/dynamic_linker.hpp"
 
 namespace cutrace {
@@ -139,13 +141,33 @@ Frame Locator::python_frame(const PythonFrame& frame) const {
           std::string(capture_.text(frame.file, PATH_MAX)), frame.line};
 }
 
-std::vector<Frame> Locator::frames(Ref stack) const {
+bool Locator::is_frameworks(const PythonFrame& frame) const {
+  const auto [known, is_new] = is_frameworks_.try_emplace(frame.file);
+  if (is_new) {
+    known->second = python_owner(capture_.text(frame.file, PATH_MAX)) == PythonOwner::framework;
+  }
+  return known->second;
+}
+
+std::vector<Frame> Locator::frames_of(const Stack& stack) const {
   std::vector<Frame> frames;
-  const Stack* found = find_in(capture_.sites.stacks, stack);
-  if (found == nullptr) return frames;
-  for (const PythonFrame& frame : found->python) frames.push_back(python_frame(frame));
-  for (Frame& frame : native_frames(*found, max_native_frames)) frames.push_back(std::move(frame));
+  frames.reserve(stack.python.size());
+  for (const PythonFrame& frame : stack.python) frames.push_back(python_frame(frame));
+  for (Frame& frame : native_frames(stack, max_native_frames)) frames.push_back(std::move(frame));
   return frames;
+}
+
+std::vector<Frame> Locator::frames(Ref stack) const {
+  return frames_of(capture_.sites.stacks.at(stack));
+}
+
+std::vector<Frame> Locator::telling_frames(Ref stack) const {
+  Stack found = capture_.sites.stacks.at(stack);
+  bool is_innermost = true;
+  std::erase_if(found.python, [&](const PythonFrame& frame) {
+    return !std::exchange(is_innermost, false) && is_frameworks(frame);
+  });
+  return frames_of(found);
 }
 
 bool Locator::has_site_without_line() const {
@@ -158,20 +180,21 @@ const Location& Locator::at(Ref stack) const {
   const Location*& known = by_stack_[stack];
   if (known != nullptr) return *known;
   Location location;
-  if (const Stack* found = find_in(capture_.sites.stacks, stack)) {
-    for (const NativeFrame& frame : found->native) {
-      if (!is_nvidia_library(module_path(frame))) break;
-      location.library = file_name(module_path(frame)).substr(0, max_name_bytes);
-    }
-    location.python = !found->python.empty();
-    if (location.python) {
-      location.frame = python_frame(found->python[found->python_site]);
-    } else if (std::vector<Frame> frames = native_frames(*found, 1); !frames.empty()) {
-      location.frame = std::move(frames.front());
-    } else if (!found->native.empty()) {
-      location.frame = {.module = module_path(found->native.back()),
-                        .offset = found->native.back().offset};
-    }
+  const Stack found = capture_.sites.stacks.at(stack);
+  for (const NativeFrame& frame : found.native) {
+    if (!is_nvidia_library(module_path(frame))) break;
+    location.library = file_name(module_path(frame)).substr(0, max_name_bytes);
+  }
+  location.python = !found.python.empty();
+  if (location.python) {
+    const auto own = std::find_if(found.python.begin(), found.python.end(),
+                                  [&](const PythonFrame& frame) { return !is_frameworks(frame); });
+    location.frame = python_frame(own != found.python.end() ? *own : found.python.front());
+  } else if (std::vector<Frame> frames = native_frames(found, 1); !frames.empty()) {
+    location.frame = std::move(frames.front());
+  } else if (!found.native.empty()) {
+    location.frame = {.module = module_path(found.native.back()),
+                      .offset = found.native.back().offset};
   }
   location.text = location.frame.text();
   const std::string_view owner =

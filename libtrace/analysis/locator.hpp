@@ -45,6 +45,8 @@ class Locator {
 
   // From the inside out, less CUDA's own: Python's frames, then the native ones.
   std::vector<Frame> frames(Ref stack) const;
+  // The same, with only the innermost of the frameworks' own Python frames.
+  std::vector<Frame> telling_frames(Ref stack) const;
 
   // Among the stacks that `at` has been asked for.
   bool has_site_without_line() const;
@@ -52,12 +54,15 @@ class Locator {
 
  private:
   std::vector<Frame> native_frames(const Stack& stack, size_t wanted) const;
+  std::vector<Frame> frames_of(const Stack& stack) const;
+  bool is_frameworks(const PythonFrame& frame) const;
   Frame python_frame(const PythonFrame& frame) const;
   std::string_view module_path(const NativeFrame& frame) const;
 
   const Capture& capture_;
   Symbols* symbols_;
   std::set<std::string_view> kernels_;
+  mutable std::map<Ref, bool> is_frameworks_;  // by file
   mutable std::map<Ref, const Location*> by_stack_;
   mutable std::map<std::string, Location> locations_;
 };

@@ -116,7 +116,7 @@ EventLister calls_in(const SiteGroups& groups, const CallWeigher& weigh) {
       }
     }
     for (const TimedCall& call : search.timeline.calls) {
-      const auto fit = fits.find(find_in(search.analysis.capture.sites.calls, call.site()));
+      const auto fit = fits.find(find_in(search.analysis.capture.sites.calls, call.site));
       if (fit != fits.end()) search.offer({&call, weigh(search, call, *fit->first), fit->second});
     }
   };

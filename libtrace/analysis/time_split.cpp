@@ -103,9 +103,12 @@ TimeSplit split_time(const Capture& capture, const std::vector<Operation>& opera
   split.startup_ns += split.loading_ns - split.tracer_startup_ns;
 
   split.span_ns = span_of(capture, totals);
-  if (capture.has_gpu_records() && capture.has_sites()) {
+  if (capture.gpu_busy_ns()) {
     // Work that was launched in a window can run on after it.
     split.span_ns = std::max(split.span_ns, capture.header.gpu_busy_ns);
+    const uint64_t recorded_ns =
+        capture.elapsed_ns(capture.gpu_records_end_ns().value_or(UINT64_MAX));
+    split.gpu_span_ns = std::clamp(recorded_ns, capture.header.gpu_busy_ns, split.span_ns);
     split.gpu_busy_ns = capture.header.gpu_busy_ns;
   }
   return split;

@@ -11,7 +11,8 @@ struct TimeSplit {
   uint64_t total_ns = 0;  // inside calls, over all threads
 
   uint64_t span_ns = 0;                 // the run, or as much of it as the window was open
-  std::optional<uint64_t> gpu_busy_ns;  // at most the span
+  uint64_t gpu_span_ns = 0;             // as much of the span as GPU work was recorded for
+  std::optional<uint64_t> gpu_busy_ns;  // at most that
 
   uint64_t loading_ns = 0;         // the part of start-up that went on loading code
   uint64_t tracer_startup_ns = 0;  // the part of the tracer's that went on starting

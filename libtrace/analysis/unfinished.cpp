@@ -8,21 +8,6 @@ namespace {
 // A launch blocks once about 1,020 are pending, so those further back on a stream have finished.
 constexpr uint32_t max_pending_launches = 1024;
 
-// It errs towards "finished": an event stands for every stream, since its own is not recorded.
-bool drains_everything(const TimedCall& call, const Operation& operation) {
-  if (call.stream() != 0) return false;
-  return call.wait_scope() >= WaitScope::context || operation.key() == "cudaEventQuery";
-}
-
-// Where a copy's event does not say whether it waited, its name must do.
-bool drains_legacy_stream(const Capture& capture, const TimedCall& call,
-                          const Operation& operation) {
-  return !capture.has_feature(feature_copy_keys) && operation.category == Category::copy &&
-         operation.key().starts_with("cudaMemcpy") &&
-         operation.key().find("Async") == std::string_view::npos &&
-         capture.call_name(call.call) != "cuMemcpyDtoD";
-}
-
 }  // namespace
 
 std::vector<UnfinishedLaunches> unfinished_launches(const Analysis& analysis) {
@@ -34,23 +19,28 @@ std::vector<UnfinishedLaunches> unfinished_launches(const Analysis& analysis) {
     if (call < has_record.size()) has_record[call] = true;
   }
 
-  // From the newest call back, until all that came before is known to be over.
+  // From the newest call back, until all that came before is known to be over. It errs towards
+  // that: an event stands for every stream of its device, since its own is not recorded.
+  uint64_t drained = 0;  // a bit for each device
   std::map<StreamKey, uint32_t> pending;
   std::map<std::pair<Ref, const Location*>, UnfinishedLaunches> groups;
   for (size_t i = timeline.calls.size(); i-- > 0;) {
     const TimedCall& call = timeline.calls[i];
-    const Operation& operation = analysis.operation_of(call.call);
-    if (call.result() != 0) continue;
-    if (call.submits == 0 && drains_everything(call, operation)) break;
-    if (drains_legacy_stream(capture, call, operation)) {
-      pending[stream_key(legacy_stream)] = max_pending_launches;
+    if (call.drains != Drains::nothing) {
+      if (call.drains != Drains::stream) {
+        if (call.drains == Drains::any || call.device == no_device || capture.devices.size() < 2)
+          break;
+        drained |= uint64_t{1} << call.device;
+      }
+      if (call.device != no_device) drained |= capture.links.others_of(call.device);
     }
-    const bool is_query = operation.category != Category::launch && call.stream() != 0;
-    if (is_query || (call.submits != 0 && has_record[i]))
+    if ((drained >> call.device & 1) != 0) continue;
+    if (call.drains == Drains::stream || (call.submits && has_record[i])) {
       pending[call.stream()] = max_pending_launches;
-    if (call.submits == 0 || pending[call.stream()] == max_pending_launches) continue;
+    }
+    if (!call.submits || pending[call.stream()] == max_pending_launches) continue;
     ++pending[call.stream()];
-    const SiteBlock* site = find_in(capture.sites.calls, call.site());
+    const SiteBlock* site = find_in(capture.sites.calls, call.site);
     const Where where = site != nullptr ? Where{site->stack, site->range} : Where{};
     UnfinishedLaunches& group = groups[{call.subject, &analysis.locator.at(where.stack)}];
     group = {call.subject, where, group.count + 1, call.start_ns, call.tid};

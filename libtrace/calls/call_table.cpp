@@ -40,11 +40,13 @@ CallType describe_unlisted_call(std::string_view name, CallId id) {
   if (const CallRow* row = row_behind(name)) {
     type.category = row->type.category;
     type.scope = row->type.scope;
+    type.drains = row->type.drains;
   } else if (name.find("Memcpy") != name.npos && name.find("Graph") == name.npos) {
     type.category = Category::copy;
   } else if (name.ends_with("Synchronize")) {
     type.category = Category::sync;
     type.scope = WaitScope::sync_event;
+    type.drains = drains_of(type.scope, Effect::none, "");
   } else if (name.starts_with("cudaLibraryLoad") || name.starts_with("cuLink")) {
     type.category = Category::load;
   }

@@ -43,8 +43,13 @@ enum class Effect : uint8_t {
   copy_unified,
   copy_2d,
   copy_3d,
+  create_stream,
+  destroy_stream,
   name_stream,
   stream_finished,
+  record_event,
+  wait_for_event,
+  name_event,
   event_finished,
   start_profiling,
   stop_profiling,
@@ -58,6 +63,7 @@ enum class Param : uint8_t {
   bytes,       // n  with a pitch, the number of rows
   pitch,       // w  where the call puts the pitch
   stream,      // s
+  event,       // e
   function,    // f
   config,      // c  a CUlaunchConfig
   graph,       // g
@@ -73,7 +79,7 @@ enum class Param : uint8_t {
   shape,       // S  a CUDA_MEMCPY2D or CUDA_MEMCPY3D
 };             // p and i skip a 64-bit and a 32-bit parameter
 
-inline constexpr std::string_view param_letters = "oanwsfcgxPhrldtTFS";
+inline constexpr std::string_view param_letters = "oanwsefcgxPhrldtTFS";
 
 // Where each parameter lies in a block of arguments: its offset, or -1.
 using ParamOffsets = std::array<int8_t, param_letters.size()>;
@@ -130,7 +136,18 @@ struct CallType {
   Api api = Api::runtime;
   Category category = Category::other;
   WaitScope scope = WaitScope::maybe;
+  Drains drains = Drains::nothing;  // its arguments can narrow this
 };
+
+constexpr Drains drains_of(WaitScope scope, Effect effect, std::string_view params) {
+  if (scope == WaitScope::context || scope == WaitScope::sync_context) return Drains::device;
+  if (scope == WaitScope::sync_event || effect == Effect::event_finished) return Drains::any;
+  const bool is_blocking_copy = effect >= Effect::copy_to_host && effect <= Effect::copy_3d &&
+                                params.find('s') == params.npos;
+  return scope == WaitScope::sync_stream || effect == Effect::stream_finished || is_blocking_copy
+             ? Drains::stream
+             : Drains::nothing;
+}
 
 constexpr Api api_of(std::string_view name) {
   return name.starts_with("cuda") ? Api::runtime : Api::driver;
@@ -151,11 +168,11 @@ enum class Row : CallId {
 };
 
 inline constexpr CallRow call_rows[] = {
-#define CALL(name, spellings, runtime_name, category, scope, effect, params)     \
-  {{#name, runtime_name, static_cast<CallId>(Row::of_##name) + 1, api_of(#name), \
-    Category::category, WaitScope::scope},                                       \
-   Effect::effect,                                                               \
-   lay_out(params, false),                                                       \
+#define CALL(name, spellings, runtime_name, category, scope, effect, params)                    \
+  {{#name, runtime_name, static_cast<CallId>(Row::of_##name) + 1, api_of(#name),                \
+    Category::category, WaitScope::scope, drains_of(WaitScope::scope, Effect::effect, params)}, \
+   Effect::effect,                                                                              \
+   lay_out(params, false),                                                                      \
    lay_out(params, true)},
 #include "calls/calls.def"
 };

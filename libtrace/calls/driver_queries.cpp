@@ -21,6 +21,7 @@ struct SmResource {
 // clang-format off
 #define DRIVER_FUNCTIONS(X) \
   X(get_version, "cuDriverGetVersion", int*) \
+  X(get_device_count, "cuDeviceGetCount", int*) \
   X(get_context, "cuCtxGetCurrent", Handle*) \
   X(get_device, "cuCtxGetDevice", int*) \
   X(get_primary_state, "cuDevicePrimaryCtxGetState", int, unsigned*, int*) \
@@ -85,6 +86,11 @@ int attribute(int device, CUdevice_attribute which) {
 int driver_version() {
   int version = 0;
   return get_version(&version) ? version : 0;
+}
+
+int device_count() {
+  int count = 0;
+  return get_device_count(&count) ? count : 0;
 }
 
 uint64_t current_context() {

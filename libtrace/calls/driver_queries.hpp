@@ -14,6 +14,9 @@ namespace cutrace {
 // 0 if no driver is loaded.
 int driver_version();
 
+// 0 before the driver has started.
+int device_count();
+
 // 0 if the thread has none.
 uint64_t current_context();
 

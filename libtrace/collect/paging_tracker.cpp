@@ -22,7 +22,7 @@ constexpr uint64_t page_bytes = 4096;
 
 void PagingTracker::add_work(const GpuEvent& work, bool in_window) {
   if (work.kind <= WorkKind::graph && work.end_ns - work.start_ns >= min_run_ns) {
-    runs_.push_back({work.start_ns, work.end_ns, work.work, in_window});
+    runs_.push_back({work.start_ns, work.end_ns, work.work, work.device, in_window});
   }
 }
 
@@ -47,54 +47,63 @@ PagingTracker::Span* PagingTracker::span_at(uint64_t address) {
 }
 
 // Of kernels that run side by side, the one that began last.
-PagingTracker::Run* PagingTracker::run_at(uint64_t time_ns) {
+PagingTracker::Run* PagingTracker::run_at(uint64_t time_ns, DeviceId device) {
   const auto after = std::partition_point(runs_.begin(), runs_.end(),
                                           [&](const Run& run) { return run.start_ns <= time_ns; });
   for (auto run = after; run != runs_.begin() && after - run < max_concurrent_runs;) {
-    if ((--run)->end_ns >= time_ns) return &*run;
+    if ((--run)->end_ns >= time_ns && may_be_same(run->device, device)) return &*run;
   }
   return nullptr;
 }
 
-PagingFigures* PagingTracker::figures(Ref site, Ref work) {
-  const auto found = blocks_.find({site, work});
-  if (found != blocks_.end()) return &found->second->figures;
-  PagingBlock* block = blocks_.size() >= max_paging_blocks
-                           ? nullptr
-                           : process_.writer.append<PagingBlock>(Need::detail, [&](auto& fresh) {
-                               fresh.allocation_site = site;
-                               fresh.work = work;
-                             });
-  if (block == nullptr) {
-    add_shared(process_.losses().table_entries, 1);
-    return nullptr;
-  }
-  blocks_[{site, work}] = block;
-  return &block->figures;
+PagingFigures* PagingTracker::figures(Ref site, Ref work, DeviceId device) {
+  auto* block =
+      account_.collected<PagingBlock>({site, work, device}, Need::detail, [&](auto& fresh) {
+        fresh = {fresh.header, site, work, {}, device};
+      });
+  return block != nullptr ? &block->figures : nullptr;
 }
 
 void PagingTracker::take_move(const PagingEvent& record, Span* span, PagingFigures& into) {
-  const bool to_device = record.kind == PagingEvent::to_device;
-  add(to_device ? into.to_device_bytes : into.to_host_bytes, record.amount);
-  add(to_device ? into.to_device_ns : into.to_host_ns, record.end_ns - record.start_ns);
+  const bool to_host = record.kind == PagingEvent::to_host;
+  const bool from_peer = record.kind == PagingEvent::from_peer;
+  add(to_host     ? into.to_host_bytes
+      : from_peer ? into.from_peer_bytes
+                  : into.to_device_bytes,
+      record.amount);
+  add(to_host     ? into.to_host_ns
+      : from_peer ? into.from_peer_ns
+                  : into.to_device_ns,
+      record.end_ns - record.start_ns);
   if (span == nullptr) return;
-  if (!span->last_direction) {
+  // Parts of one buffer that go from the host to several GPUs have not turned round.
+  const DeviceId place = to_host ? no_device : record.device;
+  if (!span->place) {
     add(into.touched, 1);
     add(into.touched_bytes, span->bytes);
-  } else if (*span->last_direction != record.kind) {
+  } else if (from_peer ? *span->place != place : to_host != (*span->place == no_device)) {
     add(into.turns, 1);
   }
-  span->last_direction = record.kind;
+  span->place = place;
+  span->last_device = record.device;
 }
 
 void PagingTracker::take(const PagingEvent& record) {
-  const bool by_kernel = record.kind == PagingEvent::gpu_fault ||
-                         (record.kind == PagingEvent::to_device && !record.requested);
-  Run* run = by_kernel ? run_at(record.start_ns + (record.end_ns - record.start_ns) / 2) : nullptr;
+  const bool by_kernel =
+      record.kind == PagingEvent::gpu_fault ||
+      (record.is_migration() && record.kind != PagingEvent::to_host && !record.requested);
+  Run* run = by_kernel
+                 ? run_at(record.start_ns + (record.end_ns - record.start_ns) / 2, record.device)
+                 : nullptr;
   if (!(run != nullptr ? run->in_window : process_.window.contained(record.start_ns))) return;
   Span* span = span_at(record.address);
   const Ref site = span != nullptr ? span->site : 0;
-  PagingFigures* into = figures(site, run != nullptr ? run->work : 0);
+  // The host faults on what a GPU had taken.
+  const bool is_on_host = record.kind == PagingEvent::cpu_fault && span != nullptr;
+  PagingFigures* into = figures(site, run != nullptr ? run->work : 0,
+                                run != nullptr ? run->device
+                                : is_on_host   ? span->last_device
+                                               : record.device);
   if (into == nullptr) return;
   if (record.kind == PagingEvent::cpu_fault) return add(into->cpu_faults, 1);
   if (record.kind != PagingEvent::gpu_fault) return take_move(record, span, *into);
@@ -118,7 +127,7 @@ void PagingTracker::close(const Run& run) {
   const auto longest = std::max_element(run.fault_ns.begin(), run.fault_ns.end(),
                                         [](auto& a, auto& b) { return a.second < b.second; });
   for (const auto& [site, fault_ns] : run.fault_ns) {
-    PagingFigures& into = *figures(site, run.work);
+    PagingFigures& into = *figures(site, run.work, run.device);
     add(into.bound_fault_ns, fault_ns);
     if (site != longest->first) continue;
     add(into.bound_runs, 1);

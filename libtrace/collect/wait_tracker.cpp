@@ -13,6 +13,7 @@ namespace {
 constexpr size_t max_pending = size_t{1} << 17;
 constexpr size_t max_finished = size_t{1} << 17;
 constexpr size_t max_submissions = size_t{1} << 17;
+constexpr size_t recent_sites = size_t{1} << 17;
 
 // Covers a thread that has read the clock but not yet shown its call as open.
 constexpr uint64_t margin_ns = 50'000'000;
@@ -35,28 +36,45 @@ void vote(SiteBlock& site, const Blame& blame) {
 
 }  // namespace
 
-template <typename Block, typename Key, typename Fill>
-Block* WaitTracker::block_for(std::map<Key, Block*>& blocks, Key key, Need need, Fill&& fill) {
-  if (const auto found = blocks.find(key); found != blocks.end()) return found->second;
-  Block* block = process_.writer.append<Block>(need, fill);
-  if (block != nullptr) {
-    blocks.emplace(key, block);
-  } else {
-    add_shared(process_.losses().table_entries, 1);
-  }
-  return block;
-}
-
 void WaitTracker::take_call(const CallEvent& call) {
   if (call.correlation == 0) return;          // CUPTI did not see it
   if (call.end_ns() < call.start_ns) return;  // someone has overwritten the file
   if (can_have_waited(call) || call.duration_ns >= min_stalled_ns) pending_.push_back(call);
-  const bool is_graph = call.submits != 0 && call.subject != 0 &&
+  if (call.site != 0 && !is_sync(call.scope)) {
+    sites_.resize(recent_sites);
+    sites_[call.correlation % recent_sites] = {call.correlation, call.site};
+  }
+  const bool is_graph = call.submits && call.subject != 0 &&
                         process_.writer.at<WorkBlock>(call.subject).kind == WorkKind::graph;
-  const bool may_submit = call.submits != 0 || call.wait_scope() == WaitScope::maybe;
+  const bool may_submit = call.submits || call.scope == WaitScope::maybe;
   if (is_graph || (may_submit && call.duration_ns >= min_wait_ns)) {
     submissions_[call.correlation] = {call.end_ns(), is_graph ? call.subject : 0};
   }
+}
+
+// An attach records all that it sees.
+bool WaitTracker::is_counted(const GpuEvent& record) const {
+  return !account_.is_whole_run() || process_.window.had_call(record.correlation);
+}
+
+// With no room for its own block, work adds to the work that has no name.
+void WaitTracker::count_run(const GpuEvent& record) {
+  const auto block_of = [&](Ref work, Need need) {
+    return account_.collected<RunsBlock>({work, record.device}, need, [&](RunsBlock& fresh) {
+      fresh = {fresh.header, work, record.device, {0, 0, UINT64_MAX, 0, 0}};
+    });
+  };
+  const bool is_one_of_few = record.kind == WorkKind::copy || record.kind == WorkKind::memset;
+  RunsBlock* block = block_of(record.work, is_one_of_few ? Need::waits : Need::detail);
+  if (block == nullptr) block = block_of(process_.works.unnamed(record.work), Need::waits);
+  if (block == nullptr) return;
+  RunFigures& runs = block->figures;
+  const uint64_t duration_ns = record.end_ns - record.start_ns;
+  add(runs.total_ns, duration_ns);
+  lower_to(runs.min_ns, duration_ns);
+  raise_to(runs.max_ns, duration_ns);
+  add(runs.bytes, record.bytes);
+  add(runs.count, record.kind == WorkKind::copy ? std::max(record.detail, 1U) : 1);
 }
 
 void WaitTracker::take_record(GpuEvent record) {
@@ -67,19 +85,16 @@ void WaitTracker::take_record(GpuEvent record) {
     record.detail = 0;
   }
   finished_.push_back(finished_work(record, submission.returned_ns));
-  const bool in_window = process_.window.had_call(record.correlation);
+  const bool in_window = is_counted(record);
   paging_.add_work(record, in_window);
   if (!in_window) return;
-  if (record.work != 0) {
-    auto& work = process_.writer.at<WorkBlock>(record.work);
-    const uint64_t duration_ns = record.end_ns - record.start_ns;
-    add(work.total_ns, duration_ns);
-    lower_to(work.min_ns, duration_ns);
-    raise_to(work.max_ns, duration_ns);
-    add(work.bytes, record.bytes);
-    add(work.count, record.kind == WorkKind::copy ? std::max(record.detail, 1U) : 1);
+  if (!sites_.empty()) {
+    const auto [correlation, site] = sites_[record.correlation % recent_sites];
+    if (correlation == record.correlation) record.site = site;
   }
-  if (record.kind == WorkKind::kernel && record.detail != 0) process_.shapes.count(record);
+  if (record.work != 0) count_run(record);
+  if (record.kind == WorkKind::kernel && record.detail != 0)
+    process_.shapes.count(account_, record);
   events_.write(record);
   busy_.add_work(record);
 }
@@ -109,13 +124,13 @@ uint64_t WaitTracker::take_finished_graphs(uint64_t complete_until_ns) {
 // With no room to name the work, the wait goes to the work that has no name.
 void WaitTracker::add_culprit(CallId call, const Blame& blame) {
   const auto block_of = [&](Ref work, Need need) {
-    return block_for(culprits_, {call, work}, need, [&](auto& fresh) {
+    return account_.collected<CulpritBlock>({call, work}, need, [&](auto& fresh) {
       fresh.call = call;
       fresh.work = work;
     });
   };
   CulpritBlock* block = nullptr;
-  if (culprits_.contains({call, blame.work}) ||
+  if (account_.find_collected<CulpritBlock>({call, blame.work}) != nullptr ||
       process_.writer.afford_names(mention_cost(process_.works.name_of(blame.work)))) {
     block = block_of(blame.work, Need::detail);
   }
@@ -126,8 +141,8 @@ void WaitTracker::add_culprit(CallId call, const Blame& blame) {
 }
 
 void WaitTracker::add_own_cost(const CallEvent& call, uint64_t gpu_ns) {
-  LiveOwnCostBlock* block = block_for(own_costs_, call.cell(), Need::detail,
-                                      [&](auto& fresh) { fresh.cell = call.cell(); });
+  auto* block = account_.collected<LiveOwnCostBlock>({call.cell}, Need::detail,
+                                                     [&](auto& fresh) { fresh.cell = call.cell; });
   if (block == nullptr) return;
   add(block->gpu_ns, gpu_ns);
   block->latency.record(call.duration_ns - gpu_ns);
@@ -136,24 +151,26 @@ void WaitTracker::add_own_cost(const CallEvent& call, uint64_t gpu_ns) {
 Stalls WaitTracker::take_stalls(const CallEvent& call, const SiteBlock* site) {
   auto [stalls, paging_setup_ns] = stalls_.take(call);
   if (site != nullptr && site->cause == Cause::startup) {
-    add_shared(process_.header().tracer_startup_ns, std::exchange(stalls.tracer_ns, 0));
+    add_shared(account_.header().tracer_startup_ns, std::exchange(stalls.tracer_ns, 0));
   }
   stalls.tracer_ns += paging_setup_ns;
   return stalls;
 }
 
 void WaitTracker::settle(const CallEvent& call) {
-  SiteBlock* site = call.site() != 0 ? &process_.writer.at<SiteBlock>(call.site()) : nullptr;
+  // A sync's waiting is no surprise, and is kept for the call alone.
+  SiteBlock* site =
+      call.site != 0 && !is_sync(call.scope) ? &process_.writer.at<SiteBlock>(call.site) : nullptr;
   const Stalls stalls = take_stalls(call, site);
   const uint64_t loading_ns = stalls.loading_ns();
   if (!can_have_waited(call) && stalls.total_ns() == 0) return;
   // Loading code can wait for the GPU too, and is then the cause.
   const Wait wait = 2 * loading_ns < call.duration_ns || loading_ns == 0
-                        ? attribute_wait(call, finished_)
+                        ? attribute_wait(call, finished_, process_.devices.links())
                         : Wait{};
   const bool blocked = wait.wait_ns > 0 && 2 * wait.wait_ns >= call.duration_ns;
   const Blame top = wait.blame.empty() ? Blame{} : wait.blame.front();
-  if (call.cell() != 0) add_own_cost(call, wait.gpu_ns());
+  if (call.cell != 0) add_own_cost(call, wait.gpu_ns());
   if (site != nullptr) {
     add(site->wait_ns, wait.wait_ns);
     add_stalls(site->stalls, stalls);
@@ -162,9 +179,9 @@ void WaitTracker::settle(const CallEvent& call) {
     if (blocked) vote(*site, top);
   }
 
-  CallWaitsBlock* block =
-      block_for(waits_, call.call, Need::waits, [&](auto& fresh) { fresh.call = call.call; });
-  if (block == nullptr) return add_shared(process_.losses().unattributed, 1);
+  auto* block = account_.collected<CallWaitsBlock>({call.call}, Need::waits,
+                                                   [&](auto& fresh) { fresh.call = call.call; });
+  if (block == nullptr) return add_shared(account_.losses().unattributed, 1);
   add(block->wait_ns, wait.wait_ns);
   add_stalls(block->stalls, stalls);
   if (const auto slot = keep_if_slow(block->slowest, {call.start_ns, call.duration_ns, wait.wait_ns,
@@ -190,7 +207,7 @@ void WaitTracker::prune(uint64_t needed_from_ns, uint64_t complete_until_ns) {
     const uint64_t lost = std::erase_if(pending_, [&](const CallEvent& call) {
       return can_have_waited(call) && call.end_ns() < keep->end_ns;
     });
-    add_shared(process_.losses().unattributed, lost);
+    add_shared(account_.losses().unattributed, lost);
   }
   finished_.erase(finished_.begin(), keep);
   std::erase_if(submissions_,
@@ -201,10 +218,9 @@ void WaitTracker::prune(uint64_t needed_from_ns, uint64_t complete_until_ns) {
 void WaitTracker::advance(const GpuRecords& batch) {
   process_.writer.check_file();
   // Asked before the ring is read: a call that ends in between is then found in the ring.
-  const uint64_t needed_from_ns = std::min(now_ns(), process_.oldest_open_call());
-  const uint64_t missed =
-      tail_.poll({.on_call = [&](const CallEvent& call, uint32_t) { take_call(call); }});
-  add_shared(process_.losses().unattributed, missed);
+  const uint64_t needed_from_ns = std::min(now_ns(), process_.threads.oldest_open_call());
+  const uint64_t missed = tail_.poll([&](const CallEvent& call, uint32_t) { take_call(call); });
+  add_shared(account_.losses().unattributed, missed);
 
   const auto ordered = static_cast<ptrdiff_t>(finished_.size());
   for (const GpuEvent& record : batch.work) {
@@ -212,8 +228,7 @@ void WaitTracker::advance(const GpuRecords& batch) {
       take_record(record);
       continue;
     }
-    if (record.detail != 0 && process_.window.had_call(record.correlation))
-      process_.shapes.count(record);
+    if (record.detail != 0 && is_counted(record)) process_.shapes.count(account_, record);
     GpuEvent& graph = open_graphs_.try_emplace(record.correlation, record).first->second;
     graph.start_ns = std::min(graph.start_ns, record.start_ns);
     graph.end_ns = std::max(graph.end_ns, record.end_ns);
@@ -234,7 +249,7 @@ void WaitTracker::advance(const GpuRecords& batch) {
   std::erase_if(pending_, [&](const CallEvent& call) {
     const bool ready = call.end_ns() <= complete_until_ns;
     if (!ready && excess == 0) return false;
-    if (!ready && can_have_waited(call)) add_shared(process_.losses().unattributed, 1);
+    if (!ready && can_have_waited(call)) add_shared(account_.losses().unattributed, 1);
     if (excess > 0) --excess;
     settle(call);
     return true;

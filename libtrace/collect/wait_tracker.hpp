@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -18,12 +17,16 @@ namespace cutrace {
 // For one thread: the collector's.
 class WaitTracker {
  public:
-  explicit WaitTracker(Recorder& process)
+  WaitTracker(Recorder& process, Account& account)
       : process_(process),
-        tail_(process.ring),
-        events_(process.ring),
-        busy_(process.header().gpu_busy_ns),
-        paging_(process) {}
+        account_(account),
+        tail_(process.ring, account.id()),
+        events_(process.ring, account),
+        busy_(account),
+        paging_(process, account) {}
+
+  // No more will come, so the ring can have its chunk back.
+  void finish() { events_.leave_chunk(); }
 
   // Judges the calls that ended before the batch's `complete_until_ns`.
   void advance(const GpuRecords& batch);
@@ -35,6 +38,8 @@ class WaitTracker {
   };
 
   void take_call(const CallEvent& call);
+  bool is_counted(const GpuEvent& record) const;
+  void count_run(const GpuEvent& record);
   void take_record(GpuEvent record);
   uint64_t take_finished_graphs(uint64_t complete_until_ns);
   void settle(const CallEvent& call);
@@ -43,10 +48,8 @@ class WaitTracker {
   void add_own_cost(const CallEvent& call, uint64_t gpu_ns);
   void prune(uint64_t needed_from_ns, uint64_t complete_until_ns);
 
-  template <typename Block, typename Key, typename Fill>
-  Block* block_for(std::map<Key, Block*>& blocks, Key key, Need need, Fill&& fill);
-
   Recorder& process_;
+  Account& account_;
   EventTail tail_;
   EventWriter events_;
   BusyTime busy_;
@@ -56,9 +59,7 @@ class WaitTracker {
   std::vector<FinishedWork> finished_;                    // ordered by end
   std::unordered_map<uint32_t, GpuEvent> open_graphs_;    // by launch; its records so far, as one
   std::unordered_map<uint32_t, Submission> submissions_;  // graph launches, and slow submissions
-  std::map<CallId, CallWaitsBlock*> waits_;
-  std::map<std::pair<CallId, Ref>, CulpritBlock*> culprits_;
-  std::map<Ref, LiveOwnCostBlock*> own_costs_;
+  std::vector<std::pair<uint32_t, Ref>> sites_;  // of recent submissions, by correlation id
 };
 
 }  // namespace cutrace

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <vector>
 
+#include "format/account.hpp"
 #include "format/events.hpp"
-#include "format/writer.hpp"
 
 namespace cutrace {
 
@@ -14,11 +14,10 @@ class EventRing {
   explicit EventRing(CaptureWriter& writer) : writer_(writer), chunks_(writer.max_chunks()) {}
 
   // An empty chunk that the caller now owns, or null if every chunk has an owner.
-  ChunkBlock* acquire(uint32_t tid);
+  ChunkBlock* acquire(uint32_t tid, AccountId account);
 
   size_t size() const { return size_.load(std::memory_order_acquire); }
   const ChunkBlock* chunk(size_t index) const { return chunks_[index].load(); }  // may be null
-  Losses& losses() const { return writer_.header().losses; }
 
  private:
   ChunkBlock* grow();
@@ -35,12 +34,23 @@ class EventRing {
 // One thread's way into the ring.
 class EventWriter {
  public:
-  explicit EventWriter(EventRing& ring) : ring_(ring) {}
+  EventWriter(EventRing& ring, const Account& account) : ring_(ring), account_(account) {}
+
+  // Gives its chunk back to the ring, as it must before its account is opened anew.
+  void leave_chunk() {
+    if (chunk_ != nullptr) publish(chunk_->owned, 0);
+    chunk_ = nullptr;
+    used_ = ChunkBlock::capacity;
+  }
 
   // The events that follow are this thread's.
   void set_thread(uint32_t tid) {
     tid_ = tid;
     if (chunk_ != nullptr) write(ThreadEvent{.tid = tid});
+  }
+
+  void write(const CallEvent& call) {
+    call.cell != 0 ? write(call.packed<5>()) : write(call.packed<4>());
   }
 
   template <typename Event>
@@ -58,19 +68,31 @@ class EventWriter {
   [[gnu::cold]] bool next_chunk();
 
   EventRing& ring_;
+  const Account& account_;
   ChunkBlock* chunk_ = nullptr;
   uint64_t used_ = ChunkBlock::capacity;
   uint32_t tid_ = 0;
   uint32_t until_retry_ = 0;
 };
 
-// Follows the ring from inside the process while threads write to it.
+// Follows one account's events from inside the process, while threads write them.
 class EventTail {
  public:
-  explicit EventTail(const EventRing& ring) : ring_(ring) {}
+  // What the ring has lost by now is not counted as missed.
+  EventTail(const EventRing& ring, AccountId account);
 
-  // Visits the events written since the last call. Returns how many were overwritten unseen.
-  uint64_t poll(const EventVisitor& visitor);
+  // Visits the events written since the last call. Returns how many were overwritten unseen, which
+  // may include other accounts'.
+  template <typename Visitor>
+  uint64_t poll(Visitor&& visitor) {
+    uint64_t missed = 0;
+    cursors_.resize(ring_.size());
+    for (size_t i = 0; i < cursors_.size(); ++i) {
+      if (!copy_news(i, missed)) continue;
+      cursors_[i].events += visit_events(copy_, cursors_[i].tid, visitor);
+    }
+    return missed;
+  }
 
  private:
   struct Cursor {
@@ -78,9 +100,14 @@ class EventTail {
     uint64_t offset = 0;
     uint64_t events = 0;  // over the chunk's whole life
     uint32_t tid = 0;
+    bool is_own = true;
   };
 
+  // False if that chunk has nothing new for the account.
+  bool copy_news(size_t index, uint64_t& missed);
+
   const EventRing& ring_;
+  const AccountId account_;
   std::vector<Cursor> cursors_;
   std::vector<uint64_t> copy_;
 };

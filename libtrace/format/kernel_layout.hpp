@@ -30,14 +30,15 @@ struct LaunchShape {
 
 // Never changes.
 struct ShapeBlock {
-  static constexpr auto type = BlockType::shape;
+  static constexpr BlockType type{21};
   BlockHeader header;
   LaunchShape shape;
 };
 
 // The runs of one kernel with one shape in one context. Written by the collector thread.
 struct LaunchesBlock {
-  static constexpr auto type = BlockType::launches;
+  static constexpr BlockType type{22};
+  static constexpr size_t most = max_shapes;
   BlockHeader header;
   Ref work, shape;
   uint32_t device, context;
@@ -46,7 +47,7 @@ struct LaunchesBlock {
 
 // Never changes.
 struct GreenContextBlock {
-  static constexpr auto type = BlockType::green_context;
+  static constexpr BlockType type{23};
   BlockHeader header;
   uint32_t context, multiprocessors;
 };
@@ -81,7 +82,7 @@ using CounterValues = std::array<double, counter_kinds>;
 
 // One launch that was replayed under the counters. Never changes.
 struct CountersBlock {
-  static constexpr auto type = BlockType::counters;
+  static constexpr BlockType type{24};
   BlockHeader header;
   uint64_t launch;  // among all of the process's kernel launches, from 1
   Ref work;

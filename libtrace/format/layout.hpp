@@ -6,9 +6,8 @@
 // A block never moves and is never freed. It is filled in before `used` passes it. Each has one
 // writer at a time, named below, and any number of readers, in any process.
 //
-// A released field keeps its place and meaning. New fields go at the end of a block, and new data
-// in new block or event types, which older readers skip. site_layout.hpp has the blocks about call
-// sites, kernel_layout.hpp those about launches, and event_layout.hpp what a chunk holds.
+// A released field keeps its place and meaning. New data goes in new block or event types, which
+// older readers skip. records.hpp lists them all.
 #pragma once
 
 #include <bit>
@@ -23,19 +22,8 @@ namespace cutrace {
 static_assert(std::endian::native == std::endian::little);
 
 inline constexpr char capture_magic[8] = {'C', 'U', 'T', 'R', 'A', 'C', 'E', '\0'};
-inline constexpr uint32_t format_version = 1;
+inline constexpr uint32_t format_version = 2;
 inline constexpr uint64_t known_required_features = 0;
-
-// Optional. The capture has sites, and the header's fields after `control`.
-inline constexpr uint64_t feature_sites = 1;
-// Optional. Its call events have stream keys.
-inline constexpr uint64_t feature_stream_keys = 2;
-// Optional. Its writer answers the requests in `control`.
-inline constexpr uint64_t feature_control = 4;
-// Optional. It takes an attach request that is not `forced` only where it can undo it.
-inline constexpr uint64_t feature_safe_attach = 8;
-// Optional. The event of a copy that waited for its stream has that stream's key.
-inline constexpr uint64_t feature_copy_keys = 16;
 
 inline constexpr size_t header_bytes = 4096;
 inline constexpr size_t block_alignment = 64;
@@ -51,6 +39,19 @@ using Ref = uint32_t;
 // A call's number within one capture, from 1.
 using CallId = uint16_t;
 inline constexpr size_t max_calls = 2048;
+
+// A GPU's ordinal in the process. Any from `no_device` on are not told apart.
+using DeviceId = uint8_t;
+inline constexpr DeviceId no_device = 63;
+
+constexpr DeviceId device_id(int64_t ordinal) {
+  return ordinal >= 0 && ordinal < no_device ? static_cast<DeviceId>(ordinal) : no_device;
+}
+
+// Unless both are known, they may be.
+constexpr bool may_be_same(DeviceId a, DeviceId b) {
+  return a == b || a == no_device || b == no_device;
+}
 
 enum class Mode : uint32_t { off, light, full };
 enum class MemoryKind : uint8_t { managed, device, pinned };
@@ -73,7 +74,25 @@ enum class WaitScope : uint8_t {
 
 constexpr bool is_sync(WaitScope scope) { return scope >= WaitScope::sync_context; }
 
-enum class WorkKind : uint32_t { kernel, graph, copy, memset };
+// The earlier work that is over once a call has succeeded.
+enum class Drains : uint8_t {
+  nothing,
+  stream,  // all that was given to the call's stream
+  device,  // all that was given to its device
+  any,     // some, on any stream of any device, as for an event
+};
+
+enum class WorkKind : uint8_t { kernel, graph, copy, memset };
+
+// An array counts as the device.
+enum class CopyDirection : uint8_t {
+  unknown,
+  host_to_device,
+  device_to_host,
+  device_to_device,
+  host_to_host,
+  between_devices,
+};
 
 struct MemoryTotals {
   uint64_t allocations, live, peak, live_bytes, peak_bytes;
@@ -98,7 +117,7 @@ enum HeaderFlag : uint32_t {
   flag_launch_blocking = 16,  // CUDA_LAUNCH_BLOCKING was on when the driver started
   flag_had_paging = 32,       // page faults and migrations were collected
   flag_had_stalls = 64,       // and so were the records behind `Stalls`
-  flag_attached = 128,  // a window of `cutrace attach`; `flag_exited` then says that it has closed
+  flag_attached = 128,  // the file of `cutrace attach`; `flag_exited` then says that it is over
   flag_counters = 256,  // a run of `cutrace counters`, which has no latencies
 };
 
@@ -164,57 +183,55 @@ struct FileHeader {
   uint32_t reserved;
   WindowState window;
   JobPlace job;
-  uint64_t earlier_frees;  // in an attached window: of allocations from before it
+  uint64_t earlier_frees;  // in the file of an attach: of allocations from before it
   uint32_t exit_status;    // one more than it gave to exit() or _exit(), or 0 if unknown
   uint32_t reserved_too;
 };
 
-enum class BlockType : uint32_t {
-  string = 1,
-  call,
-  thread,
-  call_stats,
-  error_count,
-  work,
-  call_waits,
-  culprit,
-  live_cell,
-  live_own_cost,
-  device,
-  chunk,
-  module,
-  stack,
-  site,
-  allocation_site,
-  allocation_page,
-  live_series,
-  range,
-  paging,
-  shape,
-  launches,
-  green_context,
-  counters,
-};
+enum class BlockType : uint16_t {};
 
-constexpr bool is_table(BlockType type) {
-  return type >= BlockType::string && type <= BlockType::counters && type != BlockType::chunk;
-}
+// Which totals a block or a chunk adds to. Names, stacks and the like serve all. Each attach has
+// the next number from `first_attach`.
+using AccountId = uint16_t;
+inline constexpr AccountId every_account = 0, whole_run = 1, first_attach = 2;
 
 struct BlockHeader {
   BlockType type;
+  AccountId account;
   uint32_t size;  // with this header; a multiple of `block_alignment`
+};
+
+// The next block has the reference `next`, and those after it count on from there. This lets a file
+// hold some of another's blocks, under the references that they had. Never changes.
+struct RenumberBlock {
+  static constexpr BlockType type{25};
+  BlockHeader header;
+  uint64_t next;
+};
+
+enum class SpanKind : uint32_t { gpu_records, attach };
+
+// A stretch of the run in which CUPTI was on, for the whole run's totals or for an attach.
+struct SpanBlock {
+  static constexpr BlockType type{26};
+  static constexpr size_t most = 4096;
+  BlockHeader header;
+  SpanKind kind;
+  uint32_t reserved;
+  uint64_t from_ns;
+  uint64_t until_ns;  // 0 if it lasted as long as the process
 };
 
 // Followed by `length` bytes. Never changes.
 struct StringBlock {
-  static constexpr auto type = BlockType::string;
+  static constexpr BlockType type{1};
   BlockHeader header;
   uint64_t length;
 };
 
 // Never changes.
 struct CallBlock {
-  static constexpr auto type = BlockType::call;
+  static constexpr BlockType type{2};
   BlockHeader header;
   Ref name;
   Ref runtime_name;  // the runtime call that this is, or stands for
@@ -226,7 +243,7 @@ struct CallBlock {
 
 // Written by the thread that holds it. An exited thread's block passes to the next new thread.
 struct ThreadBlock {
-  static constexpr auto type = BlockType::thread;
+  static constexpr BlockType type{3};
   BlockHeader header;
   uint32_t tid;
   uint32_t open_call;     // a CallId, or 0 between calls
@@ -246,7 +263,7 @@ struct SlowCall {
 
 // One call on one ThreadBlock, written by its thread. A reader adds up all blocks of a call.
 struct CallStatsBlock {
-  static constexpr auto type = BlockType::call_stats;
+  static constexpr BlockType type{4};
   BlockHeader header;
   uint64_t call;
   uint64_t count, errors, total_ns, min_ns, max_ns;
@@ -261,7 +278,7 @@ struct CallStatsBlock {
 
 // Written under the recorder's lock.
 struct ErrorCountBlock {
-  static constexpr auto type = BlockType::error_count;
+  static constexpr BlockType type{5};
   BlockHeader header;
   uint32_t call;
   int32_t code;
@@ -275,16 +292,29 @@ struct GraphMember {
   uint32_t nodes;
 };
 
-// A kernel, a graph, or a kind of copy; followed by `members` GraphMembers. The figures are written
-// by the collector thread.
+// A kernel, a graph, or a kind of copy; followed by `members` GraphMembers. Never changes.
 struct WorkBlock {
-  static constexpr auto type = BlockType::work;
+  static constexpr BlockType type{6};
   BlockHeader header;
   WorkKind kind;
+  CopyDirection direction;
+  uint16_t reserved;
   Ref name;
   Ref symbol;  // a kernel's mangled name
   uint32_t members;
+};
+
+struct RunFigures {
   uint64_t count, total_ns, min_ns, max_ns, bytes;
+};
+
+// The runs of one piece of work on one device. Written by the collector thread.
+struct RunsBlock {
+  static constexpr BlockType type{27};
+  BlockHeader header;
+  Ref work;
+  uint32_t device;
+  RunFigures figures;
 };
 
 struct SlowWait {
@@ -297,20 +327,20 @@ struct SlowWait {
 
 // Written by the collector thread. A call is `blocked` when it waited for half its time or more.
 struct CallWaitsBlock {
-  static constexpr auto type = BlockType::call_waits;
+  static constexpr BlockType type{7};
   BlockHeader header;
   uint64_t call;
   uint64_t wait_ns;
   uint64_t blocked_calls, blocked_total_ns, blocked_wait_ns;
   SlowWait slowest[kept_slow_calls];
-  uint64_t reserved[2];  // the block may end here
+  uint64_t reserved[2];
   Stalls stalls;
   Stalls slow_stalls[kept_slow_calls];  // of each of `slowest`
 };
 
 // How long one piece of work ran while blocked calls waited for it. By the collector thread.
 struct CulpritBlock {
-  static constexpr auto type = BlockType::culprit;
+  static constexpr BlockType type{8};
   BlockHeader header;
   uint32_t call;
   Ref work;
@@ -329,7 +359,7 @@ struct LiveRange {
 // Launches or syncs of one thread, for one kernel, during one visit to a range of live counts.
 // Written by that thread.
 struct LiveCellBlock {
-  static constexpr auto type = BlockType::live_cell;
+  static constexpr BlockType type{9};
   BlockHeader header;
   Category category;
   uint8_t mixed;  // not comparable: several kernels or visits, or launches into a deep queue
@@ -342,7 +372,7 @@ struct LiveCellBlock {
 
 // The syncs of a cell with the GPU's running time taken out. Written by the collector thread.
 struct LiveOwnCostBlock {
-  static constexpr auto type = BlockType::live_own_cost;
+  static constexpr BlockType type{10};
   BlockHeader header;
   uint64_t cell;
   uint64_t gpu_ns;
@@ -357,12 +387,27 @@ struct SmLimits {
 
 // Never changes. A figure that the driver did not give is -1.
 struct DeviceBlock {
-  static constexpr auto type = BlockType::device;
+  static constexpr BlockType type{11};
   BlockHeader header;
   int32_t ordinal;
   Ref name;
   int32_t multiprocessors, concurrent_managed_access, compute_major, compute_minor;
-  SmLimits limits;  // zeros in an earlier writer's block
+  SmLimits limits;
+};
+
+// When a device was running recorded work. Written by the collector thread.
+struct BusyBlock {
+  static constexpr BlockType type{28};
+  BlockHeader header;
+  uint64_t device;
+  uint64_t busy_ns;
+};
+
+// The program has let one device's work wait for an event of another's. Never changes.
+struct LinkBlock {
+  static constexpr BlockType type{29};
+  BlockHeader header;
+  DeviceId device, waits_for;
 };
 
 // A piece of the event ring, written by the one thread that owns it. A reader copies `committed`
@@ -379,7 +424,7 @@ struct ChunkHeader {
 };
 
 struct ChunkBlock : ChunkHeader {
-  static constexpr auto type = BlockType::chunk;
+  static constexpr BlockType type{12};
   static constexpr size_t capacity = chunk_bytes - sizeof(ChunkHeader);
   uint64_t words[capacity / 8];
 };
@@ -388,7 +433,7 @@ static_assert(sizeof(FileHeader) == 648 && offsetof(FileHeader, memory) == 120);
 static_assert(offsetof(FileHeader, control) == control_offset);
 static_assert(sizeof(StringBlock) == 16 && sizeof(CallBlock) == 24 && sizeof(ThreadBlock) == 32);
 static_assert(sizeof(CallStatsBlock) == 11448 && sizeof(ErrorCountBlock) == 32);
-static_assert(sizeof(WorkBlock) == 64 && sizeof(CallWaitsBlock) == 672);
+static_assert(sizeof(WorkBlock) == 24 && sizeof(RunsBlock) == 56 && sizeof(CallWaitsBlock) == 672);
 static_assert(sizeof(CulpritBlock) == 32 && sizeof(DeviceBlock) == 60);
 static_assert(sizeof(LiveCellBlock) == 3288 && sizeof(LiveOwnCostBlock) == 3224);
 static_assert(sizeof(ChunkHeader) == 64 && sizeof(ChunkBlock) == chunk_bytes);

@@ -1,4 +1,5 @@
 groups += {'format': groups.get('format', []) + files(
+  'account.cpp',
   'disk_file.cpp',
   'event_ring.cpp',
   'mapped_file.cpp',

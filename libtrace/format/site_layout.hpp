@@ -7,20 +7,19 @@
 
 namespace cutrace {
 
-inline constexpr size_t max_native_frames = 32;
-inline constexpr size_t max_python_frames = 3;
-inline constexpr size_t max_stacks = 32'768;
+inline constexpr size_t max_native_frames = 128, max_python_frames = 128;  // of one stack
+inline constexpr size_t max_frames = size_t{1} << 19;                      // of all of them
+inline constexpr size_t max_modules = 32'768;
 inline constexpr size_t max_sites = 49'152;
 inline constexpr size_t max_placeless_sites = 8192;  // with no stack, once those are used up
 inline constexpr size_t max_allocation_sites = 4096;
 inline constexpr size_t max_listed_allocations = 262'144;
 inline constexpr size_t max_range_names = 4096;
 inline constexpr size_t max_range_name_bytes = 256;
-inline constexpr size_t max_paging_blocks = 16'384;
 
 // An executable or a shared library. Never changes.
 struct ModuleBlock {
-  static constexpr auto type = BlockType::module;
+  static constexpr BlockType type{13};
   BlockHeader header;
   Ref path;
   uint32_t build_id_bytes;
@@ -41,15 +40,44 @@ struct PythonFrame {
   uint32_t line;
 };
 
-// Followed by its native frames and then its Python frames, each from the inside out. Frames in
-// the tracer, the driver, CUPTI and a shared runtime are left out. Never changes.
-struct StackBlock {
-  static constexpr auto type = BlockType::stack;
+// A stack is known by its innermost frame: that frame's offset divided by its size. 0 is none.
+using StackRef = uint32_t;
+
+enum class FrameKind : uint8_t { unused, native, python };
+
+// A node of the one tree that holds every stack. From the root come Python's frames, and then the
+// native ones, less those in the tracer, the driver, CUPTI and a shared runtime. Its first word is
+// written last, and then it never changes.
+struct FrameNode {
+  StackRef caller;  // always a lower number
+  uint32_t kind : 2;
+  uint32_t line : 30;  // a native frame has 1 if it and its first callers are a static runtime's
+  Ref file;            // a ModuleBlock, or the name of a Python file
+  uint32_t place;      // the offset in that module, or the name of the Python function
+
+  static FrameNode of(StackRef caller, const NativeFrame& frame, bool in_static_runtime) {
+    return {caller, static_cast<uint32_t>(FrameKind::native), in_static_runtime, frame.module,
+            frame.offset};
+  }
+  static FrameNode of(StackRef caller, const PythonFrame& frame) {
+    return {caller, static_cast<uint32_t>(FrameKind::python), frame.line & 0x3fffffff, frame.file,
+            frame.function};
+  }
+  bool is(FrameKind wanted) const { return kind == static_cast<uint32_t>(wanted); }
+  NativeFrame native() const { return {file, place}; }
+  PythonFrame python() const { return {file, place, line}; }
+};
+
+// Filled from the front, under the stack table's lock.
+struct FramesBlock {
+  static constexpr BlockType type{30};
   BlockHeader header;
-  uint8_t native_frames, python_frames;
-  uint8_t python_site;        // which Python frame is the program's own
-  uint8_t in_static_runtime;  // the first native frames are a static runtime's
-  uint32_t reserved;
+  uint64_t reserved;
+  FrameNode nodes[127];
+
+  static constexpr StackRef first_node(Ref block) {
+    return static_cast<StackRef>(block * (block_alignment / sizeof(FrameNode)) + 1);
+  }
 };
 
 // What the calling thread could tell about a call. Each call has one, so no two findings share it.
@@ -67,14 +95,15 @@ enum class Cause : uint8_t {
 
 inline constexpr size_t kept_unsynced = 4;
 
-// The calls of one thread that have the same name, stack, NVTX range, cause and subject.
+// The calls of one thread that have the same name, device, stack, NVTX range, cause and
+// subject.
 struct SiteBlock {
-  static constexpr auto type = BlockType::site;
+  static constexpr BlockType type{15};
   BlockHeader header;
   CallId call;
   Cause cause;
-  uint8_t reserved;
-  Ref stack;
+  DeviceId device;
+  StackRef stack;
   Ref range;    // its name
   Ref subject;  // a launch's WorkBlock, or an allocation's or a free's AllocationSiteBlock
 
@@ -93,9 +122,9 @@ struct SiteBlock {
 
 // The allocations of one kind that were made from one stack. Written under the ledger's lock.
 struct AllocationSiteBlock {
-  static constexpr auto type = BlockType::allocation_site;
+  static constexpr BlockType type{16};
   BlockHeader header;
-  Ref stack;
+  StackRef stack;
   Ref range;  // of the latest
   CallId call;
   MemoryKind kind;
@@ -115,7 +144,7 @@ struct AllocationEntry {
 
 // Live allocations. Written under the ledger's lock.
 struct AllocationPageBlock {
-  static constexpr auto type = BlockType::allocation_page;
+  static constexpr BlockType type{17};
   BlockHeader header;
   uint64_t reserved[3];
   AllocationEntry entries[127];
@@ -123,7 +152,7 @@ struct AllocationPageBlock {
 
 // All allocations of one kind. Written under the ledger's lock.
 struct LiveSeriesBlock {
-  static constexpr auto type = BlockType::live_series;
+  static constexpr BlockType type{18};
   BlockHeader header;
   uint64_t kind;  // a MemoryKind
   LiveSeries series;
@@ -133,7 +162,7 @@ enum class RangeStyle : uint8_t { push_pop, start_end, mark };
 
 // The NVTX ranges or marks of one name that ended on one thread, which writes it.
 struct RangeBlock {
-  static constexpr auto type = BlockType::range;
+  static constexpr BlockType type{19};
   BlockHeader header;
   Ref name;
   RangeStyle style;
@@ -149,21 +178,25 @@ struct PagingFigures {
   uint64_t turns;                   // times that one of them changed direction
   // Runs of the kernel that were faulting for half their time or more, and that time.
   uint64_t bound_runs, bound_run_ns, bound_fault_ns;
+  uint64_t from_peer_bytes, from_peer_ns;  // moved here from another GPU
 };
 
-// The paging of one allocation site's memory during one kernel. Written by the collector thread.
+// The paging of one allocation site's memory on one device, during one kernel. Written by the
+// collector thread.
 struct PagingBlock {
-  static constexpr auto type = BlockType::paging;
+  static constexpr BlockType type{20};
+  static constexpr size_t most = 16'384;
   BlockHeader header;
   Ref allocation_site;  // 0 for memory that the ledger does not know
   Ref work;             // 0 outside kernels
   PagingFigures figures;
+  DeviceId device;
 };
 
-static_assert(sizeof(ModuleBlock) == 64 && sizeof(StackBlock) == 16 && sizeof(PythonFrame) == 12);
+static_assert(sizeof(ModuleBlock) == 64 && sizeof(FrameNode) == 16 && sizeof(FramesBlock) == 2048);
 static_assert(sizeof(SiteBlock) == 128 && offsetof(SiteBlock, wait_ns) == 64);
 static_assert(sizeof(AllocationSiteBlock) == 1128 && sizeof(AllocationPageBlock) == 4096);
 static_assert(sizeof(LiveSeriesBlock) == 1056 && sizeof(RangeBlock) == 48);
-static_assert(sizeof(PagingBlock) == 120);
+static_assert(sizeof(PagingBlock) == 144);
 
 }  // namespace cutrace

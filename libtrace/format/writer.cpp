@@ -19,10 +19,8 @@ CaptureWriter::CaptureWriter(const std::string& folder, const std::string& stem,
       table_limit_(std::min(usable_capacity(capacity) / 2, max_table_bytes)),
       max_chunks_((usable_capacity(capacity) - table_limit_) / chunk_bytes) {
   FileHeader& file = header();
-  start_clock();
+  start_clock(file);
   file.version = format_version;
-  file.optional_features = feature_sites | feature_stream_keys | feature_control |
-                           feature_safe_attach | feature_copy_keys;
   file.control.stamp = stamp_ = file.start_unix_ns ^ read_cycles() << 32;
   file.first_block = header_bytes;
   file.capacity = usable_capacity(capacity);
@@ -31,9 +29,9 @@ CaptureWriter::CaptureWriter(const std::string& folder, const std::string& stem,
   std::memcpy(file.magic, capture_magic, sizeof capture_magic);
 }
 
-void CaptureWriter::start_clock() const {
-  store(header().start_ns, now_ns());
-  store(header().start_unix_ns, read_clock_ns(CLOCK_REALTIME));
+void CaptureWriter::start_clock(FileHeader& header) {
+  store(header.start_ns, now_ns());
+  store(header.start_unix_ns, read_clock_ns(CLOCK_REALTIME));
 }
 
 void CaptureWriter::give_up_file() {
@@ -53,7 +51,7 @@ void* CaptureWriter::begin_block(BlockType type, size_t size) {
   if (was_on_disk && !file_.on_disk()) set_flag(flag_file_short);
   if (!reserved) return nullptr;
   auto* block = reinterpret_cast<BlockHeader*>(file_.data() + offset);
-  *block = {type, static_cast<uint32_t>(size)};
+  *block = {type, every_account, static_cast<uint32_t>(size)};
   return block;
 }
 
@@ -71,7 +69,7 @@ void* CaptureWriter::begin_table_block(BlockType type, size_t size, Need need) {
 ChunkBlock* CaptureWriter::append_chunk() {
   const std::lock_guard lock(mutex_);
   if (chunks_ >= useful_chunks()) return nullptr;
-  auto* chunk = static_cast<ChunkBlock*>(begin_block(BlockType::chunk, chunk_bytes));
+  auto* chunk = static_cast<ChunkBlock*>(begin_block(ChunkBlock::type, chunk_bytes));
   if (chunk == nullptr) return nullptr;
   chunk->owned = 1;
   ++chunks_;

@@ -41,6 +41,23 @@ class CaptureWriter {
     return append_locked<Block>(need, fill, extra);
   }
 
+  // The same for a block of another capture, which keeps the reference that it has there.
+  template <typename Fill>
+  BlockHeader* append_as(Ref ref, const BlockHeader& like, Need need, Fill&& fill) {
+    const std::lock_guard lock(mutex_);
+    if (used_ / block_alignment + renumbered_by_ != ref) {
+      const auto name_it = [&](RenumberBlock& block) { block.next = ref; };
+      if (append_locked<RenumberBlock>(need, name_it, 0) == nullptr) return nullptr;
+      renumbered_by_ = ref - used_ / block_alignment;
+    }
+    auto* block = static_cast<BlockHeader*>(begin_table_block(like.type, like.size, need));
+    if (block != nullptr) {
+      fill(*block);
+      end_block();
+    }
+    return block;
+  }
+
   // Null once the ring has its full size.
   ChunkBlock* append_chunk();
   size_t max_chunks() const { return max_chunks_; }
@@ -95,10 +112,13 @@ class CaptureWriter {
   void set_flag(HeaderFlag flag) const { std::atomic_ref(header().flags).fetch_or(flag); }
 
   // Times count from now. Call it before anything is recorded.
-  void start_clock() const;
+  static void start_clock(FileHeader& header);
 
   // All that is reserved, since blocks may be added while it is read.
   std::span<const std::byte> bytes() const { return {file_.data(), file_.usable()}; }
+
+  // Of them, those that hold finished blocks.
+  uint64_t used() const { return used_; }
 
   // Where the file is now, or "" if there is none any more.
   std::string checked_path() { return file_.present_path(); }
@@ -130,6 +150,7 @@ class CaptureWriter {
   std::mutex mutex_;
   std::atomic<uint64_t> used_{header_bytes};
   uint64_t open_bytes_ = 0;  // of the block being filled in
+  uint64_t renumbered_by_ = 0;
   uint64_t table_limit_;
   uint64_t table_bytes_ = header_bytes;
   size_t max_chunks_;

@@ -4,8 +4,9 @@
 
 #include "calls/spellings.hpp"
 #include "hooks/hook_pool.hpp"
+#include "hooks/hooks.hpp"
 #include "record/call_flow.hpp"
-#include "record/process.hpp"
+#include "record/host.hpp"
 #include "support/tracer_scope.hpp"
 
 namespace cutrace {
@@ -39,7 +40,7 @@ namespace {
 [[gnu::cold, gnu::noinline]] void claim_cupti(const Target& target) noexcept {
   const TracerScope scope;
   try {
-    program_claims_cupti(target.spelling->row->type.name.data());
+    host().program_wants_cupti(target.spelling->row->type.name.data());
   } catch (const std::exception&) {
     return;  // out of memory; CUPTI will tell the program that it is taken
   }
@@ -48,6 +49,9 @@ namespace {
 }  // namespace
 
 int forward(const Target& target, const Words& words) {
+  if (!hooks_source.are_on()) [[unlikely]] {
+    return call_with(target.function, words);
+  }
   const CallRow& row = *target.spelling->row;
   if (row.is_recorded()) [[likely]] {
     HookFrame frame{
@@ -58,7 +62,7 @@ int forward(const Target& target, const Words& words) {
     leave_hook(frame, result);
     return result;
   }
-  const bool by_program = !inside_tracer && tracing_enabled();
+  const bool by_program = !inside_tracer;
   if (by_program && row.effect == Effect::claim_cupti) claim_cupti(target);
   const int result = call_with(target.function, words);
   if (by_program && row.effect == Effect::look_up && result == 0) hook_entry_point(words);

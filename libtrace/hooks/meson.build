@@ -2,5 +2,6 @@ preload_sources += files(
   'binding.cpp',
   'forward.cpp',
   'hook_pool.cpp',
+  'hooks.cpp',
   'nvtx.cpp',
 )

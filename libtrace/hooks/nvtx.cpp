@@ -2,11 +2,12 @@
 // NVTX_INJECTION64_PATH names, and lets it fill in a table of functions. No CUPTI is involved, so
 // ranges work in both modes. The interface is fixed, and declared here so that the build needs no
 // NVTX headers.
+#include "hooks/nvtx.hpp"
+
 #include <cstddef>
 #include <exception>
 
 #include "format/site_layout.hpp"
-#include "record/process.hpp"
 #include "record/ranges.hpp"
 #include "support/tracer_scope.hpp"
 #include "support/utf8.hpp"
@@ -141,14 +142,13 @@ void set_core(const Table& core, unsigned form) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
-    const void* (*get_export_table)(uint32_t id)) {
+bool hook_nvtx(const void* (*get_export_table)(uint32_t id)) {
   struct Callbacks {
     size_t size;
     Table::Getter get_table;
   };
   const auto* callbacks = static_cast<const Callbacks*>(get_export_table(1));
-  if (callbacks == nullptr || callbacks->size < sizeof *callbacks || !tracing_enabled()) return 0;
+  if (callbacks == nullptr || callbacks->size < sizeof *callbacks) return false;
 
   const Table core(callbacks->get_table, 1);
   set_core<const Attributes*>(core, 0);
@@ -167,7 +167,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
   domains.set(11, on_register<const wchar_t*>);
   domains.set(12, in_default_domain<on_register<const char*>, const char*>);
   domains.set(13, in_default_domain<on_register<const wchar_t*>, const wchar_t*>);
-  return 1;
+  return true;
 }
 
 }  // namespace cutrace

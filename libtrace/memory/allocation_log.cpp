@@ -28,7 +28,7 @@ AllocationLog::Site* AllocationLog::site_for(MemoryKind kind, const Origin& orig
   if (Site* known = by_stack_.find(key)) return known;
   AllocationSiteBlock* block = nullptr;
   if (origin.stack == 0 || sites_.size() < max_allocation_sites) {
-    block = writer_.append<AllocationSiteBlock>(
+    block = account_.append<AllocationSiteBlock>(
         origin.stack == 0 ? Need::essential : Need::optional, [&](AllocationSiteBlock& fresh) {
           fresh.stack = origin.stack;
           fresh.call = origin.call;
@@ -37,7 +37,7 @@ AllocationLog::Site* AllocationLog::site_for(MemoryKind kind, const Origin& orig
         });
   }
   if (block == nullptr) {
-    add_shared(writer_.header().losses.table_entries, 1);
+    add_shared(account_.header().losses.table_entries, 1);
     return origin.stack != 0 ? site_for(kind, {0, 0, origin.call, origin.pooled, 0}) : nullptr;
   }
   Site& site = sites_.emplace_back(Site{block});
@@ -48,15 +48,15 @@ AllocationLog::Site* AllocationLog::site_for(MemoryKind kind, const Origin& orig
 void AllocationLog::make(Allocation& allocation, uint64_t address, const Origin& origin) {
   const auto kind = static_cast<size_t>(allocation.kind);
   if (series_[kind] == nullptr) {
-    series_[kind] = writer_.append<LiveSeriesBlock>(
+    series_[kind] = account_.append<LiveSeriesBlock>(
         Need::detail, [&](LiveSeriesBlock& fresh) { fresh.kind = kind; });
   }
   Site* site = site_for(allocation.kind, origin);
-  add(writer_.header().memory[kind].allocations, 1);
-  allocation.made_ns = origin.time_ns;
+  add(account_.header().memory[kind].allocations, 1);
+  Logged& logged = place_of(allocation) = {account_.id()};
   if (site == nullptr) return;
   AllocationSiteBlock& block = *site->block;
-  allocation.site = writer_.ref_of(&block);
+  logged.site = account_.writer.ref_of(&block);
   add(block.totals.allocations, 1);
   store(block.range, origin.range);
   store(block.last_ns, origin.time_ns);
@@ -67,7 +67,7 @@ void AllocationLog::make(Allocation& allocation, uint64_t address, const Origin&
   }
   if (allocation.kind == MemoryKind::managed && keeps_managed_ &&
       managed_.size() < max_unclaimed_spans) {
-    managed_.push_back({address, allocation.bytes, origin.time_ns, allocation.site});
+    managed_.push_back({address, allocation.bytes, origin.time_ns, logged.site});
   }
 }
 
@@ -78,9 +78,11 @@ AllocationEntry* AllocationLog::free_entry() {
     if (free_entries_.capacity() < entries_ + per_page) {
       free_entries_.reserve(2 * (entries_ + per_page));
     }
-    auto* page = writer_.append<AllocationPageBlock>(Need::listing, [](AllocationPageBlock&) {});
+    pages_.reserve(std::bit_ceil(pages_.size() + 1));
+    auto* page = account_.append<AllocationPageBlock>(Need::listing, [](AllocationPageBlock&) {});
     entries_ = page != nullptr ? entries_ + per_page : max_listed_allocations;
     if (page == nullptr) return nullptr;
+    pages_.push_back(page);
     for (AllocationEntry& entry : page->entries) free_entries_.push_back(&entry);
   }
   if (free_entries_.empty()) return nullptr;
@@ -91,28 +93,45 @@ AllocationEntry* AllocationLog::free_entry() {
 
 void AllocationLog::change(const Allocation& allocation, bool enters, uint64_t time_ns) {
   const auto kind = static_cast<size_t>(allocation.kind);
-  count(writer_.header().memory[kind], series_[kind] != nullptr ? &series_[kind]->series : nullptr,
+  count(account_.header().memory[kind], series_[kind] != nullptr ? &series_[kind]->series : nullptr,
         allocation.bytes, enters, time_ns);
-  if (allocation.site == 0) return;
-  auto& site = writer_.at<AllocationSiteBlock>(allocation.site);
+  if (place_of(allocation).site == 0) return;
+  auto& site = account_.writer.at<AllocationSiteBlock>(place_of(allocation).site);
   count(site.totals, &site.series, allocation.bytes, enters, time_ns);
   if (!enters) add(site.lives_ns, time_ns - std::min(time_ns, allocation.made_ns));
 }
 
 void AllocationLog::enter(Allocation& allocation, uint64_t address, uint64_t time_ns) {
-  allocation.entry = nullptr;
+  if (!has(allocation)) return;
+  Logged& logged = place_of(allocation);
+  logged.entry = nullptr;
   change(allocation, true, time_ns);
-  if (allocation.site != 0) allocation.entry = free_entry();
-  if (allocation.entry == nullptr) return;
-  publish_words(allocation.entry,
-                AllocationEntry{address, allocation.bytes, allocation.made_ns, allocation.site});
+  if (logged.site != 0) logged.entry = free_entry();
+  if (logged.entry == nullptr) return;
+  publish_words(logged.entry,
+                AllocationEntry{address, allocation.bytes, allocation.made_ns, logged.site});
 }
 
 void AllocationLog::leave(const Allocation& allocation, uint64_t time_ns) {
+  if (!has(allocation)) return;
   change(allocation, false, time_ns);
-  if (allocation.entry == nullptr) return;
-  store(allocation.entry->site, 0);
-  free_entries_.push_back(allocation.entry);
+  AllocationEntry* entry = place_of(allocation).entry;
+  if (entry == nullptr) return;
+  store(entry->site, 0);
+  free_entries_.push_back(entry);
+}
+
+void AllocationLog::note_free(const Allocation& allocation) const {
+  FileHeader& header = account_.header();
+  if (!has(allocation) && (load(header.flags) & flag_attached) != 0) add(header.earlier_frees, 1);
+}
+
+void AllocationLog::restart() {
+  for (Site& site : sites_) site = {site.block};
+  free_entries_.clear();
+  for (AllocationPageBlock* page : pages_) {
+    for (AllocationEntry& entry : page->entries) free_entries_.push_back(&entry);
+  }
 }
 
 }  // namespace cutrace

@@ -4,29 +4,56 @@
 
 namespace cutrace {
 
+void Ledger::begin_attach(Account& account) {
+  const std::lock_guard lock(mutex_);
+  if (!attach_log_) attach_log_.emplace(account);
+  attach_log_->restart();
+  is_attached_ = true;
+}
+
+void Ledger::make(Allocation& allocation, uint64_t address, const Origin& origin) {
+  allocation.made_ns = origin.time_ns;
+  const bool outlives_cupti = is_attached_ && !origin.is_hooked;
+  in_logs([&](AllocationLog& log) {
+    if (&log != &run_log_ || !outlives_cupti) log.make(allocation, address, origin);
+  });
+}
+
+void Ledger::enter(Allocation& allocation, uint64_t address, uint64_t time_ns) {
+  in_logs([&](AllocationLog& log) { log.enter(allocation, address, time_ns); });
+}
+
+void Ledger::leave(const Allocation& allocation, uint64_t time_ns) {
+  in_logs([&](AllocationLog& log) { log.leave(allocation, time_ns); });
+}
+
 // An address that is here already was freed in a way that we did not see.
 void Ledger::insert(uint64_t address, const Allocation& allocation, uint64_t time_ns) {
   const auto [entry, is_new] = allocations_.try_emplace(address, allocation);
   if (!is_new) {
-    log_.leave(entry->second, time_ns);
+    leave(entry->second, time_ns);
     entry->second = allocation;
   }
-  log_.enter(entry->second, address, time_ns);
+  enter(entry->second, address, time_ns);
 }
 
-Ref Ledger::add(uint64_t address, Allocation allocation, const Origin& origin) {
-  if (address == 0) return 0;  // a request for 0 bytes
+Allocation Ledger::add(uint64_t address, Allocation allocation, const Origin& origin) {
+  if (address == 0) return allocation;  // a request for 0 bytes
   const std::lock_guard lock(mutex_);
-  log_.make(allocation, address, origin);
+  make(allocation, address, origin);
   insert(address, allocation, origin.time_ns);
-  return allocation.site;
+  return allocation;
 }
 
 Ledger::Removed Ledger::remove(uint64_t address, uint64_t time_ns) {
   const std::lock_guard lock(mutex_);
   const auto entry = allocations_.extract(address);
+  if (address != 0) {
+    const Allocation known = entry.empty() ? Allocation{} : entry.mapped();
+    in_logs([&](const AllocationLog& log) { log.note_free(known); });
+  }
   if (entry.empty()) return {};
-  log_.leave(entry.mapped(), time_ns);
+  leave(entry.mapped(), time_ns);
   return {true, entry.mapped()};
 }
 
@@ -41,14 +68,14 @@ void Ledger::drop_context(uint64_t context) {
   const uint64_t now = now_ns();
   const std::lock_guard lock(mutex_);
   std::erase_if(allocations_, [&](const auto& entry) {
-    if (entry.second.context == context) log_.leave(entry.second, now);
+    if (entry.second.context == context) leave(entry.second, now);
     return entry.second.context == context;
   });
 }
 
 std::vector<ManagedSpan> Ledger::take_managed() {
   const std::lock_guard lock(mutex_);
-  return log_.take_managed();
+  return run_log_.take_managed();
 }
 
 void Ledger::set_pool(uint64_t pool, MemoryKind kind) {
@@ -69,22 +96,22 @@ MemoryKind Ledger::pool_kind(uint64_t pool) {
 
 void Ledger::reference(uint64_t physical, const Allocation& allocation) {
   Physical& entry = physicals_.try_emplace(physical, Physical{allocation, 0}).first->second;
-  if (entry.references++ == 0) log_.enter(entry.allocation, 0, now_ns());
+  if (entry.references++ == 0) enter(entry.allocation, 0, now_ns());
 }
 
 void Ledger::unreference(uint64_t physical) {
   Physical& entry = physicals_.at(physical);
   if (--entry.references > 0) return;
-  log_.leave(entry.allocation, now_ns());
+  leave(entry.allocation, now_ns());
   physicals_.erase(physical);
 }
 
-Ref Ledger::create_physical(uint64_t handle, Allocation allocation, const Origin& origin) {
+Allocation Ledger::create_physical(uint64_t handle, Allocation allocation, const Origin& origin) {
   const std::lock_guard lock(mutex_);
-  log_.make(allocation, 0, origin);
+  make(allocation, 0, origin);
   reference(++last_physical_, allocation);
   handles_.emplace(handle, last_physical_);
-  return allocation.site;
+  return allocation;
 }
 
 void Ledger::retain_physical(uint64_t handle, uint64_t address) {

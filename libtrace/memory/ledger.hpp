@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include "memory/allocation_log.hpp"
@@ -22,10 +24,14 @@ class Ledger {
     uint64_t physical = 0;
   };
 
-  explicit Ledger(CaptureWriter& writer) : totals_(writer.header().memory), log_(writer) {}
+  explicit Ledger(Account& run) : run_log_(run) {}
 
-  // Returns its AllocationSiteBlock, as does create_physical.
-  Ref add(uint64_t address, Allocation allocation, const Origin& origin);
+  // From now on, an attach's account has the new allocations too.
+  void begin_attach(Account& account);
+  void end_attach() { is_attached_ = false; }
+
+  // Returns it with its sites, as does create_physical.
+  Allocation add(uint64_t address, Allocation allocation, const Origin& origin);
   Removed remove(uint64_t address, uint64_t time_ns);
   void put_back(uint64_t address, const Removed& removed);
   void drop_context(uint64_t context);
@@ -36,7 +42,7 @@ class Ledger {
   MemoryKind pool_kind(uint64_t pool);
 
   // Memory from cuMemCreate lives until its last handle is released and its last mapping is gone.
-  Ref create_physical(uint64_t handle, Allocation allocation, const Origin& origin);
+  Allocation create_physical(uint64_t handle, Allocation allocation, const Origin& origin);
   void retain_physical(uint64_t handle, uint64_t address);
   Removed release_physical(uint64_t handle);
   void put_back_physical(uint64_t handle, const Removed& removed);
@@ -45,21 +51,28 @@ class Ledger {
 
   std::vector<ManagedSpan> take_managed();
 
-  uint64_t live(MemoryKind kind) const { return load(totals_[static_cast<size_t>(kind)].live); }
-
  private:
   struct Physical {
     Allocation allocation;
     uint64_t references = 0;
   };
 
+  template <typename Step>
+  void in_logs(Step step) {
+    step(run_log_);
+    if (is_attached_) step(*attach_log_);
+  }
+  void make(Allocation& allocation, uint64_t address, const Origin& origin);
+  void enter(Allocation& allocation, uint64_t address, uint64_t time_ns);
+  void leave(const Allocation& allocation, uint64_t time_ns);
   void insert(uint64_t address, const Allocation& allocation, uint64_t time_ns);
   void reference(uint64_t physical, const Allocation& allocation);
   void unreference(uint64_t physical);
 
   std::mutex mutex_;
-  const MemoryTotals (&totals_)[memory_kinds];
-  AllocationLog log_;
+  AllocationLog run_log_;
+  std::optional<AllocationLog> attach_log_;
+  std::atomic<bool> is_attached_{false};
   std::unordered_map<uint64_t, Allocation> allocations_;
   std::unordered_map<uint64_t, MemoryKind> pools_;
   // Keyed by a number of our own, since the driver reuses a handle while its mappings live on.

@@ -60,6 +60,19 @@ const Device* Capture::device(int64_t ordinal) const {
   return nullptr;
 }
 
+std::optional<uint64_t> Capture::gpu_busy_ns() const {
+  const auto has_run = [](const auto& work) { return work.second.total_ns > 0; };
+  const bool is_known = header.gpu_busy_ns > 0 || std::none_of(works.begin(), works.end(), has_run);
+  return has_gpu_records() && is_known ? std::optional(header.gpu_busy_ns) : std::nullopt;
+}
+
+std::optional<uint64_t> Capture::gpu_records_end_ns() const {
+  for (const SpanBlock& span : rows<SpanBlock>()) {
+    if (span.kind == SpanKind::gpu_records && span.until_ns != 0) return span.until_ns;
+  }
+  return std::nullopt;
+}
+
 std::string_view Capture::call_name(CallId id) const {
   const auto found = calls.find(id);
   return found == calls.end() ? "(unnamed call)" : found->second.name;
@@ -68,7 +81,7 @@ std::string_view Capture::call_name(CallId id) const {
 const Work& Capture::work(Ref ref) const {
   // Leaked, because the exit summary may run after static destructors.
   static const Work* const unnamed = [] {
-    auto* placeholder = new Work;
+    auto* placeholder = new Work{};
     placeholder->name = "(unnamed)";
     return placeholder;
   }();

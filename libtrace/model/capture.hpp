@@ -8,18 +8,21 @@
 #include <string_view>
 #include <vector>
 
-#include "format/kernel_layout.hpp"
+#include "format/records.hpp"
+#include "model/device_links.hpp"
 #include "model/sites.hpp"
 
 namespace cutrace {
 
 enum class ProcessState { exited, running, cut_short };
 
-struct Work {
+// Its figures are those of all devices together.
+struct Work : RunFigures {
   WorkKind kind = WorkKind::kernel;
-  std::string_view name, symbol;
-  std::vector<GraphMember> members;
-  uint64_t count = 0, total_ns = 0, min_ns = 0, max_ns = 0, bytes = 0;
+  CopyDirection direction = CopyDirection::unknown;
+  std::string_view name{}, symbol{};
+  std::vector<GraphMember> members{};
+  std::map<DeviceId, RunFigures> by_device{};
 };
 
 struct Culprit {
@@ -69,6 +72,7 @@ struct LiveCell {
 struct Device {
   std::string_view name;
   DeviceBlock block{};
+  std::optional<uint64_t> busy_ns{};  // if GPU work was recorded, and told apart by device
 };
 
 struct OpenCall {
@@ -94,16 +98,22 @@ struct Capture {
   std::vector<CountersBlock> counters;
   std::map<Ref, LiveCell> live_cells;
   std::vector<Device> devices;
+  DeviceLinks links;
   std::vector<OpenCall> open_calls;
   Sites sites;
   uint64_t recording_ns = 0;
   std::vector<std::string> problems;  // damage that the reader worked around
   std::unique_ptr<std::map<Ref, std::string>> strings;
+  TableBlocks::Vectors<std::type_identity_t> plain_blocks;
+
+  // The blocks of a type that has no member above, as they stand in the file.
+  template <typename Block>
+  const std::vector<Block>& rows() const {
+    return std::get<std::vector<Block>>(plain_blocks);
+  }
 
   bool has_gpu_records() const { return has_flag(flag_had_gpu); }
   bool has_flag(HeaderFlag flag) const { return (header.flags & flag) != 0; }
-  bool has_feature(uint64_t feature) const { return (header.optional_features & feature) != 0; }
-  bool has_sites() const { return has_feature(feature_sites); }
   std::optional<uint32_t> rank() const {
     return header.job.rank != 0 ? std::optional(header.job.rank - 1) : std::nullopt;
   }
@@ -117,6 +127,10 @@ struct Capture {
     return header.memory[static_cast<size_t>(kind)];
   }
   const Device* device(int64_t ordinal) const;  // null if the capture lacks it
+  // When any GPU was running recorded work. It is added up later than the work itself.
+  std::optional<uint64_t> gpu_busy_ns() const;
+  // When GPU records ended before the process did, if they did.
+  std::optional<uint64_t> gpu_records_end_ns() const;
   std::string_view call_name(CallId id) const;
   const Work& work(Ref ref) const;  // a placeholder if the capture lacks it
   uint64_t elapsed_ns(uint64_t time_ns) const {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/site_layout.hpp"
+#include "model/frame_tree.hpp"
 
 namespace cutrace {
 
@@ -14,13 +14,6 @@ struct ModuleFile {
   std::string_view path;
   std::string build_id;  // bytes; empty if it has none
   uint64_t file_bytes = 0, modified_ns = 0;
-};
-
-struct Stack {
-  std::vector<NativeFrame> native;
-  std::vector<PythonFrame> python;
-  size_t python_site = 0;
-  bool in_static_runtime = false;
 };
 
 struct AllocationSite {
@@ -34,12 +27,11 @@ struct RangeFigures {
 
 struct Sites {
   std::map<Ref, ModuleFile> modules;
-  std::map<Ref, Stack> stacks;
+  FrameTree stacks;
   std::map<Ref, SiteBlock> calls;
   std::map<Ref, AllocationSite> allocations;
   LiveSeries series[memory_kinds] = {};
   std::map<std::pair<Ref, RangeStyle>, RangeFigures> ranges;  // by name
-  std::vector<PagingBlock> paging;
 };
 
 template <typename Value>

@@ -4,18 +4,17 @@
 #include <span>
 #include <vector>
 
-#include "format/event_layout.hpp"
 #include "model/capture.hpp"
 
 namespace cutrace {
 
-struct TimedCall : CallEvent {
+template <typename Event>
+struct OnThread : Event {
   uint32_t tid = 0;
 };
 
-struct TimedRange : RangeEvent {
-  uint32_t tid = 0;
-};
+using TimedCall = OnThread<CallEvent>;
+using TimedRange = OnThread<RangeEvent>;
 
 // It takes effect as its call returns, so `start_ns` is that moment, and the live figures include
 // what other threads were still freeing then.
@@ -28,13 +27,20 @@ struct Timeline {
   std::vector<TimedCall> calls;
   std::vector<GpuEvent> gpu;
   std::vector<uint32_t> submitters;  // for each of `gpu`, an index into `calls`
-  std::vector<TimedRange> ranges;
   std::vector<MemoryChange> memory;
-  std::vector<PagingEvent> paging;
-  double share = 1;  // of all the events of the run, those that the capture holds
+  Events::Vectors<OnThread> plain_events;
+  DeviceLinks links;  // the capture's
+  double share = 1;   // of all the events of the run, those that the capture holds
+
+  // The events of a type that has no member above.
+  template <typename Event>
+  const std::vector<OnThread<Event>>& all() const {
+    return std::get<std::vector<OnThread<Event>>>(plain_events);
+  }
 
   size_t size() const {
-    return calls.size() + gpu.size() + ranges.size() + memory.size() + paging.size();
+    const auto sum = [](const auto&... lists) { return (lists.size() + ...); };
+    return sum(calls, gpu, memory) + std::apply(sum, plain_events);
   }
 
   // Null if the ring no longer holds the call.

@@ -10,7 +10,8 @@
 
 #include "hooks/binding.hpp"
 #include "hooks/hook_pool.hpp"
-#include "record/process.hpp"
+#include "hooks/hooks.hpp"
+#include "session/session.hpp"
 #include "support/own_stack.hpp"
 #include "support/tracer_scope.hpp"
 
@@ -46,7 +47,8 @@ Route route_cuda_symbol(void* handle, const Spelling& spelling, const void* call
   if (own.contains(function)) {
     return find_symbol(RTLD_NEXT, name) != nullptr ? Route{nullptr, function} : not_found(name);
   }
-  if (!tracing_enabled() || is_cuda_internal(module_at(caller))) return {nullptr, function};
+  begin_session();
+  if (!hooks_source.are_on() || is_cuda_internal(module_at(caller))) return {nullptr, function};
   return {nullptr, hook_for({&spelling, function, false})};
 }
 

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "record/process.hpp"
+#include "session/session.hpp"
 #include "support/dynamic_linker.hpp"
 
 namespace cutrace {
@@ -19,7 +19,7 @@ constinit NextFunction<void(int)> next_exit("_exit");
 }  // namespace cutrace
 
 extern "C" [[gnu::visibility("default")]] void _exit(int status) {
-  cutrace::process_leaves_at_once(status);
+  cutrace::end_session_at_once(status);
   cutrace::next_exit(status);
   __builtin_unreachable();
 }

@@ -5,6 +5,7 @@
 #include "calls/spellings.hpp"
 #include "hooks/binding.hpp"
 #include "hooks/forward.hpp"
+#include "session/session.hpp"
 #include "support/hash.hpp"
 #include "support/own_stack.hpp"
 #include "support/tracer_scope.hpp"
@@ -71,6 +72,7 @@ Binding* add_bindings(size_t symbol, const Module& caller) {
 }
 
 [[gnu::noinline]] const Binding* bind(size_t symbol, const void* caller) noexcept {
+  if (!inside_tracer) begin_session();
   const TracerScope scope;
   Binding* binding = nullptr;
   try {

@@ -6,6 +6,7 @@ exports_map = custom_target(
 preload_sources += files(
   'dlclose.cpp',
   'dlsym.cpp',
+  'entries.cpp',
   'exits.cpp',
   'exports.cpp',
   'signals.cpp',

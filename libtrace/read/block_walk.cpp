@@ -65,21 +65,28 @@ FileHeader read_header(Source& source) {
       (header.mode != Mode::light && header.mode != Mode::full)) {
     throw CaptureError("its header is corrupt");
   }
+  version_of(header)->upgrade(header);
   return header;
 }
 
-std::string walk_blocks(Source& source, const FileHeader& header, const BlockVisitor& visitor) {
+std::unique_ptr<FormatVersion> version_of(const FileHeader& header) {
+  return header.version == 1 ? format_1(header) : std::make_unique<FormatVersion>();
+}
+
+std::string walk_blocks(Source& source, const FileHeader& header, const FormatVersion& version,
+                        const std::function<void(const FoundBlock&)>& visit) {
   const uint64_t end = std::min({header.used, source.size(), max_capture_bytes});
   Window window(source, end / block_alignment * block_alignment);
   uint64_t table_bytes = 0;
+  uint64_t renumbered_by = 0;
   size_t ahead = 0;
   for (uint64_t offset = header.first_block; offset < header.used;) {
     auto bytes = window.view(offset, block_alignment, ahead);
     if (bytes.empty()) return at_byte("the file is truncated", offset);
     BlockHeader block{};
     std::memcpy(&block, bytes.data(), sizeof block);
-    const bool is_chunk = block.type == BlockType::chunk;
-    const bool is_table = cutrace::is_table(block.type);
+    const bool is_chunk = block.type == ChunkBlock::type;
+    const bool is_table = version.has_table(block.type);
     if (block.size == 0 || block.size % block_alignment != 0 || block.size > header.used - offset ||
         (is_chunk && block.size != chunk_bytes) || (is_table && block.size > max_block_bytes)) {
       return at_byte("the file is corrupt", offset);
@@ -89,19 +96,27 @@ std::string walk_blocks(Source& source, const FileHeader& header, const BlockVis
     ahead = is_table ? 4096 : 0;
     if (is_table) bytes = window.view(offset, block.size, ahead);
     if (bytes.empty()) return at_byte("the file is truncated", offset);
-    visitor(static_cast<Ref>(offset / block_alignment), block.type, bytes);
+    visit({block, static_cast<Ref>(offset / block_alignment + renumbered_by), offset, is_table,
+           bytes});
     offset += block.size;
+    if (RenumberBlock renumber{}; block.type == RenumberBlock::type) {
+      std::memcpy(&renumber, bytes.data(), sizeof renumber);
+      renumbered_by = renumber.next - offset / block_alignment;
+    }
   }
   return {};
 }
 
-EventsRead read_events(Source& source, const EventVisitor& visitor, size_t max_chunks) {
+EventsRead read_chunks(Source& source, const Capture& capture, const ChunkVisitor& visit,
+                       size_t max_chunks) {
   std::vector<std::pair<uint64_t, uint64_t>> chunks;  // sequence, offset
-  walk_blocks(source, read_header(source), [&](Ref ref, BlockType type, auto bytes) {
-    if (type != BlockType::chunk) return;
+  const FileHeader header = read_header(source);
+  const auto version = version_of(header);
+  walk_blocks(source, header, *version, [&](const FoundBlock& block) {
+    if (block.header.type != ChunkBlock::type || block.header.account > whole_run) return;
     ChunkHeader chunk{};
-    std::memcpy(&chunk, bytes.data(), sizeof chunk);
-    if (chunk.sequence != 0) chunks.emplace_back(chunk.sequence, uint64_t{ref} * block_alignment);
+    std::memcpy(&chunk, block.bytes.data(), sizeof chunk);
+    if (chunk.sequence != 0) chunks.emplace_back(chunk.sequence, block.offset);
   });
   std::sort(chunks.begin(), chunks.end());
   std::vector<uint64_t> words;
@@ -124,7 +139,8 @@ EventsRead read_events(Source& source, const EventVisitor& visitor, size_t max_c
           (words[0] >> 8 & 0xff) > 1) {
         read.oldest_ns = words[1];
       }
-      visit_events(words, before.tid, visitor);
+      version->upgrade(words, capture);
+      visit(words, before.tid);
     }
   }
   return read;

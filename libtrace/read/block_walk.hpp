@@ -5,26 +5,42 @@
 #include <string>
 
 #include "format/events.hpp"
-#include "format/layout.hpp"
 #include "read/source.hpp"
+#include "read/version.hpp"
 
 namespace cutrace {
 
 // Throws CaptureError for a file that is empty, foreign, or newer than this reader.
 FileHeader read_header(Source& source);
 
-// `bytes` is the whole block, or only the header of a chunk or of a block of an unknown type.
-using BlockVisitor = std::function<void(Ref ref, BlockType type, std::span<const std::byte> bytes)>;
+struct FoundBlock {
+  BlockHeader header;
+  Ref ref;
+  uint64_t offset;
+  bool is_table;
+  Bytes bytes;  // the whole of a table, and only the start of any other block
+};
 
 // Visits blocks in order. Returns why it stopped early, or "" if it reached the end.
-std::string walk_blocks(Source& source, const FileHeader& header, const BlockVisitor& visitor);
+std::string walk_blocks(Source& source, const FileHeader& header, const FormatVersion& version,
+                        const std::function<void(const FoundBlock&)>& visit);
 
 struct EventsRead {
   uint64_t left_out = 0;
   uint64_t oldest_ns = 0;  // when the oldest chunk that has been filled began, if there is one
 };
 
-// Visits the events in the newest `max_chunks` that the ring holds, oldest chunk first.
-EventsRead read_events(Source& source, const EventVisitor& visitor, size_t max_chunks = SIZE_MAX);
+// Visits the words and the first thread of each of the newest `max_chunks`, oldest first.
+using ChunkVisitor = std::function<void(std::span<const uint64_t> words, uint32_t tid)>;
+EventsRead read_chunks(Source& source, const Capture& capture, const ChunkVisitor& visit,
+                       size_t max_chunks);
+
+// The same for each event in them, as visit_events does.
+template <typename Visitor>
+EventsRead read_events(Source& source, const Capture& capture, Visitor&& visitor,
+                       size_t max_chunks = SIZE_MAX) {
+  const auto visit = [&](auto words, uint32_t tid) { visit_events(words, tid, visitor); };
+  return read_chunks(source, capture, visit, max_chunks);
+}
 
 }  // namespace cutrace

@@ -1,7 +1,10 @@
 groups += {'read': groups.get('read', []) + files(
   'block_walk.cpp',
+  'builder.cpp',
+  'builder_gpu.cpp',
+  'builder_sites.cpp',
+  'format_1.cpp',
   'reader.cpp',
-  'site_reader.cpp',
   'source.cpp',
   'timeline_reader.cpp',
 )}

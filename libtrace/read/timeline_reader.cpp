@@ -40,15 +40,16 @@ void join_submitters(Timeline& timeline) {
   reserve_on_huge_pages(index, timeline.calls.size());
   for (size_t i = 0; i < timeline.calls.size(); ++i) {
     const TimedCall& call = timeline.calls[i];
-    if (!is_sync(call.wait_scope())) index.push_back(uint64_t{call.correlation} << 32 | i);
+    if (!is_sync(call.scope)) index.push_back(uint64_t{call.correlation} << 32 | i);
   }
   if (!std::is_sorted(index.begin(), index.end())) std::sort(index.begin(), index.end());
   reserve_on_huge_pages(timeline.submitters, timeline.gpu.size());
-  for (const GpuEvent& work : timeline.gpu) {
+  for (GpuEvent& work : timeline.gpu) {
     const auto found =
         std::lower_bound(index.begin(), index.end(), uint64_t{work.correlation} << 32);
     const bool has_call = found != index.end() && *found >> 32 == work.correlation;
     timeline.submitters.push_back(has_call ? static_cast<uint32_t>(*found) : UINT32_MAX);
+    if (has_call && work.site == 0) work.site = timeline.calls[static_cast<uint32_t>(*found)].site;
   }
 }
 
@@ -96,68 +97,83 @@ void count_unreturned_frees(std::vector<MemoryChange>& changes) {
   }
 }
 
-// Passes each sound event that touches the span to `take`, with the list that it belongs in.
+template <typename Step>
+void for_each_list(Timeline& timeline, Step step) {
+  step(timeline.calls);
+  step(timeline.gpu);
+  step(timeline.memory);
+  std::apply([&](auto&... lists) { (step(lists), ...); }, timeline.plain_events);
+}
+
+// Passes each event to `take`, with the list that it belongs in, and whether it is sound and
+// touches the span.
 template <typename Take>
-EventsRead sort_events(Source& source, const TimeSpan& span, Timeline& timeline, Take take) {
-  const auto offer = [&](auto& list, const auto& event, uint64_t end_ns, bool sound = true) {
-    take(list, event, sound && end_ns >= event.start_ns && span.touches(event.start_ns, end_ns));
+EventsRead sort_events(Source& source, const Capture& capture, const TimeSpan& span,
+                       Timeline& timeline, Take take) {
+  const auto is_wanted = [&](const auto& event, uint64_t start_ns, uint64_t end_ns) {
+    if constexpr (requires { event.is_sound(); }) {
+      if (!event.is_sound()) return false;
+    }
+    return end_ns >= start_ns && span.touches(start_ns, end_ns);
   };
   LastCalls last_calls;
-  return read_events(
-      source,
-      {[&](const CallEvent& call, uint32_t tid) {
-         const TimedCall timed{call, tid};
-         last_calls.add(timed);
-         offer(timeline.calls, timed, call.end_ns(), call.call < max_calls);
-       },
-       [&](const GpuEvent& work) {
-         offer(timeline.gpu, work, work.end_ns, work.kind <= WorkKind::memset);
-       },
-       [&](const RangeEvent& range, uint32_t tid) {
-         offer(timeline.ranges, TimedRange{range, tid}, range.end_ns);
-       },
-       [&](const MemoryEvent& event) {
-         const MemoryChange change = last_calls.change_of(event);
-         take(timeline.memory, change,
-              change.kind <= MemoryKind::pinned && span.touches(change.began_ns, change.start_ns));
-       },
-       [&](const PagingEvent& paging) {
-         offer(timeline.paging, paging, paging.end_ns, paging.kind <= PagingEvent::cpu_fault);
-       }},
-      span == TimeSpan{} ? max_chunks : SIZE_MAX);
+  const Overloaded visitor{
+      [&](const CallEvent& call, uint32_t tid) {
+        const TimedCall timed{call, tid};
+        last_calls.add(timed);
+        take(timeline.calls, timed, is_wanted(call, call.start_ns, call.end_ns()));
+      },
+      [&](const GpuEvent& work, uint32_t) {
+        take(timeline.gpu, work, is_wanted(work, work.start_ns, work.end_ns));
+      },
+      [&](const MemoryEvent& event, uint32_t) {
+        const MemoryChange change = last_calls.change_of(event);
+        take(timeline.memory, change, is_wanted(change, change.began_ns, change.start_ns));
+      },
+      [&]<typename Event>(const Event& event, uint32_t tid) {
+        take(std::get<std::vector<OnThread<Event>>>(timeline.plain_events),
+             OnThread<Event>{event, tid}, is_wanted(event, event.start_ns, event.end_ns));
+      }};
+  return read_events(source, capture, visitor, span == TimeSpan{} ? max_chunks : SIZE_MAX);
 }
 
 // A vector that doubles would take three times the room. A running process adds a few meanwhile.
-void make_room(Source& source, const TimeSpan& span, Timeline& timeline) {
-  size_t counts[static_cast<size_t>(EventType::paging) + 1] = {};
-  uint64_t bytes = 0;
-  sort_events(source, span, timeline, [&](auto&, const auto& event, bool wanted) {
+void make_room(Source& source, const Capture& capture, const TimeSpan& span, Timeline& timeline) {
+  std::array<size_t, 256> counts{};  // by type
+  const auto count_of = [&]<typename Event>(const std::vector<Event>&) -> size_t& {
+    if constexpr (std::is_same_v<Event, TimedCall>) {
+      return counts[static_cast<size_t>(event_type<CallEvent>)];
+    } else {
+      return counts[static_cast<size_t>(event_type<Event>)];
+    }
+  };
+  uint64_t words = 0;
+  sort_events(source, capture, span, timeline, [&](auto& list, const auto& event, bool wanted) {
     if (!wanted) return;
-    ++counts[static_cast<size_t>(event.type)];
-    bytes += 8 * uint64_t{event.words};
+    ++count_of(list);
+    if constexpr (requires { event.head; }) {
+      words += event.head.words;
+    } else {
+      words += CallEvent::least_words;
+    }
   });
-  if (bytes > max_chunks * chunk_bytes) {
+  if (8 * words > max_chunks * chunk_bytes) {
     throw CaptureError("that span holds more than 2 GiB of events; choose a shorter one");
   }
-  const auto reserve = [&]<typename Event>(std::vector<Event>& list) {
-    const size_t count = counts[static_cast<size_t>(Event{}.type)];
-    reserve_on_huge_pages(list, count + count / 16);
-  };
-  reserve(timeline.calls);
-  reserve(timeline.gpu);
-  reserve(timeline.ranges);
-  reserve(timeline.memory);
-  reserve(timeline.paging);
+  for_each_list(timeline, [&](auto& list) {
+    reserve_on_huge_pages(list, count_of(list) + count_of(list) / 16);
+  });
 }
 
 }  // namespace
 
 Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& span) {
   Timeline timeline;
-  make_room(source, span, timeline);
+  timeline.links = capture.links;
+  make_room(source, capture, span, timeline);
   double held = 0;
   const EventsRead read =
-      sort_events(source, span, timeline, [&](auto& list, const auto& event, bool wanted) {
+      sort_events(source, capture, span, timeline, [&](auto& list, const auto& event, bool wanted) {
         ++held;
         if (wanted) list.push_back(event);
       });
@@ -169,11 +185,7 @@ Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& s
   if (missing > 0) timeline.share = held / (held + missing);
   // A quiet thread keeps its chunk, so its old events outlive those around them.
   const uint64_t from_ns = older > 0 ? read.oldest_ns : 0;
-  order_from(timeline.calls, from_ns);
-  order_from(timeline.gpu, from_ns);
-  order_from(timeline.ranges, from_ns);
-  order_from(timeline.memory, from_ns);
-  order_from(timeline.paging, from_ns);
+  for_each_list(timeline, [&](auto& list) { order_from(list, from_ns); });
   count_unreturned_frees(timeline.memory);
   std::erase_if(timeline.memory, [&](auto& change) { return change.start_ns > span.to_ns; });
   join_submitters(timeline);

@@ -7,8 +7,7 @@
 #include <exception>
 #include <utility>
 
-#include "calls/driver_queries.hpp"
-#include "record/process.hpp"
+#include "record/host.hpp"
 #include "record/recorder.hpp"
 #include "support/clock.hpp"
 #include "support/tracer_scope.hpp"
@@ -31,6 +30,7 @@ enum class LeadIn : uint8_t { none, after_init, in_runtime_start };
 struct ThreadFlow {
   ThreadRecorder* thread = nullptr;
   uint32_t hooks = 0, callbacks = 0;  // how many of each are open
+  uint32_t cupti_start = 0;           // to which the open callbacks belong
   Effect effect = Effect::none;       // being applied by an open sighting
 
   Invocation callback_invocation;  // applied by a callback, where no hook saw the call
@@ -47,7 +47,6 @@ struct ThreadFlow {
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadFlow flow;
-[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadFlow window_flow;
 
 // Out of memory, the tracer loses a call. It must not take the program down with it.
 template <typename Step>
@@ -57,7 +56,7 @@ void guarded(Step&& step) noexcept {
     if (flow.thread != nullptr) flow.thread->process().writer.check_file();
     step();
   } catch (const std::exception&) {
-    if (flow.thread != nullptr) add_shared(flow.thread->process().losses().calls, 1);
+    if (flow.thread != nullptr) add_shared(flow.thread->process().account.losses().calls, 1);
   }
 }
 
@@ -73,8 +72,11 @@ void settle_lead_in() {
 // exit callback may never come. If the driver call has been seen, that stands for it; if not, the
 // hook that is still to come will.
 [[gnu::noinline]] void settle_if_orphan(bool in_place) {
-  const Recorder& process = flow.thread->process();
-  if (process.collecting() && !process.is_left_to_hooks(*flow.thread->call.type)) return;
+  const Coverage& coverage = flow.thread->process().coverage;
+  if (coverage.collecting() && coverage.starts() == flow.cupti_start &&
+      !coverage.is_left_to_hooks(*flow.thread->call.type)) {
+    return;
+  }
   flow.callbacks = flow.callback_effect_depth = 0;
   flow.effect = Effect::none;
   if (flow.inner_end_ns != 0) flow.thread->finish(flow.inner_result, flow.inner_end_ns, in_place);
@@ -86,24 +88,19 @@ void settle_orphan(bool in_place = false) {
 
 // A call from a later thread-exit destructor takes a recorder again, and this runs again.
 void release_thread(void*) {
-  if (ThreadRecorder* in_window = std::exchange(window_flow, {}).thread) {
-    guarded([&] {
-      if (const Recorder::Use use{in_window->process()}) {
-        in_window->process().release_thread(*in_window);
-      }
-    });
-  }
   ThreadRecorder* thread = flow.thread;
   if (thread == nullptr) return;
   settle_this_thread();
-  guarded([&] { thread->process().release_thread(*thread); });
+  if (const Users::Use use{thread->process().users}) {
+    guarded([&] { thread->process().threads.release(*thread); });
+  }
   flow = {};
 }
 
 [[gnu::cold, gnu::noinline]] bool acquire_recorder(Recorder* process) {
   if (process == nullptr) return false;
   process->writer.check_file();
-  flow.thread = &process->acquire_thread(static_cast<uint32_t>(syscall(SYS_gettid)));
+  flow.thread = &process->threads.acquire(static_cast<uint32_t>(syscall(SYS_gettid)));
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
   static constinit pthread_key_t key = 0;
   static constinit bool has_key = false;
@@ -112,7 +109,7 @@ void release_thread(void*) {
   return true;
 }
 
-bool has_recorder() { return flow.thread != nullptr || acquire_recorder(process_recorder()); }
+bool has_recorder() { return flow.thread != nullptr || acquire_recorder(host().recorder()); }
 
 void prepare(const CallType& type) {
   flow.thread->prepare(type);
@@ -165,7 +162,7 @@ bool may_be_teardown(const HookFrame& frame) {
 // A runtime reads a hundred attributes as it starts. Those are no calls of the program's either.
 bool is_runtimes_own_query(const HookFrame& frame) {
   return frame.invocation.row == &row_of(Row::of_cuDeviceGetAttribute) && frame.from_lookup &&
-         !process_has_context();
+         !host().has_context();
 }
 
 bool driver_is_down(int result) {
@@ -179,15 +176,16 @@ bool driver_is_down(int result) {
 [[gnu::flatten]] void enter_hook(HookFrame& frame) noexcept {
   if (inside_tracer) return;
   guarded([&] {
-    if ((may_be_teardown(frame) && !process_has_recorder()) || is_runtimes_own_query(frame) ||
-        !has_recorder())
+    if ((may_be_teardown(frame) && host().recorder_if_made() == nullptr) ||
+        is_runtimes_own_query(frame) || !has_recorder())
       return;
     if (flow.hooks == 0) {
       Recorder& process = flow.thread->process();
-      if (process.has_request()) [[unlikely]] {
-        answer_attach_request(process);
+      const Control& control = process.writer.header().control;
+      if (load(control.request) != load(control.answered)) [[unlikely]] {
+        host().answer_attach_request();
       }
-      process.gate.pass(flow.thread->in_hook);
+      process.threads.gate.pass(flow.thread->in_hook);
     }
     settle_lead_in();
     settle_orphan();
@@ -199,6 +197,7 @@ bool driver_is_down(int result) {
       flow.thread->call.in_runtime = frame.from_lookup;
       flow.thread->start(frame.start_ns);
     }
+    flow.thread->call.is_hooked = true;
     frame.enclosing_effect = flow.effect;
     frame.applies_effect = row.effect != Effect::none && row.effect != flow.effect;
     if (frame.applies_effect) {
@@ -216,7 +215,7 @@ bool driver_is_down(int result) {
   guarded([&] {
     ThreadRecorder& thread = *flow.thread;
     const CallType& type = frame.invocation.row->type;
-    if (is_init(frame) && result == 0) driver_started();
+    if (is_init(frame) && result == 0) host().driver_started();
     const bool is_startup = type.category == Category::startup;
     const bool does_the_work =
         !frame.outermost && flow.hooks == 1 && type.category == thread.call.type->category;
@@ -232,8 +231,8 @@ bool driver_is_down(int result) {
       flow.inner_result = result;
       settle_orphan(true);
     } else if (frame.outermost && is_init(frame) && frame.from_lookup && result == 0 &&
-               thread.call.startup_ns > 0 && thread.process().collecting()) {
-      thread.call.stack = thread.sites.whole_stack(thread.call);
+               thread.call.startup_ns > 0 && thread.process().totals.has_gpu_records()) {
+      thread.call.stack = thread.origin.whole_stack(thread.call);
       flow.lead_in = LeadIn::after_init;
       flow.lead_in_had_gap = false;
       flow.init_end_ns = end_ns;
@@ -255,10 +254,15 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
     if (flow.lead_in != LeadIn::none && absorbed_by_lead_in(call, now_ns())) return;
     if (call.type == nullptr) return;
     started = true;
-    if (call.type->api == Api::runtime) settle_orphan();
+    const Coverage& coverage = flow.thread->process().coverage;
+    if (call.type->api == Api::runtime || flow.cupti_start != coverage.starts()) settle_orphan();
     if (flow.hooks + flow.callbacks == 0) open_from_callback(*call.type);
     ++flow.callbacks;
+    flow.cupti_start = coverage.starts();
     CurrentCall& current = flow.thread->call;
+    if (CallTotals* attach = coverage.attach(); attach != nullptr && current.attach == 0) {
+      flow.thread->share_with(*attach);
+    }
     if (current.correlation == 0 || call.type->category == Category::launch) {
       current.correlation = correlation;
     }
@@ -283,6 +287,7 @@ bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexc
   // With none open, CUPTI was started inside this call, or the call was part of start-up.
   if (call.type == nullptr || flow.callbacks == 0 || flow.thread == nullptr) return false;
   ThreadRecorder& thread = *flow.thread;
+  if (flow.cupti_start != thread.process().coverage.starts()) return false;
   guarded([&] {
     const bool applies_effect = flow.callback_effect_depth == flow.callbacks;
     const bool outermost = --flow.callbacks + flow.hooks == 0;
@@ -300,44 +305,40 @@ bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexc
   return flow.hooks > 0 || flow.inner_end_ns != 0;
 }
 
-WindowFlow::WindowFlow(Recorder& window) noexcept {
-  std::swap(flow, window_flow);
-  if (flow.thread != nullptr && &flow.thread->process() == &window) return;
+void leave_last_callback(const CallbackCall& call, int result) noexcept {
+  if (flow.callbacks == 1 && flow.hooks == 0 && flow.thread->call.type == call.type) {
+    leave_callback(call, result, 0);
+  }
+}
+
+bool record_this_thread_in(Recorder& process) noexcept {
+  if (flow.thread != nullptr && &flow.thread->process() == &process) return true;
   flow = {};
-  guarded([&] {
-    acquire_recorder(&window);
-    window.add_device(current_device());
-  });
+  guarded([&] { acquire_recorder(&process); });
+  return flow.thread != nullptr;
 }
 
 bool is_inside_hook() { return flow.hooks > 0; }
 
-WindowFlow::~WindowFlow() { std::swap(flow, window_flow); }
-
-bool WindowFlow::is_ready() const { return flow.thread != nullptr; }
-
 void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
                   uint64_t end_ns) noexcept {
   guarded([&] {
-    if (process_has_recorder() && has_recorder())
+    if (host().recorder_if_made() != nullptr && has_recorder()) {
       flow.thread->count_range(style, name, start_ns, end_ns);
-    ThreadRecorder* in_window = window_flow.thread;
-    if (in_window == nullptr || !in_window->process().collecting()) return;
-    const Recorder::Use use(in_window->process());
-    if (use && start_ns >= in_window->process().header().start_ns) {
-      in_window->count_range(style, name, start_ns, end_ns);
     }
   });
 }
 
 void settle_this_thread() noexcept {
   if (flow.thread == nullptr) return;
+  const Users::Use use(flow.thread->process().users);
+  if (!use) return;
   guarded([] {
     settle_lead_in();
     settle_orphan();
   });
 }
 
-void forget_this_thread() noexcept { flow = window_flow = {}; }
+void forget_this_thread() noexcept { flow = {}; }
 
 }  // namespace cutrace

@@ -45,22 +45,14 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
                     uint32_t context) noexcept;
 // Returns whether a hook saw the call too.
 bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept;
+// The same once an attach has stopped collecting, for a call that it saw begin.
+void leave_last_callback(const CallbackCall& call, int result) noexcept;
 
-// While one lives, this thread's sightings go to an attached window's recorder. Only CUPTI's do, so
-// the hooks' own account goes on undisturbed, and the window looks the same with or without hooks.
-// Hold a Recorder::Use for as long.
-class WindowFlow {
- public:
-  explicit WindowFlow(Recorder& window) noexcept;
-  ~WindowFlow();
-  WindowFlow(const WindowFlow&) = delete;
-  WindowFlow& operator=(const WindowFlow&) = delete;
+// In a process with no hooks, each attach brings a recorder of its own. Hold a Use of it from
+// before this until the callback is over. False if there was no memory for this thread.
+bool record_this_thread_in(Recorder& process) noexcept;
 
-  // False if there was no memory for this thread.
-  bool is_ready() const;
-};
-
-// Whether the gate could have held this thread before its present call. Ask outside a WindowFlow.
+// Whether the gate could have held this thread before its present call.
 bool is_inside_hook();
 
 // Ranges that end before the first CUDA call are not recorded. Call it in a TracerScope.

@@ -21,45 +21,72 @@ uint64_t own_cost_of_copy(const CurrentCall& call) { return 200'000 + call.bytes
 
 }  // namespace
 
-Cause CauseJudge::sync(const CurrentCall& call) {
-  if (call.scope == WaitScope::sync_stream) {
-    marks.mark(call.stream_handle, call.start_ns);
-  } else {
-    marks.mark_all(call.start_ns);
+Cause CauseJudge::other(CurrentCall& call, uint64_t duration_ns) {
+  const bool is_sync = call.type->category == Category::sync;
+  // No sighting could read which stream it was.
+  if (call.drains == Drains::stream && call.stream_handle == 0) {
+    call.drains = is_sync ? Drains::any : Drains::nothing;
   }
-  launches_since_sync_ = 0;
-  return std::exchange(after_readback_, false) ? Cause::readback : Cause::none;
+  const Cause cause = !is_sync                                ? cause_of(call, duration_ns)
+                      : std::exchange(after_readback_, false) ? Cause::readback
+                                                              : Cause::none;
+  if (call.drains != Drains::nothing) note_drained(call);
+  return cause;
 }
 
-Cause CauseJudge::other(const CurrentCall& call, uint64_t duration_ns) {
+Cause CauseJudge::cause_of(CurrentCall& call, uint64_t duration_ns) {
   if (call.captured) return Cause::none;
   if (call.copy.seen) return copy(call, duration_ns);
   if (call.from_pool) return pool_allocation(duration_ns);
-  if (call.type->category == Category::free && call.scope == WaitScope::context) {
-    return after_draining(call, duration_ns, own_cost_of_free(call));
+  if (call.type->category == Category::free && call.drains != Drains::nothing) {
+    return held_by_launches(call, duration_ns, own_cost_of_free(call));
   }
   return Cause::none;
 }
 
+// A copy waits for every stream that its own does, which may be all.
+void CauseJudge::note_drained(const CurrentCall& call) {
+  if (call.scope != WaitScope::never) launches_since_sync_ = 0;
+  const Devices& devices = process_.devices;
+  if (call.drains == Drains::stream && !call.copy.seen) {
+    marks.mark_stream(call.stream_handle, call.start_ns);
+  } else if (call.drains == Drains::any || !devices.are_several()) {
+    marks.mark_device(no_device, call.start_ns);
+  } else {
+    marks.mark_device(call.device, call.start_ns);
+  }
+  if (!devices.are_several() || call.device == no_device) return;
+  for (uint64_t others = devices.links().others_of(call.device); others != 0;
+       others &= others - 1) {
+    marks.mark_device(static_cast<DeviceId>(std::countr_zero(others)), call.start_ns);
+  }
+}
+
 // For a call that returns only once earlier work is done.
-[[gnu::noinline]] Cause CauseJudge::after_draining(const CurrentCall& call, uint64_t duration_ns,
-                                                   uint64_t own_cost_ns) {
+[[gnu::noinline]] Cause CauseJudge::held_by_launches(const CurrentCall& call, uint64_t duration_ns,
+                                                     uint64_t own_cost_ns) {
   unsynced = {};
-  if (duration_ns > own_cost_ns && !process_.collecting()) {
+  if (duration_ns <= own_cost_ns || process_.totals.has_gpu_records()) return Cause::none;
+  const std::vector<Launch> launches = process_.threads.unsynced_launches();
+  const auto list = [&](const auto& can_hold_it) {
     size_t count = 0;
-    for (const Launch& launch : process_.unsynced_launches()) {
-      if (launch.time_ns < call.start_ns && count < unsynced.size() &&
+    for (const Launch& launch : launches) {
+      if (launch.time_ns < call.start_ns && count < unsynced.size() && can_hold_it(launch.device) &&
           std::count(unsynced.begin(), unsynced.end(), launch.work) == 0) {
         unsynced[count++] = launch.work;
       }
     }
-  }
-  marks.mark_all(call.start_ns);
-  launches_since_sync_ = 0;
-  return unsynced[0] != 0 ? Cause::behind_launches : Cause::none;
+    return count > 0;
+  };
+  const DeviceLinks& links = process_.devices.links();
+  const bool is_held = list([&](DeviceId device) { return may_be_same(call.device, device); }) ||
+                       list([&](DeviceId device) {
+                         return call.drains == Drains::any || links.can_wait(call.device, device);
+                       });
+  return is_held ? Cause::behind_launches : Cause::none;
 }
 
-[[gnu::noinline]] Cause CauseJudge::copy(const CurrentCall& call, uint64_t duration_ns) {
+[[gnu::noinline]] Cause CauseJudge::copy(CurrentCall& call, uint64_t duration_ns) {
   const CopyArguments& copy = call.copy;
   const auto place = [](uint64_t address) {
     return address != 0 ? place_of(address) : Place::device;
@@ -69,13 +96,13 @@ Cause CauseJudge::other(const CurrentCall& call, uint64_t duration_ns) {
     if (to != Place::device && place(copy.from) == Place::device) {
       after_readback_ = copy.is_async && to == Place::pinned;
       if (after_readback_) return Cause::queued_readback;
-      after_draining(call, duration_ns, own_cost_of_copy(call));
+      call.drains = Drains::stream;  // even an asynchronous one returns only with its bytes
       return Cause::readback;
     }
   }
   if (!copy.is_async) {
-    const bool waited = call.stream_handle != 0;
-    return waited ? after_draining(call, duration_ns, own_cost_of_copy(call)) : Cause::none;
+    const bool waited = call.drains != Drains::nothing;
+    return waited ? held_by_launches(call, duration_ns, own_cost_of_copy(call)) : Cause::none;
   }
   if (duration_ns < min_blocked_copy_ns || call.bytes <= max_scalar_bytes ||
       (place(copy.to) == Place::pageable) == (place(copy.from) == Place::pageable)) {

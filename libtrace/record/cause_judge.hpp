@@ -7,12 +7,12 @@
 
 namespace cutrace {
 
-class Recorder;
+struct Recorder;
 
 // A call is slow from here on. A launch that nothing holds up takes a quarter of this.
 inline constexpr uint64_t slow_call_ns = 20'000;
 
-// Gives each of one thread's successful calls its Cause. docs/findings.md has the rules.
+// Gives each of one thread's successful calls its Cause. docs/reference/findings.md has the rules.
 class CauseJudge {
  public:
   explicit CauseJudge(Recorder& process) : process_(process) {}
@@ -20,7 +20,7 @@ class CauseJudge {
   Cause launch(const CurrentCall& call, uint64_t duration_ns) {
     // The driver's queue holds about 1,020 launches.
     constexpr uint64_t queue_depth = 1000;
-    recent.add({call.start_ns, call.stream_handle, call.subject});
+    recent.add({call.start_ns, call.stream_handle, call.subject, call.device});
     after_readback_ = false;
     ++launches_since_sync_;
     if (duration_ns < slow_call_ns) [[likely]] {
@@ -30,8 +30,8 @@ class CauseJudge {
     return launches_since_sync_ > queue_depth ? Cause::deep_queue : Cause::none;
   }
 
-  Cause sync(const CurrentCall& call);
-  Cause other(const CurrentCall& call, uint64_t duration_ns);
+  // It may learn more of what the call has drained.
+  Cause other(CurrentCall& call, uint64_t duration_ns);
 
   // Before an allocation from this pool, or from the device's own if it is 0.
   void look_at_pool(uint64_t pool);
@@ -44,9 +44,11 @@ class CauseJudge {
   uint64_t pool_lost_bytes = 0;
 
  private:
-  Cause copy(const CurrentCall& call, uint64_t duration_ns);
+  Cause cause_of(CurrentCall& call, uint64_t duration_ns);
+  void note_drained(const CurrentCall& call);
+  Cause copy(CurrentCall& call, uint64_t duration_ns);
   Cause pool_allocation(uint64_t duration_ns);
-  Cause after_draining(const CurrentCall& call, uint64_t duration_ns, uint64_t own_cost_ns);
+  Cause held_by_launches(const CurrentCall& call, uint64_t duration_ns, uint64_t own_cost_ns);
 
   Recorder& process_;
   uint64_t launches_since_sync_ = 0;

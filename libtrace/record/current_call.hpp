@@ -21,9 +21,16 @@ struct CurrentCall {
   uint64_t address = 0;        // allocated or freed
   uint64_t stream_handle = 0;  // launched on or waited for, whichever way the call spelled it
   uint32_t correlation = 0, context = 0, stream = 0;
-  Ref subject = 0;  // as in SiteBlock
-  Ref stack = 0;    // if it has been taken already
+  Ref subject = 0;            // as in SiteBlock
+  Ref subject_in_attach = 0;  // an allocation's or a free's, since each account has its own
+  StackRef stack = 0;         // if it has been taken already
+  AccountId attach = 0;       // that counts it too, if any
   WaitScope scope = WaitScope::never;
+  Drains drains = Drains::nothing;
+  DeviceId device = no_device;
+  bool has_device = false;    // or else it is the thread's current one
+  bool is_elsewhere = false;  // on another device than that
+  bool is_hooked = false;
   MemoryKind memory = MemoryKind::device;
   bool captured = false;  // into a graph, so nothing ran
   bool first_launch = false;
@@ -31,6 +38,17 @@ struct CurrentCall {
   bool in_window = true;
   bool from_pool = false;
   CopyArguments copy{};
+};
+
+// What is known of a call once it is over.
+struct Outcome {
+  int result = 0;
+  uint64_t duration_ns = 0;
+  bool submits = false;
+  Cause cause = Cause::none;
+  bool has_site = false;
+  StackRef stack = 0;
+  Ref range = 0;  // the name of the enclosing NVTX range
 };
 
 }  // namespace cutrace

@@ -3,7 +3,7 @@
 #include <cuda.h>
 
 #include "calls/driver_queries.hpp"
-#include "record/process.hpp"
+#include "record/host.hpp"
 #include "record/recorder.hpp"
 
 namespace cutrace {
@@ -37,14 +37,54 @@ uint64_t stream_of(const Arguments& arguments) {
                            : arguments.get(Param::stream);
 }
 
-// The two default streams can each be spelled in two ways, and one of them is the thread's own.
-uint64_t stream_handle(const ThreadRecorder& thread, const Invocation& invocation) {
-  constexpr uint64_t per_thread = 2;
-  const uint64_t stream = stream_of(invocation.arguments);
-  if (stream == per_thread || (stream == 0 && invocation.per_thread)) {
-    return reinterpret_cast<uint64_t>(&thread);
+void place_on(ThreadRecorder& thread, DeviceId device) {
+  thread.call.is_elsewhere = device != thread.process().devices.current();
+  thread.call.device = device;
+  thread.call.has_device = true;
+}
+
+constexpr uint64_t per_thread_stream = 2;
+
+// A stream that was made unseen is the current device's if it takes work. Anything else can be
+// asked of another device's.
+[[gnu::noinline]] void place_on_stream(ThreadRecorder& thread, uint64_t stream, bool gives_work) {
+  HandleDevices& streams = thread.process().devices.streams;
+  if (stream <= per_thread_stream) return;
+  if (const DeviceId device = streams.of(stream); device != no_device || !gives_work) {
+    return place_on(thread, device);
   }
-  return stream == 0 ? legacy_stream : stream;
+  streams.set(stream, thread.device());
+}
+
+// Each device has two default streams, which can each be spelled in two ways. One of them is the
+// thread's own.
+void use_stream(ThreadRecorder& thread, const Invocation& invocation, bool gives_work) {
+  const uint64_t stream = stream_of(invocation.arguments);
+  if (thread.process().devices.are_several()) [[unlikely]] {
+    place_on_stream(thread, stream, gives_work);
+  }
+  const bool is_own = stream == per_thread_stream || (stream == 0 && invocation.per_thread);
+  thread.call.stream_handle = stream > per_thread_stream
+                                  ? stream
+                                  : (is_own ? reinterpret_cast<uint64_t>(&thread) : legacy_stream) +
+                                        (uint64_t{thread.device()} << 56);
+}
+
+// An event is on the device of the stream that it was last recorded in.
+void use_event(ThreadRecorder& thread, const Invocation& invocation) {
+  Devices& devices = thread.process().devices;
+  const uint64_t event = invocation.arguments.get(Param::event);
+  const Effect effect = invocation.row->effect;
+  if (effect == Effect::record_event || effect == Effect::wait_for_event) {
+    if (devices.are_several()) {
+      place_on_stream(thread, stream_of(invocation.arguments), effect == Effect::record_event);
+    }
+    if (effect == Effect::record_event) return devices.events.set(event, thread.device());
+    if (devices.are_several()) devices.link(thread.device(), devices.events.of(event));
+  } else if (devices.are_several()) {
+    place_on(thread, devices.events.of(event));
+    if (thread.call.device != no_device) thread.call.drains = Drains::device;
+  }
 }
 
 bool went_into_capture(const Recorder& process, const Invocation& invocation) {
@@ -58,38 +98,52 @@ bool went_into_capture(const Recorder& process, const Invocation& invocation) {
 // live, which is the figure that users look for.
 void context_destroyed(Recorder& process, uint64_t context) {
   process.works.code_unloaded();
-  if (!process_is_exiting()) process.ledger.drop_context(context);
+  if (!host().is_exiting()) process.ledger.drop_context(context);
 }
 
-Origin origin_of(ThreadRecorder& thread, const Allocation& allocation) {
+Origin origin_of(ThreadRecorder& thread, Allocation& allocation) {
   CurrentCall& call = thread.call;
-  call.bytes = allocation.bytes;
-  call.memory = allocation.kind;
-  call.stack = thread.sites.whole_stack(call);
-  return {call.stack, thread.sites.range(), call.type->id, call.from_pool,
-          call.start_ns + call.startup_ns};
+  allocation.device = thread.device();
+  call.stack = thread.origin.whole_stack(call);
+  return {call.stack,     thread.origin.range(),           call.type->id,
+          call.from_pool, call.start_ns + call.startup_ns, call.is_hooked};
 }
 
-void allocated(ThreadRecorder& thread, uint64_t address, const Allocation& allocation) {
+void concerns(ThreadRecorder& thread, const Allocation& allocation) {
+  CurrentCall& call = thread.call;
+  const CallTotals* attach = thread.process().coverage.attach();
+  const bool is_in_attach =
+      attach != nullptr && allocation.in_attach.account == attach->account.id();
+  call.bytes = allocation.bytes;
+  call.memory = allocation.kind;
+  call.subject = allocation.in_run.site;
+  call.subject_in_attach = is_in_attach ? allocation.in_attach.site : 0;
+}
+
+void allocated(ThreadRecorder& thread, uint64_t address, Allocation allocation) {
+  const Origin origin = origin_of(thread, allocation);
   thread.call.address = address;
-  thread.call.subject =
-      thread.process().ledger.add(address, allocation, origin_of(thread, allocation));
+  concerns(thread, thread.process().ledger.add(address, allocation, origin));
 }
 
-void created(ThreadRecorder& thread, uint64_t handle, const Allocation& allocation) {
-  thread.call.subject =
-      thread.process().ledger.create_physical(handle, allocation, origin_of(thread, allocation));
+void created(ThreadRecorder& thread, uint64_t handle, Allocation allocation) {
+  const Origin origin = origin_of(thread, allocation);
+  concerns(thread, thread.process().ledger.create_physical(handle, allocation, origin));
 }
 
-void freeing(CurrentCall& call, const Allocation& allocation) {
-  call.bytes = allocation.bytes;
-  call.subject = allocation.site;
-  call.memory = allocation.kind;
+// A free waits for its allocation's device. Every device can use managed or pinned memory.
+void freeing(ThreadRecorder& thread, const Ledger::Removed& removed) {
+  concerns(thread, removed.allocation);
+  if (!thread.process().devices.are_several() || thread.call.drains == Drains::nothing) return;
+  if (removed.found) place_on(thread, removed.allocation.device);
+  if (!removed.found || removed.allocation.kind != MemoryKind::device) {
+    thread.call.drains = Drains::any;
+  }
 }
 
 void launched(ThreadRecorder& thread, const Invocation& invocation, WorkKind kind, Param handle) {
   thread.call.captured = went_into_capture(thread.process(), invocation);
-  thread.call.stream_handle = stream_handle(thread, invocation);
+  use_stream(thread, invocation, true);
   thread.launches(kind, invocation.arguments.get(handle));
 }
 
@@ -103,9 +157,10 @@ void copied(ThreadRecorder& thread, const Invocation& invocation, uint64_t to, u
   const auto host_sees = [&](uint64_t address) {
     return address != 0 && !(unified && is_device_only(address));
   };
-  if (!is_async && (host_sees(to) || host_sees(from))) {
-    thread.call.stream_handle = stream_handle(thread, invocation);
-  }
+  const bool waits =
+      invocation.row->type.drains != Drains::nothing && (host_sees(to) || host_sees(from));
+  thread.call.drains = waits ? Drains::stream : Drains::nothing;
+  use_stream(thread, invocation, true);
 }
 
 static_assert(offsetof(CUDA_MEMCPY3D_PEER, dstHost) == offsetof(CUDA_MEMCPY3D, dstHost) &&
@@ -168,11 +223,15 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
     case Effect::copy_3d:
       return copied_shape<CUDA_MEMCPY3D>(thread, invocation);
 
+    case Effect::create_stream:
+      return process.devices.streams.set(out(), thread.device());
     case Effect::stream_finished:
-      thread.call.stream_handle = stream_handle(thread, invocation);
-      return thread.causes.marks.mark(thread.call.stream_handle, thread.call.start_ns);
+      return use_stream(thread, invocation, false);
+    case Effect::record_event:
+    case Effect::wait_for_event:
+    case Effect::name_event:
     case Effect::event_finished:
-      return thread.causes.marks.mark_all(thread.call.start_ns);
+      return use_event(thread, invocation);
     case Effect::start_profiling:
     case Effect::stop_profiling:
       return process.window.set_profiling(invocation.row->effect == Effect::start_profiling);
@@ -208,22 +267,24 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       return ledger.unmap(address(), bytes());
 
     case Effect::retain_primary:
-      process.set_primary_context(device(), out());
-      process.add_device(device());
-      return context_created();
+      process.devices.set_primary_context(device(), out());
+      process.devices.add(device());
+      return host().context_created();
     case Effect::create_context:
-      process.add_device(current_device());
-      return context_created();
+      process.devices.add(current_device());
+      return host().context_created();
     case Effect::release_primary:
       if (primary_context_is_active(device())) return;
       [[fallthrough]];
     case Effect::reset_primary:
-      return context_destroyed(process, process.primary_context(device()));
+      place_on(thread, device_id(device()));
+      return context_destroyed(process, process.devices.primary_context(device()));
     case Effect::destroy_context:
       return context_destroyed(process, address());
 
     case Effect::none:
     case Effect::launch_kernel:
+    case Effect::destroy_stream:
     case Effect::name_stream:
     case Effect::release_physical:
     case Effect::forget_graph:
@@ -248,19 +309,21 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
   switch (invocation.row->effect) {
     case Effect::release:
       thread.call.address = arguments.get(Param::address);
-      if (thread.call.address == 0) thread.call.scope = WaitScope::never;
-      invocation.removed = process.ledger.remove(thread.call.address, thread.call.start_ns);
-      if (!invocation.removed.found && thread.call.address != 0 && process.is_attached_window()) {
-        add_shared(process.header().earlier_frees, 1);
+      if (thread.call.address == 0) {
+        thread.call.scope = WaitScope::never;
+        thread.call.drains = Drains::nothing;
       }
-      return freeing(thread.call, invocation.removed.allocation);
+      invocation.removed = process.ledger.remove(thread.call.address, thread.call.start_ns);
+      return freeing(thread, invocation.removed);
     case Effect::release_physical:
       invocation.removed = process.ledger.release_physical(arguments.get(Param::handle));
-      return freeing(thread.call, invocation.removed.allocation);
+      return freeing(thread, invocation.removed);
     case Effect::allocate_pooled:
       return thread.causes.look_at_pool(arguments.get(Param::pool));
     case Effect::forget_graph:
       return process.works.forget_graph(arguments.get(Param::executable));
+    case Effect::destroy_stream:
+      return process.devices.streams.set(arguments.get(Param::stream), no_device);
     default:
       return;
   }
@@ -273,7 +336,7 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
   if (effect == Effect::launch_kernel && result == CUDA_SUCCESS) [[likely]] {
     launched(thread, invocation, WorkKind::kernel, Param::function);
   } else if (effect == Effect::name_stream) {
-    thread.call.stream_handle = stream_handle(thread, invocation);
+    use_stream(thread, invocation, false);
   } else if (effect == Effect::end_capture && ended_capture(result)) {
     process.open_stream_captures.end();
   } else if (result == CUDA_SUCCESS) {

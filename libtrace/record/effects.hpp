@@ -17,7 +17,8 @@ struct Invocation {
 
 constexpr bool acts_before_call(Effect effect) {
   return effect == Effect::release || effect == Effect::release_physical ||
-         effect == Effect::allocate_pooled || effect == Effect::forget_graph;
+         effect == Effect::allocate_pooled || effect == Effect::forget_graph ||
+         effect == Effect::destroy_stream;
 }
 
 // Whether a cuStreamEndCapture that gave this result has ended its capture.

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "format/account.hpp"
 #include "format/event_layout.hpp"
 #include "format/kernel_layout.hpp"
 #include "record/work_names.hpp"
@@ -27,24 +28,22 @@ class LaunchShapes {
   }
 
   // For the collector thread, once for each kernel that has run.
-  void count(const GpuEvent& run) {
-    const Key key{run.work, run.detail, run.context};
-    auto found = launches_.find(key);
-    if (found == launches_.end()) {
-      const auto fill = [&](LaunchesBlock& fresh) {
-        fresh = {fresh.header, run.work, run.detail, run.device, run.context, 0, 0};
-      };
+  void count(Account& account, const GpuEvent& run) {
+    const Account::Key key{run.work, run.detail, run.context};
+    auto* block = account.find_collected<LaunchesBlock>(key);
+    if (block == nullptr) {
       // Each row repeats the kernel's name in a report. Others need most of that budget more.
       const uint64_t cost = mention_cost(names_.name_of(run.work));
-      const bool has_room = launches_.size() < max_shapes &&
-                            (named_bytes_ += cost) <= name_budget / 4 && writer_.afford_names(cost);
-      LaunchesBlock* block =
-          has_room ? writer_.append<LaunchesBlock>(Need::listing, fill) : nullptr;
-      if (block == nullptr) return add_shared(writer_.header().losses.table_entries, 1);
-      found = launches_.emplace(key, block).first;
+      if ((named_bytes_ += cost) > name_budget / 4 || !writer_.afford_names(cost)) {
+        return add_shared(account.losses().table_entries, 1);
+      }
+      block = account.collected<LaunchesBlock>(key, Need::listing, [&](LaunchesBlock& fresh) {
+        fresh = {fresh.header, run.work, run.detail, run.device, run.context, 0, 0};
+      });
+      if (block == nullptr) return;
     }
-    add(found->second->total_ns, run.end_ns - run.start_ns);
-    add(found->second->count, 1);
+    add(block->total_ns, run.end_ns - run.start_ns);
+    add(block->count, 1);
   }
 
   void add_green_context(uint32_t context, uint32_t multiprocessors) {
@@ -54,14 +53,11 @@ class LaunchShapes {
   }
 
  private:
-  using Key = std::array<uint32_t, 3>;
-
   CaptureWriter& writer_;
   const WorkNames& names_;
   uint64_t named_bytes_ = 0;
   std::mutex mutex_;
   std::map<LaunchShape, Ref> shapes_;
-  std::map<Key, LaunchesBlock*> launches_;
 };
 
 }  // namespace cutrace

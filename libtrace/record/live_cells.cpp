@@ -30,7 +30,7 @@ inline LiveCellBlock* LiveCells::cell(const CallType& type, Ref work, bool mixed
   if (cells_made_.load(std::memory_order_relaxed) >= (mixed ? max_cells : max_exact_cells)) {
     return nullptr;
   }
-  auto* block = writer_.append<LiveCellBlock>(Need::optional, [&](LiveCellBlock& fresh) {
+  auto* block = account_.append<LiveCellBlock>(Need::optional, [&](LiveCellBlock& fresh) {
     fresh.category = type.category;
     fresh.mixed = mixed ? 1 : 0;
     fresh.call = type.id;
@@ -57,7 +57,7 @@ inline LiveCellBlock* LiveCells::cell(const CallType& type, Ref work, bool mixed
   LiveCellBlock* block = mixed ? nullptr : cell(type, work, false);
   if (block == nullptr) block = cell(type, 0, true);
   if (block == nullptr) {
-    add_shared(writer_.header().losses.live_samples, 1);
+    add_shared(account_.losses().live_samples, 1);
     return nullptr;
   }
   lower_to(block->first_ns, sample.start_ns);
@@ -91,7 +91,7 @@ Ref LiveCells::record(const CallType& type, const Sample& sample) {
   add(block.pinned.sum, sample.pinned);
   block.latency.record(sample.duration_ns);
   add(block.count, 1);
-  return writer_.ref_of(&block);
+  return account_.writer.ref_of(&block);
 }
 
 }  // namespace cutrace

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "calls/call_table.hpp"
-#include "format/writer.hpp"
+#include "record/call_totals.hpp"
 #include "support/flat_map.hpp"
 
 namespace cutrace {
@@ -21,9 +21,15 @@ class LiveCells {
     uint64_t start_ns = 0, duration_ns = 0;
   };
 
-  // `cells_made` counts over the whole process, which is where the limit applies.
-  LiveCells(CaptureWriter& writer, std::atomic<uint32_t>& cells_made)
-      : writer_(writer), cells_made_(cells_made) {}
+  explicit LiveCells(CallTotals& totals)
+      : account_(totals.account), cells_made_(totals.live_cells_made) {}
+
+  // Its account has been opened anew.
+  void restart() {
+    last_ = {};
+    visits_ = launches_since_sync_ = 0;
+    ranges_ = epoch_ = last_launched_ = 0;
+  }
 
   // Returns the cell that took the sample, or 0 if the table is full.
   Ref record(const CallType& type, const Sample& sample);
@@ -40,8 +46,8 @@ class LiveCells {
   LiveCellBlock* new_cell(const CallType& type, Ref work, bool mixed,
                           FlatMap<LiveCellBlock*>::Key key);
 
-  CaptureWriter& writer_;
-  std::atomic<uint32_t>& cells_made_;
+  Account& account_;
+  std::atomic<uint32_t>& cells_made_;  // by all threads, which is where the limit applies
   FlatMap<LiveCellBlock*> cells_;
   std::array<Last, 2> last_{};
   uint32_t ranges_ = 0;  // of the managed and the pinned count

@@ -1,14 +1,19 @@
-groups += {'record': groups.get('record', []) + files(
-  'call_sites.cpp',
+groups += {'record': groups['record'] + files(
+  'call_origin.cpp',
+  'call_totals.cpp',
   'capture_window.cpp',
   'cause_judge.cpp',
+  'coverage.cpp',
+  'devices.cpp',
   'live_cells.cpp',
   'recorder.cpp',
+  'site_totals.cpp',
   'thread_recorder.cpp',
+  'thread_totals.cpp',
+  'threads.cpp',
   'work_names.cpp',
 )}
 
-# These need CUDA's own types, or the preloaded library around them.
 lone_sources += files(
   'call_flow.cpp',
   'effects.cpp',

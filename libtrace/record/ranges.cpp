@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "record/call_flow.hpp"
-#include "record/process.hpp"
+#include "record/host.hpp"
 #include "record/recorder.hpp"
 #include "support/clock.hpp"
 #include "support/hash.hpp"
@@ -46,7 +46,7 @@ constinit std::atomic<uint64_t> last_id{0}, latest_open_id{0};
 void count_in_window(const RangeName& name, int change) {
   if (!name.opens_window) return;
   open_window_ranges += change;
-  if (process_has_recorder()) process_recorder()->window.update();
+  if (Recorder* process = host().recorder_if_made()) process->window.update();
 }
 
 void finish_range(RangeStyle style, const RangeName& name, uint64_t start_ns) {
@@ -88,7 +88,7 @@ const RangeName& range_name(std::string_view domain, std::string_view message) {
     std::atomic<const RangeName*>& entry = names[slot % names.size()];
     const RangeName* known = entry.load(std::memory_order_acquire);
     if (known == nullptr) {
-      const std::string_view wanted = window_range();
+      const std::string_view wanted = host().settings().window.range;
       const bool opens_window = !wanted.empty() && (wanted == message || wanted == text);
       const size_t limit = max_range_names - (opens_window ? 1 : 16);
       if (names_made >= limit && text != others) return range_name({}, others);

@@ -1,9 +1,7 @@
 #include "record/thread_recorder.hpp"
 
 #include "calls/driver_queries.hpp"
-#include "calls/error_names.hpp"
 #include "record/recorder.hpp"
-#include "record/slowest.hpp"
 #include "support/clock.hpp"
 
 namespace cutrace {
@@ -19,103 +17,57 @@ constexpr size_t max_cached_works = 8192;
 
 ThreadRecorder::ThreadRecorder(Recorder& process)
     : causes(process),
-      sites(process),
+      origin(process.writer, process.stacks),
       process_(process),
       names_(process.works),
+      devices_(process.devices),
       window_(process.window),
-      block_(process.writer.append<ThreadBlock>(Need::detail, [](ThreadBlock&) {})),
-      events_(process.ring),
-      cells_(process.writer, process.live_cells_made) {
-  if (block_ == nullptr) {
-    block_ = &spare_block_;
-    add_shared(process.losses().table_entries, 1);
+      run_(process.totals, process.ring) {}
+
+void ThreadRecorder::pass_to(uint32_t tid) {
+  run_.pass_to(tid);
+  origin.pass_to_thread(tid == process_.pid);
+}
+
+ThreadTotals& ThreadRecorder::totals_in(CallTotals& attach) {
+  if (attach_ == nullptr) attach_ = std::make_unique<ThreadTotals>(attach, process_.ring);
+  if (attach_->account() != attach.account.id() || attach_->id() != id()) attach_->pass_to(id());
+  return *attach_;
+}
+
+void ThreadRecorder::share_with(CallTotals& attach) {
+  ThreadTotals& totals = totals_in(attach);
+  totals.prepare(*call.type);
+  totals.open(call);
+  call.attach = totals.account();
+}
+
+// The whole run goes on counting what its hooks see, and judging it as it does without CUPTI.
+[[gnu::noinline, gnu::flatten]] void ThreadRecorder::finish_in_attach(Outcome outcome,
+                                                                      uint64_t end_ns,
+                                                                      bool in_place) {
+  origin.locate(call, outcome, in_place);
+  if (call.in_window && call.is_hooked) run_.record(call, outcome, causes);
+  const CallTotals* attach = process_.coverage.attach();
+  if (attach == nullptr || attach->account.id() != call.attach) return;
+  const Category category = call.type->category;
+  if (category == Category::allocate || category == Category::free) {
+    call.subject = call.subject_in_attach;
+    if (call.subject == 0) call.bytes = 0;
   }
+  if (outcome.cause == Cause::behind_launches) outcome.cause = Cause::none;
+  attach_->record(call, outcome, causes);
+  attach_->close(end_ns);
 }
 
-void ThreadRecorder::attach(uint32_t tid) {
-  store(block_->tid, tid);
-  events_.set_thread(tid);
-  sites.attach(tid == process_.pid);
-}
-
-void ThreadRecorder::ask_for_stats(const CallType& type) {
-  Stats& stats = stats_[type.id];
-  stats.block = process_.own_stats(type);
-  stats.shared = stats.block == nullptr;
-  if (stats.shared) stats.block = process_.shared_stats(type);
-  stats.asked = true;
-}
-
-[[gnu::cold, gnu::noinline]] void ThreadRecorder::keep_slow(CallStatsBlock& stats,
-                                                            const Outcome& outcome) const {
-  const auto slot =
-      keep_if_slow(stats.slowest, {call.start_ns, outcome.duration_ns, call.startup_ns, call.bytes,
-                                   block_->tid, call.correlation});
-  if (slot) store(stats.slow_sites[*slot], outcome.site);
-  store(stats.slow_floor_ns, shortest_of(stats.slowest).duration_ns);
-}
-
-inline void ThreadRecorder::count(CallStatsBlock& stats, const Outcome& outcome) const {
-  const uint64_t duration_ns = outcome.duration_ns;
-  const auto duration = static_cast<double>(duration_ns);
-  stats.histogram.record(duration_ns);
-  add(stats.total_ns, duration_ns);
-  add(stats.total_squares, duration * duration);
-  lower_to(stats.min_ns, duration_ns);
-  raise_to(stats.max_ns, duration_ns);
-  add(stats.startup_ns, call.startup_ns);
-  if (is_error(outcome.result)) add(stats.errors, 1);
-  if (outcome.submits && process_.collecting()) add(stats.records_expected, 1);
-  if (duration_ns > stats.slow_floor_ns) keep_slow(stats, outcome);
-  add(stats.count, 1);
-}
-
-[[gnu::cold, gnu::noinline]] void ThreadRecorder::count_shared(CallStatsBlock* stats,
-                                                               const Outcome& outcome) const {
-  if (stats == nullptr) return add_shared(process_.losses().calls, 1);
-  const std::lock_guard lock(process_.shared_stats_mutex);
-  count(*stats, outcome);
-}
-
-inline void ThreadRecorder::record(const Outcome& outcome) {
-  const CallType& type = *call.type;
-  if (const Stats& stats = stats_[type.id]; stats.shared) {
-    count_shared(stats.block, outcome);
-  } else {
-    count(*stats.block, outcome);
-  }
-
-  const uint32_t subject = type.category == Category::launch      ? call.subject
-                           : call.scope == WaitScope::sync_stream ? call.stream
-                                                                  : call.context;
-  const bool syncs = is_sync(call.scope);
-  Ref detail = syncs ? 0 : outcome.site;
-  if ((outcome.submits || (syncs && outcome.result == 0)) && call.startup_ns == 0) {
-    const Ledger& ledger = process_.ledger;
-    const Ref cell =
-        cells_.record(type, {call.subject, ledger.live(MemoryKind::managed),
-                             ledger.live(MemoryKind::pinned), call.start_ns, outcome.duration_ns});
-    if (syncs) detail = cell;
-  }
-  events_.write(CallEvent::pack(type.id, call.correlation, call.start_ns, outcome.duration_ns,
-                                CallEvent::outcome_of(outcome.result, call.stream_handle),
-                                call.scope, outcome.submits, subject, detail));
-  if (type.category == Category::allocate || type.category == Category::free) [[unlikely]] {
-    if (outcome.result == 0) record_memory();
-  }
-}
-
-[[gnu::noinline]] void ThreadRecorder::record_memory() {
-  if (call.bytes == 0 || call.captured || !process_.collecting()) return;
-  const MemoryTotals& totals = process_.header().memory[static_cast<size_t>(call.memory)];
-  events_.write(MemoryEvent{.kind = call.memory,
-                            .frees = call.type->category == Category::free,
-                            .correlation = call.correlation,
-                            .start_ns = call.start_ns,
-                            .address = call.address,
-                            .bytes = call.bytes,
-                            .live = load(totals.live),
-                            .live_bytes = load(totals.live_bytes)});
+[[gnu::cold, gnu::noinline]] void ThreadRecorder::sample_own_cost(uint64_t end_ns, bool in_place) {
+  const uint64_t weight = samples_++ < sample_every ? 1 : sample_every;
+  until_sample_ = samples_ < sample_every ? 1 : sample_every;
+  const uint64_t time_ns = in_place ? (now_ns() - end_ns) * weight : 0;
+  run_.add_recording_time(time_ns);
+  if (attach_ == nullptr) return;
+  process_.coverage.attach() != nullptr ? attach_->add_recording_time(time_ns)
+                                        : attach_->leave_chunk();
 }
 
 // The driver leaves little of this in the processor's caches, so what counts is that the usual path
@@ -125,30 +77,30 @@ inline void ThreadRecorder::record(const Outcome& outcome) {
   const uint64_t duration_ns = end_ns - std::min(end_ns, call.start_ns);
   Outcome outcome{result, duration_ns,
                   category == Category::launch && result == 0 && !call.captured};
-  Cause cause = outcome.submits              ? causes.launch(call, duration_ns)
-                : result != 0                ? Cause::none
-                : category == Category::sync ? causes.sync(call)
-                                             : causes.other(call, duration_ns);
-  if (call.startup_ns > 0) cause = Cause::startup;
-  if (call.in_window) [[likely]] {
-    if (in_place && outcome.submits) [[likely]] {
-      outcome.site = sites.launch(call, cause, duration_ns);
-    } else if ((in_place || call.stack != 0) && CallSites::wants(category, cause, duration_ns)) {
-      outcome.site = sites.other(call, cause, duration_ns, causes);
-    }
-    record(outcome);
+  device();
+  if (result != 0) call.drains = Drains::nothing;
+  outcome.cause = outcome.submits ? causes.launch(call, duration_ns)
+                  : result != 0   ? Cause::none
+                                  : causes.other(call, duration_ns);
+  if (call.startup_ns > 0) outcome.cause = Cause::startup;
+  if (call.attach != 0) [[unlikely]] {
+    finish_in_attach(outcome, end_ns, in_place);
+  } else if (call.in_window) [[likely]] {
+    origin.locate(call, outcome, in_place);
+    run_.record(call, outcome, causes);
   }
-
-  // After the event, so that the collector always finds the call in one place or the other.
-  publish(block_->open_call, 0);
-  publish(block_->since_ns, end_ns);
-  if (is_error(result) && call.in_window) [[unlikely]] {
-    process_.count_error(*call.type, result);
-  }
+  run_.close(end_ns);
   if (--until_sample_ == 0) [[unlikely]] {
-    const uint64_t weight = samples_++ < sample_every ? 1 : sample_every;
-    until_sample_ = samples_ < sample_every ? 1 : sample_every;
-    if (in_place) add(block_->recording_ns, (now_ns() - end_ns) * weight);
+    sample_own_cost(end_ns, in_place);
+  }
+}
+
+void ThreadRecorder::count_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
+                                 uint64_t end_ns) {
+  if (window_.contains(end_ns)) run_.count_range(style, origin.name_of(name), start_ns, end_ns);
+  CallTotals* attach = process_.coverage.attach();
+  if (attach != nullptr && start_ns >= load(attach->account.header().start_ns)) {
+    totals_in(*attach).count_range(style, origin.name_of(name), start_ns, end_ns);
   }
 }
 

@@ -12,11 +12,28 @@ namespace {
 constexpr size_t max_graph_members = 1024;
 constexpr size_t kernels_in_label = 3;
 
+constexpr std::string_view copy_labels[] = {  // by direction
+    "copy",
+    "copy host to device",
+    "copy device to host",
+    "copy device to device",
+    "copy host to host",
+    "copy between devices"};
+
 }  // namespace
 
 Ref WorkNames::named(WorkKind kind, std::string_view symbol) {
   const std::lock_guard lock(mutex_);
   return named_locked(kind, symbol);
+}
+
+Ref WorkNames::copy(CopyDirection direction) {
+  const std::lock_guard lock(mutex_);
+  Ref& ref = copies_[direction];
+  if (ref == 0) {
+    ref = append_label(WorkKind::copy, copy_labels[static_cast<size_t>(direction)], direction);
+  }
+  return ref != 0 ? ref : overflow(WorkKind::copy);
 }
 
 Ref WorkNames::named_locked(WorkKind kind, std::string_view symbol) {
@@ -48,8 +65,8 @@ Ref WorkNames::append(WorkKind kind, std::string_view name, std::string_view sym
   if (name_ref == 0) return 0;
   const Ref symbol_ref = writer_.intern(symbol);
   const auto fill = [&](WorkBlock& block) {
-    block = {block.header, kind, name_ref, symbol_ref, static_cast<uint32_t>(members.size()), 0, 0,
-             UINT64_MAX,   0,    0};
+    block = {
+        block.header, kind, {}, 0, name_ref, symbol_ref, static_cast<uint32_t>(members.size())};
     std::copy(members.begin(), members.end(), reinterpret_cast<GraphMember*>(&block + 1));
   };
   const auto* block =
@@ -58,11 +75,10 @@ Ref WorkNames::append(WorkKind kind, std::string_view name, std::string_view sym
   return block != nullptr ? writer_.ref_of(block) : 0;
 }
 
-Ref WorkNames::append_label(WorkKind kind, std::string_view label) {
+Ref WorkNames::append_label(WorkKind kind, std::string_view label, CopyDirection direction) {
   const Ref name = writer_.intern(label, Need::waits);
-  const auto* block = writer_.append<WorkBlock>(Need::waits, [&](WorkBlock& work) {
-    work = {work.header, kind, name, 0, 0, 0, 0, UINT64_MAX, 0, 0};
-  });
+  const auto* block = writer_.append<WorkBlock>(
+      Need::waits, [&](WorkBlock& work) { work = {work.header, kind, direction, 0, name, 0, 0}; });
   return block != nullptr ? writer_.ref_of(block) : 0;
 }
 

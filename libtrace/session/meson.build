@@ -1,7 +1,9 @@
 preload_sources += files(
-  'attached_window.cpp',
+  'attach.cpp',
+  'attach_file.cpp',
   'environment.cpp',
   'exit_summary.cpp',
   'launchers.cpp',
-  'lifecycle.cpp',
+  'session.cpp',
+  'sources.cpp',
 )

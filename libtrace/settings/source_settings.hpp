@@ -13,7 +13,8 @@ enum class GraphTracing { nodes, whole };
 struct ActivitySettings {
   GraphTracing graphs = GraphTracing::nodes;
   bool paging = true;
-  bool forced = false;  // a window that may leave CUPTI started for good
+  bool late = false;    // for an attach, in a process that is running already
+  bool forced = false;  // an attach that may leave CUPTI started for good
 };
 
 // Which kernel launches `cutrace counters` replays.

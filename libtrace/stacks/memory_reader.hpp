@@ -3,12 +3,22 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <deque>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cutrace {
+
+// What some memory held. Its first word says whether the rest can be read.
+struct Witness {
+  uintptr_t address = 0;
+  std::string bytes;
+};
 
 // Reads this process's memory, either in place or through the kernel. The kernel fails where a load
 // would crash, but takes a system call, so whole pages are copied and serve later reads too.
@@ -39,6 +49,28 @@ class MemoryReader {
     return copy.view(address, bytes);
   }
 
+  // Whether each still holds. An earlier one must vouch for a later one's address. At most 1,024.
+  bool confirms(std::span<const Witness* const> witnesses) {
+    if (process_ == 0) {
+      return std::all_of(witnesses.begin(), witnesses.end(), [](const Witness* witness) {
+        const auto* now = reinterpret_cast<const char*>(witness->address);
+        return std::memcmp(now, witness->bytes.data(), sizeof(uintptr_t)) == 0 &&
+               std::memcmp(now, witness->bytes.data(), witness->bytes.size()) == 0;
+      });
+    }
+    places_.clear();
+    expected_.clear();
+    for (const Witness* witness : witnesses) {
+      places_.push_back({reinterpret_cast<void*>(witness->address), witness->bytes.size()});
+      expected_ += witness->bytes;
+    }
+    found_.resize(expected_.size());
+    const iovec to{found_.data(), found_.size()};
+    return witnesses.empty() || (process_vm_readv(process_, &to, 1, places_.data(), places_.size(),
+                                                  0) == std::ssize(found_) &&
+                                 found_ == expected_);
+  }
+
  private:
   static constexpr size_t page = 4096;
 
@@ -57,6 +89,8 @@ class MemoryReader {
   pid_t process_ = 0;
   std::deque<Copy> copies_;
   size_t used_ = 0;
+  std::vector<iovec> places_;
+  std::string expected_, found_;
 };
 
 }  // namespace cutrace

@@ -1,5 +1,6 @@
 groups += {'record': groups.get('record', []) + files(
   'python_frames.cpp',
+  'python_walker.cpp',
   'stack_table.cpp',
   'stack_walker.cpp',
   'unwind_rule.cpp',

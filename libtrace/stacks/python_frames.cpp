@@ -6,18 +6,16 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
-#include <optional>
 
+#include "format/site_layout.hpp"
 #include "stacks/python_lines.hpp"
 #include "support/dynamic_linker.hpp"
-#include "support/hash.hpp"
 #include "support/own_stack.hpp"
 #include "support/utf8.hpp"
 
 namespace cutrace {
 namespace {
 
-constexpr size_t max_frames_searched = 128;
 constexpr size_t max_text_characters = 1024;
 constexpr size_t max_line_table_bytes = size_t{1} << 20;
 
@@ -74,6 +72,31 @@ class Fields {
   std::string_view bytes_;
 };
 
+// The `bytes` of an object that begin at `data`. The witness begins with the object's length.
+std::string_view contents(MemoryReader& memory, Address object, int data, size_t bytes,
+                          std::vector<Witness>& witnesses) {
+  const auto lead = static_cast<size_t>(data - object_length);
+  const std::string_view all = object != 0 ? memory.read(object + object_length, lead + bytes) : "";
+  if (all.empty()) return {};
+  witnesses.push_back({object + object_length, std::string(all)});
+  return all.substr(lead);
+}
+
+// A lone surrogate stands for a byte of a file name that was not UTF-8.
+std::string utf8_of(std::string_view characters, size_t width) {
+  std::string text;
+  for (size_t at = 0; at < characters.size(); at += width) {
+    uint32_t point = 0;
+    std::memcpy(&point, characters.data() + at, width);
+    if (point >= 0xdc80 && point <= 0xdcff) {
+      text += static_cast<char>(point);
+    } else {
+      append_utf8(text, point);
+    }
+  }
+  return text;
+}
+
 // Neither of these functions takes a lock, allocates or looks into an object.
 struct Interpreter {
   const Layout* layout = nullptr;
@@ -112,13 +135,8 @@ struct Interpreter {
     return Fields(memory, holder, frame).at(frame);
   }
 
-  // None for the frames that mark an entry into the interpreter. From 3.14 the low bits are a tag.
-  std::optional<Fields> code_of(MemoryReader& memory, const Fields& frame) const {
-    const Fields code(memory, frame.at(layout->frame.code) & ~Address{3}, layout->code.line_table);
-    return code.at<void*>(object_type) == code_type ? std::optional(code) : std::nullopt;
-  }
-
-  PythonText text(MemoryReader& memory, Address address) const {
+  // Notes where the text was, in `witnesses`.
+  std::string text(MemoryReader& memory, Address address, std::vector<Witness>& witnesses) const {
     constexpr unsigned compact = 1U << 5, ascii = 1U << 6;
     const Fields object(memory, address, text_state);
     if (object.at<void*>(object_type) != text_type) return {};
@@ -126,24 +144,8 @@ struct Interpreter {
     const size_t width = state >> 2 & 7;
     if ((state & compact) == 0 || (width != 1 && width != 2 && width != 4)) return {};
     const int data = (state & ascii) != 0 ? layout->text.ascii : layout->text.wide;
-    return {memory.read(address + static_cast<Address>(data),
-                        std::min(object.at<size_t>(object_length), max_text_characters) * width),
-            width};
-  }
-
-  uint32_t line(MemoryReader& memory, const Fields& frame, const Fields& code) const {
-    const Fields bytes(memory, code.at(layout->code.line_table), object_length);
-    const std::string_view table =
-        memory.read(bytes.address + bytes_data,
-                    std::min(bytes.at<size_t>(object_length), max_line_table_bytes));
-    const int64_t first = code.at<int32_t>(layout->code.first_line);
-    const int64_t index = frame.at<int32_t>(layout->frame.instruction);
-    const auto offset = static_cast<int32_t>(frame.at(layout->frame.instruction) - code.address -
-                                             static_cast<Address>(layout->code.instructions));
-    const int64_t number = layout->minor < 10    ? line_by_steps(table, first, index)
-                           : layout->minor == 10 ? line_by_stretches(table, first, 2 * index)
-                                                 : line_by_locations(table, first, offset);
-    return static_cast<uint32_t>(std::clamp<int64_t>(number, 0, INT32_MAX));
+    const size_t bytes = std::min(object.at<size_t>(object_length), max_text_characters) * width;
+    return utf8_of(contents(memory, address, data, bytes, witnesses), width);
   }
 };
 
@@ -158,78 +160,67 @@ const Interpreter& interpreter() {
   return *known;
 }
 
-enum class Owner { framework, package, program };
-
-Owner owner_of(std::string_view file) {
-  constexpr std::string_view packages = "-packages/";
-  constexpr std::string_view frameworks[] = {"torch", "cupy",   "cupyx",      "jax",  "jaxlib",
-                                             "numba", "triton", "tensorflow", "cuda", "pycuda"};
-  const size_t at = file.find(packages);
-  if (at == std::string_view::npos) {
-    const bool standard = file.starts_with("<frozen") || file.find("/lib/python3") != file.npos ||
-                          file.find("/lib64/python3") != file.npos;
-    return standard ? Owner::framework : Owner::program;
-  }
-  file.remove_prefix(at + packages.size());
-  const std::string_view package = file.substr(0, file.find('/'));
-  return std::count(std::begin(frameworks), std::end(frameworks), package) > 0 ? Owner::framework
-                                                                               : Owner::package;
-}
-
 }  // namespace
-
-// A lone surrogate stands for a byte of a file name that was not UTF-8.
-std::string PythonText::utf8() const {
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += width) {
-    uint32_t point = 0;
-    std::memcpy(&point, bytes.data() + at, width);
-    if (point >= 0xdc80 && point <= 0xdcff) {
-      text += static_cast<char>(point);
-    } else {
-      append_utf8(text, point);
-    }
-  }
-  return text;
-}
-
-uint64_t PythonStack::hash() const {
-  uint64_t value = size;
-  for (size_t i = 0; i < size; ++i) {
-    value =
-        hash_bytes(lines[i].function.bytes, hash_bytes(lines[i].file.bytes, value + lines[i].line));
-  }
-  return value;
-}
 
 bool process_runs_python() { return interpreter().layout != nullptr; }
 
-PythonStack python_stack(MemoryReader& memory, bool is_main_thread) {
-  const Interpreter& python = interpreter();
-  PythonStack stack;
-  if (python.layout == nullptr) return stack;
-  const Layout& layout = *python.layout;
-  memory.begin(!is_main_thread);
-  Owner best = Owner::framework;
-  Address next = python.innermost_frame(memory), last_file = 0;
-  for (size_t depth = 0; next != 0 && depth < max_frames_searched && best != Owner::program;
-       ++depth) {
+bool is_python_interpreter(const Module& module) {
+  return process_runs_python() && module.contains(interpreter().code_type);
+}
+
+bool python_is_running() { return interpreter().is_initialized() != 0; }
+
+void read_python_steps(MemoryReader& memory, std::vector<PythonStep>& steps) {
+  const Layout& layout = *interpreter().layout;
+  steps.clear();
+  // Up to half of them only mark an entry into the interpreter.
+  Address next = interpreter().innermost_frame(memory);
+  for (size_t depth = 0; next != 0 && depth < 2 * max_python_frames; ++depth) {
     const Fields frame(memory, next, layout.frame.instruction);
     next = frame.at(layout.frame.previous);
-    const std::optional<Fields> code = python.code_of(memory, frame);
-    if (!code || code->at(layout.code.file) == last_file) continue;
-    last_file = code->at(layout.code.file);
-    const PythonText file = python.text(memory, last_file);
-    if (file.bytes.empty() || file.bytes == "<shim>") continue;
-    const Owner owner = file.width == 1 ? owner_of(file.bytes) : owner_of(file.utf8());
-    if (stack.size > 0 && owner <= best) continue;
-    if (best == Owner::framework && owner != best) stack.site = stack.size;
-    best = owner;
-    stack.lines[stack.size++] = {file, python.text(memory, code->at(layout.code.file + 8)),
-                                 python.line(memory, frame, *code)};
+    const Address code = frame.at(layout.frame.code) & ~Address{3};  // from 3.14, with a tag
+    const Address instruction = layout.minor < 11 ? frame.at<uint32_t>(layout.frame.instruction)
+                                                  : frame.at(layout.frame.instruction);
+    if (code != 0) steps.push_back({code, instruction});
   }
-  // Frames are freed only once this is false, so if it is still true, they were whole.
-  return python.is_initialized() != 0 ? stack : PythonStack{};
+}
+
+PythonCode read_python_code(MemoryReader& memory, Address address) {
+  const Interpreter& python = interpreter();
+  const auto& [file, first_line, line_table, instructions] = python.layout->code;
+  PythonCode code;
+  const auto witness = [&](int from, int last) {
+    const Address start = address + static_cast<Address>(from);
+    const auto bytes = memory.read(start, static_cast<size_t>(last - from) + sizeof(Address));
+    if (!bytes.empty()) code.witnesses.push_back({start, std::string(bytes)});
+    return !bytes.empty();
+  };
+  if (Fields(memory, address, object_type).at<void*>(object_type) != python.code_type) {
+    witness(object_type, object_type);
+    return code;
+  }
+  if (!witness(first_line, line_table)) return code;
+  const Fields fields(memory, address, line_table);
+  code.file = python.text(memory, fields.at(file), code.witnesses);
+  if (code.file == "<shim>") code.file.clear();
+  code.function = python.text(memory, fields.at(file + 8), code.witnesses);
+  code.first_line = fields.at<int32_t>(first_line);
+  const Fields table(memory, fields.at(line_table), object_length);
+  code.line_table =
+      contents(memory, table.address, bytes_data,
+               std::min(table.at<size_t>(object_length), max_line_table_bytes), code.witnesses);
+  return code;
+}
+
+uint32_t PythonCode::line_at(const PythonStep& step) const {
+  const Layout& layout = *interpreter().layout;
+  const int64_t index = static_cast<int32_t>(step.instruction);
+  const auto offset = static_cast<int32_t>(step.instruction - step.code -
+                                           static_cast<Address>(layout.code.instructions));
+  const int64_t number = layout.minor < 10    ? line_by_steps(line_table, first_line, index)
+                         : layout.minor == 10 ? line_by_stretches(line_table, first_line, 2 * index)
+                                              : line_by_locations(line_table, first_line, offset);
+  return static_cast<uint32_t>(std::clamp<int64_t>(number, 0, INT32_MAX));
 }
 
 }  // namespace cutrace

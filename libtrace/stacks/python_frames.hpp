@@ -8,40 +8,40 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
+#include <vector>
 
-#include "format/site_layout.hpp"
 #include "stacks/memory_reader.hpp"
+#include "support/dynamic_linker.hpp"
 
 namespace cutrace {
 
-// The characters of a str object, valid until the CUDA call returns or the next stack is read.
-struct PythonText {
-  std::string_view bytes;
-  size_t width = 1;  // of one character
-
-  std::string utf8() const;
+// A frame: its code object, and how far it has come.
+struct PythonStep {
+  uintptr_t code = 0, instruction = 0;
 };
 
-struct PythonLine {
-  PythonText file, function;
-  uint32_t line = 0;
-};
+// A copy of what a code object says about lines.
+struct PythonCode {
+  std::string file, function;  // empty for what only marks an entry into the interpreter
+  std::string line_table;
+  int32_t first_line = 0;
+  // While these hold, so does the rest. The address alone can come to mean other code.
+  std::vector<Witness> witnesses;
 
-// From the inside out: the innermost frame, the first outside GPU frameworks and the standard
-// library, and the first outside all installed packages. Often they are one and the same.
-struct PythonStack {
-  PythonLine lines[max_python_frames];
-  size_t size = 0;
-  size_t site = 0;  // the second of those, if there is one
-
-  uint64_t hash() const;
+  uint32_t line_at(const PythonStep& step) const;
 };
 
 // Whether this is a process of CPython 3.8 to 3.15, in a build with the usual layout.
 bool process_runs_python();
 
-// Empty if the thread runs no Python.
-PythonStack python_stack(MemoryReader& memory, bool is_main_thread);
+bool is_python_interpreter(const Module& module);
+
+// The calling thread's frames, from the inside out. None if it runs no Python.
+void read_python_steps(MemoryReader& memory, std::vector<PythonStep>& steps);
+PythonCode read_python_code(MemoryReader& memory, uintptr_t address);
+
+// Frames are freed only once this is false. So if it is still true, those that were read were
+// whole.
+bool python_is_running();
 
 }  // namespace cutrace

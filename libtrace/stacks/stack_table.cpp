@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <array>
+#include <bit>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
@@ -25,7 +27,7 @@ Ref StackTable::module(const Module& loaded) {
 
   Ref ref = 0;
   on_own_stack([&] { ref = describe(loaded); });
-  return modules_.size() < max_stacks ? modules_[key] = ref : ref;
+  return modules_.size() < max_modules ? modules_[key] = ref : ref;
 }
 
 Ref StackTable::describe(const Module& loaded) {
@@ -55,50 +57,69 @@ Ref StackTable::describe(const Module& loaded) {
   return ref;
 }
 
-Ref StackTable::intern(const StackBlock& head, std::string_view native, std::string_view python) {
-  std::string content(bytes_of<StackBlock>({&head, 1}).substr(sizeof(BlockHeader)));
-  content.append(native).append(python);
-  const std::lock_guard lock(mutex_);
-  if (const auto found = stacks_.find(content); found != stacks_.end()) return found->second;
-  const auto body = [](StackBlock& block) { return reinterpret_cast<char*>(&block.header + 1); };
-  StackBlock* block =
-      stacks_.size() >= max_stacks
-          ? nullptr
-          : writer_.append<StackBlock>(
-                Need::optional,
-                [&](StackBlock& fresh) { content.copy(body(fresh), content.size()); },
-                native.size() + python.size());
-  if (block == nullptr) {
+bool StackTable::add_block() {
+  const auto append = [&](Need need, size_t most) {
+    const bool has_room = nodes_.size() + std::size(block_->nodes) <= most;
+    return has_room ? writer_.append<FramesBlock>(need, [](FramesBlock&) {}) : nullptr;
+  };
+  FramesBlock* fresh = is_crowded_ ? nullptr : append(Need::listing, max_frames / 2);
+  if (fresh == nullptr) {
+    is_crowded_ = true;
+    fresh = append(Need::optional, max_frames);
+  }
+  if (fresh == nullptr) {
     add_shared(writer_.header().losses.table_entries, 1);
-    return 0;
+    return false;
   }
-  return stacks_[{body(*block), content.size()}] = writer_.ref_of(block);
+  block_ = fresh;
+  used_ = 0;
+  return true;
 }
 
-Ref StackTable::stack(std::span<const NativeFrame> frames, bool in_static_runtime) {
-  if (frames.empty()) return 0;
-  return intern({{}, static_cast<uint8_t>(frames.size()), 0, 0, in_static_runtime, 0},
-                bytes_of(frames), {});
+StackRef StackTable::node(const FrameNode& frame) {
+  const auto [first, second] = std::bit_cast<std::array<uint64_t, 2>>(frame);
+  if (const StackRef known = nodes_.find({first, second})) return known;
+  if ((block_ == nullptr || used_ == std::size(block_->nodes)) && !add_block()) return 0;
+  const auto number =
+      static_cast<StackRef>(FramesBlock::first_node(writer_.ref_of(block_)) + used_);
+  nodes_.insert({first, second}, number);
+  auto* words = reinterpret_cast<uint64_t*>(&block_->nodes[used_++]);
+  store(words[1], second);
+  publish(words[0], first);
+  return number;
 }
 
-Ref StackTable::with_python(Ref native, const PythonStack& python) {
-  StackBlock head{};
-  std::string_view frames;
-  if (native != 0) {
-    const auto& block = writer_.at<StackBlock>(native);
-    head = block;
-    frames = writer_.bytes_after(block, head.native_frames * sizeof(NativeFrame));
+StackRef StackTable::native(std::span<const NativeFrame> frames, bool in_static_runtime) {
+  const std::lock_guard lock(mutex_);
+  StackRef stack = 0;
+  for (size_t i = frames.size(); i-- > 0;) {
+    stack = node(FrameNode::of(stack, frames[i], i == 0 && in_static_runtime));
+    if (stack == 0) break;
   }
-  PythonFrame lines[max_python_frames] = {};
-  for (size_t i = 0; i < python.size; ++i) {
-    const PythonLine& line = python.lines[i];
-    lines[i] = {writer_.intern(line.file.utf8()), writer_.intern(line.function.utf8()), line.line};
-    if (lines[i].file == 0) return native;
+  return stack;
+}
+
+StackRef StackTable::python(StackRef caller, std::string_view file, std::string_view function,
+                            uint32_t line) {
+  const PythonFrame frame{writer_.intern(file), writer_.intern(function), line};
+  const std::lock_guard lock(mutex_);
+  return frame.file != 0 ? node(FrameNode::of(caller, frame)) : 0;
+}
+
+StackRef StackTable::under(StackRef python, StackRef native) {
+  const std::lock_guard lock(mutex_);
+  chain_.clear();
+  while (native != 0 && chain_.size() < max_native_frames) {
+    const uint64_t offset = uint64_t{native} * sizeof(FrameNode);
+    if (offset + sizeof(FrameNode) > writer_.used()) return 0;  // the file has been overwritten
+    load_words(&chain_.emplace_back(), writer_.bytes().data() + offset, sizeof(FrameNode));
+    native = chain_.back().caller;
   }
-  head.python_frames = static_cast<uint8_t>(python.size);
-  head.python_site = static_cast<uint8_t>(python.site);
-  const Ref stack = intern(head, frames, bytes_of<PythonFrame>({lines, python.size}));
-  return stack != 0 ? stack : native;
+  for (size_t i = chain_.size(); i-- > 0 && python != 0;) {
+    chain_[i].caller = python;
+    python = node(chain_[i]);
+  }
+  return python;
 }
 
 }  // namespace cutrace

@@ -16,6 +16,7 @@ constexpr size_t max_steps = 2 * max_native_frames;
 
 // Under Python the native stack is mostly the framework's, and its line says more.
 constexpr size_t native_frames_under_python = 12;
+constexpr size_t native_frames_when_crowded = 32;
 
 uintptr_t without_signature(uintptr_t address) {
 #if defined(__aarch64__)
@@ -31,15 +32,16 @@ uintptr_t without_signature(uintptr_t address) {
 
 // Not inlined, so that all walks start at one instruction. Taking the frame's address gives the
 // function a frame pointer, which thereby depends on the stack pointer alone.
-[[gnu::noinline, gnu::no_sanitize_address]] Ref StackWalker::native(uint64_t hint,
-                                                                    bool in_runtime) {
+[[gnu::noinline, gnu::no_sanitize_address]] StackRef StackWalker::native(uint64_t hint,
+                                                                         bool in_runtime,
+                                                                         bool deep) {
   Registers here{0, 0, reinterpret_cast<uintptr_t>(__builtin_frame_address(0))};
 #if defined(__x86_64__)
   asm volatile("mov %%rsp, %1\n1: lea 1b(%%rip), %0" : "=r"(here.pc), "=r"(here.sp));
 #else
   asm volatile("mov %1, sp\n1: adr %0, 1b" : "=r"(here.pc), "=r"(here.sp));
 #endif
-  const FlatMap<Walks*>::Key key{here.sp + (in_runtime ? 1 : 0), hint};
+  const FlatMap<Walks*>::Key key{here.sp + (in_runtime ? 1 : 0) + (deep ? 2 : 0), hint};
   const Walks* walks = walks_.find(key);
   if (walks != nullptr && unloads_ == module_unloads.load(std::memory_order_acquire)) [[likely]] {
     for (const Walk& walk : walks->ways) {
@@ -55,12 +57,13 @@ uintptr_t without_signature(uintptr_t address) {
       }
     }
   }
-  return learn(here, key, in_runtime);
+  return learn(here, key, in_runtime, deep);
 }
 
 // `from` is a reference into the caller's frame, which keeps that frame in place.
-[[gnu::cold, gnu::noinline]] Ref StackWalker::learn(const Registers& from, FlatMap<Walks*>::Key key,
-                                                    bool in_runtime) {
+[[gnu::cold, gnu::noinline]] StackRef StackWalker::learn(const Registers& from,
+                                                         FlatMap<Walks*>::Key key, bool in_runtime,
+                                                         bool deep) {
   if (!find_bounds(from.sp)) return 0;
   const uint64_t unloads = module_unloads.load(std::memory_order_acquire);
   if (unloads != unloads_ || steps_.size() >= max_cached) steps_.clear();
@@ -71,7 +74,7 @@ uintptr_t without_signature(uintptr_t address) {
   Walk& walk = walks->ways[walks->learned++ % std::size(walks->ways)];
   walk.reads.clear();
   reads_.clear();
-  walk.stack = unwind(from, in_runtime);
+  walk.stack = unwind(from, in_runtime, deep);
   walk.reads.resize((reads_.size() + group - 1) / group);
   for (size_t i = 0; i < walk.reads.size() * group; ++i) {
     walk.reads[i / group][i % group] = reads_[std::min(i, reads_.size() - 1)];
@@ -102,7 +105,7 @@ bool StackWalker::find_bounds(uintptr_t sp) {
   return low_ <= sp && sp < high_;
 }
 
-Ref StackWalker::unwind(Registers at, bool in_runtime) {
+StackRef StackWalker::unwind(Registers at, bool in_runtime, bool deep) {
   const uintptr_t lowest = at.sp;
   const auto read = [&](uintptr_t address, uintptr_t& value) {
     if (address < lowest || address > high_ - sizeof value || address % sizeof value != 0) {
@@ -116,16 +119,21 @@ Ref StackWalker::unwind(Registers at, bool in_runtime) {
     return address + static_cast<uintptr_t>(intptr_t{by});
   };
 
-  NativeFrame frames[max_native_frames];
-  const size_t wanted = process_runs_python() ? native_frames_under_python : max_native_frames;
-  size_t count = 0;
+  const bool is_crowded = table_.is_crowded();
+  const size_t wanted = process_runs_python() && (!deep || is_crowded) ? native_frames_under_python
+                        : is_crowded                                   ? native_frames_when_crowded
+                                                                       : max_native_frames;
+  frames_.clear();
   // Most code uses that register for other things, so it is read only when a rule needs it.
   uintptr_t fp_saved_at = 0;
   for (size_t depth = 0; depth < max_steps; ++depth) {
     const Step step = step_at(at.pc);
     if (step.owner == Owner::shared_runtime) in_runtime = false;
-    if (step.owner == Owner::program && depth > 0) frames[count++] = step.frame;
-    if (!step.rule || count == wanted) break;
+    // From there on, Python's own frames say more.
+    if (step.owner == Owner::interpreter && frames_.size() >= native_frames_under_python) break;
+    const bool is_shown = step.owner == Owner::program || step.owner == Owner::interpreter;
+    if (is_shown && depth > 0) frames_.push_back(step.frame);
+    if (!step.rule || frames_.size() == wanted) break;
     const UnwindRule& rule = *step.rule;
     if (rule.from_frame_pointer && fp_saved_at != 0 && !read(fp_saved_at, at.fp)) break;
     const uintptr_t base = moved(rule.from_frame_pointer ? at.fp : at.sp, rule.base);
@@ -134,7 +142,7 @@ Ref StackWalker::unwind(Registers at, bool in_runtime) {
     at.sp = base;
     at.pc = without_signature(at.pc) - 1;
   }
-  return table_.stack({frames, count}, in_runtime);
+  return table_.native(frames_, in_runtime);
 }
 
 StackWalker::Step StackWalker::step_at(uintptr_t address) {
@@ -149,26 +157,23 @@ StackWalker::Step StackWalker::step_at(uintptr_t address) {
     step.owner = Owner::shared_runtime;
   } else if (module.end != 0 && !is_tracer && !is_cuda_internal(module)) {
     const uintptr_t offset = address - module.bias;
-    step.owner = Owner::program;
+    step.owner = is_python_interpreter(module) ? Owner::interpreter : Owner::program;
     if (offset <= UINT32_MAX) step.frame = {table_.module(module), static_cast<uint32_t>(offset)};
   }
   steps_.insert({address, 0}, step);
   return step;
 }
 
-[[gnu::noinline]] Ref StackWalker::with_python(Ref native) {
-  if (!process_runs_python()) return native;
-  const PythonStack python = python_stack(memory_, is_main_thread_);
-  if (python.size == 0) return native;
-  // By content, since a code object's address can come to mean another.
-  const FlatMap<Ref>::Key key{python.hash(), native};
-  Ref stack = python_stacks_.find(key);
-  if (stack == 0) {
-    if (python_stacks_.size() >= max_cached) python_stacks_.clear();
-    stack = table_.with_python(native, python);
-    if (stack != 0) python_stacks_.insert(key, stack);
-  }
-  return stack;
+[[gnu::noinline]] StackRef StackWalker::whole(uint64_t hint, bool in_runtime) {
+  const StackRef frames = native(hint, in_runtime, true);
+  const StackRef python = process_runs_python() ? python_.walk(is_main_thread_) : 0;
+  if (python == 0) return frames;
+  StackRef stack = under_python_.find({python, frames});
+  if (stack != 0) return stack;
+  if (under_python_.size() >= max_cached) under_python_.clear();
+  stack = table_.under(python, frames);
+  if (stack != 0) under_python_.insert({python, frames}, stack);
+  return stack != 0 ? stack : python;
 }
 
 }  // namespace cutrace

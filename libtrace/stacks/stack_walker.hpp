@@ -4,20 +4,21 @@
 #include <deque>
 #include <vector>
 
+#include "stacks/python_walker.hpp"
 #include "stacks/stack_table.hpp"
 #include "stacks/unwind_rule.hpp"
 #include "support/flat_map.hpp"
 
 namespace cutrace {
 
-// Turns the calling thread's stack into a StackBlock. For one thread at a time.
+// Turns the calling thread's stack into a node of the tree. For one thread at a time.
 //
 // Unwinding is a function of the stack pointer and of the words that it reads from the stack. Each
 // walk is remembered as those reads, and if they all give the same values again, so would the walk.
 // So a stack that has been seen before costs one comparison for each frame, and is still exact.
 class StackWalker {
  public:
-  explicit StackWalker(StackTable& table) : table_(table) {}
+  explicit StackWalker(StackTable& table) : table_(table), python_(table) {}
 
   // The walker has passed to another thread.
   void attach(bool is_main_thread) {
@@ -28,10 +29,11 @@ class StackWalker {
 
   // 0 if the stack cannot be walked. `hint` is anything that helps to tell call sites apart, and
   // `in_runtime` says that a runtime's frames lie between the program and the tracer.
-  Ref native(uint64_t hint, bool in_runtime);
+  // Under Python it takes only the first few frames, unless `deep`.
+  StackRef native(uint64_t hint, bool in_runtime, bool deep = false);
 
-  // The same stack, with the thread's Python frames if it has any.
-  Ref with_python(Ref native);
+  // All of it, with the thread's Python frames if it has any.
+  StackRef whole(uint64_t hint, bool in_runtime);
 
  private:
   struct Registers {
@@ -49,7 +51,7 @@ class StackWalker {
 
   struct Walk {
     std::vector<Reads> reads;
-    Ref stack = 0;
+    StackRef stack = 0;
   };
 
   // The walks that began at one stack pointer, with one hint.
@@ -58,7 +60,7 @@ class StackWalker {
     size_t learned = 0;
   };
 
-  enum class Owner : uint8_t { unasked, program, shared_runtime, hidden };
+  enum class Owner : uint8_t { unasked, program, interpreter, shared_runtime, hidden };
 
   struct Step {
     std::optional<UnwindRule> rule;
@@ -68,8 +70,8 @@ class StackWalker {
     explicit operator bool() const { return owner != Owner::unasked; }
   };
 
-  Ref learn(const Registers& from, FlatMap<Walks*>::Key key, bool in_runtime);
-  Ref unwind(Registers at, bool in_runtime);
+  StackRef learn(const Registers& from, FlatMap<Walks*>::Key key, bool in_runtime, bool deep);
+  StackRef unwind(Registers at, bool in_runtime, bool deep);
   void forget_walks();
   Step step_at(uintptr_t address);
   bool find_bounds(uintptr_t sp);
@@ -81,8 +83,9 @@ class StackWalker {
   FlatMap<Walks*> walks_;
   std::deque<Walks> storage_;
   std::vector<Read> reads_;  // of the walk in hand
-  FlatMap<Ref> python_stacks_;
-  MemoryReader memory_;
+  std::vector<NativeFrame> frames_;
+  PythonWalker python_;
+  FlatMap<StackRef> under_python_;
   bool is_main_thread_ = false;
 };
 

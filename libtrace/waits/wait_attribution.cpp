@@ -13,6 +13,8 @@ constexpr uint64_t wake_up_ns = 50'000;
 
 // How many later records are searched for earlier work that outlasted the call.
 constexpr size_t look_ahead = 256;
+// And how many in all, with those of other devices.
+constexpr ptrdiff_t look_ahead_on_all = 16 * look_ahead;
 
 // Correlation ids rise with each call, and wrap.
 bool precedes(uint32_t a, uint32_t b) { return static_cast<int32_t>(a - b) < 0; }
@@ -21,24 +23,34 @@ uint64_t gap(uint64_t from, uint64_t to) { return to > from ? to - from : 0; }
 
 class Attribution {
  public:
-  Attribution(const CallEvent& call, std::span<const FinishedWork> finished)
+  Attribution(const CallEvent& call, std::span<const FinishedWork> finished,
+              const DeviceLinks& links)
       : call_(call),
-        scope_(call.wait_scope()),
+        linked_(call.drains == Drains::any && !is_sync(call.scope) ? UINT64_MAX
+                                                                   : links.others_of(call.device)),
+        scope_(call.scope),
         horizon_ns_(call.start_ns + call.duration_ns),
         tolerance_ns_(clock_skew_ns + call.duration_ns / 500) {
     const auto ending_after = [&](uint64_t time_ns) {
       return std::partition_point(finished.begin(), finished.end(),
                                   [&](const FinishedWork& work) { return work.end_ns <= time_ns; });
     };
+    const auto some_way_past = [&](auto from) {
+      auto until = from;
+      for (size_t own = 0;
+           until != finished.end() && own < look_ahead && until - from < look_ahead_on_all;
+           ++until) {
+        if (is_here(*until)) ++own;
+      }
+      return until;
+    };
     const auto first = ending_after(call.start_ns);
     if (scope_ == WaitScope::sync_stream) stream_ = call.subject;
-    if (scope_ == WaitScope::maybe) {
-      const auto after = ending_after(horizon_ns_);
-      find_own_copy({first, after + std::min<ptrdiff_t>(look_ahead, finished.end() - after)});
-    }
+    if (scope_ == WaitScope::maybe)
+      find_own_copy({first, some_way_past(ending_after(horizon_ns_))});
     const auto last = std::max(first, ending_after(horizon_ns_ + tolerance_ns_));
     during_ = {first, last};
-    later_ = {last, last + std::min<ptrdiff_t>(look_ahead, finished.end() - last)};
+    if (!is_sync(scope_)) later_ = {last, some_way_past(last)};
   }
 
   Wait result() {
@@ -57,6 +69,7 @@ class Attribution {
       if (work.correlation != call_.correlation) continue;
       if (stream_ == 0) never_ran_in_call_ = work.start_ns > return_ns + wake_up_ns;
       stream_ = work.stream;
+      linked_ |= uint64_t{1} << work.device | uint64_t{1} << work.peer;
       horizon_ns_ = std::max(call_.start_ns, std::min(horizon_ns_, work.start_ns));
     }
   }
@@ -66,10 +79,19 @@ class Attribution {
            (precedes(work.correlation, call_.correlation) || work.start_ns < call_.start_ns);
   }
 
+  bool is_here(const FinishedWork& work) const {
+    return may_be_same(call_.device, work.device) || work.peer == call_.device;
+  }
+
+  // Another device's work cannot have held the call up, unless the program has joined the two.
+  bool is_within_reach(const FinishedWork& work) const {
+    return is_here(work) || (linked_ >> work.device & 1) != 0;
+  }
+
   // Work that this kind of call is known to wait for, if it waits at all.
   bool in_scope(const FinishedWork& work) const {
     if (scope_ == WaitScope::context || scope_ == WaitScope::sync_context) {
-      return call_.subject == 0 || work.context == call_.subject;
+      return call_.subject != 0 ? work.context == call_.subject : is_here(work);
     }
     return stream_ != 0 && work.stream == stream_;
   }
@@ -85,17 +107,21 @@ class Attribution {
 
   const FinishedWork* last_awaited() const {
     const FinishedWork* own = nullptr;
-    const FinishedWork* other = nullptr;
+    const FinishedWork* others[2] = {};  // on the call's device, and on another
     for (auto work = during_.rbegin(); work != during_.rend() && own == nullptr; ++work) {
       if (!is_earlier(*work)) continue;
       if (in_scope(*work)) {
         own = &*work;
-      } else if (other == nullptr && work->start_ns < horizon_ns_) {
-        other = &*work;
+      } else if (work->start_ns < horizon_ns_ && is_within_reach(*work)) {
+        const FinishedWork*& other = others[is_here(*work) ? 0 : 1];
+        if (other == nullptr) other = &*work;
       }
     }
-    const bool own_explains = own != nullptr && gap(own->end_ns, horizon_ns_) <= wake_up_ns;
-    return !own_explains && other != nullptr && released_by(*other) ? other : own;
+    if (own != nullptr && gap(own->end_ns, horizon_ns_) <= wake_up_ns) return own;
+    for (const FinishedWork* other : others) {
+      if (other != nullptr && released_by(*other)) return other;
+    }
+    return own;
   }
 
   // A call that returns while earlier work of the same scope is unfinished only overlapped it. A
@@ -131,8 +157,8 @@ class Attribution {
       const FinishedWork& work = during_[i];
       if (!eligible(work)) continue;
       if (!followed(work)) {
-        if (work.end_ns > until_ns + clock_skew_ns || gap(work.end_ns, until_ns) > wake_up_ns ||
-            !idle_before(i)) {
+        if (!is_within_reach(work) || work.end_ns > until_ns + clock_skew_ns ||
+            gap(work.end_ns, until_ns) > wake_up_ns || !idle_before(i)) {
           continue;
         }
         streams.push_back(work.stream);
@@ -154,6 +180,7 @@ class Attribution {
   }
 
   const CallEvent& call_;
+  uint64_t linked_;  // a bit for each other device that it can have waited for
   WaitScope scope_;
   uint64_t horizon_ns_;  // the latest moment at which the call can still have been waiting
   uint64_t tolerance_ns_;
@@ -164,8 +191,9 @@ class Attribution {
 
 }  // namespace
 
-Wait attribute_wait(const CallEvent& call, std::span<const FinishedWork> finished) {
-  return can_have_waited(call) ? Attribution(call, finished).result() : Wait{};
+Wait attribute_wait(const CallEvent& call, std::span<const FinishedWork> finished,
+                    const DeviceLinks& links) {
+  return can_have_waited(call) ? Attribution(call, finished, links).result() : Wait{};
 }
 
 }  // namespace cutrace

@@ -1,10 +1,12 @@
-// Decides from timestamps how long a call waited, and for what. docs/findings.md gives the rules.
+// Decides from timestamps how long a call waited, and for what.
+// docs/reference/findings.md gives the rules.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "format/event_layout.hpp"
+#include "model/device_links.hpp"
 
 namespace cutrace {
 
@@ -16,11 +18,12 @@ struct FinishedWork {
   uint64_t submitted_ns = 0;  // when the call that submitted it returned, if that call was slow
   uint32_t correlation = 0, context = 0, stream = 0;
   Ref work = 0;
+  DeviceId device = 0, peer = no_device;
 };
 
 inline FinishedWork finished_work(const GpuEvent& record, uint64_t submitted_ns = 0) {
-  return {record.start_ns, record.end_ns, submitted_ns, record.correlation,
-          record.context,  record.stream, record.work};
+  return {record.start_ns, record.end_ns, submitted_ns,  record.correlation, record.context,
+          record.stream,   record.work,   record.device, record.peer};
 }
 
 struct Blame {
@@ -42,11 +45,12 @@ struct Wait {
 };
 
 inline bool can_have_waited(const CallEvent& call) {
-  return call.wait_scope() != WaitScope::never &&
-         (call.wait_scope() != WaitScope::maybe || call.duration_ns >= min_wait_ns);
+  return call.scope != WaitScope::never &&
+         (call.scope != WaitScope::maybe || call.duration_ns >= min_wait_ns);
 }
 
 // `finished` is ordered by end, and holds all work that was submitted before the call returned.
-Wait attribute_wait(const CallEvent& call, std::span<const FinishedWork> finished);
+Wait attribute_wait(const CallEvent& call, std::span<const FinishedWork> finished,
+                    const DeviceLinks& links);
 
 }  // namespace cutrace

@@ -165,7 +165,7 @@ CUresult cuCtxSynchronize() {
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
-  return traced("cuStreamCreate", [&] {
+  return traced("cuStreamCreate", cuStreamCreate_params{stream, flags}, [&] {
     return answer(stream, reinterpret_cast<CUstream>(gpu().new_stream(flags == 0)));
   });
 }

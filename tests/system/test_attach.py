@@ -155,7 +155,8 @@ class Attach(TracingTest):
         launches = window.call("cudaLaunchKernel")["count"]
         self.assertGreater(launches, 3)
         self.assertGreaterEqual(window.kernels()[SPIN], launches)
-        self.assertAlmostEqual(window["graphs"][0]["count"], window.kernels()[SPIN], delta=1)
+        graphs = sum(graph["count"] for graph in window["graphs"])
+        self.assertAlmostEqual(graphs, window.kernels()[SPIN], delta=1)
         self.assertIn(strays(path), [(0, 0), (1, 0)])  # a launch may be under way at the end
         self.assertGreater(window.call("cudaStreamSynchronize")["wait_ns"], 0)
         self.assertLessEqual(window.memory("device", "live")[0], 50)

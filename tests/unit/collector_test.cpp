@@ -9,16 +9,22 @@ namespace {
 
 constexpr uint64_t mebibyte = 1 << 20;
 
-TEST(BusyTime, OverlapsCountOnceInAnyOrder) {
-  uint64_t total_ns = 0;
-  BusyTime busy(total_ns);
+TEST_F(RecorderTest, OverlapsOfWorkCountOnceInAnyOrderAndForEachDevice) {
+  process.devices.add(0);
+  process.devices.add(1);
+  process.coverage.start_collecting(process.account);
+  BusyTime busy(process.account);
   busy.add_work({.start_ns = 50, .end_ns = 70});
   busy.advance(10);
   busy.add_work({.start_ns = 10, .end_ns = 60});
   busy.add_work({.start_ns = 20, .end_ns = 30});
+  busy.add_work({.device = 1, .start_ns = 65, .end_ns = 80});
   busy.add_work({.start_ns = 100, .end_ns = 105});
   busy.advance(UINT64_MAX);
-  EXPECT_EQ(total_ns, 65U);
+  const Capture capture = read();
+  EXPECT_EQ(capture.header.gpu_busy_ns, 75U);
+  EXPECT_EQ(capture.device(0)->busy_ns, 65U);
+  EXPECT_EQ(capture.device(1)->busy_ns, 15U);
 }
 
 TEST(PendingStalls, NestedStallsCountOnceAndOnlyInsideTheirCall) {
@@ -27,8 +33,7 @@ TEST(PendingStalls, NestedStallsCountOnceAndOnlyInsideTheirCall) {
                {StallRecord::jit, 7, 120, 160},
                {StallRecord::tracer, 7, 150, 170},
                {StallRecord::queue, 8, 100, 300}});
-  CallEvent call{.correlation = 7, .start_ns = 100};
-  call.duration_ns = 200;
+  const CallEvent call{.start_ns = 100, .duration_ns = 200, .correlation = 7};
   const Stalls stalls = pending.take(call).stalls;
   EXPECT_EQ(std::tuple(stalls.tracer_ns, stalls.jit_ns, stalls.load_ns, stalls.queue_ns),
             std::tuple(20U, 30U, 50U, 0U));
@@ -52,9 +57,10 @@ class PagingTest : public RecorderTest {
  protected:
   Ref allocate(uint64_t address, uint64_t bytes, uint32_t line, uint64_t time_ns) {
     const NativeFrame frame{0, line};
-    const Ref stack = process.stacks.stack({&frame, 1}, false);
-    return process.ledger.add(address, {MemoryKind::managed, bytes, 1},
-                              {stack, 0, 1, false, time_ns});
+    const Ref stack = process.stacks.native({&frame, 1}, false);
+    return process.ledger
+        .add(address, {MemoryKind::managed, bytes, 1}, {stack, 0, 1, false, time_ns})
+        .in_run.site;
   }
 
   void run_kernel(uint64_t start_ns, uint64_t end_ns) {
@@ -77,7 +83,7 @@ class PagingTest : public RecorderTest {
     return ids;
   }
 
-  WaitTracker tracker{process};
+  WaitTracker tracker{process, process.account};
   GpuRecords batch{.complete_until_ns = UINT64_MAX};
   Ref kernel = process.works.named(WorkKind::kernel, "touch");
 };
@@ -90,7 +96,7 @@ TEST_F(PagingTest, ARecordGoesToTheAllocationThatHadItsAddressThen) {
   move(PagingEvent::to_device, 50 * ms, 200);
   move(PagingEvent::to_host, 20 * ms, 100);
   tracker.advance(batch);
-  const std::vector<PagingBlock> blocks = read().sites.paging;
+  const std::vector<PagingBlock> blocks = read().rows<PagingBlock>();
   ASSERT_EQ(blocks.size(), 2U);
   EXPECT_EQ(std::tuple(blocks[0].allocation_site, blocks[0].work, blocks[0].figures.to_host_bytes),
             std::tuple(first, 0U, 100U));
@@ -98,7 +104,7 @@ TEST_F(PagingTest, ARecordGoesToTheAllocationThatHadItsAddressThen) {
       std::tuple(blocks[1].allocation_site, blocks[1].work, blocks[1].figures.to_device_bytes),
       std::tuple(second, kernel, 200U));
   FileSource source(path());
-  const std::vector<PagingEvent> events = read_timeline(source, read()).paging;
+  const auto events = read_timeline(source, read()).all<PagingEvent>();
   ASSERT_EQ(events.size(), 2U);
   EXPECT_EQ(std::tuple(events[0].kind, events[0].amount), std::tuple(PagingEvent::to_host, 100U));
 }
@@ -115,7 +121,7 @@ TEST_F(PagingTest, EachRunOfAKernelIsJudgedByItself) {
                             .amount = 1});
   }
   EXPECT_EQ(finding_ids(), std::vector<std::string_view>{"page-faults"});
-  const PagingFigures figures = read().sites.paging.at(0).figures;
+  const PagingFigures figures = read().rows<PagingBlock>().at(0).figures;
   EXPECT_EQ(std::tuple(figures.fault_ns, figures.bound_fault_ns, figures.bound_runs),
             std::tuple(6 * ms, 3 * ms, 1U));
 }

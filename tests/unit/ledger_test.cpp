@@ -7,7 +7,7 @@ namespace {
 
 class LedgerTest : public RecorderTest {
  protected:
-  MemoryTotals* totals = process.header().memory;
+  MemoryTotals* totals = process.writer.header().memory;
   MemoryTotals& device = totals[static_cast<size_t>(MemoryKind::device)];
   Ledger& ledger = process.ledger;
 };

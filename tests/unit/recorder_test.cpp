@@ -10,7 +10,7 @@ namespace cutrace {
 namespace {
 
 TEST_F(RecorderTest, FiguresComeBackExactly) {
-  ThreadRecorder& thread = process.acquire_thread(1);
+  ThreadRecorder& thread = process.threads.acquire(1);
   for (uint64_t i = 1; i <= 100; ++i)
     record(thread, Row::of_cudaFree, i << 20, i * 1000, i % 10 == 0 ? 1 : 0);
   record(thread, Row::of_cudaFree, 0, uint64_t{1} << 50, 12345);
@@ -29,13 +29,13 @@ TEST_F(RecorderTest, FiguresComeBackExactly) {
 
 TEST_F(RecorderTest, AnExitedThreadsBlocksPassToTheNextUnderItsOwnId) {
   for (uint32_t tid = 1; tid <= 3; ++tid) {
-    ThreadRecorder& thread = process.acquire_thread(tid);
+    ThreadRecorder& thread = process.threads.acquire(tid);
     record(thread, Row::of_cudaFree, tid, 10);
-    process.release_thread(thread);
+    process.threads.release(thread);
   }
   std::vector<uint32_t> tids;
   FileSource source(path());
-  read_events(source, {[&](const CallEvent&, uint32_t tid) { tids.push_back(tid); }, {}, {}});
+  read_events(source, read(), [&](const CallEvent&, uint32_t tid) { tids.push_back(tid); });
   EXPECT_EQ(tids, (std::vector<uint32_t>{1, 2, 3}));
   EXPECT_EQ(process.ring.size(), 1U);
 }
@@ -47,22 +47,23 @@ TEST_F(RecorderTest, UnknownBlocksAndEventsAreSkipped) {
   auto* block = process.writer.append<DeviceBlock>(
       Need::detail, [](DeviceBlock&) {}, 500);
   block->header.type = static_cast<BlockType>(1000);
-  EventWriter events(process.ring);
+  EventWriter events(process.ring, process.account);
   events.write(FutureEvent{});
   events.write(GpuEvent{.correlation = 7});
-  record(process.acquire_thread(1), Row::of_cudaFree, 1, 10);
+  record(process.threads.acquire(1), Row::of_cudaFree, 1, 10);
 
   const Capture capture = read();
   EXPECT_TRUE(capture.problems.empty() && capture.devices.empty());
   EXPECT_EQ(figures(capture, Row::of_cudaFree).count, 1U);
   uint32_t correlation = 0;
   FileSource source(path());
-  read_events(source, {{}, [&](const GpuEvent& event) { correlation = event.correlation; }, {}});
+  read_events(source, capture,
+              [&](const GpuEvent& event, uint32_t) { correlation = event.correlation; });
   EXPECT_EQ(correlation, 7U);
 }
 
 TEST_F(RecorderTest, ACountThatChangesEveryIterationCannotFillTheTable) {
-  ThreadRecorder& thread = process.acquire_thread(1);
+  ThreadRecorder& thread = process.threads.acquire(1);
   for (uint64_t i = 1; i <= 100'000; ++i) {
     process.ledger.add(i, {MemoryKind::managed, 1, 0}, {});
     if (i % 2 == 0) process.ledger.remove(i, 0);
@@ -76,8 +77,8 @@ TEST_F(RecorderTest, ACountThatChangesEveryIterationCannotFillTheTable) {
 }
 
 TEST_F(RecorderTest, ACallIsJudgedOnlyOnceAllEarlierWorkHasArrived) {
-  WaitTracker tracker(process);
-  ThreadRecorder& thread = process.acquire_thread(1);
+  WaitTracker tracker(process, process.account);
+  ThreadRecorder& thread = process.threads.acquire(1);
   const uint64_t start_ns = now_ns();
   thread.prepare(row_of(Row::of_cudaFree).type);
   thread.call.correlation = 2;
@@ -95,9 +96,9 @@ TEST_F(RecorderTest, ACallIsJudgedOnlyOnceAllEarlierWorkHasArrived) {
 }
 
 TEST_F(RecorderTest, TheNodesOfOneLaunchMakeOneGraphHoweverTheyArrive) {
-  WaitTracker tracker(process);
+  WaitTracker tracker(process, process.account);
   process.works.describe_graph(5, {process.works.named(WorkKind::kernel, "node")});
-  ThreadRecorder& thread = process.acquire_thread(1);
+  ThreadRecorder& thread = process.threads.acquire(1);
   const uint64_t start_ns = now_ns();
   const auto node = [&](uint64_t from_ns) {
     return GpuEvent{.correlation = 1,
@@ -141,7 +142,7 @@ TEST_F(SmallRecorderTest, NamesPastTheLimitShareOneRow) {
   Ref last = 0;
   for (int i = 0; i < 5000; ++i)
     last = process.works.named(WorkKind::kernel, std::string(200, 'k') + std::to_string(i));
-  record(process.acquire_thread(1), Row::of_cudaFree, 1, 10);
+  record(process.threads.acquire(1), Row::of_cudaFree, 1, 10);
   const Capture capture = read();
   EXPECT_EQ(capture.work(last).name, "(others, past the size limit)");
   EXPECT_GT(capture.header.losses.table_entries, 0U);
@@ -155,28 +156,26 @@ TEST_F(SmallRecorderTest, WritersAndReadersRaceWhileTheRingWraps) {
   std::vector<std::thread> writers;
   for (uint32_t tid = 1; tid <= threads; ++tid) {
     writers.emplace_back([&, tid] {
-      ThreadRecorder& thread = process.acquire_thread(tid);
+      ThreadRecorder& thread = process.threads.acquire(tid);
       for (uint64_t i = 0; i < rounds; ++i) {
         process.ledger.add(tid, {MemoryKind::managed, 8, 0}, {});
         record(thread, Row::of_cudaLaunchKernel, i * tid, i * tid + 1);
         process.ledger.remove(tid, 0);
         record(thread, Row::of_cudaStreamSynchronize, i * tid, i * tid + 1, i % 100 == 0 ? 1 : 0);
       }
-      process.release_thread(thread);
+      process.threads.release(thread);
       ++finished;
     });
   }
 
-  EventTail tail(process.ring);
-  WaitTracker tracker(process);
+  EventTail tail(process.ring, whole_run);
+  WaitTracker tracker(process, process.account);
   uint64_t seen = 0;
   uint64_t torn = 0;
-  const EventVisitor check{
-      [&](const CallEvent& event, uint32_t tid) {
-        torn += event.duration_ns != event.start_ns + 1 || event.start_ns % tid != 0 ? 1 : 0;
-        ++seen;
-      },
-      {}};
+  const auto check = [&](const CallEvent& event, uint32_t tid) {
+    torn += event.duration_ns != event.start_ns + 1 || event.start_ns % tid != 0 ? 1 : 0;
+    ++seen;
+  };
   uint64_t missed = 0;
   for (bool last = false; !last;) {
     last = finished == threads;

@@ -13,11 +13,11 @@ class StackTest : public RecorderTest {
  protected:
   // Both leave out this frame, whose two calls are at different addresses.
   [[gnu::noinline]] Ref walk_and_compare() {
-    void* expected[64];
-    const auto depth = static_cast<size_t>(backtrace(expected, 64));
+    void* expected[256];
+    const auto depth = static_cast<size_t>(backtrace(expected, 256));
     const Ref ref = walker.native(0, false);
     const Capture capture = read();
-    const std::vector<NativeFrame>& frames = capture.sites.stacks.at(ref).native;
+    const std::vector<NativeFrame> frames = capture.sites.stacks.at(ref).native;
     // A sanitizer's backtrace() starts with a frame of its own.
     size_t first = 0;
     while (first < depth && expected[first] != __builtin_return_address(0)) ++first;

@@ -12,12 +12,15 @@ namespace {
 constexpr uint32_t own_id = 100;
 
 // The call runs from 100 ms to 200 ms. Its subject is context 1, or stream 1.
-Wait wait_of(WaitScope scope, std::vector<FinishedWork> works) {
-  CallEvent call{
-      .correlation = own_id, .start_ns = 100 * ms, .duration_ns = 100 * ms, .subject = 1};
-  call.scope = static_cast<uint64_t>(scope) & 7;
+Wait wait_of(WaitScope scope, std::vector<FinishedWork> works, const DeviceLinks& links = {}) {
+  const CallEvent call{.start_ns = 100 * ms,
+                       .duration_ns = 100 * ms,
+                       .correlation = own_id,
+                       .subject = 1,
+                       .device = 0,
+                       .scope = scope};
   std::sort(works.begin(), works.end(), [](auto& a, auto& b) { return a.end_ns < b.end_ns; });
-  return attribute_wait(call, works);
+  return attribute_wait(call, works, links);
 }
 
 // Its WorkBlock is numbered as its correlation id is.
@@ -87,19 +90,59 @@ TEST(WaitAttribution, ACopysOwnTransferIsItsOwnCost) {
   EXPECT_EQ(wait_of(WaitScope::maybe, {work(1, 50, 199), work(own_id, 210, 220)}).wait_ns, 0U);
 }
 
+FinishedWork on_second_gpu(uint32_t id, double start_ms, double end_ms) {
+  FinishedWork elsewhere = work(id, start_ms, end_ms, 9, 9);
+  elsewhere.device = 1;
+  return elsewhere;
+}
+
+TEST(WaitAttribution, AnotherDevicesWorkIsNotBlamedUnlessTheProgramJoinedThem) {
+  DeviceLinks links;
+  links.add(0, 1);
+  for (const WaitScope scope :
+       {WaitScope::context, WaitScope::sync_stream, WaitScope::sync_event}) {
+    EXPECT_EQ(wait_of(scope, {on_second_gpu(1, 50, 200)}).wait_ns, 0U);
+    EXPECT_EQ(shares(wait_of(scope, {on_second_gpu(1, 50, 200)}, links)), (Shares{{1, 100}}));
+    const auto both = {work(1, 50, 199.98), on_second_gpu(2, 50, 200)};
+    EXPECT_EQ(shares(wait_of(scope, both, links)), (Shares{{1, 99}}));
+  }
+}
+
+TEST(WaitAttribution, AChainOfWorkCrossesDevicesOnlyByALink) {
+  const auto chain = {on_second_gpu(1, 50, 150), work(2, 150, 200)};
+  EXPECT_EQ(shares(wait_of(WaitScope::sync_stream, chain)), (Shares{{2, 50}}));
+  DeviceLinks links;
+  links.add(0, 2);
+  links.add(2, 1);
+  EXPECT_EQ(wait_of(WaitScope::sync_stream, chain, links).gpu_ns(), 100 * ms);
+}
+
+TEST(WaitAttribution, ABusySecondDeviceDoesNotHideWorkThatOutlastedTheCall) {
+  std::vector works{work(1, 50, 199), work(2, 199, 250)};
+  for (int i = 0; i < 1000; ++i)
+    works.push_back(on_second_gpu(3, 201 + i * 0.01, 201.01 + i * 0.01));
+  EXPECT_EQ(wait_of(WaitScope::context, works).wait_ns, 0U);
+}
+
 TEST(WaitAttribution, TheEventsOfRealCapturesGiveTheirRecordedWaits) {
   for (const char* name : {"slow_free", "slow_free_sync_first", "graph_wait"}) {
     FileSource source(std::string(CUTRACE_CAPTURES "/v1/") + name + ".cutrace");
     std::vector<CallEvent> calls;
     std::vector<FinishedWork> works;
-    read_events(source, {[&](const CallEvent& call, uint32_t) { calls.push_back(call); },
-                         [&](const GpuEvent& record) { works.push_back(finished_work(record)); }});
+    const Capture capture = read_capture(source);
+    read_events(source, capture,
+                Overloaded{[&](const CallEvent& call, uint32_t) { calls.push_back(call); },
+                           [&](const GpuEvent& record, uint32_t) {
+                             works.push_back(finished_work(record));
+                           }});
     std::sort(works.begin(), works.end(), [](auto& a, auto& b) { return a.end_ns < b.end_ns; });
     std::map<CallId, uint64_t> waits;
-    for (const CallEvent& call : calls) waits[call.call] += attribute_wait(call, works).wait_ns;
+    for (const CallEvent& call : calls) {
+      waits[call.call] += attribute_wait(call, works, capture.links).wait_ns;
+    }
 
     uint64_t total_ns = 0;
-    for (const auto& [id, call] : read_capture(source).calls) {
+    for (const auto& [id, call] : capture.calls) {
       EXPECT_EQ(waits[id], call.figures.wait_ns) << name << ", call " << id;
       total_ns += waits[id];
     }

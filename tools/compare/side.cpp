@@ -39,7 +39,7 @@ void add_ranges(const Analysis& analysis, std::map<std::string, JobTimes>& range
     if (key.second != RangeStyle::mark) sums[key] = &sum;
   }
   for (const auto& [sum, max_ns] : slowest) sum->rest_ns = minus(sum->rest_ns, max_ns);
-  for (const TimedRange& range : analysis.timeline->ranges) {
+  for (const TimedRange& range : analysis.timeline->all<RangeEvent>()) {
     const auto sum = sums.find({range.name, range.style});
     if (sum != sums.end()) sum->second->time.add_sample(range.end_ns - range.start_ns);
   }

@@ -10,33 +10,29 @@ namespace cutrace {
 struct NsysCopyKind {
   int id;
   std::string_view suffix, label;
-  std::string_view own_name{};  // of the work, in a capture
 };
 
-inline constexpr int nsys_first_migration = 11;
-
+// In the order of CopyDirection, and then the three ways that managed memory moves.
 inline constexpr NsysCopyKind nsys_copy_kinds[] = {
     {0, "UNKNOWN", "Unknown"},
-    {1, "HTOD", "Host-to-Device", "copy host to device"},
-    {2, "DTOH", "Device-to-Host", "copy device to host"},
-    {8, "DTOD", "Device-to-Device", "copy device to device"},
-    {9, "HTOH", "Host-to-Host", "copy host to host"},
-    {10, "PTOP", "Peer-to-Peer", "copy between devices"},
-    {nsys_first_migration + PagingEvent::to_device, "UVM_HTOD", "Unified Host-to-Device"},
-    {nsys_first_migration + PagingEvent::to_host, "UVM_DTOH", "Unified Device-to-Host"},
+    {1, "HTOD", "Host-to-Device"},
+    {2, "DTOH", "Device-to-Host"},
+    {8, "DTOD", "Device-to-Device"},
+    {9, "HTOH", "Host-to-Host"},
+    {10, "PTOP", "Peer-to-Peer"},
+    {11, "UVM_HTOD", "Unified Host-to-Device"},
+    {12, "UVM_DTOH", "Unified Device-to-Host"},
+    {13, "UVM_DTOD", "Unified Device-to-Device"},
 };
 
-inline bool is_migration(const PagingEvent& event) { return event.kind <= PagingEvent::to_host; }
-
 inline const NsysCopyKind& nsys_copy_kind(const Work& copy) {
-  for (const NsysCopyKind& kind : nsys_copy_kinds) {
-    if (kind.own_name == copy.name) return kind;
-  }
-  return nsys_copy_kinds[0];
+  return nsys_copy_kinds[static_cast<size_t>(copy.direction)];
 }
 
 inline const NsysCopyKind& nsys_copy_kind(const PagingEvent& migration) {
-  return std::end(nsys_copy_kinds)[migration.kind == PagingEvent::to_device ? -2 : -1];
+  return std::end(nsys_copy_kinds)[migration.kind == PagingEvent::to_device ? -3
+                                   : migration.kind == PagingEvent::to_host ? -2
+                                                                            : -1];
 }
 
 inline std::string nsys_operation(const NsysCopyKind& kind) {

@@ -160,7 +160,7 @@ class TraceWriter {
   // Ranges of different domains, and those that end on another thread, need not nest. So each
   // thread's have tracks of their own.
   void write_ranges() {
-    for (const TimedRange& range : timeline_.ranges) {
+    for (const TimedRange& range : timeline_.all<RangeEvent>()) {
       const std::string name = json_string(capture_.text(range.name));
       if (range.style == RangeStyle::mark) {
         event('i', "user_annotation", name, range.tid, range.start_ns, R"(,"s":"t")");
@@ -174,13 +174,13 @@ class TraceWriter {
 
   void write_paging() {
     constexpr const char* names[] = {"pages to the GPU", "pages to the host", "GPU page faults",
-                                     "CPU page faults"};
-    for (const PagingEvent& paging : timeline_.paging) {
+                                     "CPU page faults", "pages between GPUs"};
+    for (const PagingEvent& paging : timeline_.all<PagingEvent>()) {
       const std::string name = names[paging.kind];
       const uint32_t tid = track(uint64_t{2} << 40 | paging.kind, paging.start_ns, paging.end_ns,
                                  [&]() -> const std::string& { return name; });
       slice("unified_memory", json_string(name), tid, paging.start_ns, paging.end_ns,
-            argument(is_migration(paging) ? "bytes" : "faults", paging.amount));
+            argument(paging.is_migration() ? "bytes" : "faults", paging.amount));
     }
   }
 

@@ -117,7 +117,7 @@ void Metrics::add(const Capture& capture) {
     sample(live_bytes, "", labels, std::to_string(totals.live_bytes));
     sample(peak_bytes, "", labels, std::to_string(totals.peak_bytes));
   }
-  if (capture.has_gpu_records() && capture.has_sites()) {
+  if (capture.gpu_busy_ns()) {
     sample(gpu_busy, "", process, seconds(capture.header.gpu_busy_ns));
   }
   uint64_t age_ns = 0;

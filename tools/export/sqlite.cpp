@@ -44,8 +44,8 @@ class NsysWriter {
     const Timeline& timeline = process.timeline;
     for (const TimedCall& call : timeline.calls) add_call(call);
     for (const GpuEvent& work : timeline.gpu) add_work(work);
-    for (const TimedRange& range : timeline.ranges) add_range(range);
-    for (const PagingEvent& paging : timeline.paging) add_paging(paging);
+    for (const TimedRange& range : timeline.all<RangeEvent>()) add_range(range);
+    for (const PagingEvent& paging : timeline.all<PagingEvent>()) add_paging(paging);
     for (const MemoryEvent& change : timeline.memory) {
       database_.insert(
           "CUDA_GPU_MEMORY_USAGE_EVENTS (start, globalPid, address, bytes, memKind, "
@@ -81,7 +81,7 @@ class NsysWriter {
                      capture.rank(), printable(capture.command), mode_name(capture.header.mode),
                      state_name(capture.state), process_->timeline.share,
                      only_if(!job.empty(), printable(job)), capture.exit_status());
-    for (const auto& [name, device] : capture.devices) {
+    for (const auto& [name, device, busy_ns] : capture.devices) {
       const auto known = [](int32_t figure) { return only_if(figure >= 0, figure); };
       database_.insert("TARGET_INFO_GPU (id, cuDevice, name, smCount, computeMajor, computeMinor)",
                        device.ordinal, device.ordinal, printable(name),
@@ -98,7 +98,7 @@ class NsysWriter {
         "returnValue)",
         time(call.start_ns), time(call.start_ns) + call.duration_ns, !name.starts_with("cuda"),
         thread(call.tid), correlation, string_id(name), call.result());
-    const WaitScope scope = call.wait_scope();
+    const WaitScope scope = call.scope;
     if (!is_sync(scope)) return;
     const bool on_stream = scope == WaitScope::sync_stream;
     const int type = on_stream ? 3 : scope == WaitScope::sync_event ? 1 : 4;

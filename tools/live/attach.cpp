@@ -148,7 +148,7 @@ class Attachment {
       throw std::runtime_error("cannot write " + capture + ": " + page.error() +
                                "; run this as its owner");
     }
-    if ((page.header().optional_features & feature_safe_attach) == 0) {
+    if (read_capture_file(capture).header.control.stamp == 0) {
       throw std::runtime_error(name_ + " runs an older libcutrace.so; restart it with this one");
     }
     Control& control = page.control();

@@ -63,7 +63,7 @@ class TimelinePacker {
       add_in_lane(uint64_t{work.device + 1U} << 32 | work.stream, TrackKind::stream, work,
                   capture.work(work.work).name, timeline.submitters[i]);
     }
-    for (const TimedRange& range : timeline.ranges) {
+    for (const TimedRange& range : timeline.all<RangeEvent>()) {
       add_in_lane(range.tid, TrackKind::ranges, range, capture.text(range.name), no_event);
     }
     const size_t open_calls = std::min(capture.open_calls.size(), max_tracks / 2);

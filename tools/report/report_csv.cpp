@@ -40,8 +40,8 @@ void add_kernels(const Analysis& analysis, Summary& summary) {
 
 void add_transfer_times(const Analysis& analysis, Summary& summary) {
   add_work_times(analysis, summary, [](const Work& work) { return nsys_operation(work); });
-  for (const PagingEvent& move : analysis.timeline->paging) {
-    if (is_migration(move)) summary[nsys_operation(move)].add(move.end_ns - move.start_ns);
+  for (const PagingEvent& move : analysis.timeline->all<PagingEvent>()) {
+    if (move.is_migration()) summary[nsys_operation(move)].add(move.end_ns - move.start_ns);
   }
 }
 
@@ -50,8 +50,8 @@ void add_transfer_sizes(const Analysis& analysis, Summary& summary) {
     const std::string name = nsys_operation(analysis.capture.work(event.work));
     if (!name.empty()) summary[name].add(event.bytes);
   }
-  for (const PagingEvent& move : analysis.timeline->paging) {
-    if (is_migration(move)) summary[nsys_operation(move)].add(move.amount);
+  for (const PagingEvent& move : analysis.timeline->all<PagingEvent>()) {
+    if (move.is_migration()) summary[nsys_operation(move)].add(move.amount);
   }
 }
 
@@ -63,7 +63,7 @@ void add_ranges(const Analysis& analysis, Summary& summary) {
                          csv_text(':' + std::string(analysis.capture.text(key.first)))];
     rows[key]->add_totals(range.count, range.total_ns, range.min_ns, range.max_ns);
   }
-  for (const TimedRange& range : analysis.timeline->ranges) {
+  for (const TimedRange& range : analysis.timeline->all<RangeEvent>()) {
     const auto row = rows.find({range.name, range.style});
     if (row != rows.end()) row->second->add_sample(range.end_ns - range.start_ns);
   }

@@ -136,7 +136,7 @@ class TextReport {
 
   Lines callers(Ref stack) const {
     Lines lines;
-    for (const Frame& frame : analysis_.locator.frames(stack)) {
+    for (const Frame& frame : analysis_.locator.telling_frames(stack)) {
       if (lines.size() == max_listed) break;
       const std::string site = "    " + cut_to(frame.text(), 40);
       const size_t room = std::max<size_t>(minus(style_.width, columns_of(site) + 2), 16);

@@ -18,18 +18,19 @@ Json samples_json(const std::vector<LiveSample>& samples) {
 Json time_json(const Analysis& analysis) {
   const TimeSplit& split = analysis.split;
   const uint64_t busy_ns = split.gpu_busy_ns.value_or(0);
-  return {{"total_ns", split.total_ns},
-          {"startup_ns", split.startup_ns},
-          {"waiting_ns", split.waiting_ns},
-          {"copying_ns", split.copying_ns},
-          {"allocating_ns", split.allocating_ns},
-          {"launching_ns", split.launching_ns},
-          {"other_ns", split.other_ns},
-          {"tracer_ns", split.tracer_ns},
-          {"recording_ns", known_if(analysis.capture.has_sites(), analysis.capture.recording_ns)},
-          {"span_ns", split.span_ns},
-          {"gpu_busy_ns", or_null(split.gpu_busy_ns)},
-          {"gpu_idle_ns", known_if(split.gpu_busy_ns.has_value(), split.span_ns - busy_ns)}};
+  return {
+      {"total_ns", split.total_ns},
+      {"startup_ns", split.startup_ns},
+      {"waiting_ns", split.waiting_ns},
+      {"copying_ns", split.copying_ns},
+      {"allocating_ns", split.allocating_ns},
+      {"launching_ns", split.launching_ns},
+      {"other_ns", split.other_ns},
+      {"tracer_ns", split.tracer_ns},
+      {"recording_ns", known_if(analysis.capture.recording_ns > 0, analysis.capture.recording_ns)},
+      {"span_ns", split.span_ns},
+      {"gpu_busy_ns", or_null(split.gpu_busy_ns)},
+      {"gpu_idle_ns", known_if(split.gpu_busy_ns.has_value(), split.gpu_span_ns - busy_ns)}};
 }
 
 Json allocations_json(const Analysis& analysis, const LiveMemory& live) {

@@ -60,12 +60,12 @@ Lines time_part(const PartWriter& writer) {
   add("  launching", split.launching_ns, split.total_ns);
   add("  other", split.other_ns, split.total_ns);
   add("  the tracer", split.tracer_ns, split.total_ns);
-  if (analysis.capture.has_sites()) {
+  if (analysis.capture.recording_ns > 0) {
     rows.push_back({"the tracer, between calls", analysis.time(analysis.capture.recording_ns), ""});
   }
   if (split.gpu_busy_ns) {
-    add("GPU busy", *split.gpu_busy_ns, split.span_ns);
-    add("GPU idle", split.span_ns - *split.gpu_busy_ns, split.span_ns);
+    add("GPU busy", *split.gpu_busy_ns, split.gpu_span_ns);
+    add("GPU idle", split.gpu_span_ns - *split.gpu_busy_ns, split.gpu_span_ns);
   }
   Lines lines = table(std::move(rows), analysis.style);
   if (!analysis.capture.has_gpu_records()) {

@@ -60,7 +60,7 @@ void each_hold_up(const Analysis& analysis, Visit visit) {
 
     const uint64_t delay_ns = minus(holder.end_ns, std::max(ready_ns, counted_until_ns));
     counted_until_ns = std::max(counted_until_ns, holder.end_ns);
-    visit(HoldUp{holder, first->site(), second->site(), delay_ns});
+    visit(HoldUp{holder, first->site, second->site, delay_ns});
   }
 }
 

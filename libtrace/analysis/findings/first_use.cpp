@@ -21,7 +21,7 @@ EventLister startup_calls(const Operation& operation) {
       for (const KeptCall& kept : operation.figures.slowest) {
         if (kept.start_ns == call.start_ns) search.offer({&call, kept.startup_ns, 1});
       }
-      const SiteBlock* site = find_in(search.analysis.capture.sites.calls, call.site());
+      const SiteBlock* site = find_in(search.analysis.capture.sites.calls, call.site);
       if (site != nullptr && site->cause == Cause::startup) search.offer({&call, call.duration_ns});
     }
   };

@@ -38,7 +38,7 @@ EventLister blocked_calls(const Operation& operation, const Finding& finding) {
     const Analysis& analysis = search.analysis;
     for (const TimedCall& call : search.timeline.calls) {
       if (&analysis.operation_of(call.call) != &operation) continue;
-      const SiteBlock* site = find_in(analysis.capture.sites.calls, call.site());
+      const SiteBlock* site = find_in(analysis.capture.sites.calls, call.site);
       if (site != nullptr && !own.contains(site)) continue;
       const EventWait wait = search.waits.of(call);
       if (2 * wait.wait_ns < call.duration_ns) continue;

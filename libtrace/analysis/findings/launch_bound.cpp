@@ -29,7 +29,7 @@ struct Bursts {
     time_ns += burst.time_ns;
     gpu_ns += burst.gpu_ns;
     for (const auto& [call, work] : burst.members) {
-      ++sites[call->site()];
+      ++sites[call->site];
       ++works[work];
     }
   }
@@ -42,18 +42,13 @@ struct Bursts {
 };
 
 // For each call, whether it returns only once earlier work is done.
-std::vector<bool> draining_calls(const Capture& capture) {
-  std::vector<bool> drains(max_calls);
-  for (const auto& [id, call] : capture.calls) {
-    drains[id] = call.category == Category::sync ||
-                 ((call.category == Category::free || call.name.find("Memcpy") != call.name.npos) &&
-                  call.name.find("Async") == call.name.npos);
-  }
-  return drains;
+// A query that finds work done has not waited for it.
+bool drains(const TimedCall& call) {
+  return call.drains != Drains::nothing && call.scope != WaitScope::never;
 }
 
 // The time is that for which the GPU stood idle between tiny pieces of work.
-void measure(const Timeline& timeline, const std::vector<bool>& drains, Bursts& bursts) {
+void measure(const Timeline& timeline, Bursts& bursts) {
   constexpr ptrdiff_t max_calls_between = 32;
   Burst burst;
   const TimedCall* previous = nullptr;
@@ -64,7 +59,7 @@ void measure(const Timeline& timeline, const std::vector<bool>& drains, Bursts& 
     const uint64_t gap_ns = minus(work.start_ns, busy_until_ns);
     const bool follows = call != nullptr && previous != nullptr && previous < call &&
                          call - previous <= max_calls_between && gap_ns <= max_gap_ns &&
-                         std::none_of(previous, call + 1, [&](auto& c) { return drains[c.call]; });
+                         std::none_of(previous, call + 1, drains);
     if (!follows) {
       bursts.close(burst);
     } else if (work.end_ns - work.start_ns <= max_tiny_ns && work.kind != WorkKind::graph) {
@@ -81,7 +76,7 @@ void measure(const Timeline& timeline, const std::vector<bool>& drains, Bursts& 
 
 // If the GPU is done soon after a quick burst is, its kernels were no longer than the launches were
 // apart. The time is that of the bursts.
-void infer(const Timeline& timeline, const std::vector<bool>& drains, Bursts& bursts) {
+void infer(const Timeline& timeline, Bursts& bursts) {
   constexpr size_t max_still_queued = 64;
   struct Thread {
     Burst burst;
@@ -89,10 +84,10 @@ void infer(const Timeline& timeline, const std::vector<bool>& drains, Bursts& bu
   };
   std::unordered_map<uint32_t, Thread> threads;
   for (const TimedCall& call : timeline.calls) {
-    if (call.submits == 0 && !drains[call.call]) continue;
+    if (!call.submits && !drains(call)) continue;
     auto& [burst, last_ns] = threads[call.tid];
     const uint64_t apart_ns = minus(call.end_ns(), std::exchange(last_ns, call.end_ns()));
-    if (call.submits == 0) {
+    if (!call.submits) {
       bursts.close(burst, apart_ns < burst.time_ns / std::max<size_t>(4, burst.members.size() /
                                                                              max_still_queued));
     } else if (apart_ns <= max_tiny_ns) {
@@ -104,7 +99,7 @@ void infer(const Timeline& timeline, const std::vector<bool>& drains, Bursts& bu
 
 void find_bursts(const Analysis& analysis, Bursts& bursts) {
   const bool measured = analysis.capture.header.mode == Mode::full;
-  (measured ? measure : infer)(*analysis.timeline, draining_calls(analysis.capture), bursts);
+  (measured ? measure : infer)(*analysis.timeline, bursts);
 }
 
 // The best example is in the middle of the longest burst.

@@ -52,7 +52,7 @@ EventLister unfreed_allocations(const AllocationRow& row) {
       for (const uint64_t made_ns : site.made_ns) live.emplace(ref, made_ns);
     }
     for (const TimedCall& call : search.timeline.calls) {
-      const SiteBlock* site = find_in(all.calls, call.site());
+      const SiteBlock* site = find_in(all.calls, call.site);
       if (site != nullptr && live.contains({site->subject, call.start_ns})) {
         search.offer({&call, call.start_ns});
       }

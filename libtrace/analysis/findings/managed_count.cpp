@@ -37,7 +37,7 @@ EventLister calls_at_peak(const CountEffect& effect) {
       for (const TimedCall& one :
            starting_in(search.timeline.calls, block.first_ns, block.last_ns + 1)) {
         const bool is_its =
-            block.category == Category::sync ? one.cell() == ref : one.subject == block.work;
+            block.category == Category::sync ? one.cell == ref : one.subject == block.work;
         const uint64_t off_ns =
             minus(one.duration_ns, median_ns) + minus(median_ns, one.duration_ns);
         if (one.call == call && is_its) search.offer({&one, UINT64_MAX - off_ns});

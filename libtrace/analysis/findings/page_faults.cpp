@@ -14,7 +14,7 @@ EventLister faulting_runs(Ref kernel, bool all_did) {
       if (all_did) search.offer({&run, run.end_ns - run.start_ns});
       uint64_t fault_ns = 0;
       for (const PagingEvent& paging :
-           starting_in(search.timeline.paging, run.start_ns, run.end_ns)) {
+           starting_in(search.timeline.all<PagingEvent>(), run.start_ns, run.end_ns)) {
         if (paging.kind != PagingEvent::gpu_fault) continue;
         fault_ns += std::min(paging.end_ns, run.end_ns) - paging.start_ns;
       }

@@ -14,19 +14,20 @@ EventLister fetching_runs(Ref kernel, bool all_later_did) {
   return [kernel, all_later_did](const EventSearch& search) {
     bool is_later = false;
     std::map<uint64_t, uint64_t> taken;  // by the host: the end of each stretch, by its address
-    auto next = search.timeline.paging.begin();
+    auto next = search.timeline.all<PagingEvent>().begin();
     for (const GpuEvent& run : search.timeline.gpu) {
       if (run.work != kernel) continue;
       if (std::exchange(is_later, true) && all_later_did) {
         search.offer({&run, run.end_ns - run.start_ns});
       }
-      for (; next != search.timeline.paging.end() && next->start_ns < run.start_ns; ++next) {
+      for (; next != search.timeline.all<PagingEvent>().end() && next->start_ns < run.start_ns;
+           ++next) {
         if (next->kind != PagingEvent::to_host) continue;
         taken[next->address] = std::max(taken[next->address], next->address + next->amount);
       }
       uint64_t fetching_ns = 0;
       for (const PagingEvent& move :
-           starting_in(search.timeline.paging, run.start_ns, run.end_ns)) {
+           starting_in(search.timeline.all<PagingEvent>(), run.start_ns, run.end_ns)) {
         const auto after = taken.upper_bound(move.address);
         if (move.kind == PagingEvent::to_device && after != taken.begin() &&
             move.address < std::prev(after)->second) {

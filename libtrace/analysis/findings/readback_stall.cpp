@@ -35,19 +35,19 @@ EventLister readbacks(const SiteGroups& groups) {
     const std::unordered_set<Ref> copies = copies_at(analysis, groups);
     std::map<uint32_t, Example> queued;  // by thread
     for (const TimedCall& call : search.timeline.calls) {
-      const bool is_copy = copies.contains(call.site());
+      const bool is_copy = copies.contains(call.site);
       if (!is_copy && !queued.contains(call.tid)) continue;
       const uint64_t held_ns = minus(call.duration_ns, stalls_in(analysis, call).total_ns());
       if (is_copy) {
-        const SiteBlock& site = analysis.capture.sites.calls.at(call.site());
+        const SiteBlock& site = analysis.capture.sites.calls.at(call.site);
         const Example copy{&call, held_ns,
                            &analysis.locator.at(site.stack) == groups.front().location ? 1U : 0U};
         if (site.cause == Cause::readback) search.offer(copy);
         if (site.cause == Cause::queued_readback) queued[call.tid] = copy;
-      } else if (is_sync(call.wait_scope()) || call.submits != 0) {
+      } else if (is_sync(call.scope) || call.submits) {
         Example copy = queued.extract(call.tid).mapped();
         copy.weight += held_ns;
-        if (call.submits == 0) search.offer(copy);
+        if (!call.submits) search.offer(copy);
       }
     }
   };
@@ -63,7 +63,7 @@ GpuSide gpu_side(const Analysis& analysis, const SiteGroups& groups) {
   for (size_t i = 0; i < timeline.gpu.size(); ++i) {
     const GpuEvent& work = timeline.gpu[i];
     const TimedCall* call = work.kind == WorkKind::copy ? timeline.submitter(i) : nullptr;
-    const bool is_copy = call != nullptr && copies.contains(call->site());
+    const bool is_copy = call != nullptr && copies.contains(call->site);
     if ((is_copy || after_copy) && i > 0) side.idle_ns += minus(work.start_ns, busy_until_ns);
     for (; is_copy && since < i; ++since) {
       const GpuEvent& earlier = timeline.gpu[since];

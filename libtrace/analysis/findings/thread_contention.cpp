@@ -45,7 +45,7 @@ std::vector<Ref> sites_set_aside(const Analysis& analysis) {
 template <typename Visit>
 void each_sample(const Analysis& analysis, const std::vector<Ref>& set_aside, Visit visit) {
   const auto is_set_aside = [&](const TimedCall& call) {
-    return std::binary_search(set_aside.begin(), set_aside.end(), call.site());
+    return std::binary_search(set_aside.begin(), set_aside.end(), call.site);
   };
   std::vector<const TimedCall*> open;
   for (const TimedCall& call : analysis.timeline->calls) {
@@ -55,7 +55,7 @@ void each_sample(const Analysis& analysis, const std::vector<Ref>& set_aside, Vi
       return other->end_ns() <= call.start_ns || other->tid == call.tid;
     });
     // Only calls whose cost hardly depends on their arguments can be compared.
-    if (call.wait_scope() == WaitScope::never && operation.category != Category::allocate &&
+    if (call.scope == WaitScope::never && operation.category != Category::allocate &&
         !is_set_aside(call)) {
       const TimedCall* other = open.empty() ? nullptr : open.front();
       if (other == nullptr || !is_set_aside(*other)) visit(operation, call, other);
@@ -83,9 +83,9 @@ std::map<const Operation*, Samples> sample(const Analysis& analysis,
                 Samples& own = suspect->second;
                 const Operation* holder = &analysis.operation_of(other->call);
                 if (call.duration_ns >= 2 * own.usual_ns()) ++own.slow;
-                own.sites[call.site()] += call.duration_ns;
+                own.sites[call.site] += call.duration_ns;
                 own.others[holder] += call.duration_ns;
-                own.other_sites[holder][other->site()] += call.duration_ns;
+                own.other_sites[holder][other->site] += call.duration_ns;
               });
   return samples;
 }

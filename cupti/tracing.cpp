@@ -1,4 +1,6 @@
-#include "cupti/session.hpp"
+#include "cupti/tracing.hpp"
+
+#include <unistd.h>
 
 #include <chrono>
 #include <condition_variable>
@@ -22,47 +24,58 @@ using namespace std::chrono_literals;
 // After start(), only the collector thread changes CUPTI's state, until it has stopped.
 class CuptiSession {
  public:
+  using Presence = DataSource::Presence;
   enum class Stop { no, at_exit, hand_over, end };
 
-  CuptiSession(Recorder& process, Recorder* hooked, const std::string& setting,
+  CuptiSession(Recorder& process, Account& account, const std::string& setting,
                const ActivitySettings& what)
       : process_(process),
-        hooked_(hooked),
+        account_(account),
+        hooked_(process.begins_late ? nullptr : &process),
         api_(setting, driver_version()),
-        activity_(api_, process),
-        finalizer_(activity_, {hooked, what.graphs == GraphTracing::nodes && !is_old(),
-                               process.is_attached_window() && !what.forced}),
+        activity_(api_, process, account, what.late),
+        finalizer_(activity_, {hooked_, what.graphs == GraphTracing::nodes && !is_old(),
+                               what.late && !what.forced}),
         leak_(what.graphs),
-        callbacks_(api_, process, activity_, finalizer_, leak_),
-        tracker_(std::in_place, process),
+        callbacks_(api_, process, activity_, finalizer_, leak_, what.late),
+        tracker_(std::in_place, process, account),
         what_(what) {}
 
+  bool is_late() const { return what_.late; }
+  // False in a child that was made without fork's handlers.
+  bool is_own() const { return process_.pid == static_cast<uint32_t>(getpid()); }
+
+  void go_light(std::string_view reason) {
+    process_.coverage.fall_back_to_light(account_, reason);
+    log(LogLevel::warn, "tracing in light mode: " + std::string(reason));
+  }
+
   void start() {
-    const bool is_window = process_.is_attached_window();
-    if (is_window && !what_.forced && is_old() &&
+    if (what_.late && !what_.forced && is_old() &&
         (hooked_ == nullptr || hooked_->works.has_graphs())) {
       throw CuptiUnavailable(
           std::string("its CUPTI is older than 12.6, and cannot be ended safely under the graphs "
                       "that it ") +
           (hooked_ != nullptr ? "uses" : "may use") +
-          "; restart it with cutrace run, or add --force and accept slower launches for good");
+          "; restart it with cutrace run, or add --force and accept slower launches until it "
+          "exits");
     }
     callbacks_.subscribe();
     try {
       activity_.take_buffers();
       // A thread that is inside a graph's launch already has had no callback.
-      if (is_window && hooked_ == nullptr && !what_.forced) std::this_thread::sleep_for(100ms);
+      if (what_.late && hooked_ == nullptr && !what_.forced) std::this_thread::sleep_for(100ms);
       finalizer_.turn_records_on([this] { activity_.enable(what_); });
       start_collector();
     } catch (const CuptiUnavailable&) {
       release();
       throw;
     }
-    store(process_.header().cupti_version, api_.version);
+    store(account_.header().cupti_version, api_.version);
     log(LogLevel::info, "using " + api_.path);
-    if (is_window) process_.writer.start_clock();
-    process_.start_collecting();
-    if (finalizer_.has_stopped_at_graph()) process_.stop_collecting();
+    if (what_.late) CaptureWriter::start_clock(account_.header());
+    process_.coverage.start_collecting(account_);
+    if (finalizer_.has_stopped_at_graph()) process_.coverage.stop_collecting();
     const std::lock_guard lock(mutex_);
     started_ = true;
   }
@@ -86,25 +99,25 @@ class CuptiSession {
     changed_.wait_for(lock, patience, has_stopped);
     // Only a thread that is inside a call can block the flush. With none, the machine is just slow.
     for (int tries = 0;
-         tries < 100 && waits_for_slow_machine && process_.oldest_open_call() == UINT64_MAX;
+         tries < 100 && waits_for_slow_machine && process_.threads.oldest_open_call() == UINT64_MAX;
          ++tries) {
       if (changed_.wait_for(lock, 100ms, has_stopped)) break;
     }
     return true;
   }
 
-  CuptiHold hold() {
+  Presence presence() {
     const std::lock_guard lock(mutex_);
     if (stopped_) give_up_finalizing_if_forbidden();
-    if (!stopped_ || callbacks_.is_subscribed()) return CuptiHold::whole;
-    return stays_ ? CuptiHold::stays_started : CuptiHold::none;
+    if (!stopped_ || callbacks_.is_subscribed()) return Presence::active;
+    return stays_ ? Presence::idle : Presence::none;
   }
 
  private:
   bool is_old() const { return api_.version < first_cupti_safe_under_graphs; }
 
   void release() {
-    process_.stop_collecting();
+    process_.coverage.stop_collecting();
     finalizer_.turn_records_off();
     callbacks_.unsubscribe();
   }
@@ -137,7 +150,7 @@ class CuptiSession {
 
   // The work submitted so far gets a second to finish. A forced flush would lose track of the rest.
   void take_last_records() {
-    process_.stop_collecting();
+    process_.coverage.stop_collecting();
     const bool must_keep_track = !activity_.has_ended() && finalizer_.close();
     const uint64_t closed_ns = now_ns();
     bool is_complete = false;
@@ -159,12 +172,12 @@ class CuptiSession {
     constexpr uint64_t longest_hold_ns = 1'000'000'000;
     activity_.disable_paging();
     if (hooked_ == nullptr) return release();
-    hooked_->gate.hold_for(longest_hold_ns);
+    hooked_->threads.gate.hold_for(longest_hold_ns);
     // A launch is over in microseconds. A thread that stays longer is waiting, and does no harm.
-    for (int tries = 0; tries < 50 && hooked_->any_other_thread_in_hook(); ++tries)
+    for (int tries = 0; tries < 50 && hooked_->threads.any_other_in_hook(); ++tries)
       CallGate::pause();
     release();
-    hooked_->gate.open();
+    hooked_->threads.gate.open();
   }
 
   // Why CUPTI cannot go on, with the fix, or "".
@@ -182,28 +195,28 @@ class CuptiSession {
       return leak + ", so it was ended at 48 MiB; use cutrace attach for more GPU times";
     }
     if (!std::exchange(warned_of_leak_, true)) {
-      log(LogLevel::warn, leak + ", and cannot be ended, since " +
-                              (what_.graphs == GraphTracing::whole
-                                   ? "CUTRACE_GRAPHS is whole"
-                                   : "the program's graphs get past cutrace's hooks"));
+      log(LogLevel::warn,
+          leak + ", and cannot be ended, since " +
+              (what_.graphs == GraphTracing::whole ? "CUTRACE_GRAPHS is whole"
+                                                   : "the program's graphs bypass LD_PRELOAD"));
     }
     return {};
   }
 
   // Returns whether the session must end before it is asked to.
   bool gives_up() {
-    Control& control = process_.header().control;
+    Control& control = account_.header().control;
     if (finalizer_.has_stopped_at_graph()) {
       publish(control.stop, WindowStop::graphs);
       return true;
     }
     const std::string reason = trouble();
     if (reason.empty()) return false;
-    if (process_.is_attached_window()) {
-      store(process_.header().mode_reason, process_.writer.intern(reason, Need::essential));
+    if (what_.late) {
+      store(account_.header().mode_reason, process_.writer.intern(reason, Need::essential));
       publish(control.stop, WindowStop::cupti);
     } else {
-      go_light(process_, reason);
+      go_light(reason);
     }
     return true;
   }
@@ -224,12 +237,13 @@ class CuptiSession {
         if (gave_up_ && stop == Stop::no) stop = begin_to_end();
         if (stop == Stop::end) take_last_records();
       } catch (const std::exception&) {
-        add_shared(process_.losses().gpu_dropped, 1);  // out of memory
+        add_shared(account_.losses().gpu_dropped, 1);  // out of memory
       }
       lock.lock();
       stopped_ = stop != Stop::no;
     }
     if (stop_ == Stop::end) {
+      tracker_->finish();
       tracker_.reset();
       callbacks_.finalize_at_next_call(may_finalize_);
       give_up_finalizing_if_forbidden();
@@ -244,7 +258,8 @@ class CuptiSession {
   }
 
   Recorder& process_;
-  Recorder* const hooked_;
+  Account& account_;
+  Recorder* const hooked_;  // the same, if the process has hooks
   CuptiApi api_;
   Activity activity_;
   Finalizer finalizer_;
@@ -261,36 +276,40 @@ class CuptiSession {
   bool may_finalize_ = true;  // not at exit, nor once the program wants CUPTI
 };
 
-CuptiStart start_cupti(Recorder& process, Recorder* hooked, const std::string& setting,
-                       const ActivitySettings& what) {
+std::string CuptiTracing::start(const SourceSetup& setup) {
   // Kept even if starting fails half-way, since CUPTI may hold pointers into it.
   static constinit CuptiSession* session = nullptr;
   try {
-    session = new CuptiSession(process, hooked, setting, what);
+    session = new CuptiSession(*setup.recorder, *setup.account, setup.settings.cupti,
+                               setup.settings.activity);
     session->start();
-    return {session, ""};
+    latest_ = session;
+    return {};
   } catch (const CuptiUnavailable& problem) {
-    return {nullptr, problem.what()};
+    return problem.what();
   }
 }
 
-void go_light(Recorder& process, const std::string& reason) {
-  process.fall_back_to_light(reason);
-  log(LogLevel::warn, "tracing in light mode: " + reason);
+void CuptiTracing::stop(StopReason reason, std::string_view explanation) {
+  using Stop = CuptiSession::Stop;
+  if (reason == StopReason::forked) {
+    latest_ = nullptr;
+    return Activity::forget_in_child();
+  }
+  CuptiSession* session = latest_;
+  if (session == nullptr || !session->is_own()) return;
+  if (reason == StopReason::exit || reason == StopReason::exit_in_a_hurry) {
+    session->stop(Stop::at_exit, 350ms, reason == StopReason::exit);
+  } else if (reason == StopReason::cupti_wanted) {
+    if (session->stop(Stop::hand_over, 60s) && !session->is_late()) session->go_light(explanation);
+  } else if (reason == StopReason::attach_over && session->is_late()) {
+    session->stop(Stop::end, 3s);
+  }
 }
 
-void finish_cupti(CuptiSession& session, bool in_a_hurry) {
-  session.stop(CuptiSession::Stop::at_exit, 350ms, !in_a_hurry);
+DataSource::Presence CuptiTracing::presence() {
+  CuptiSession* session = latest_;
+  return session != nullptr ? session->presence() : Presence::none;
 }
-
-bool hand_over_cupti(CuptiSession& session) {
-  return session.stop(CuptiSession::Stop::hand_over, 60s);
-}
-
-void close_cupti_window(CuptiSession& session) { session.stop(CuptiSession::Stop::end, 3s); }
-
-CuptiHold cupti_hold(CuptiSession& session) { return session.hold(); }
-
-void forget_cupti_in_child() { Activity::forget_in_child(); }
 
 }  // namespace cutrace

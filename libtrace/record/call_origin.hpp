@@ -1,0 +1,69 @@
+#pragma once
+
+#include "record/cause_judge.hpp"
+#include "record/ranges.hpp"
+#include "stacks/stack_walker.hpp"
+
+namespace cutrace {
+
+// Finds where one thread's calls come from. Every launch, allocation, free and read-back has a
+// site, and any other call has one if it took long enough for that to cost next to nothing.
+class CallOrigin {
+ public:
+  CallOrigin(CaptureWriter& writer, StackTable& stacks) : writer_(writer), walker_(stacks) {}
+
+  void pass_to_thread(bool is_main_thread) { walker_.attach(is_main_thread); }
+
+  // Gives the outcome its stack and range, if the call gets a site. `in_place` says that the
+  // thread's stack is still the call's.
+  void locate(const CurrentCall& call, Outcome& outcome, bool in_place) {
+    if (in_place && outcome.submits) [[likely]] {
+      outcome.stack = launch_stack(call, outcome.duration_ns);
+    } else if ((in_place || call.stack != 0) && wants_site(call.type->category, outcome)) {
+      outcome.stack = other_stack(call, outcome.cause);
+    } else {
+      return;
+    }
+    outcome.has_site = true;
+    outcome.range = range();
+  }
+
+  // With Python's frames.
+  StackRef whole_stack(const CurrentCall& call) {
+    return walker_.whole(call.type->id, call.in_runtime);
+  }
+
+  // The name of the enclosing NVTX range, or 0.
+  Ref range() {
+    const RangeName* name = enclosing_range();
+    if (name != last_range_) [[unlikely]] {
+      last_range_ref_ = name != nullptr ? name_of(*name) : 0;
+      last_range_ = name;
+    }
+    return last_range_ref_;
+  }
+
+  // 0 when there is no room.
+  Ref name_of(const RangeName& name);
+
+ private:
+  static bool wants_site(Category category, const Outcome& outcome) {
+    return outcome.cause != Cause::none || category == Category::allocate ||
+           category == Category::free ||
+           outcome.duration_ns >= (category == Category::sync ? 50'000 : 10'000);
+  }
+
+  StackRef launch_stack(const CurrentCall& call, uint64_t duration_ns);
+  StackRef other_stack(const CurrentCall& call, Cause cause);
+
+  CaptureWriter& writer_;
+  StackWalker walker_;
+  FlatMap<Ref> range_names_;
+  const RangeName* last_range_ = nullptr;
+  Ref last_range_ref_ = 0;
+  StackRef readback_stack_ = 0;
+  uint32_t until_python_ = 0;
+  bool out_of_room_ = false;
+};
+
+}  // namespace cutrace

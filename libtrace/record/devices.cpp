@@ -1,0 +1,65 @@
+#include "record/devices.hpp"
+
+#include "calls/driver_queries.hpp"
+
+namespace cutrace {
+
+Devices::Devices(CaptureWriter& writer, bool begins_late) : writer_(writer) {
+  if (!begins_late) return;
+  if (device_count() == 1) {
+    add(0);
+  } else {
+    only_ = several;
+  }
+}
+
+void Devices::add(int ordinal) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (ordinal < 0 || !described_.insert(ordinal).second) return;
+    only_ = described_.size() == 1 && !are_several() ? device_id(ordinal) : several;
+    known_ |= uint64_t{1} << device_id(ordinal);
+  }
+  store(writer_.header().driver_version, static_cast<uint32_t>(driver_version()));
+  const DeviceFacts facts = device_facts(ordinal);
+  const Ref name = writer_.intern(facts.name);
+  writer_.append<DeviceBlock>(Need::essential, [&](DeviceBlock& block) {
+    block = {block.header,
+             ordinal,
+             name,
+             facts.multiprocessors,
+             facts.concurrent_managed_access,
+             facts.compute_major,
+             facts.compute_minor,
+             facts.limits};
+  });
+}
+
+[[gnu::noinline]] DeviceId Devices::ask_driver() {
+  const int ordinal = current_device();
+  const DeviceId device = device_id(ordinal);
+  if (ordinal >= 0 && (known_.load(std::memory_order_relaxed) >> device & 1) == 0) add(ordinal);
+  return device;
+}
+
+void Devices::set_primary_context(int device, uint64_t context) {
+  const std::lock_guard lock(mutex_);
+  primary_contexts_[device] = context;
+}
+
+uint64_t Devices::primary_context(int device) {
+  const std::lock_guard lock(mutex_);
+  const auto found = primary_contexts_.find(device);
+  return found == primary_contexts_.end() ? 0 : found->second;
+}
+
+void Devices::link(DeviceId device, DeviceId waits_for) {
+  if (device == no_device || links_.has(device, waits_for)) return;
+  const std::lock_guard lock(mutex_);
+  if (!links_.add(device, waits_for)) return;
+  writer_.append<LinkBlock>(Need::waits, [&](LinkBlock& block) {
+    block = {block.header, device, waits_for};
+  });
+}
+
+}  // namespace cutrace

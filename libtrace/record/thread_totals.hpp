@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+
+#include "format/event_ring.hpp"
+#include "record/live_cells.hpp"
+#include "record/site_totals.hpp"
+
+namespace cutrace {
+
+// Writes one thread's calls to one account, with no lock once it has seen a call and its site.
+class ThreadTotals {
+ public:
+  ThreadTotals(CallTotals& totals, EventRing& ring);
+
+  // What follows is this thread's, in the account as it is now.
+  void pass_to(uint32_t tid);
+  AccountId account() const { return account_; }
+  void leave_chunk() { events_.leave_chunk(); }
+
+  void prepare(const CallType& type) {
+    if (!stats_[type.id].asked) [[unlikely]] {
+      ask_for_stats(type);
+    }
+  }
+  void open(const CurrentCall& call) {
+    store(block_->since_ns, call.start_ns);
+    publish(block_->open_call, call.type->id);
+  }
+  void record(const CurrentCall& call, const Outcome& outcome, const CauseJudge& judge);
+  // After the record, so that the collector always finds the call in one place or the other.
+  void close(uint64_t end_ns) {
+    publish(block_->open_call, 0);
+    publish(block_->since_ns, end_ns);
+  }
+  void abandon() { publish(block_->open_call, 0); }
+
+  void count_range(RangeStyle style, Ref name, uint64_t start_ns, uint64_t end_ns);
+  void add_recording_time(uint64_t time_ns) { add(block_->recording_ns, time_ns); }
+
+  // When the open call began, or UINT64_MAX. Safe from any thread, as is `id`.
+  uint64_t open_since() const {
+    return load(block_->open_call) != 0 ? load(block_->since_ns) : UINT64_MAX;
+  }
+  uint32_t id() const { return load(block_->tid); }
+
+ private:
+  struct Stats {
+    CallStatsBlock* block = nullptr;
+    bool shared = false;  // with other threads, for want of room
+    bool asked = false;
+  };
+
+  void ask_for_stats(const CallType& type);
+  void keep_slow(CallStatsBlock& stats, const CurrentCall& call, uint64_t duration_ns,
+                 Ref site) const;
+  void count(CallStatsBlock& stats, const CurrentCall& call, const Outcome& outcome,
+             Ref site) const;
+  void count_shared(CallStatsBlock* stats, const CurrentCall& call, const Outcome& outcome,
+                    Ref site) const;
+  void record_memory(const CurrentCall& call);
+
+  CallTotals& totals_;
+  const MemoryTotals* memory_;
+  AccountId account_;
+  ThreadBlock* block_;
+  EventWriter events_;
+  SiteTotals sites_;
+  LiveCells cells_;
+  ThreadBlock spare_block_{};
+  std::array<Stats, max_calls> stats_{};
+};
+
+}  // namespace cutrace

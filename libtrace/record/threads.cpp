@@ -1,0 +1,58 @@
+#include "record/threads.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace cutrace {
+
+ThreadRecorder& Threads::acquire(uint32_t tid) {
+  const std::lock_guard lock(mutex_);
+  if (idle_threads_.empty()) {
+    idle_threads_.reserve(threads_.size() + 1);  // so that releasing a thread cannot fail
+    idle_threads_.push_back(
+        threads_.emplace_back(std::make_unique<ThreadRecorder>(process_)).get());
+  }
+  ThreadRecorder& thread = *idle_threads_.back();
+  idle_threads_.pop_back();
+  thread.pass_to(tid);
+  return thread;
+}
+
+void Threads::release(ThreadRecorder& thread) {
+  thread.in_hook = false;  // a thread that was cancelled inside a call never left it
+  thread.abandon();
+  const std::lock_guard lock(mutex_);
+  idle_threads_.push_back(&thread);
+}
+
+uint64_t Threads::oldest_open_call() {
+  const std::lock_guard lock(mutex_);
+  uint64_t oldest = UINT64_MAX;
+  for (const auto& thread : threads_) oldest = std::min(oldest, thread->open_since());
+  return oldest;
+}
+
+bool Threads::any_other_in_hook() {
+  const auto own = static_cast<uint32_t>(syscall(SYS_gettid));
+  const std::lock_guard lock(mutex_);
+  return std::any_of(threads_.begin(), threads_.end(),
+                     [&](const auto& thread) { return thread->in_hook && thread->id() != own; });
+}
+
+std::vector<Launch> Threads::unsynced_launches() {
+  std::vector<Launch> launches;
+  const std::lock_guard lock(mutex_);
+  for (const auto& thread : threads_) thread->causes.recent.list(launches);
+  for (const auto& thread : threads_) {
+    std::erase_if(launches, [&](const Launch& launch) {
+      return launch.time_ns <= thread->causes.marks.finished_until(launch);
+    });
+  }
+  std::sort(launches.begin(), launches.end(),
+            [](const Launch& a, const Launch& b) { return a.time_ns > b.time_ns; });
+  return launches;
+}
+
+}  // namespace cutrace

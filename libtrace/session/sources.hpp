@@ -1,0 +1,47 @@
+// Every source, and when it runs. To add one, implement DataSource and give it a row.
+#pragma once
+
+#include "cupti/counters.hpp"
+#include "cupti/tracing.hpp"
+#include "hooks/hooks.hpp"
+
+namespace cutrace {
+
+enum class StartsAt {
+  load,          // it may take no lock, and there is no recorder yet
+  driver_start,  // right after the first cuInit, or when an attach begins
+};
+
+struct SourceRow {
+  DataSource& source;
+  StartsAt starts_at;
+  bool (*is_wanted)(const Settings&);
+  bool uses_cupti = false;      // which only one tool in a process can
+  const char* without_it = "";  // what the warning begins with, if it cannot start
+};
+
+inline constexpr SourceRow sources[] = {
+    {hooks_source, StartsAt::load, [](const Settings& s) { return s.mode != Mode::off; }},
+    {tracing_source, StartsAt::driver_start,
+     [](const Settings& s) { return s.mode == Mode::full && !s.counters.on; }, true,
+     "tracing in light mode"},
+    {counters_source, StartsAt::driver_start,
+     [](const Settings& s) { return s.mode == Mode::full && s.counters.on; }, true, "no counters"},
+};
+
+struct SourceFailure {
+  const SourceRow* row;
+  std::string reason;
+};
+
+// Starts those that are wanted at that moment. `cupti_problem` says why CUPTI must be left alone,
+// if it must.
+std::vector<SourceFailure> start_sources(StartsAt moment, const SourceSetup& setup,
+                                         const std::string& cupti_problem = {});
+
+void stop_sources(StopReason reason, std::string_view explanation = {});
+
+// The most that any source that uses CUPTI has left in the process.
+DataSource::Presence cupti_presence();
+
+}  // namespace cutrace
