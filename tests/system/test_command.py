@@ -356,7 +356,7 @@ class Docs(TracingTest):
     def test_the_docs_list_the_trivial_getters(self):
         listed = set(re.findall(r'"(cu\w+)"', (ROOT / "cupti/trivial_getters.hpp").read_text()))
         section = (
-            (ROOT / "docs/tracing.md")
+            (ROOT / "docs/reference/recording.md")
             .read_text()
             .split("## Calls that are not recorded")[1]
             .split("\n## ")[0]
@@ -373,7 +373,7 @@ class Docs(TracingTest):
                 *(keys(v) for k, v in value.items() if k not in ("seen_as", "errors_by_name"))
             )
 
-        documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text()))
+        documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/json.md").read_text()))
         folder = self.new_folder()
         for name in ("ping_pong.full", "leak.full", "pytorch"):
             self.recorded(name, folder)
