@@ -28,17 +28,17 @@ struct CallEvent {
   static constexpr EventType type{1};
 
   uint64_t start_ns = 0;
-  uint64_t duration_ns = 0;  // saturates, after 19 hours
+  uint64_t duration_ns : 48 = 0;
+  CallId call : 16 = 0;
   uint32_t correlation = 0;  // 0 without CUPTI
   uint32_t subject = 0;      // a launch's WorkBlock, a stream sync's stream, else the context
   Ref site = 0;
-  Ref cell = 0;  // a sync's LiveCellBlock
-  CallId call = 0;
+  Ref cell = 0;          // a sync's LiveCellBlock
   uint16_t outcome = 0;  // the result, or the key of the stream that a call succeeded on
   DeviceId device = no_device;
-  WaitScope scope = WaitScope::never;
-  Drains drains = Drains::nothing;
-  bool submits = false;  // a launch that gave the GPU work
+  WaitScope scope : 3 = WaitScope::never;
+  Drains drains : 2 = Drains::nothing;
+  bool submits : 1 = false;  // a launch that gave the GPU work
 
   // `stream` is the handle of the stream that the call launched on or waited for, or 0.
   static uint16_t outcome_of(int result, uint64_t stream) {
@@ -53,38 +53,46 @@ struct CallEvent {
   int result() const { return stream() != 0 ? 0 : outcome; }
   uint64_t end_ns() const { return start_ns + duration_ns; }
 
-  template <size_t Words>
-  std::array<uint64_t, Words> packed() const {
+  // From values and not from the fields, which would have to be written in parts and read back.
+  // That stalls the processor for as long as all the rest of recording takes.
+  static std::array<uint64_t, 4> pack(uint64_t start_ns, uint64_t duration_ns, CallId call,
+                                      uint32_t correlation, uint32_t subject, Ref site,
+                                      uint16_t outcome, DeviceId device, WaitScope scope,
+                                      Drains drains, bool submits) {
     const uint64_t waits = submits ? submitting : static_cast<uint64_t>(scope);
-    std::array<uint64_t, Words> words{
-        static_cast<uint64_t>(type) | Words << 8 | uint64_t{call} << 16 | waits << 27 |
-            static_cast<uint64_t>(drains) << 30 | uint64_t{correlation} << 32,
-        start_ns,
-        std::min(duration_ns, longest_ns) | uint64_t{outcome} << 46 | uint64_t{device} << 58,
-        subject | uint64_t{site} << 32};
-    if constexpr (Words > 4) words[4] = cell;
-    return words;
+    return {static_cast<uint64_t>(type) | least_words << 8 | uint64_t{call} << 16 | waits << 27 |
+                static_cast<uint64_t>(drains) << 30 | uint64_t{correlation} << 32,
+            start_ns,
+            std::min(duration_ns, longest_ns) | uint64_t{outcome} << 46 | uint64_t{device} << 58,
+            subject | uint64_t{site} << 32};
+  }
+  std::array<uint64_t, 4> packed() const {
+    return pack(start_ns, duration_ns, call, correlation, subject, site, outcome, device, scope,
+                drains, submits);
+  }
+  static std::array<uint64_t, 5> with_cell(const std::array<uint64_t, 4>& words, Ref cell) {
+    return {words[0] + (1 << 8), words[1], words[2], words[3], cell};
   }
 
   // Of at least 4 words.
   static CallEvent unpacked(std::span<const uint64_t> words) {
     const uint64_t waits = words[0] >> 27 & 7;
-    return {.start_ns = words[1],
-            .duration_ns = words[2] & longest_ns,
-            .correlation = static_cast<uint32_t>(words[0] >> 32),
-            .subject = static_cast<uint32_t>(words[3]),
-            .site = static_cast<Ref>(words[3] >> 32),
-            .cell = words.size() > 4 ? static_cast<Ref>(words[4]) : 0,
-            .call = static_cast<CallId>(words[0] >> 16 & (max_calls - 1)),
-            .outcome = static_cast<uint16_t>(words[2] >> 46 & 0xfff),
-            .device = static_cast<DeviceId>(words[2] >> 58),
-            .scope = waits < submitting ? static_cast<WaitScope>(waits) : WaitScope::never,
-            .drains = static_cast<Drains>(words[0] >> 30 & 3),
-            .submits = waits == submitting};
+    return CallEvent{.start_ns = words[1],
+                     .duration_ns = words[2] & longest_ns,
+                     .call = static_cast<CallId>(words[0] >> 16 & (max_calls - 1)),
+                     .correlation = static_cast<uint32_t>(words[0] >> 32),
+                     .subject = static_cast<uint32_t>(words[3]),
+                     .site = static_cast<Ref>(words[3] >> 32),
+                     .cell = words.size() > 4 ? static_cast<Ref>(words[4]) : 0,
+                     .outcome = static_cast<uint16_t>(words[2] >> 46 & 0xfff),
+                     .device = static_cast<DeviceId>(words[2] >> 58),
+                     .scope = waits < submitting ? static_cast<WaitScope>(waits) : WaitScope::never,
+                     .drains = static_cast<Drains>(words[0] >> 30 & 3),
+                     .submits = waits == submitting};
   }
 
   static constexpr size_t least_words = 4;
-  static constexpr uint64_t longest_ns = (uint64_t{1} << 46) - 1;
+  static constexpr uint64_t longest_ns = (uint64_t{1} << 46) - 1;  // 19 hours
   static constexpr uint64_t submitting = 6;  // in place of the scope, since a launch has none
 };
 

@@ -49,9 +49,10 @@ class EventWriter {
     if (chunk_ != nullptr) write(ThreadEvent{.tid = tid});
   }
 
-  void write(const CallEvent& call) {
-    call.cell != 0 ? write(call.packed<5>()) : write(call.packed<4>());
+  void write_call(const std::array<uint64_t, 4>& packed, Ref cell) {
+    cell != 0 ? write(CallEvent::with_cell(packed, cell)) : write(packed);
   }
+  void write(const CallEvent& call) { write_call(call.packed(), call.cell); }
 
   template <typename Event>
   void write(const Event& event) {

@@ -305,7 +305,7 @@ struct WorkBlock {
 };
 
 struct RunFigures {
-  uint64_t count, total_ns, min_ns, max_ns, bytes;
+  uint64_t count = 0, total_ns = 0, min_ns = 0, max_ns = 0, bytes = 0;
 };
 
 // The runs of one piece of work on one device. Written by the collector thread.

@@ -14,6 +14,7 @@ struct OnThread : Event {
 };
 
 using TimedCall = OnThread<CallEvent>;
+static_assert(sizeof(TimedCall) <= 40);
 using TimedRange = OnThread<RangeEvent>;
 
 // It takes effect as its call returns, so `start_ns` is that moment, and the live figures include

@@ -141,7 +141,8 @@ class Format1 final : public FormatVersion {
     split_events(words, [&](EventType type, std::span<const uint64_t> own) {
       if (type == event_type<CallEvent>) {
         if (const auto call = call_event(own, capture)) {
-          call->cell != 0 ? append(call->packed<5>()) : append(call->packed<4>());
+          call->cell != 0 ? append(CallEvent::with_cell(call->packed(), call->cell))
+                          : append(call->packed());
         }
       } else if (type == event_type<GpuEvent>) {
         if (own.size() >= 6) append(gpu_event(own));
@@ -188,11 +189,11 @@ class Format1 final : public FormatVersion {
     const auto detail = static_cast<Ref>(words[3] >> 32);
     CallEvent call{.start_ns = words[1],
                    .duration_ns = words[2] & ((uint64_t{1} << 48) - 1),
+                   .call = static_cast<CallId>(words[0] >> 16),
                    .correlation = static_cast<uint32_t>(words[0] >> 32),
                    .subject = static_cast<uint32_t>(words[3]),
                    .site = is_sync(scope) ? 0 : detail,
                    .cell = is_sync(scope) ? detail : 0,
-                   .call = static_cast<CallId>(words[0] >> 16),
                    .outcome = static_cast<uint16_t>(words[2] >> 48 & 0xfff),
                    .device = only_device(capture),
                    .scope = scope,

@@ -89,21 +89,15 @@ void ThreadTotals::record(const CurrentCall& call, const Outcome& outcome,
     cell = cells_.record(type, {call.subject, live(MemoryKind::managed), live(MemoryKind::pinned),
                                 call.start_ns, outcome.duration_ns});
   }
-  events_.write(CallEvent{.start_ns = call.start_ns,
-                          .duration_ns = outcome.duration_ns,
-                          .correlation = call.correlation,
-                          .subject = type.category == Category::launch      ? call.subject
-                                     : call.scope == WaitScope::sync_stream ? call.stream
-                                     : call.is_elsewhere                    ? 0
-                                                                            : call.context,
-                          .site = site,
-                          .cell = outcome.submits ? 0 : cell,
-                          .call = type.id,
-                          .outcome = CallEvent::outcome_of(outcome.result, call.stream_handle),
-                          .device = call.device,
-                          .scope = call.scope,
-                          .drains = call.drains,
-                          .submits = outcome.submits});
+  const uint32_t subject = type.category == Category::launch      ? call.subject
+                           : call.scope == WaitScope::sync_stream ? call.stream
+                           : call.is_elsewhere                    ? 0
+                                                                  : call.context;
+  events_.write_call(
+      CallEvent::pack(call.start_ns, outcome.duration_ns, type.id, call.correlation, subject, site,
+                      CallEvent::outcome_of(outcome.result, call.stream_handle), call.device,
+                      call.scope, call.drains, outcome.submits),
+      outcome.submits ? 0 : cell);
   if (outcome.result != 0) [[unlikely]] {
     if (is_error(outcome.result)) totals_.count_error(type, outcome.result);
   } else if (type.category == Category::allocate || type.category == Category::free) [[unlikely]] {
