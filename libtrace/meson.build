@@ -28,7 +28,8 @@ lone_sources = []
 preload_sources = []
 
 foreach folder : ['support', 'text', 'format', 'model', 'read', 'calls', 'settings', 'stacks',
-                  'memory', 'record', 'waits', 'collect', 'hooks', 'analysis', 'session', 'preload']
+                  'memory', 'record', 'waits', 'collect', 'hooks', 'analysis', 'findings', 'verdict',
+                  'tables', 'session', 'preload']
   subdir(folder)
 endforeach
 

@@ -1,8 +1,8 @@
 // The ledger and the paging records, added up by the line that made the allocations.
 #pragma once
 
-#include "analysis/analysis.hpp"
 #include "analysis/live_memory.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

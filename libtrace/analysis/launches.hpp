@@ -1,8 +1,8 @@
 // How kernels were launched, and what that leaves of the GPU.
 #pragma once
 
-#include "analysis/analysis.hpp"
 #include "analysis/occupancy.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

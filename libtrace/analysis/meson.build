@@ -1,6 +1,5 @@
-groups += {'analysis': groups.get('analysis', []) + files(
+groups += {'analysis': files(
   'allocations.cpp',
-  'analysis.cpp',
   'count_effect.cpp',
   'event_waits.cpp',
   'evidence.cpp',
@@ -10,29 +9,7 @@ groups += {'analysis': groups.get('analysis', []) + files(
   'locator.cpp',
   'occupancy.cpp',
   'operations.cpp',
-  'sections.cpp',
   'site_groups.cpp',
-  'summary.cpp',
   'time_split.cpp',
   'unfinished.cpp',
-)}
-
-groups += {'findings': groups.get('findings', []) + files(
-  'findings/alloc_churn.cpp',
-  'findings/costly_query.cpp',
-  'findings/default_stream.cpp',
-  'findings/first_use.cpp',
-  'findings/hidden_wait.cpp',
-  'findings/launch_blocking.cpp',
-  'findings/launch_bound.cpp',
-  'findings/leak.cpp',
-  'findings/managed_count.cpp',
-  'findings/page_faults.cpp',
-  'findings/pageable_copy.cpp',
-  'findings/ping_pong.cpp',
-  'findings/pool_release.cpp',
-  'findings/queue_full.cpp',
-  'findings/readback_stall.cpp',
-  'findings/thread_contention.cpp',
-  'findings/underfilled_gpu.cpp',
 )}

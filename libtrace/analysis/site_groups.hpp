@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

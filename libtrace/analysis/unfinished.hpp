@@ -1,7 +1,7 @@
 // What the GPU may still have to do for a process that is running, or had when it was cut short.
 #pragma once
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

@@ -1,4 +1,4 @@
-groups += {'collect': groups.get('collect', []) + files(
+groups += {'collect': files(
   'paging_tracker.cpp',
   'wait_tracker.cpp',
 )}

@@ -1,4 +1,4 @@
-groups += {'format': groups.get('format', []) + files(
+groups += {'format': files(
   'account.cpp',
   'disk_file.cpp',
   'event_ring.cpp',

@@ -1,4 +1,4 @@
-groups += {'record': groups.get('record', []) + files(
+groups += {'record': groups['record'] + files(
   'allocation_log.cpp',
   'ledger.cpp',
 )}

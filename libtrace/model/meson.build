@@ -1,4 +1,4 @@
-groups += {'read': groups.get('read', []) + files(
+groups += {'read': files(
   'capture.cpp',
   'frame_tree.cpp',
   'python_owner.cpp',

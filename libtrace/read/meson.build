@@ -1,4 +1,4 @@
-groups += {'read': groups.get('read', []) + files(
+groups += {'read': groups['read'] + files(
   'block_walk.cpp',
   'builder.cpp',
   'builder_gpu.cpp',

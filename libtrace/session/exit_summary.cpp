@@ -1,11 +1,11 @@
 #include "session/exit_summary.hpp"
 
-#include "analysis/summary.hpp"
 #include "read/reader.hpp"
 #include "session/environment.hpp"
 #include "support/no_fork.hpp"
 #include "support/own_stack.hpp"
 #include "support/standard_error.hpp"
+#include "tables/summary.hpp"
 
 namespace cutrace {
 

@@ -1,4 +1,4 @@
-groups += {'settings': groups.get('settings', []) + files(
+groups += {'settings': files(
   'output_folder.cpp',
   'settings.cpp',
 )}

@@ -1,4 +1,4 @@
-groups += {'record': groups.get('record', []) + files(
+groups += {'record': files(
   'python_frames.cpp',
   'python_walker.cpp',
   'stack_table.cpp',

@@ -1,4 +1,4 @@
-groups += {'text': groups.get('text', []) + files(
+groups += {'text': files(
   'abridge.cpp',
   'short_names.cpp',
   'text.cpp',

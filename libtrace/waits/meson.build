@@ -1,3 +1,3 @@
-groups += {'waits': groups.get('waits', []) + files(
+groups += {'waits': files(
   'wait_attribution.cpp',
 )}

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <random>
 
-#include "analysis/summary.hpp"
 #include "read/reader.hpp"
 #include "read/timeline_reader.hpp"
+#include "tables/summary.hpp"
 #include "tools/export/metrics.hpp"
 #include "tools/page/page_data.hpp"
 #include "tools/report/report_json.hpp"

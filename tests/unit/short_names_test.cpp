@@ -7,8 +7,8 @@
 #include <random>
 #include <set>
 
-#include "analysis/summary.hpp"
 #include "read/reader.hpp"
+#include "tables/summary.hpp"
 #include "text/abridge.hpp"
 
 namespace cutrace {

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/analysis.hpp"
 #include "read/source.hpp"
 #include "tools/common/roster.hpp"
 #include "tools/verbs.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

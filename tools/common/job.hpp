@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/analysis.hpp"
 #include "tools/common/distribution.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

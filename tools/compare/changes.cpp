@@ -1,6 +1,6 @@
 #include "tools/compare/changes.hpp"
 
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 
 namespace cutrace {
 namespace {

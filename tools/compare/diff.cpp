@@ -1,4 +1,4 @@
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 #include "tools/common/inputs.hpp"
 #include "tools/common/output.hpp"
 #include "tools/common/terminal.hpp"

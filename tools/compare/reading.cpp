@@ -1,6 +1,6 @@
 #include "tools/compare/reading.hpp"
 
-#include "analysis/findings/finders.hpp"
+#include "findings/finders.hpp"
 #include "tools/compare/names.hpp"
 
 namespace cutrace {

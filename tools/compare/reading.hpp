@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

@@ -1,8 +1,8 @@
 #include "tools/compare/rule.hpp"
 
-#include "analysis/findings/finders.hpp"
-#include "analysis/sections.hpp"
+#include "findings/finders.hpp"
 #include "settings/settings.hpp"
+#include "tables/sections.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {

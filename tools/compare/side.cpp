@@ -1,7 +1,7 @@
 #include "tools/compare/side.hpp"
 
 #include "analysis/allocations.hpp"
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 
 namespace cutrace {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "analysis/allocations.hpp"
 #include "analysis/event_waits.hpp"
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 #include "tools/common/lanes.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/nsys_names.hpp"

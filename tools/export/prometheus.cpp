@@ -1,4 +1,4 @@
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/metrics.hpp"
 

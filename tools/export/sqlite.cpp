@@ -1,5 +1,5 @@
 // A database in Nsight Systems' schema, which nsys_schema.sql spells out.
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 #include "tools/common/embedded.hpp"
 #include "tools/export/database.hpp"
 #include "tools/export/exports.hpp"

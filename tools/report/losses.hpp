@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/sections.hpp"
 #include "analysis/unfinished.hpp"
+#include "tables/sections.hpp"
 #include "text/abridge.hpp"
 #include "tools/report/losses.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

@@ -1,5 +1,5 @@
 // Nsight Systems' summary tables, added up over all processes, and the lists of the JSON report.
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 #include "tools/common/csv.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/export/nsys_names.hpp"

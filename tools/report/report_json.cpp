@@ -1,10 +1,10 @@
 // The keys are an interface: docs/json.md lists them, and a released one keeps its meaning.
 #include "tools/report/report_json.hpp"
 
-#include "analysis/findings/managed_count.hpp"
 #include "analysis/live_table.hpp"
-#include "analysis/sections.hpp"
 #include "analysis/unfinished.hpp"
+#include "findings/managed_count.hpp"
+#include "tables/sections.hpp"
 #include "tools/report/json_values.hpp"
 #include "tools/report/losses.hpp"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/live_table.hpp"
-#include "analysis/sections.hpp"
 #include "analysis/unfinished.hpp"
+#include "tables/sections.hpp"
 #include "tools/report/notices.hpp"
 #include "tools/report/site_tables.hpp"
 

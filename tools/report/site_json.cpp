@@ -1,5 +1,5 @@
 #include "analysis/allocations.hpp"
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 #include "tools/report/json_values.hpp"
 
 namespace cutrace {

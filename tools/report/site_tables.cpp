@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/allocations.hpp"
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 
 namespace cutrace {
 namespace {

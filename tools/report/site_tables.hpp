@@ -1,7 +1,7 @@
 // The parts of the text report that have files of their own.
 #pragma once
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

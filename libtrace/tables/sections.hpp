@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

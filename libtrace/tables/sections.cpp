@@ -1,11 +1,11 @@
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <utility>
 
-#include "analysis/findings/managed_count.hpp"
+#include "findings/managed_count.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,8 +1,8 @@
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 #include <algorithm>
 
-#include "analysis/findings/finders.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

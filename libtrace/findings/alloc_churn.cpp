@@ -1,7 +1,7 @@
 // `alloc-churn`: a loop allocates and frees the same sizes. Where one of NVIDIA's libraries does
 // that for it, the loop is setting up a handle or a plan, which is a `costly-query`.
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

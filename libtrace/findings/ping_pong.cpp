@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "analysis/allocations.hpp"
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,7 +1,7 @@
 // The wording of `managed-count`, which reports use even where it is no finding.
 #pragma once
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

@@ -1,6 +1,6 @@
 // `pool-release`: a pool gives its memory back at each sync, and has to get it again.
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,7 +1,7 @@
 // `underfilled-gpu`: a long kernel uses a sliver of the GPU.
-#include "analysis/findings/finders.hpp"
 #include "analysis/launches.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

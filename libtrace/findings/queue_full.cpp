@@ -1,6 +1,6 @@
 // `queue-full`: launches block because the driver's queue is full.
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,8 +1,8 @@
-#include "analysis/summary.hpp"
+#include "tables/summary.hpp"
 
 #include <algorithm>
 
-#include "analysis/sections.hpp"
+#include "tables/sections.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,9 +1,9 @@
 // `hidden-wait`: a call that is no sync spent its time waiting for earlier GPU work.
 #include "analysis/event_waits.hpp"
-#include "analysis/findings/finders.hpp"
 #include "analysis/launches.hpp"
 #include "analysis/site_groups.hpp"
 #include "analysis/unfinished.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,10 +1,10 @@
 // `managed-count`: launches and syncs slow down with the number of live managed allocations.
-#include "analysis/findings/managed_count.hpp"
+#include "findings/managed_count.hpp"
 
 #include <algorithm>
 
 #include "analysis/allocations.hpp"
-#include "analysis/findings/finders.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,8 +1,8 @@
 // `readback-stall`: a loop reads scalars back, so the host and the GPU take turns.
 #include <unordered_set>
 
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

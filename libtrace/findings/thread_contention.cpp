@@ -1,6 +1,6 @@
 // `thread-contention`: one thread's calls are slow while another is inside the driver.
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,6 +1,6 @@
 // `costly-query`: a slow query, or the setting up of a handle, is repeated in a loop.
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -2,8 +2,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

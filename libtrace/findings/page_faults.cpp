@@ -1,7 +1,7 @@
 // `page-faults`: a kernel is bound by demand paging.
 #include "analysis/allocations.hpp"
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,7 +1,7 @@
 // One function for each finding, in a file of that name. docs/findings.md gives their rules.
 #pragma once
 
-#include "analysis/analysis.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 

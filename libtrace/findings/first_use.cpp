@@ -1,6 +1,6 @@
 // `first-use`: CUDA's start-up, and the loading and compiling of code.
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

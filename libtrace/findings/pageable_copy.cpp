@@ -1,6 +1,6 @@
 // `pageable-copy`: an asynchronous copy blocks, because its host memory is not pinned.
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 

@@ -1,6 +1,6 @@
 // `launch-blocking`: CUDA_LAUNCH_BLOCKING was left on.
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 

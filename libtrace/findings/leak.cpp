@@ -1,7 +1,7 @@
 // `leak`: the live allocations of one line keep growing.
 #include "analysis/allocations.hpp"
-#include "analysis/findings/finders.hpp"
 #include "analysis/site_groups.hpp"
+#include "findings/finders.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,0 +1,4 @@
+groups += {'tables': files(
+  'sections.cpp',
+  'summary.cpp',
+)}

@@ -1,0 +1,3 @@
+groups += {'verdict': files(
+  'analysis.cpp',
+)}
