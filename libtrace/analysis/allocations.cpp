@@ -16,6 +16,25 @@ void add_figures(PagingFigures& sum, const PagingFigures& more) {
   sum = std::bit_cast<PagingFigures>(words);
 }
 
+std::vector<PagingRow> add_up_paging(const Facts& facts, bool by_gpu) {
+  std::map<std::pair<const Location*, DeviceId>, size_t> places;
+  std::vector<PagingRow> rows;
+  for (const PagingBlock& block : facts.capture.rows<PagingBlock>()) {
+    const AllocationSite* site = find_in(facts.capture.sites.allocations, block.allocation_site);
+    const Location& location = facts.locator.at(site != nullptr ? site->block.stack : 0);
+    const DeviceId device = by_gpu ? facts.gpu_of(block.device) : no_device;
+    const auto [place, is_new] = places.try_emplace({&location, device}, rows.size());
+    if (is_new)
+      rows.push_back({&location, site != nullptr ? &site->block : nullptr, device, {}, {}});
+    add_figures(rows[place->second].figures, block.figures);
+    add_figures(rows[place->second].by_work[block.work], block.figures);
+  }
+  std::stable_sort(rows.begin(), rows.end(), [](const PagingRow& a, const PagingRow& b) {
+    return a.time_ns() > b.time_ns();
+  });
+  return rows;
+}
+
 }  // namespace
 
 LivePoint AllocationRow::peak(uint64_t from_ns, uint64_t to_ns) const {
@@ -28,12 +47,12 @@ LivePoint AllocationRow::peak(uint64_t from_ns, uint64_t to_ns) const {
   return sum;
 }
 
-std::vector<AllocationRow> allocation_rows(const Analysis& analysis) {
+std::vector<AllocationRow> allocation_rows(const Facts& facts) {
   std::map<std::pair<const Location*, MemoryKind>, size_t> places;
   std::vector<AllocationRow> rows;
-  for (const auto& [ref, site] : analysis.capture.sites.allocations) {
+  for (const auto& [ref, site] : facts.capture.sites.allocations) {
     const AllocationSiteBlock& block = site.block;
-    const Location& location = analysis.locator.at(block.stack);
+    const Location& location = facts.locator.at(block.stack);
     const auto [place, is_new] = places.try_emplace({&location, block.kind}, rows.size());
     if (is_new)
       rows.push_back(
@@ -44,7 +63,7 @@ std::vector<AllocationRow> allocation_rows(const Analysis& analysis) {
     row.live_bytes += block.totals.live_bytes;
     row.sites.push_back(&block);
     for (const uint64_t made_ns : site.made_ns) {
-      row.ages_ns.push_back(minus(analysis.capture.last_ns, made_ns));
+      row.ages_ns.push_back(minus(facts.capture.last_ns, made_ns));
     }
   }
   for (AllocationRow& row : rows) std::sort(row.ages_ns.begin(), row.ages_ns.end());
@@ -64,29 +83,10 @@ std::vector<Ref> PagingRow::kernels() const {
   return works;
 }
 
-std::vector<PagingRow> paging_rows(const Analysis& analysis) {
-  std::map<const Location*, size_t> places;
-  std::vector<PagingRow> rows;
-  for (const PagingBlock& block : analysis.capture.rows<PagingBlock>()) {
-    const AllocationSite* site = find_in(analysis.capture.sites.allocations, block.allocation_site);
-    const Location& location = analysis.locator.at(site != nullptr ? site->block.stack : 0);
-    const auto [place, is_new] = places.try_emplace(&location, rows.size());
-    if (is_new) rows.push_back({&location, site != nullptr ? &site->block : nullptr, {}, {}});
-    add_figures(rows[place->second].figures, block.figures);
-    add_figures(rows[place->second].by_work[block.work], block.figures);
-  }
-  std::stable_sort(rows.begin(), rows.end(), [](const PagingRow& a, const PagingRow& b) {
-    return a.time_ns() > b.time_ns();
-  });
-  return rows;
-}
+std::vector<PagingRow> paging_rows(const Facts& facts) { return add_up_paging(facts, true); }
 
-std::string paging_problem(const Capture& capture) {
-  if (capture.has_flag(flag_had_paging)) return {};
-  const std::string_view reason = capture.text(capture.header.paging_reason);
-  if (!reason.empty()) return std::string(reason);
-  return capture.header.mode == Mode::full ? "this capture has no such records"
-                                           : "they need full mode";
+std::vector<PagingRow> paging_rows_over_all_gpus(const Facts& facts) {
+  return add_up_paging(facts, false);
 }
 
 }  // namespace cutrace

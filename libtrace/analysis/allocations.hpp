@@ -1,8 +1,8 @@
 // The ledger and the paging records, added up by the line that made the allocations.
 #pragma once
 
+#include "analysis/facts.hpp"
 #include "analysis/live_memory.hpp"
-#include "verdict/analysis.hpp"
 
 namespace cutrace {
 
@@ -20,7 +20,7 @@ struct AllocationRow {
 };
 
 // By line and kind, most live bytes first.
-std::vector<AllocationRow> allocation_rows(const Analysis& analysis);
+std::vector<AllocationRow> allocation_rows(const Facts& facts);
 
 inline std::vector<LiveSample> live_over_time(const Capture& capture, MemoryKind kind, size_t count,
                                               const Timeline* timeline = nullptr) {
@@ -30,6 +30,7 @@ inline std::vector<LiveSample> live_over_time(const Capture& capture, MemoryKind
 struct PagingRow {
   const Location* location = nullptr;
   const AllocationSiteBlock* site = nullptr;  // null for memory that the ledger does not know
+  DeviceId device = no_device;
   PagingFigures figures{};
   std::map<Ref, PagingFigures> by_work;  // 0 is outside kernels
 
@@ -40,21 +41,15 @@ struct PagingRow {
            figures.to_host_ns;
   }
 
-  // Each way, three times its size has moved, and each buffer changed direction five times. A small
-  // buffer moves many times its size in one trip, since pages are larger than it.
-  bool bounces() const {
-    return site != nullptr && figures.touched > 0 && figures.turns / figures.touched >= 5 &&
-           std::min(figures.to_device_bytes, figures.to_host_bytes) / 3 >= figures.touched_bytes;
-  }
-
   // Longest faulting first.
   std::vector<Ref> kernels() const;
 };
 
-// By line, longest first.
-std::vector<PagingRow> paging_rows(const Analysis& analysis);
+// By line and GPU, longest first. An allocation is `touched` only on the first GPU that it moved
+// to.
+std::vector<PagingRow> paging_rows(const Facts& facts);
 
-// Why the capture has no paging records, or "" if it has.
-std::string paging_problem(const Capture& capture);
+// By line alone.
+std::vector<PagingRow> paging_rows_over_all_gpus(const Facts& facts);
 
 }  // namespace cutrace

@@ -169,4 +169,11 @@ std::optional<CountEffect> count_effect(const Capture& capture, MemoryKind kind)
   return effect;
 }
 
+std::optional<int> concurrent_managed_access(const Capture& capture) {
+  for (const Device& device : capture.devices) {
+    if (device.block.concurrent_managed_access >= 0) return device.block.concurrent_managed_access;
+  }
+  return std::nullopt;
+}
+
 }  // namespace cutrace

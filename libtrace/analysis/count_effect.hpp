@@ -1,5 +1,5 @@
-// Whether launches and syncs slow down with the number of live allocations. docs/findings.md gives
-// the method.
+// Whether launches and syncs slow down with the number of live allocations.
+// docs/reference/findings.md gives the method.
 #pragma once
 
 #include <optional>
@@ -33,5 +33,8 @@ struct CountEffect {
 
 // Nothing if the run did not repeat the same work at enough different counts.
 std::optional<CountEffect> count_effect(const Capture& capture, MemoryKind kind);
+
+// Of the first device that gave an answer.
+std::optional<int> concurrent_managed_access(const Capture& capture);
 
 }  // namespace cutrace

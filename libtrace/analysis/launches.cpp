@@ -1,9 +1,26 @@
 #include "analysis/launches.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
+#include <map>
+
+#include "analysis/operations.hpp"
 
 namespace cutrace {
+namespace {
+
+// Where its own busy time is unknown, all GPUs are taken together.
+bool ran_side_by_side(const Capture& capture, const Device* device) {
+  const std::optional<uint64_t> busy_ns = device != nullptr ? device->busy_ns : std::nullopt;
+  uint64_t all_ns = 0;
+  for (const auto& [ref, work] : capture.works) {
+    if (work.kind > WorkKind::graph) continue;
+    all_ns += runs_on(work, busy_ns ? device_id(device->block.ordinal) : no_device).total_ns;
+  }
+  return all_ns / 3 > busy_ns.value_or(capture.header.gpu_busy_ns) / 2;
+}
+
+}  // namespace
 
 std::vector<LaunchRow> launch_rows(const Capture& capture) {
   std::vector<LaunchRow> rows;
@@ -42,67 +59,22 @@ void add_queueing(std::vector<LaunchRow>& rows, const Timeline& timeline) {
   }
 }
 
-std::string describe_fill(const LaunchRow& row) {
-  const uint64_t blocks = row.shape.blocks(), threads = row.shape.threads_per_block();
-  const std::string sms = std::to_string(row.multiprocessors) + "-SM ";
-  return (blocks * threads == 1 ? "one thread"
-                                : counted(blocks, "block", "blocks") + " of " +
-                                      counted(threads, "thread", "threads")) +
-         (row.in_green_context ? " in a " + sms + "green context" : " on a " + sms + "card");
-}
-
 // Collectives use few SMs by design. Small kernels that run side by side may fill the GPU together.
 std::vector<LaunchRow> underfilled_launches(const Capture& capture) {
   constexpr uint64_t long_kernel_ns = 5'000'000, sliver = 8;
-  uint64_t all_ns = 0;
-  for (const Work* work : works_of(capture, {WorkKind::kernel, WorkKind::graph}))
-    all_ns += work->total_ns;
-  if (all_ns / 3 > capture.header.gpu_busy_ns / 2) return {};
+  std::map<const Device*, bool> side_by_side;
   std::vector<LaunchRow> rows = launch_rows(capture);
   std::erase_if(rows, [&](const LaunchRow& row) {
-    return row.runs.total_ns / row.runs.count < long_kernel_ns || row.shape.blocks() == 0 ||
-           row.shape.blocks() > row.multiprocessors / sliver ||
-           is_collective(capture.work(row.runs.work).name);
+    if (row.runs.total_ns / row.runs.count < long_kernel_ns || row.shape.blocks() == 0 ||
+        row.shape.blocks() > row.multiprocessors / sliver ||
+        is_collective(capture.work(row.runs.work).name)) {
+      return true;
+    }
+    const auto [known, is_new] = side_by_side.try_emplace(row.device);
+    if (is_new) known->second = ran_side_by_side(capture, row.device);
+    return known->second;
   });
   return rows;
-}
-
-Bottleneck bottleneck_of(const CounterValues& values, double share_of_gpu) {
-  constexpr double busy = 60, tie = 5;
-  const auto share = [&](Counter counter) {
-    return std::isnan(values[counter]) ? 0 : values[counter];
-  };
-  const auto percent = [](double value) { return format_fixed(value, 0) + '%'; };
-  if (std::isnan(values[counter_compute]) || std::isnan(values[counter_memory])) {
-    return {"unknown", "the GPU gave no throughput"};
-  }
-  // L1's figure is for the SMs that were active, so the whole memory system's caps it. Of two that
-  // are close, the one further out holds up the other.
-  struct Unit {
-    std::string_view id, name;
-    double share;
-  };
-  const Unit units[] = {
-      {"dram", "DRAM", share(counter_dram)},
-      {"l2", "L2", share(counter_l2)},
-      {"l1", "L1/TEX", std::min(share(counter_l1), share(counter_memory) / share_of_gpu)},
-      {"compute", "compute", share(counter_compute)}};
-  double most = 0;
-  for (const Unit& unit : units) most = std::max(most, unit.share);
-  for (const Unit& unit : units) {
-    if (most < busy || unit.share < most - tie) continue;
-    return {unit.id,
-            "bound by " + std::string(unit.name) + ", at " + percent(unit.share) + " of peak"};
-  }
-  return {"latency", "bound by latency or too little work: the busiest unit is at " +
-                         percent(most) + " of peak"};
-}
-
-Bottleneck bottleneck_of(const Capture& capture, const CountersBlock& launch) {
-  const Device* device = capture.device(launch.device);
-  const double all = device != nullptr ? device->block.multiprocessors : 0;
-  const double own = launch.green_multiprocessors;
-  return bottleneck_of(launch.values, own > 0 && own < all ? own / all : 1);
 }
 
 }  // namespace cutrace

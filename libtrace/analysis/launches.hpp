@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/occupancy.hpp"
-#include "verdict/analysis.hpp"
+#include "model/timeline.hpp"
 
 namespace cutrace {
 
@@ -27,19 +27,7 @@ inline bool is_among(const GpuEvent& run, const LaunchesBlock& runs) {
 std::vector<LaunchRow> launch_rows(const Capture& capture);
 void add_queueing(std::vector<LaunchRow>& rows, const Timeline& timeline);
 
-// "one thread on a 132-SM card", or "4 blocks of 256 threads in a 32-SM green context".
-std::string describe_fill(const LaunchRow& row);
-
 // The runs of long kernels that use a sliver of the GPU, longest first.
 std::vector<LaunchRow> underfilled_launches(const Capture& capture);
-
-// One line on what limits a kernel, from its counters. docs/kernels.md has the rule.
-struct Bottleneck {
-  std::string_view id;
-  std::string sentence;
-};
-// `share_of_gpu` is the part of its SMs that the kernel's context has.
-Bottleneck bottleneck_of(const CounterValues& values, double share_of_gpu = 1);
-Bottleneck bottleneck_of(const Capture& capture, const CountersBlock& launch);
 
 }  // namespace cutrace

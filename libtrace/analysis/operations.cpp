@@ -113,6 +113,12 @@ RunTotals totals_of(const Capture& capture) {
   return totals;
 }
 
+RunFigures runs_on(const Work& work, DeviceId device) {
+  if (device == no_device) return work;
+  const auto own = work.by_device.find(device);
+  return own != work.by_device.end() ? own->second : RunFigures{};
+}
+
 std::vector<const Work*> works_of(const Capture& capture, std::initializer_list<WorkKind> kinds) {
   std::vector<const Work*> works;
   for (const auto& [ref, work] : capture.works) {

@@ -55,6 +55,9 @@ RunTotals totals_of(const Capture& capture);
 // Of one kind, those that ran, longest in total first.
 std::vector<const Work*> works_of(const Capture& capture, std::initializer_list<WorkKind> kinds);
 
+// Its runs on one GPU, or for `no_device` all of them.
+RunFigures runs_on(const Work& work, DeviceId device);
+
 struct RangeRow : RangeFigures {
   std::string_view name;
   RangeStyle style = RangeStyle::push_pop;

@@ -10,10 +10,10 @@ constexpr uint32_t max_pending_launches = 1024;
 
 }  // namespace
 
-std::vector<UnfinishedLaunches> unfinished_launches(const Analysis& analysis) {
-  const Capture& capture = analysis.capture;
-  if (capture.state == ProcessState::exited || analysis.timeline == nullptr) return {};
-  const Timeline& timeline = *analysis.timeline;
+std::vector<UnfinishedLaunches> unfinished_launches(const Facts& facts, DeviceId device) {
+  const Capture& capture = facts.capture;
+  if (capture.state == ProcessState::exited || facts.timeline == nullptr) return {};
+  const Timeline& timeline = *facts.timeline;
   std::vector<bool> has_record(timeline.calls.size());
   for (const uint32_t call : timeline.submitters) {
     if (call < has_record.size()) has_record[call] = true;
@@ -40,9 +40,10 @@ std::vector<UnfinishedLaunches> unfinished_launches(const Analysis& analysis) {
     }
     if (!call.submits || pending[call.stream()] == max_pending_launches) continue;
     ++pending[call.stream()];
+    if (!may_be_same(call.device, device)) continue;
     const SiteBlock* site = find_in(capture.sites.calls, call.site);
     const Where where = site != nullptr ? Where{site->stack, site->range} : Where{};
-    UnfinishedLaunches& group = groups[{call.subject, &analysis.locator.at(where.stack)}];
+    UnfinishedLaunches& group = groups[{call.subject, &facts.locator.at(where.stack)}];
     group = {call.subject, where, group.count + 1, call.start_ns, call.tid};
   }
 

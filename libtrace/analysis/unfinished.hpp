@@ -1,7 +1,7 @@
 // What the GPU may still have to do for a process that is running, or had when it was cut short.
 #pragma once
 
-#include "verdict/analysis.hpp"
+#include "analysis/facts.hpp"
 
 namespace cutrace {
 
@@ -14,8 +14,10 @@ struct UnfinishedLaunches {
   uint32_t tid = 0;  // of the oldest
 };
 
-// Those not yet known to have finished, oldest first. docs/live.md has the rule.
-std::vector<UnfinishedLaunches> unfinished_launches(const Analysis& analysis);
+// Those not yet known to have finished, oldest first. docs/reference/recording.md has the rule.
+// For `no_device`, those of every GPU.
+std::vector<UnfinishedLaunches> unfinished_launches(const Facts& facts,
+                                                    DeviceId device = no_device);
 
 // How long a call has been open, or had been at the last moment that the capture knows of.
 inline uint64_t age_of(const Capture& capture, uint64_t start_ns) {

@@ -1,7 +1,7 @@
 // `alloc-churn`: a loop allocates and frees the same sizes. Where one of NVIDIA's libraries does
 // that for it, the loop is setting up a handle or a plan, which is a `costly-query`.
-#include "analysis/site_groups.hpp"
 #include "findings/finders.hpp"
+#include "findings/site_groups.hpp"
 
 namespace cutrace {
 namespace {
@@ -46,12 +46,13 @@ std::vector<Ref> churning_sites(const Capture& capture) {
   return sites;
 }
 
-std::optional<Finding> churn_of(const Analysis& analysis, const std::set<Ref>& sites,
-                                std::string_view library) {
+std::optional<Detection> churn_of(const Inquiry& inquiry, const std::set<Ref>& sites,
+                                  std::string_view library) {
+  const Facts& facts = inquiry.facts;
   uint64_t waiting_ns = 0;
   const auto calls = [&](Category category) {
-    return group_sites(analysis, [&](const SiteBlock& site) -> uint64_t {
-      if (analysis.operation_of(site.call).category != category || !sites.contains(site.subject)) {
+    return group_sites(inquiry, [&](const SiteBlock& site) -> uint64_t {
+      if (facts.operation_of(site.call).category != category || !sites.contains(site.subject)) {
         return 0;
       }
       waiting_ns += waiting_time(site);
@@ -63,63 +64,51 @@ std::optional<Finding> churn_of(const Analysis& analysis, const std::set<Ref>& s
   const uint64_t time_ns = allocations.weight() + frees.weight();
   if (allocations.count() < min_allocations || frees.empty()) return std::nullopt;
 
-  Finding finding{.id = library.empty() ? "alloc-churn" : "costly-query",
-                  .measured = true,
-                  .time_ns = time_ns,
-                  .other_culprit = library};
+  Detection finding{.id = library.empty() ? "alloc-churn" : "costly-query",
+                    .measured = true,
+                    .time_ns = time_ns,
+                    .other_culprit = library};
   // Python's frameworks cache their memory, so the line to change is the one that makes them free
   // it.
   const bool by_free = frees.front().location->python && library.empty();
-  set_sites(finding, analysis, by_free ? frees : allocations);
+  set_sites(finding, facts, by_free ? frees : allocations);
   const SiteGroups& others = by_free ? allocations : frees;
-  relate(finding, analysis, by_free ? "allocated" : "freed", others);
-  for (const SiteGroup& group : others) {
-    finding.explains.insert(finding.explains.end(), group.sites.begin(), group.sites.end());
-  }
+  relate(finding, facts, by_free ? "allocated" : "freed", others);
+  finding.category = by_free ? Category::free : Category::allocate;
+  finding.other_call = facts.operation_of(others.front().call).name;
+  finding.device = allocations.device();
+  claim_calls(finding, others);
+  if (!library.empty()) finding.claims.library_setups = {library};
 
   uint64_t freed = 0;
   uint64_t lives_ns = 0;
   for (const Ref ref : sites) {
-    const AllocationSiteBlock& site = analysis.capture.sites.allocations.at(ref).block;
+    const AllocationSiteBlock& site = facts.capture.sites.allocations.at(ref).block;
     freed += minus(site.totals.allocations, site.totals.live);
     lives_ns += site.lives_ns;
   }
-  const auto name = [&](const SiteGroups& groups) {
-    return printable(analysis.operation_of(groups.front().call).name);
-  };
-  finding.summary = name(allocations) + " and " + name(frees) + " took " + analysis.time(time_ns) +
-                    " for " + counted(allocations.count(), "buffer", "buffers") + " of " +
-                    format_bytes(allocations.bytes() / allocations.count()) + " that lived for " +
-                    analysis.time(lives_ns / std::max<uint64_t>(freed, 1)) + ", on average.";
-  if (waiting_ns >= time_ns / 10) {
-    finding.summary += " The frees also waited " + analysis.time(waiting_ns) + " for the GPU.";
-  }
-  if (!library.empty()) {
-    finding.summary = printable(library) + " sets itself up in a loop. " + finding.summary;
-    finding.advice = "Create its handle or plan once, and keep it.";
-  } else if (by_free) {
-    finding.advice =
-        "Let the framework keep its cache: take empty_cache() or its like out of the loop.";
-  } else {
-    finding.advice = "Allocate once and reuse the buffer, or take it from a pool.";
-  }
+  finding.figures = {{"buffers", allocations.count()},
+                     {"mean_bytes", allocations.bytes() / allocations.count()},
+                     {"mean_life_ns", lives_ns / std::max<uint64_t>(freed, 1)},
+                     {"waiting_ns", waiting_ns}};
   return finding;
 }
 
 }  // namespace
 
-std::vector<Finding> find_alloc_churn(const Analysis& analysis) {
+std::vector<Detection> find_alloc_churn(const Inquiry& inquiry) {
+  const Facts& facts = inquiry.facts;
   constexpr size_t max_findings = 8;
   std::map<std::string_view, std::set<Ref>> by_library;
-  for (const Ref ref : churning_sites(analysis.capture)) {
-    const Ref stack = analysis.capture.sites.allocations.at(ref).block.stack;
-    by_library[analysis.locator.at(stack).library].insert(ref);
+  for (const Ref ref : churning_sites(facts.capture)) {
+    const Ref stack = facts.capture.sites.allocations.at(ref).block.stack;
+    by_library[facts.locator.at(stack).library].insert(ref);
   }
-  std::vector<Finding> findings;
+  std::vector<Detection> findings;
   size_t tried = 0;
   for (const auto& [library, sites] : by_library) {
     if (++tried > max_findings) break;
-    if (auto finding = churn_of(analysis, sites, library)) findings.push_back(std::move(*finding));
+    if (auto finding = churn_of(inquiry, sites, library)) findings.push_back(std::move(*finding));
   }
   return findings;
 }

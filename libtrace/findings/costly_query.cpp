@@ -1,6 +1,6 @@
 // `costly-query`: a slow query, or the setting up of a handle, is repeated in a loop.
-#include "analysis/site_groups.hpp"
 #include "findings/finders.hpp"
+#include "findings/site_groups.hpp"
 
 namespace cutrace {
 namespace {
@@ -19,33 +19,29 @@ bool asks_or_sets_up(const Operation& operation) {
 }  // namespace
 
 // Only slow calls of these kinds have a site, so a query that is cheap on this driver has none.
-std::vector<Finding> find_costly_query(const Analysis& analysis) {
+std::vector<Detection> find_costly_query(const Inquiry& inquiry) {
+  const Facts& facts = inquiry.facts;
   std::map<const Operation*, Tally<Ref>> by_operation;
-  for (const auto& [ref, site] : analysis.capture.sites.calls) {
-    const Operation& operation = analysis.operation_of(site.call);
+  for (const auto& [ref, site] : facts.capture.sites.calls) {
+    const Operation& operation = facts.operation_of(site.call);
     if (asks_or_sets_up(operation)) by_operation[&operation][ref] = own_time(site);
   }
-  std::vector<Finding> findings;
+  std::vector<Detection> findings;
   for (const auto& [operation, sites] : by_operation) {
-    SiteGroups groups = group_sites(analysis, sites);
+    SiteGroups groups = group_sites(inquiry, sites);
     std::erase_if(groups, [&](const SiteGroup& group) {
-      // The same library's set-up may have been found by its allocations already.
       return group.count < min_repeats ||
-             std::any_of(analysis.findings.begin(), analysis.findings.end(), [&](auto& found) {
-               return found.id == "costly-query" && found.other_culprit == group.location->library;
-             });
+             inquiry.taken.library_setups.contains(group.location->library);
     });
     if (groups.empty()) continue;
-    Finding finding{.id = "costly-query",
-                    .measured = true,
-                    .time_ns = groups.weight(),
-                    .min_share = pattern_share,
-                    .other_culprit = groups.front().location->library};
-    set_sites(finding, analysis, groups);
-    finding.summary = printable(finding.call) + " took " + analysis.time(finding.time_ns) + " in " +
-                      counted(groups.count(), "slow call", "slow calls") + ", " +
-                      analysis.time(groups.front().weight / groups.front().count) + " each.";
-    finding.advice = "Make the call once, before the loop, and keep what it gives.";
+    Detection finding{.id = "costly-query",
+                      .measured = true,
+                      .time_ns = groups.weight(),
+                      .min_share = pattern_share,
+                      .other_culprit = groups.front().location->library};
+    set_sites(finding, facts, groups);
+    finding.figures = {{"slow_calls", groups.count()},
+                       {"mean_ns", groups.front().weight / groups.front().count}};
     findings.push_back(std::move(finding));
   }
   return findings;

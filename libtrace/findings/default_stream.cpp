@@ -2,8 +2,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "analysis/site_groups.hpp"
 #include "findings/finders.hpp"
+#include "findings/site_groups.hpp"
 
 namespace cutrace {
 namespace {
@@ -13,10 +13,11 @@ constexpr uint64_t max_hand_off_ns = 50'000;
 constexpr uint64_t min_held = 3;
 
 // When the program asked streams to wait for events, and so for an order.
-std::vector<uint64_t> explicit_waits(const Analysis& analysis) {
+std::vector<uint64_t> explicit_waits(const Facts& facts, DeviceId device) {
   std::vector<uint64_t> times;
-  for (const TimedCall& call : analysis.timeline->calls) {
-    if (analysis.operation_of(call.call).runtime_name == "cudaStreamWaitEvent") {
+  for (const TimedCall& call : facts.timeline->calls) {
+    if (facts.operation_of(call.call).runtime_name == "cudaStreamWaitEvent" &&
+        may_be_same(call.device, device)) {
       times.push_back(call.start_ns);
     }
   }
@@ -31,8 +32,8 @@ struct HoldUp {
 };
 
 template <typename Visit>
-void each_hold_up(const Analysis& analysis, Visit visit) {
-  const Timeline& timeline = *analysis.timeline;
+void each_hold_up(const Facts& facts, DeviceId device, Visit visit) {
+  const Timeline& timeline = *facts.timeline;
   std::optional<std::vector<uint64_t>> waits;
   std::unordered_map<uint32_t, size_t> last_legacy;   // by context
   std::unordered_map<uint32_t, uint64_t> stream_end;  // of blocking streams
@@ -40,6 +41,7 @@ void each_hold_up(const Analysis& analysis, Visit visit) {
 
   for (size_t i = 0; i < timeline.gpu.size(); ++i) {
     const GpuEvent& work = timeline.gpu[i];
+    if (facts.gpu_of(work.device) != device) continue;
     if (work.stream_kind == StreamKind::legacy) last_legacy[work.context] = i;
     if (work.stream_kind != StreamKind::blocking) continue;
     const uint64_t stream_free_ns = std::exchange(stream_end[work.stream], work.end_ns);
@@ -54,7 +56,7 @@ void each_hold_up(const Analysis& analysis, Visit visit) {
         work.start_ns - holder.end_ns > max_hand_off_ns) {
       continue;
     }
-    if (!waits) waits = explicit_waits(analysis);
+    if (!waits) waits = explicit_waits(facts, device);
     const auto wait = std::lower_bound(waits->begin(), waits->end(), first->start_ns);
     if (wait != waits->end() && *wait < second->start_ns) continue;
 
@@ -66,11 +68,12 @@ void each_hold_up(const Analysis& analysis, Visit visit) {
 
 }  // namespace
 
-std::vector<Finding> find_default_stream(const Analysis& analysis) {
-  if (analysis.timeline == nullptr) return {};
+std::vector<Detection> find_default_stream(const Inquiry& inquiry) {
+  const Facts& facts = inquiry.facts;
+  if (facts.timeline == nullptr) return {};
   Tally<Ref> holders, holder_sites, held_sites;
   uint64_t held = 0, time_ns = 0;
-  each_hold_up(analysis, [&](const HoldUp& one) {
+  each_hold_up(facts, inquiry.device, [&](const HoldUp& one) {
     ++held;
     time_ns += one.delay_ns;
     holders[one.holder.work] += one.delay_ns;
@@ -79,27 +82,25 @@ std::vector<Finding> find_default_stream(const Analysis& analysis) {
   });
   if (held < min_held) return {};
 
-  Finding finding{.id = "default-stream",
-                  .measured = true,
-                  .call = "cudaLaunchKernel",
-                  .time_ns = time_ns,
-                  .min_share = pattern_share,
-                  .culprit = holders.top(),
-                  .from_events = true};
-  const SiteGroups groups = group_sites(analysis, holder_sites);
-  if (!groups.empty()) set_sites(finding, analysis, groups);
-  finding.evidence.events = [culprit = finding.culprit](const EventSearch& search) {
-    each_hold_up(search.analysis, [&](const HoldUp& one) {
+  Detection finding{.id = "default-stream",
+                    .measured = true,
+                    .call = "cudaLaunchKernel",
+                    .time_ns = time_ns,
+                    .time_kind = TimeKind::held_on_gpu,
+                    .min_share = pattern_share,
+                    .culprit = holders.top(),
+                    .device = if_known(inquiry.device),
+                    .from_events = true,
+                    .figures = {{"hold_ups", held}}};
+  const SiteGroups groups = group_sites(inquiry, holder_sites);
+  if (!groups.empty()) set_sites(finding, facts, groups);
+  finding.evidence.events = [culprit = finding.culprit,
+                             device = inquiry.device](const EventSearch& search) {
+    each_hold_up(search.facts, device, [&](const HoldUp& one) {
       search.offer({&one.holder, one.delay_ns, one.holder.work == culprit ? 1U : 0U});
     });
   };
-  relate(finding, analysis, "held up", group_sites(analysis, held_sites));
-  finding.summary = "Other streams had work ready for " + analysis.time(time_ns) + ", " +
-                    counted(held, "time", "times") + ", that began only as " +
-                    analysis.describe(finding.culprit) + " ended in the legacy default stream.";
-  finding.advice =
-      "If they do not depend on it, create them with cudaStreamNonBlocking, or give it a stream of "
-      "its own.";
+  relate(finding, facts, "held up", group_sites(inquiry, held_sites));
   return {finding};
 }
 

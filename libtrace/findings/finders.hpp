@@ -1,53 +1,50 @@
-// One function for each finding, in a file of that name. docs/findings.md gives their rules.
+// One row for each finding. docs/reference/findings.md gives their rules.
 #pragma once
 
-#include "verdict/analysis.hpp"
+#include "findings/detection.hpp"
+
+// ROW(id, name, what it judges, the HeaderFlags without which it cannot be raised). A row stands
+// for find_NAME in findings/NAME.cpp, and for word_NAME in verdict/words.cpp.
+// Where two could describe one cause, the more telling comes first, and so is the first to claim.
+// clang-format off
+#define CUTRACE_FINDERS(ROW)                                             \
+  ROW("first-use",         first_use,         process,  0)               \
+  ROW("launch-blocking",   launch_blocking,   process,  0)               \
+  ROW("queue-full",        queue_full,        each_gpu, 0)               \
+  ROW("readback-stall",    readback_stall,    each_gpu, 0)               \
+  ROW("pageable-copy",     pageable_copy,     process,  0)               \
+  ROW("pool-release",      pool_release,      process,  0)               \
+  ROW("alloc-churn",       alloc_churn,       process,  0)               \
+  ROW("hidden-wait",       hidden_wait,       process,  0)               \
+  ROW("costly-query",      costly_query,      process,  0)               \
+  ROW("leak",              leak,              process,  0)               \
+  ROW("ping-pong",         ping_pong,         process,  flag_had_paging) \
+  ROW("page-faults",       page_faults,       each_gpu, flag_had_paging) \
+  ROW("managed-count",     managed_count,     process,  0)               \
+  ROW("default-stream",    default_stream,    each_gpu, flag_had_gpu)    \
+  ROW("thread-contention", thread_contention, process,  0)               \
+  ROW("launch-bound",      launch_bound,      each_gpu, 0)               \
+  ROW("underfilled-gpu",   underfilled_gpu,   each_gpu, flag_had_gpu)
+// clang-format on
 
 namespace cutrace {
 
-std::vector<Finding> find_alloc_churn(const Analysis& analysis);
-std::vector<Finding> find_costly_query(const Analysis& analysis);
-std::vector<Finding> find_default_stream(const Analysis& analysis);
-std::vector<Finding> find_first_use(const Analysis& analysis);
-std::vector<Finding> find_hidden_waits(const Analysis& analysis);
-std::vector<Finding> find_launch_blocking(const Analysis& analysis);
-std::vector<Finding> find_launch_bound(const Analysis& analysis);
-std::vector<Finding> find_leak(const Analysis& analysis);
-std::vector<Finding> find_managed_count(const Analysis& analysis);
-std::vector<Finding> find_page_faults(const Analysis& analysis);
-std::vector<Finding> find_pageable_copy(const Analysis& analysis);
-std::vector<Finding> find_ping_pong(const Analysis& analysis);
-std::vector<Finding> find_pool_release(const Analysis& analysis);
-std::vector<Finding> find_queue_full(const Analysis& analysis);
-std::vector<Finding> find_readback_stall(const Analysis& analysis);
-std::vector<Finding> find_thread_contention(const Analysis& analysis);
-std::vector<Finding> find_underfilled_gpu(const Analysis& analysis);
-
 struct Finder {
+  enum Judges { process, each_gpu };
+
   std::string_view id;
-  std::vector<Finding> (*find)(const Analysis&);
-  uint32_t needs = 0;  // the HeaderFlags without which it cannot be raised
+  std::vector<Detection> (*find)(const Inquiry&);
+  Judges judges;
+  uint32_t needs;
 };
 
-// Where two could describe one cause, the more telling comes first, and the other gives way.
-inline constexpr Finder finders[] = {
-    {"first-use", find_first_use},
-    {"launch-blocking", find_launch_blocking},
-    {"queue-full", find_queue_full},
-    {"readback-stall", find_readback_stall},
-    {"pageable-copy", find_pageable_copy},
-    {"pool-release", find_pool_release},
-    {"alloc-churn", find_alloc_churn},
-    {"hidden-wait", find_hidden_waits},
-    {"costly-query", find_costly_query},
-    {"leak", find_leak},
-    {"ping-pong", find_ping_pong, flag_had_paging},
-    {"page-faults", find_page_faults, flag_had_paging},
-    {"managed-count", find_managed_count},
-    {"default-stream", find_default_stream, flag_had_gpu},
-    {"thread-contention", find_thread_contention},
-    {"launch-bound", find_launch_bound},
-    {"underfilled-gpu", find_underfilled_gpu, flag_had_gpu},
-};
+#define CUTRACE_ROW(id, name, judges, needs) \
+  std::vector<Detection> find_##name(const Inquiry& inquiry);
+CUTRACE_FINDERS(CUTRACE_ROW)
+#undef CUTRACE_ROW
+
+#define CUTRACE_ROW(id, name, judges, needs) {id, find_##name, Finder::judges, needs},
+inline constexpr Finder finders[] = {CUTRACE_FINDERS(CUTRACE_ROW)};
+#undef CUTRACE_ROW
 
 }  // namespace cutrace

@@ -2,8 +2,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "analysis/site_groups.hpp"
 #include "findings/finders.hpp"
+#include "findings/site_groups.hpp"
 
 namespace cutrace {
 namespace {
@@ -41,25 +41,34 @@ struct Bursts {
   }
 };
 
-// For each call, whether it returns only once earlier work is done.
 // A query that finds work done has not waited for it.
 bool drains(const TimedCall& call) {
   return call.drains != Drains::nothing && call.scope != WaitScope::never;
 }
 
+bool drains_gpu(const TimedCall& call, DeviceId device) {
+  return drains(call) && (call.drains == Drains::any || may_be_same(call.device, device));
+}
+
 // The time is that for which the GPU stood idle between tiny pieces of work.
-void measure(const Timeline& timeline, Bursts& bursts) {
-  constexpr ptrdiff_t max_calls_between = 32;
+void measure(const Facts& facts, DeviceId device, Bursts& bursts) {
+  const Timeline& timeline = *facts.timeline;
+  const ptrdiff_t max_calls_between = 32 * std::max<ptrdiff_t>(std::ssize(facts.gpus), 1);
   Burst burst;
   const TimedCall* previous = nullptr;
   uint64_t busy_until_ns = 0;
   for (size_t i = 0; i < timeline.gpu.size(); ++i) {
     const GpuEvent& work = timeline.gpu[i];
+    if (facts.gpu_of(work.device) != device) continue;
     const TimedCall* call = timeline.submitter(i);
+    // While a thread waits for another GPU, it is not its launches that this one waits for.
+    const auto interrupts = [&](const TimedCall& between) {
+      return between.tid == call->tid ? drains(between) : drains_gpu(between, device);
+    };
     const uint64_t gap_ns = minus(work.start_ns, busy_until_ns);
     const bool follows = call != nullptr && previous != nullptr && previous < call &&
                          call - previous <= max_calls_between && gap_ns <= max_gap_ns &&
-                         std::none_of(previous, call + 1, drains);
+                         std::none_of(previous, call + 1, interrupts);
     if (!follows) {
       bursts.close(burst);
     } else if (work.end_ns - work.start_ns <= max_tiny_ns && work.kind != WorkKind::graph) {
@@ -76,15 +85,15 @@ void measure(const Timeline& timeline, Bursts& bursts) {
 
 // If the GPU is done soon after a quick burst is, its kernels were no longer than the launches were
 // apart. The time is that of the bursts.
-void infer(const Timeline& timeline, Bursts& bursts) {
+void infer(const Facts& facts, DeviceId device, Bursts& bursts) {
   constexpr size_t max_still_queued = 64;
   struct Thread {
     Burst burst;
     uint64_t last_ns = 0;
   };
   std::unordered_map<uint32_t, Thread> threads;
-  for (const TimedCall& call : timeline.calls) {
-    if (!call.submits && !drains(call)) continue;
+  for (const TimedCall& call : facts.timeline->calls) {
+    if (call.submits ? facts.gpu_of(call.device) != device : !drains_gpu(call, device)) continue;
     auto& [burst, last_ns] = threads[call.tid];
     const uint64_t apart_ns = minus(call.end_ns(), std::exchange(last_ns, call.end_ns()));
     if (!call.submits) {
@@ -97,14 +106,14 @@ void infer(const Timeline& timeline, Bursts& bursts) {
   }
 }
 
-void find_bursts(const Analysis& analysis, Bursts& bursts) {
-  const bool measured = analysis.capture.header.mode == Mode::full;
-  (measured ? measure : infer)(*analysis.timeline, bursts);
+void find_bursts(const Facts& facts, DeviceId device, Bursts& bursts) {
+  const bool measured = facts.capture.header.mode == Mode::full;
+  (measured ? measure : infer)(facts, device, bursts);
 }
 
 // The best example is in the middle of the longest burst.
-EventLister calls_in_bursts(Ref culprit) {
-  return [culprit](const EventSearch& search) {
+EventLister calls_in_bursts(Ref culprit, DeviceId device) {
+  return [culprit, device](const EventSearch& search) {
     Bursts bursts;
     bursts.visit = [&](const Burst& burst) {
       for (size_t i = 0; i < burst.members.size(); ++i) {
@@ -112,22 +121,19 @@ EventLister calls_in_bursts(Ref culprit) {
         search.offer({call, std::min(i + 1, burst.members.size() - i), work == culprit ? 1U : 0U});
       }
     };
-    find_bursts(search.analysis, bursts);
+    find_bursts(search.facts, device, bursts);
   };
 }
 
 }  // namespace
 
-std::vector<Finding> find_launch_bound(const Analysis& analysis) {
-  if (analysis.timeline == nullptr || analysis.has_finding("launch-blocking") ||
-      analysis.has_finding("queue-full") || analysis.has_finding("thread-contention") ||
-      analysis.has_finding("managed-count")) {
-    return {};
-  }
-  const Capture& capture = analysis.capture;
+std::vector<Detection> find_launch_bound(const Inquiry& inquiry) {
+  const Facts& facts = inquiry.facts;
+  if (facts.timeline == nullptr) return {};
+  const Capture& capture = facts.capture;
   const bool measured = capture.header.mode == Mode::full;
   Bursts bursts;
-  find_bursts(analysis, bursts);
+  find_bursts(facts, inquiry.device, bursts);
   // What the tracer is known to have added to the gaps is not the program's.
   uint64_t tracer_ns = capture.recording_ns;
   for (const auto& [ref, site] : capture.sites.calls) {
@@ -135,30 +141,24 @@ std::vector<Finding> find_launch_bound(const Analysis& analysis) {
   }
   const uint64_t time_ns =
       minus(bursts.time_ns,
-            static_cast<uint64_t>(analysis.event_share() *
+            static_cast<uint64_t>(facts.event_share() *
                                   static_cast<double>(std::min(tracer_ns, bursts.time_ns / 2))));
   if (bursts.launches < min_launches || time_ns <= bursts.gpu_ns) return {};
 
-  Finding finding{.id = "launch-bound",
-                  .measured = measured,
-                  .call = "cudaLaunchKernel",
-                  .time_ns = time_ns,
-                  .min_share = large_share,
-                  .culprit = bursts.works.top(),
-                  .from_events = true};
-  const SiteGroups groups = group_sites(analysis, bursts.sites);
-  if (!groups.empty()) set_sites(finding, analysis, groups);
-  finding.evidence.events = calls_in_bursts(finding.culprit);
-  const std::string each = analysis.time(time_ns / bursts.launches);
-  finding.summary =
-      measured
-          ? counted(bursts.launches, "kernel or copy", "kernels and copies") + " ran for " +
-                analysis.time(bursts.gpu_ns / bursts.launches) + " each, and the GPU then waited " +
-                each + " for the next: " + analysis.time(time_ns) + " in all."
-          : counted(bursts.launches, "launch", "launches") + " were " + each + " apart, " +
-                analysis.time(time_ns) + " in all, and the GPU kept up with them.";
-  finding.summary += " The most frequent was " + analysis.describe(finding.culprit) + '.';
-  finding.advice = "Capture them in a CUDA graph, or fuse them into fewer.";
+  Detection finding{.id = "launch-bound",
+                    .measured = measured,
+                    .call = "cudaLaunchKernel",
+                    .time_ns = time_ns,
+                    .time_kind = TimeKind::launch_gaps,
+                    .min_share = large_share,
+                    .culprit = bursts.works.top(),
+                    .device = if_known(inquiry.device),
+                    .from_events = true};
+  const SiteGroups groups = group_sites(inquiry, bursts.sites);
+  if (!groups.empty()) set_sites(finding, facts, groups);
+  finding.evidence.events = calls_in_bursts(finding.culprit, inquiry.device);
+  finding.figures = {{"launches", bursts.launches}, {"mean_gap_ns", time_ns / bursts.launches}};
+  if (measured) finding.add_figures({{"mean_running_ns", bursts.gpu_ns / bursts.launches}});
   return {finding};
 }
 

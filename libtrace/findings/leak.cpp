@@ -1,7 +1,7 @@
 // `leak`: the live allocations of one line keep growing.
 #include "analysis/allocations.hpp"
-#include "analysis/site_groups.hpp"
 #include "findings/finders.hpp"
+#include "findings/site_groups.hpp"
 
 namespace cutrace {
 namespace {
@@ -15,15 +15,15 @@ struct Growth {
 
 // It grew in each quarter of a time that is half of the run or more, and reaches into its last
 // quarter. A cache is full long before that.
-std::optional<Growth> growth_of(const Analysis& analysis, const AllocationRow& row) {
+std::optional<Growth> growth_of(const Facts& facts, const AllocationRow& row) {
   Growth growth{&row};
   for (const AllocationSiteBlock* site : row.sites) {
     growth.from_ns = std::min(growth.from_ns, site->series.origin_ns);
     growth.to_ns = std::max(growth.to_ns, site->last_ns);
   }
-  const Capture& capture = analysis.capture;
+  const Capture& capture = facts.capture;
   const uint64_t run_ns = minus(capture.elapsed_ns(capture.last_call_ns),
-                                analysis.totals.startup_ns + analysis.split.loading_ns);
+                                facts.totals.startup_ns + facts.split.loading_ns);
   const uint64_t span_ns = minus(growth.to_ns, growth.from_ns);
   // An attached window sees the allocations that replace earlier ones, but not those go.
   if (minus(row.live, capture.header.earlier_frees) < min_live || span_ns < run_ns / 2 ||
@@ -45,7 +45,7 @@ std::optional<Growth> growth_of(const Analysis& analysis, const AllocationRow& r
 // the program's set-up.
 EventLister unfreed_allocations(const AllocationRow& row) {
   return [sites = row.sites](const EventSearch& search) {
-    const Sites& all = search.analysis.capture.sites;
+    const Sites& all = search.facts.capture.sites;
     std::set<std::pair<Ref, uint64_t>> live;
     for (const auto& [ref, site] : all.allocations) {
       if (std::find(sites.begin(), sites.end(), &site.block) == sites.end()) continue;
@@ -62,41 +62,41 @@ EventLister unfreed_allocations(const AllocationRow& row) {
 
 }  // namespace
 
-std::vector<Finding> find_leak(const Analysis& analysis) {
-  const std::vector<AllocationRow> rows = allocation_rows(analysis);
+std::vector<Detection> find_leak(const Inquiry& inquiry) {
+  const Facts& facts = inquiry.facts;
+  const std::vector<AllocationRow> rows = allocation_rows(facts);
   std::vector<Growth> leaks;
   for (const AllocationRow& row : rows) {
-    if (const auto growth = growth_of(analysis, row)) leaks.push_back(*growth);
+    if (const auto growth = growth_of(facts, row)) leaks.push_back(*growth);
   }
   if (leaks.empty()) return {};
   const auto& [row, from_ns, to_ns] = leaks.front();
   uint64_t time_ns = 0;
   uint64_t launches = 0;
-  for (const auto& [ref, site] : analysis.capture.sites.calls) {
-    const Category category = analysis.operation_of(site.call).category;
+  for (const auto& [ref, site] : facts.capture.sites.calls) {
+    const Category category = facts.operation_of(site.call).category;
     if (category == Category::launch) launches += site.count;
-    if (category == Category::allocate && &analysis.locator.at(site.stack) == row->location) {
+    if (category == Category::allocate && &facts.locator.at(site.stack) == row->location) {
       time_ns += own_time(site);
     }
   }
   // A program that has done nothing but allocate is still setting up.
   if (time_ns > (to_ns - from_ns) / 2 && launches < row->live / 2) return {};
 
-  Finding finding{.id = "leak",
-                  .measured = true,
-                  .call = analysis.capture.call_name(row->call),
-                  .time_ns = time_ns,
-                  .min_share = 0,
-                  .site = row->where,
-                  .evidence = {unfreed_allocations(*row), row->sites.front()}};
+  Detection finding{.id = "leak",
+                    .measured = true,
+                    .call = facts.capture.call_name(row->call),
+                    .time_ns = time_ns,
+                    .min_share = 0,
+                    .site = row->where,
+                    .evidence = {unfreed_allocations(*row), row->sites.front()}};
   for (size_t i = 1; i < std::min<size_t>(leaks.size(), 4); ++i) {
     finding.related.push_back({"also", leaks[i].row->where.stack});
   }
-  finding.summary = "Live allocations from " + printable(finding.call) + " grew steadily for " +
-                    analysis.time(to_ns - from_ns) + ", to " + format_count(row->live) + " (" +
-                    format_bytes(row->live_bytes) + "). " +
-                    format_count(minus(row->allocations, row->live)) + " were freed.";
-  finding.advice = "Free them or reuse them, or memory will run out in a longer run.";
+  finding.figures = {{"growing_ns", to_ns - from_ns},
+                     {"live", row->live},
+                     {"live_bytes", row->live_bytes},
+                     {"freed", minus(row->allocations, row->live)}};
   return {finding};
 }
 

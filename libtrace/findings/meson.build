@@ -2,6 +2,7 @@ groups += {'findings': files(
   'alloc_churn.cpp',
   'costly_query.cpp',
   'default_stream.cpp',
+  'evidence.cpp',
   'first_use.cpp',
   'hidden_wait.cpp',
   'launch_blocking.cpp',
@@ -14,6 +15,7 @@ groups += {'findings': files(
   'pool_release.cpp',
   'queue_full.cpp',
   'readback_stall.cpp',
+  'site_groups.cpp',
   'thread_contention.cpp',
   'underfilled_gpu.cpp',
 )}

@@ -1,21 +1,23 @@
 // `page-faults`: a kernel is bound by demand paging.
 #include "analysis/allocations.hpp"
-#include "analysis/site_groups.hpp"
 #include "findings/finders.hpp"
+#include "findings/site_groups.hpp"
 
 namespace cutrace {
 namespace {
 
 // The runs that faulted for half their time or more. The totals may show that all of them did.
-EventLister faulting_runs(Ref kernel, bool all_did) {
-  return [kernel, all_did](const EventSearch& search) {
+EventLister faulting_runs(Ref kernel, DeviceId device, bool all_did) {
+  return [=](const EventSearch& search) {
     for (const GpuEvent& run : search.timeline.gpu) {
-      if (run.work != kernel) continue;
+      if (run.work != kernel || !may_be_same(search.facts.gpu_of(run.device), device)) continue;
       if (all_did) search.offer({&run, run.end_ns - run.start_ns});
       uint64_t fault_ns = 0;
       for (const PagingEvent& paging :
            starting_in(search.timeline.all<PagingEvent>(), run.start_ns, run.end_ns)) {
-        if (paging.kind != PagingEvent::gpu_fault) continue;
+        if (paging.kind != PagingEvent::gpu_fault ||
+            !may_be_same(search.facts.gpu_of(paging.device), device))
+          continue;
         fault_ns += std::min(paging.end_ns, run.end_ns) - paging.start_ns;
       }
       if (2 * fault_ns >= run.end_ns - run.start_ns) search.offer({&run, fault_ns, 1});
@@ -25,13 +27,17 @@ EventLister faulting_runs(Ref kernel, bool all_did) {
 
 }  // namespace
 
-std::vector<Finding> find_page_faults(const Analysis& analysis) {
-  std::vector<PagingRow> rows = paging_rows(analysis);
-  if (analysis.has_finding("ping-pong")) {
-    std::erase_if(rows, [](const PagingRow& row) { return row.bounces(); });
-  }
+std::vector<Detection> find_page_faults(const Inquiry& inquiry) {
+  const Facts& facts = inquiry.facts;
+  std::vector<PagingRow> rows = paging_rows(facts);
+  std::erase_if(rows, [&](const PagingRow& row) {
+    return !inquiry.covers(row.device) || inquiry.taken.paging.contains(row.location);
+  });
   Tally<Ref> fault_ns;
-  Finding finding{.id = "page-faults", .measured = true};
+  Detection finding{.id = "page-faults",
+                    .measured = true,
+                    .time_kind = TimeKind::paging,
+                    .device = if_known(inquiry.device)};
   for (const PagingRow& row : rows) {
     for (const auto& [work, figures] : row.by_work) fault_ns[work] += figures.bound_fault_ns;
     finding.time_ns += row.figures.bound_fault_ns;
@@ -50,25 +56,23 @@ std::vector<Finding> find_page_faults(const Analysis& analysis) {
   for (const PagingRow& row : rows) {
     runs += of_culprit(row).bound_runs;
     run_ns += of_culprit(row).bound_run_ns;
-    bytes += of_culprit(row).to_device_bytes;
+    bytes += of_culprit(row).to_device_bytes + of_culprit(row).from_peer_bytes;
     if (&row != rows.data() && row.site != nullptr && finding.related.size() < 3) {
       finding.related.push_back({"also", row.site->stack});
     }
   }
   const AllocationSiteBlock* site = rows.front().site;
-  finding.call = site != nullptr ? analysis.capture.call_name(site->call) : "cudaLaunchKernel";
+  finding.call = site != nullptr ? facts.capture.call_name(site->call) : "cudaLaunchKernel";
   finding.site = rows.front().where();
-  finding.evidence = {.events = faulting_runs(finding.culprit,
-                                              runs >= analysis.capture.work(finding.culprit).count),
+  const uint64_t all_runs = runs_on(facts.capture.work(finding.culprit), inquiry.device).count;
+  finding.evidence = {.events = faulting_runs(finding.culprit, inquiry.device, runs >= all_runs),
                       .allocations = site,
                       .is_paging = true};
-  relate_launches(finding, analysis);
-  const uint64_t own_fault_ns = fault_ns[finding.culprit];
-  finding.summary = "Page faults took " + analysis.time(own_fault_ns) + " (" +
-                    format_share(own_fault_ns, std::max(run_ns, own_fault_ns)) + ") of " +
-                    counted(runs, "run", "runs") + " of " + analysis.describe(finding.culprit) +
-                    ", and moved " + format_bytes(bytes) + " to the GPU.";
-  finding.advice = "Prefetch the memory with cudaMemPrefetchAsync before the launch.";
+  relate_launches(finding, inquiry);
+  finding.figures = {{"fault_ns", fault_ns[finding.culprit]},
+                     {"runs", runs},
+                     {"running_ns", run_ns},
+                     {"moved_bytes", bytes}};
   return {finding};
 }
 

@@ -1,6 +1,6 @@
 // `queue-full`: launches block because the driver's queue is full.
-#include "analysis/site_groups.hpp"
 #include "findings/finders.hpp"
+#include "findings/site_groups.hpp"
 
 namespace cutrace {
 namespace {
@@ -10,40 +10,60 @@ constexpr uint64_t min_inferred_launches = 100;
 
 // Only sites count the wait for room. A call that took as long as their mean wait had one.
 uint64_t wait_for_room(const EventSearch& search, const TimedCall& call, const SiteBlock& site) {
-  const Stalls stalls = stalls_in(search.analysis, call);
+  const Stalls stalls = stalls_in(search.facts, call);
   const uint64_t time_ns = minus(call.duration_ns, stalls.loading_ns() + stalls.tracer_ns);
   return time_ns >= site.stalls.queue_ns / std::max(site.queue_calls, 1U) ? time_ns : 0;
 }
 
+// A thread that waits for room on one GPU is late with its launches on all that it feeds.
+void claim_launch_gaps(Detection& finding, const Inquiry& inquiry) {
+  const Facts& facts = inquiry.facts;
+  finding.claims.times.emplace(TimeKind::launch_gaps, inquiry.device);
+  if (facts.timeline == nullptr || !facts.has_several_gpus()) return;
+  std::set<uint32_t> threads;
+  for (const TimedCall& call : facts.timeline->calls) {
+    if (finding.claims.calls.contains(find_in(facts.capture.sites.calls, call.site))) {
+      threads.insert(call.tid);
+    }
+  }
+  for (const TimedCall& call : facts.timeline->calls) {
+    if (call.submits && threads.contains(call.tid)) {
+      finding.claims.times.emplace(TimeKind::launch_gaps, call.device);
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<Finding> find_queue_full(const Analysis& analysis) {
-  const bool measured = analysis.capture.has_flag(flag_had_stalls);
-  const SiteGroups groups = group_sites(analysis, [&](const SiteBlock& site) {
+std::vector<Detection> find_queue_full(const Inquiry& inquiry) {
+  const Facts& facts = inquiry.facts;
+  const bool measured = facts.capture.has_flag(flag_had_stalls);
+  const SiteGroups groups = group_sites(inquiry, [&](const SiteBlock& site) -> uint64_t {
+    if (!inquiry.covers(site.device)) return 0;
     if (measured) return site.stalls.queue_ns;
     return site.cause == Cause::deep_queue ? site.total_ns : 0;
   });
   if (groups.empty() || (!measured && groups.count() < min_inferred_launches)) return {};
-  Finding finding{.id = "queue-full",
-                  .measured = measured,
-                  .time_ns = groups.weight(),
-                  .min_share = measured ? pattern_share : large_share};
-  set_sites(finding, analysis, groups);
+  Detection finding{.id = "queue-full",
+                    .measured = measured,
+                    .time_ns = groups.weight(),
+                    .time_kind = TimeKind::held_in_driver,
+                    .min_share = measured ? pattern_share : large_share,
+                    .device = if_known(inquiry.device)};
+  set_sites(finding, facts, groups);
   finding.evidence.events = calls_in(groups, wait_for_room);
 
   uint64_t calls = 0;
-  for (const SiteBlock* site : finding.explains)
+  for (const SiteBlock* site : finding.claims.calls)
     calls += measured ? site->queue_calls : site->count;
   Tally<Ref> gpu_ns;
-  for (const auto& [ref, work] : analysis.capture.works) {
-    if (work.total_ns > 0) gpu_ns[ref] = work.total_ns;
+  for (const auto& [ref, work] : facts.capture.works) {
+    if (const uint64_t ns = runs_on(work, inquiry.device).total_ns) gpu_ns[ref] = ns;
   }
   finding.culprit = gpu_ns.empty() ? groups.front().subject : gpu_ns.top();
-  finding.summary = counted(calls, "call", "calls") + " spent " + analysis.time(finding.time_ns) +
-                    " waiting for room in the launch queue, which holds about 1,000.";
-  finding.advice = "The GPU is the limit, and not the launches, so speed up " +
-                   analysis.describe(finding.culprit) +
-                   ". If the host has other work meanwhile, make fewer and larger launches.";
+  finding.figures = {{"calls", calls}};
+  finding.claims.times = {{TimeKind::held_in_driver, no_device}};
+  claim_launch_gaps(finding, inquiry);
   return {finding};
 }
 

@@ -5,7 +5,6 @@
 #include <map>
 #include <utility>
 
-#include "findings/managed_count.hpp"
 
 namespace cutrace {
 namespace {

@@ -1,3 +1,7 @@
 groups += {'verdict': files(
   'analysis.cpp',
+  'bottleneck.cpp',
+  'judge.cpp',
+  'remarks.cpp',
+  'words.cpp',
 )}

@@ -49,9 +49,9 @@ class LaunchStatistics(TracingTest):
         wait, cause = [finding for finding in run.process["findings"] if not finding["is_startup"]]
         self.assertEqual((wait["id"], cause["id"]), ("hidden-wait", "underfilled-gpu"))
         self.assertEqual((cause["culprit"], cause["call"]), (SPIN, "cudaLaunchKernel"))
-        self.assertIn("The kernel runs one thread on a 132-SM card.", wait["summary"])
+        self.assertIn("The kernel runs one thread on a 132-SM GPU.", wait["summary"])
         self.assertIn("room for 4,224 such blocks", cause["summary"])
-        self.assertIn("one thread on a 132-SM card", " ".join(run.stderr.split()))
+        self.assertIn("one thread on a 132-SM GPU", " ".join(run.stderr.split()))
 
     @virtual_time
     def test_a_green_context_is_measured_against_its_own_sms(self):

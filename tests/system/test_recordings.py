@@ -68,7 +68,7 @@ class Recordings(TracingTest):
     def test_the_slow_free_goes_on_to_its_underfilled_kernel(self):
         findings = self.unpacked("underfilled", "kernels")["findings"]
         wait, cause = [finding for finding in findings if not finding["is_startup"]]
-        self.assertIn("The kernel runs one thread on a 132-SM card.", wait["summary"])
+        self.assertIn("The kernel runs one thread on a 132-SM GPU.", wait["summary"])
         self.assertEqual((cause["id"], cause["culprit"]), ("underfilled-gpu", wait["culprit"]))
 
     def test_an_attached_window_has_a_record_for_each_launch(self):

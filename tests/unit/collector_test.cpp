@@ -3,6 +3,7 @@
 #include "collect/wait_tracker.hpp"
 #include "read/timeline_reader.hpp"
 #include "tests/unit/recorder_fixture.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 namespace {

@@ -4,6 +4,8 @@
 
 #include "analysis/launches.hpp"
 #include "tests/unit/recorder_fixture.hpp"
+#include "verdict/bottleneck.hpp"
+#include "verdict/remarks.hpp"
 
 namespace cutrace {
 namespace {
@@ -54,8 +56,12 @@ TEST(Launches, AGreenContextsOwnSmsAreWhatCanBeFilled) {
   capture.launches = {{{}, 0, 1, 0, 7, 1, 20}, {{}, 0, 1, 0, 1, 1, 10}};
   const std::vector<LaunchRow> rows = launch_rows(capture);
   EXPECT_EQ(rows.at(0).occupancy.value().waves, 1.0);
-  EXPECT_EQ(describe_fill(rows.at(0)), "192 blocks of 256 threads in a 32-SM green context");
-  EXPECT_EQ(describe_fill(rows.at(1)), "192 blocks of 256 threads on a 36-SM card");
+  const auto fill = [](const LaunchRow& row) {
+    return describe_fill(row.shape.blocks(), row.shape.threads_per_block(), row.multiprocessors,
+                         row.in_green_context);
+  };
+  EXPECT_EQ(fill(rows.at(0)), "192 blocks of 256 threads in a 32-SM green context");
+  EXPECT_EQ(fill(rows.at(1)), "192 blocks of 256 threads on a 36-SM GPU");
 }
 
 TEST_F(RecorderTest, ManyShapesOfALongNamedKernelStayWithinWhatTheReaderTakes) {

@@ -3,7 +3,6 @@
 
 #include "analysis/live_table.hpp"
 #include "analysis/unfinished.hpp"
-#include "findings/managed_count.hpp"
 #include "tables/sections.hpp"
 #include "tools/report/json_values.hpp"
 #include "tools/report/losses.hpp"

@@ -1,4 +1,4 @@
-#include "analysis/evidence.hpp"
+#include "findings/evidence.hpp"
 
 #include "analysis/unfinished.hpp"
 
@@ -15,23 +15,23 @@ TimeSpan span_of(const Capture& capture, const OwnEvent& event) {
   return {start_ns, start_ns + age_of(capture, start_ns)};
 }
 
-std::optional<OwnEvent> own_event(const Analysis& analysis, const EventWaits& waits,
+std::optional<OwnEvent> own_event(const Facts& facts, const EventWaits& waits,
                                   const Evidence& evidence, const TimeSpan& span) {
-  if (!evidence.events || analysis.timeline == nullptr) return std::nullopt;
+  if (!evidence.events || facts.timeline == nullptr) return std::nullopt;
   Example best;
-  evidence.events({analysis, *analysis.timeline, waits, [&](const Example& example) {
+  evidence.events({facts, *facts.timeline, waits, [&](const Example& example) {
                      if (example.weight == 0 || example.fit < best.fit ||
                          (example.fit == best.fit && example.weight <= best.weight)) {
                        return;
                      }
-                     const TimeSpan when = span_of(analysis.capture, example.event);
+                     const TimeSpan when = span_of(facts.capture, example.event);
                      if (span.touches(when.from_ns, when.to_ns)) best = example;
                    }});
   return best.weight > 0 ? std::optional(best.event) : std::nullopt;
 }
 
-Stalls stalls_in(const Analysis& analysis, const CallEvent& call) {
-  for (const KeptWait& kept : analysis.operation_of(call.call).figures.slowest_waits) {
+Stalls stalls_in(const Facts& facts, const CallEvent& call) {
+  for (const KeptWait& kept : facts.operation_of(call.call).figures.slowest_waits) {
     if (kept.start_ns == call.start_ns && kept.correlation == call.correlation) return kept.stalls;
   }
   return {};

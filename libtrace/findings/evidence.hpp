@@ -6,14 +6,13 @@
 #include <variant>
 #include <vector>
 
-#include "model/timeline.hpp"
+#include "analysis/facts.hpp"
 
 namespace cutrace {
 
-struct Analysis;
 class EventWaits;
 
-// It points into the analysis's timeline, or into its capture.
+// It points into the timeline, or into the capture.
 using OwnEvent = std::variant<const TimedCall*, const GpuEvent*, const OpenCall*>;
 
 // The best example has the highest `fit`, and then the greatest `weight`. A weight of 0 is none.
@@ -24,13 +23,13 @@ struct Example {
 };
 
 struct EventSearch {
-  const Analysis& analysis;
+  const Facts& facts;
   const Timeline& timeline;
   const EventWaits& waits;
   std::function<void(const Example&)> offer;
 };
 
-// Offers each of the finding's events that the ring holds. It runs only when one is asked for.
+// Offers each of the finding's events that the timeline holds. It runs only when one is asked for.
 using EventLister = std::function<void(const EventSearch&)>;
 
 struct Evidence {
@@ -41,14 +40,14 @@ struct Evidence {
   std::vector<Ref> suspects{};              // other work that the finding names
 };
 
-// The best of those that touch the span. Nothing if the ring holds none.
-std::optional<OwnEvent> own_event(const Analysis& analysis, const EventWaits& waits,
+// The best of those that touch the span. Nothing if the timeline holds none.
+std::optional<OwnEvent> own_event(const Facts& facts, const EventWaits& waits,
                                   const Evidence& evidence, const TimeSpan& span = {});
 
 // An open call lasts until the last moment that the capture knows of.
 TimeSpan span_of(const Capture& capture, const OwnEvent& event);
 
 // What is known of a call's stalls, which is nothing unless it is among the slowest.
-Stalls stalls_in(const Analysis& analysis, const CallEvent& call);
+Stalls stalls_in(const Facts& facts, const CallEvent& call);
 
 }  // namespace cutrace

@@ -1,0 +1,62 @@
+// What is worked out from a capture once, for the rest of the analysis and the finders to share.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/count_effect.hpp"
+#include "analysis/locator.hpp"
+#include "analysis/operations.hpp"
+#include "analysis/time_split.hpp"
+#include "model/timeline.hpp"
+
+namespace cutrace {
+
+struct Where {
+  Ref stack = 0;
+  Ref range = 0;  // the name of the enclosing NVTX range
+};
+
+inline Where where_of(const Capture& capture, const KeptCall& call) {
+  const SiteBlock* site = find_in(capture.sites.calls, call.site);
+  return site != nullptr ? Where{site->stack, site->range} : Where{};
+}
+
+// What `cutrace report` has and the exit summary goes without.
+struct Extras {
+  Symbols* symbols = nullptr;
+  const Timeline* timeline = nullptr;
+};
+
+// It points into the capture and the extras.
+struct Facts {
+  explicit Facts(const Capture& of, const Extras& extras = {});
+
+  // Never fails: a call that the capture lacks gets a placeholder.
+  const Operation& operation_of(CallId call) const;
+
+  // The share of the run's events that the timeline holds, which is no share of its time.
+  double event_share() const { return timeline != nullptr ? timeline->share : 0; }
+
+  bool has_several_gpus() const { return gpus.size() > 1; }
+
+  // The GPU that a record belongs to. Where there is only one, it has those that name none too.
+  DeviceId gpu_of(DeviceId recorded) const {
+    return has_several_gpus() ? recorded : gpus.empty() ? no_device : gpus.front();
+  }
+
+  const Capture& capture;
+  const Timeline* timeline;
+  Locator locator;
+  std::vector<DeviceId> gpus;  // that the process used, in order
+  RunTotals totals;
+  std::vector<Operation> operations;
+  TimeSplit split;
+  std::optional<CountEffect> managed_effect, pinned_effect;
+
+ private:
+  Operation unknown_operation_;
+  std::vector<const Operation*> by_call_;
+};
+
+}  // namespace cutrace

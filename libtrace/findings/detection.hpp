@@ -1,0 +1,75 @@
+// What a finder is given, and what it returns: a finding without its words.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "analysis/facts.hpp"
+#include "findings/claims.hpp"
+#include "findings/evidence.hpp"
+
+namespace cutrace {
+
+// No finding but a leak is raised for less than this much time, or for less than its share of the
+// run after start-up. A pattern that healthy programs also show a little of needs a larger share.
+inline constexpr uint64_t min_finding_ns = 1'000'000;
+inline constexpr double small_share = 0.01, pattern_share = 0.05, large_share = 0.1;
+
+struct Inquiry {
+  const Facts& facts;
+  const Claims& taken;          // by the findings of earlier finders
+  DeviceId device = no_device;  // for a finder that judges each GPU by itself, the one to judge
+
+  // Of such a finder's inquiries, exactly one covers each record.
+  bool covers(DeviceId recorded) const { return facts.gpu_of(recorded) == device; }
+};
+
+// A number behind a finding. Its name ends in its unit, unless it is a count or an id.
+struct NamedFigure {
+  std::string_view name;
+  std::variant<uint64_t, double> value;
+};
+
+struct RelatedSite {
+  std::string_view role;  // "launched", "freed", "also", ...
+  Ref stack = 0;
+};
+
+struct Detection {
+  std::string_view id;
+  bool measured = false;  // else `likely`
+  std::string_view call{};
+  std::string_view other_call{};        // a second one that it is about
+  Category category = Category::other;  // of `call`, where the advice depends on it
+  uint64_t time_ns = 0;
+  TimeKind time_kind = TimeKind::calls;  // it gives way to a finding that claims all such time
+  double min_share = small_share;
+  Ref culprit = 0;
+  std::string_view other_culprit{};  // where it is no GPU work
+  std::optional<DeviceId> device{};  // where it is about one known GPU
+  Where site{};
+  std::vector<RelatedSite> related{};
+  bool from_events = false;  // so it covers only the events that the timeline holds
+  bool is_startup = false;
+  std::vector<NamedFigure> figures{};  // one that is unknown, or does not apply, is left out
+  Claims claims{};
+  Evidence evidence{};
+
+  void add_figures(std::initializer_list<NamedFigure> more) { figures.insert(figures.end(), more); }
+};
+
+inline std::optional<DeviceId> if_known(DeviceId device) {
+  return device != no_device ? std::optional(device) : std::nullopt;
+}
+
+inline bool is_significant(const Facts& facts, const Detection& found) {
+  if (found.min_share == 0) return true;
+  const double run_ns =
+      static_cast<double>(facts.split.steady_ns()) * (found.from_events ? facts.event_share() : 1);
+  return found.time_ns >= min_finding_ns &&
+         static_cast<double>(found.time_ns) >= found.min_share * run_ns;
+}
+
+}  // namespace cutrace
