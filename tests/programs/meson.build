@@ -1,5 +1,6 @@
 scenario_sources = files('calls.cpp', 'devices.cpp', 'hazards.cpp', 'ledger.cpp', 'lifetime.cpp',
-                         'mishaps.cpp', 'patterns.cpp', 'services.cpp', 'waits.cpp')
+                         'mishaps.cpp', 'patterns.cpp', 'services.cpp', 'waits.cpp',
+                         'device_findings.cpp')
 quick = ['optimization=0', 'debug=false']
 program_options = {'include_directories': includes, 'override_options': quick}
 on_doubles = {'dependencies': [cuda_headers, system]} + program_options

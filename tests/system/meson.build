@@ -4,7 +4,7 @@ suites = {
   'double': both + ['bench', 'command', 'compare', 'exports', 'habits', 'install', 'kernels',
                     'library', 'managed_count', 'names', 'page', 'python', 'recordings', 'runner',
                     'serve', 'changes', 'evidence', 'files', 'roster', 'live_memory',
-                    'page_evidence', 'page_state', 'manual'],
+                    'page_evidence', 'page_state', 'manual', 'device_findings'],
   'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 
