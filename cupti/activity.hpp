@@ -9,9 +9,15 @@
 #include "cupti/gpu_clock.hpp"
 #include "cupti/record_decoder.hpp"
 #include "record/recorder.hpp"
-#include "settings/source_settings.hpp"
+#include "settings/values.hpp"
 
 namespace cutrace {
+
+struct ActivitySettings {
+  GraphTracing graphs = GraphTracing::nodes;
+  bool paging = true;
+  bool late = false, forced = false;  // as in SourceSetup
+};
 
 // Collects CUPTI's records of GPU work, stalls and paging. There is one per process, and it
 // must never be destroyed once enabled: CUPTI may hand back a buffer at any time.

@@ -20,9 +20,9 @@ namespace {
 // Launches take turns, since the profiler would count any that came while it was on.
 class CounterSession {
  public:
-  CounterSession(Recorder& process, const std::string& setting, const CounterSettings& which)
+  CounterSession(Recorder& process, const Settings& which)
       : process_(process),
-        api_(setting, driver_version()),
+        api_(which.cupti, driver_version()),
         profiler_(api_),
         pattern_(which.kernel),
         to_skip_(which.skip),
@@ -169,8 +169,7 @@ class CounterSession {
 std::string Counters::start(const SourceSetup& setup) {
   try {
     // Never destroyed, since a callback may be running on any thread.
-    CounterSession::instance =
-        new CounterSession(*setup.recorder, setup.settings.cupti, setup.settings.counters);
+    CounterSession::instance = new CounterSession(*setup.recorder, setup.settings);
     CounterSession::instance.load()->subscribe();
     store(setup.account->header().mode_reason, 0);
     return {};

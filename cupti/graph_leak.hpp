@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "settings/source_settings.hpp"
+#include "settings/values.hpp"
 
 namespace cutrace {
 

@@ -207,14 +207,14 @@ class CuptiSession {
   bool gives_up() {
     Control& control = account_.header().control;
     if (finalizer_.has_stopped_at_graph()) {
-      publish(control.stop, WindowStop::graphs);
+      publish(control.stop, AttachStop::graphs);
       return true;
     }
     const std::string reason = trouble();
     if (reason.empty()) return false;
     if (what_.late) {
       store(account_.header().mode_reason, process_.writer.intern(reason, Need::essential));
-      publish(control.stop, WindowStop::cupti);
+      publish(control.stop, AttachStop::cupti);
     } else {
       go_light(reason);
     }
@@ -280,8 +280,9 @@ std::string CuptiTracing::start(const SourceSetup& setup) {
   // Kept even if starting fails half-way, since CUPTI may hold pointers into it.
   static constinit CuptiSession* session = nullptr;
   try {
-    session = new CuptiSession(*setup.recorder, *setup.account, setup.settings.cupti,
-                               setup.settings.activity);
+    session =
+        new CuptiSession(*setup.recorder, *setup.account, setup.settings.cupti,
+                         {setup.settings.graphs, setup.settings.paging, setup.late, setup.forced});
     session->start();
     latest_ = session;
     return {};

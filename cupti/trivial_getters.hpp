@@ -7,7 +7,7 @@ namespace cutrace {
 // Calls that only read a value that the runtime or the driver has at hand. A PyTorch step makes
 // thirty of them for each launch, and a callback would cost more than the call. Queries that can be
 // slow, such as cudaGetDeviceProperties and cudaDeviceGetAttribute, do not belong here.
-// docs/tracing.md has the same list.
+// docs/reference/recording.md has the same list.
 inline constexpr std::string_view trivial_getters[] = {
     "cudaCreateChannelDesc",
     "cudaDriverGetVersion",

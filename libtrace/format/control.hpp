@@ -7,7 +7,7 @@
 
 namespace cutrace {
 
-// A request's first answer. The window's own capture says how it went on.
+// A request's first answer. The attach's own file says how it went on.
 enum class AttachAnswer : uint64_t { accepted = 1, busy, cupti_taken, bad_folder, no_thread };
 
 enum class AttachState : uint64_t {
@@ -20,8 +20,8 @@ enum class AttachState : uint64_t {
   cupti_stays,  // it records nothing, but cannot be ended safely
 };
 
-// Why a window closed before its time.
-enum class WindowStop : uint64_t {
+// Why an attach ended before its time.
+enum class AttachStop : uint64_t {
   none,
   graphs,  // the program was about to use one, and CUPTI could not have been ended after that
   cupti,   // it ended itself, or had to be ended; `mode_reason` says why
@@ -39,11 +39,11 @@ struct Control {
   uint64_t answered;  // the token that `answer` is for
   AttachAnswer answer;
 
-  // In a window's capture.
+  // In an attach's file.
   uint64_t token;
   AttachState state;
   uint64_t close_now;  // the command's to write
-  WindowStop stop;
+  AttachStop stop;
 
   uint64_t forced;  // with `request`: attach even where that may not be undone
   uint64_t stamp;   // never changes, so any other value shows that the file was overwritten

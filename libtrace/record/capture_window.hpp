@@ -7,9 +7,17 @@
 #include <vector>
 
 #include "format/writer.hpp"
-#include "settings/source_settings.hpp"
 
 namespace cutrace {
+
+// The window is open while all of the conditions that are set hold.
+struct WindowSettings {
+  std::string range;          // an NVTX range of this name is open, on any thread
+  bool profiler_api = false;  // between cudaProfilerStart and cudaProfilerStop
+  uint64_t delay_ns = 0;      // from the first CUDA call
+  uint64_t duration_ns = 0;   // from the end of the delay
+  bool never = false;         // kernels are being replayed, so no latency means anything
+};
 
 // How many ranges of that name are open. They can open before there is a recorder.
 inline constinit std::atomic<int> open_window_ranges{0};

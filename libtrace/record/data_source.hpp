@@ -15,6 +15,8 @@ struct SourceSetup {
   // Both null for a source that starts as the library is loaded, and must ask the host later.
   Recorder* recorder = nullptr;
   Account* account = nullptr;
+  bool late = false;    // for an attach, in a process that is running already
+  bool forced = false;  // an attach that may leave the program slower
 };
 
 enum class StopReason {

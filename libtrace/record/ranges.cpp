@@ -88,7 +88,7 @@ const RangeName& range_name(std::string_view domain, std::string_view message) {
     std::atomic<const RangeName*>& entry = names[slot % names.size()];
     const RangeName* known = entry.load(std::memory_order_acquire);
     if (known == nullptr) {
-      const std::string_view wanted = host().settings().window.range;
+      const std::string_view wanted = host().settings().range;
       const bool opens_window = !wanted.empty() && (wanted == message || wanted == text);
       const size_t limit = max_range_names - (opens_window ? 1 : 16);
       if (names_made >= limit && text != others) return range_name({}, others);

@@ -90,13 +90,15 @@ std::string start_late(AttachTarget& target, const AttachPlan& plan) {
   Settings settings = environment().settings;
   settings.mode = Mode::full;
   if (!plan.cupti.empty()) settings.cupti = plan.cupti;
-  settings.activity = {GraphTracing::nodes, false, true, plan.forced};
+  settings.graphs = GraphTracing::nodes;
+  settings.paging = false;
   const std::lock_guard lock(current.mutex);
   const NoFork no_fork;
   const std::string problem =
       current.forbidden ? "the program is exiting, or has begun to use CUPTI itself" : other_tool();
-  for (const auto& [row, reason] : start_sources(
-           StartsAt::driver_start, {settings, target.recorder, target.account}, problem)) {
+  for (const auto& [row, reason] :
+       start_sources(StartsAt::driver_start,
+                     {settings, target.recorder, target.account, true, plan.forced}, problem)) {
     if (row->uses_cupti) return reason;
   }
   plan.have_started();

@@ -90,9 +90,11 @@ RecorderOptions recorder_options(const std::string& folder) {
   char host[HOST_NAME_MAX + 1] = {};
   gethostname(host, HOST_NAME_MAX);
   // The mode becomes `full` once CUPTI has started.
+  const Settings& settings = environment().settings;
   RecorderOptions options{
-      folder,      program_invocation_short_name, command_line(), host, capture_bytes(),
-      Mode::light, environment().settings.window};
+      folder, program_invocation_short_name, command_line(), host, capture_bytes(), Mode::light};
+  options.window = {settings.range, settings.profiler_api, settings.delay_ns, settings.duration_ns,
+                    settings.counters};
   describe_job(options);
   return options;
 }

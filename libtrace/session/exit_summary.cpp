@@ -11,7 +11,7 @@ namespace cutrace {
 
 void print_exit_summary(Recorder& process) {
   const std::string path = process.writer.checked_path();
-  if (!environment().settings.summary || environment().settings.counters.on) return;
+  if (!environment().settings.summary || environment().settings.counters) return;
   std::string text;
   on_own_stack([&] {
     const NoFork no_fork;

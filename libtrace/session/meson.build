@@ -1,6 +1,7 @@
+lone_sources += files('attach_file.cpp')
+
 preload_sources += files(
   'attach.cpp',
-  'attach_file.cpp',
   'environment.cpp',
   'exit_summary.cpp',
   'launchers.cpp',

@@ -102,7 +102,7 @@ Recorder* create_recorder(const Settings& settings) {
                                                                  ? state.inherited_problem
                                                                  : "the CUDA driver did not start");
     }
-    if (settings.counters.on) process->writer.set_flag(flag_counters);
+    if (settings.counters) process->writer.set_flag(flag_counters);
     state.recorder = process;
   } catch (const std::bad_alloc&) {
     state.recorder_failed = true;
@@ -245,7 +245,7 @@ void end_session_at_once(int status) noexcept {
 
 AttachAnswer attach_to_session(uint64_t token, const AttachRequest& request, bool forced) {
   const Settings& settings = session.settings();
-  if (state.claimed_by != nullptr || state.inherited_problem != nullptr || settings.counters.on) {
+  if (state.claimed_by != nullptr || state.inherited_problem != nullptr || settings.counters) {
     return AttachAnswer::cupti_taken;
   }
   // Hooks that have yet to see a call will share this recorder.

@@ -23,10 +23,10 @@ struct SourceRow {
 inline constexpr SourceRow sources[] = {
     {hooks_source, StartsAt::load, [](const Settings& s) { return s.mode != Mode::off; }},
     {tracing_source, StartsAt::driver_start,
-     [](const Settings& s) { return s.mode == Mode::full && !s.counters.on; }, true,
+     [](const Settings& s) { return s.mode == Mode::full && !s.counters; }, true,
      "tracing in light mode"},
     {counters_source, StartsAt::driver_start,
-     [](const Settings& s) { return s.mode == Mode::full && s.counters.on; }, true, "no counters"},
+     [](const Settings& s) { return s.mode == Mode::full && s.counters; }, true, "no counters"},
 };
 
 struct SourceFailure {

@@ -1,4 +1,5 @@
 groups += {'settings': files(
   'output_folder.cpp',
   'settings.cpp',
+  'values.cpp',
 )}

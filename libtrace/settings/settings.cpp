@@ -1,158 +1,21 @@
 #include "settings/settings.hpp"
 
-#include <charconv>
-#include <cmath>
-#include <initializer_list>
-
-#include "support/pattern.hpp"
 #include "text/text.hpp"
 
 namespace cutrace {
-namespace {
-
-template <typename Value>
-std::optional<Value> one_of(std::string_view text,
-                            std::initializer_list<std::pair<std::string_view, Value>> choices) {
-  const std::string word = lower_case(trimmed(text));
-  for (const auto& [name, value] : choices) {
-    if (word == name) return value;
-  }
-  return std::nullopt;
-}
-
-// A number and its unit.
-std::optional<uint64_t> quantity(std::string_view text,
-                                 std::initializer_list<std::pair<std::string_view, double>> units,
-                                 double least, double most) {
-  text = trimmed(text);
-  double number = 0;
-  const auto [end, error] =
-      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-  const auto unit = one_of(text.substr(static_cast<size_t>(end - text.data())), units);
-  if (error != std::errc() || !unit || !(number * *unit >= least && number * *unit <= most)) {
-    return std::nullopt;
-  }
-  return static_cast<uint64_t>(std::llround(number * *unit));
-}
-
-}  // namespace
-
-std::optional<Mode> parse_mode(std::string_view text) {
-  return one_of<Mode>(text, {{"full", Mode::full}, {"light", Mode::light}, {"off", Mode::off}});
-}
-
-std::optional<uint64_t> parse_bytes(std::string_view text) {
-  constexpr double k = 1 << 10, m = 1 << 20, g = 1 << 30;
-  return quantity(text,
-                  {{"", 1},
-                   {"b", 1},
-                   {"k", k},
-                   {"kb", k},
-                   {"kib", k},
-                   {"m", m},
-                   {"mb", m},
-                   {"mib", m},
-                   {"g", g},
-                   {"gb", g},
-                   {"gib", g}},
-                  0, 1e18);
-}
-
-std::optional<uint64_t> parse_size(std::string_view text) {
-  const auto bytes = parse_bytes(text);
-  return bytes >= min_capture_bytes && bytes <= max_capture_bytes ? bytes : std::nullopt;
-}
-
-std::optional<uint64_t> parse_time(std::string_view text) {
-  return quantity(text,
-                  {{"", 1e9},
-                   {"ns", 1},
-                   {"us", 1e3},
-                   {"µs", 1e3},
-                   {"ms", 1e6},
-                   {"s", 1e9},
-                   {"m", 60e9},
-                   {"min", 60e9},
-                   {"h", 3600e9}},
-                  0, 366 * 24 * 3600e9);
-}
-
-std::optional<uint64_t> parse_count(std::string_view text) {
-  text = trimmed(text);
-  uint64_t count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  return error == std::errc() && end == text.end() ? std::optional(count) : std::nullopt;
-}
-
-std::optional<std::string> parse_pattern(std::string_view text) {
-  std::string pattern(trimmed(text));
-  return Pattern(pattern).is_valid() ? std::optional(pattern) : std::nullopt;
-}
-
-std::optional<bool> parse_switch(std::string_view text) {
-  return one_of<bool>(text, {{"0", false},
-                             {"off", false},
-                             {"no", false},
-                             {"false", false},
-                             {"1", true},
-                             {"on", true},
-                             {"yes", true},
-                             {"true", true}});
-}
-
-std::optional<GraphTracing> parse_graphs(std::string_view text) {
-  using enum GraphTracing;
-  return one_of<GraphTracing>(text, {{"whole", whole}, {"nodes", nodes}});
-}
-
-std::optional<LogLevel> parse_log_level(std::string_view text) {
-  using enum LogLevel;
-  return one_of<LogLevel>(text, {{"trace", trace},
-                                 {"debug", debug},
-                                 {"info", info},
-                                 {"warn", warn},
-                                 {"warning", warn},
-                                 {"err", error},
-                                 {"error", error},
-                                 {"critical", critical},
-                                 {"off", off}});
-}
 
 Settings read_settings(const Variables& variable) {
   Settings settings;
-  const auto value_of = [&](const char* name) {
-    const char* value = variable(name);
-    return trimmed(value != nullptr ? value : "");
-  };
-  const auto read = [&](const char* name, auto& setting, auto parse, const char* expected,
-                        const char* otherwise) {
-    const std::string_view text = value_of(name);
-    if (text.empty()) return;
-    if (const auto value = parse(text)) {
-      setting = *value;
-    } else {
-      settings.complaints.push_back(std::string(name) + " is '" + printable(text.substr(0, 100)) +
-                                    "', but must be " + expected + "; using " + otherwise);
-    }
-  };
-  read("CUTRACE_MODE", settings.mode, parse_mode, expected_mode, "full");
-  read("CUTRACE_MAX_SIZE", settings.max_size, parse_size, expected_size, "the default");
-  read("CUTRACE_SUMMARY", settings.summary, parse_switch, expected_switch, "1");
-  read("CUTRACE_LOG", settings.log_level, parse_log_level, expected_log_level, "warn");
-  read("CUTRACE_GRAPHS", settings.activity.graphs, parse_graphs, expected_graphs, "nodes");
-  read("CUTRACE_PAGING", settings.activity.paging, parse_switch, expected_switch, "1");
-  read("CUTRACE_NVTX", settings.nvtx, parse_switch, expected_switch, "1");
-  read("CUTRACE_PROFILER_API", settings.window.profiler_api, parse_switch, expected_switch, "0");
-  read("CUTRACE_DELAY", settings.window.delay_ns, parse_time, expected_time, "no delay");
-  read("CUTRACE_DURATION", settings.window.duration_ns, parse_time, expected_time, "no limit");
-  read("CUTRACE_COUNTERS", settings.counters.on, parse_switch, expected_switch, "0");
-  read("CUTRACE_KERNEL", settings.counters.kernel, parse_pattern, expected_pattern, "all kernels");
-  read("CUTRACE_SKIP", settings.counters.skip, parse_count, expected_count, "0");
-  read("CUTRACE_COUNT", settings.counters.count, parse_count, expected_count, "20");
-  settings.window.never = settings.counters.on;
-  settings.window.range = value_of("CUTRACE_RANGE");
-  settings.output = value_of("CUTRACE_OUTPUT");
-  settings.cupti = value_of("CUTRACE_CUPTI");
+  for (const SettingRow& row : setting_rows) {
+    row.set(settings, row.by_default);
+    const char* value = variable(row.variable);
+    const std::string_view text = trimmed(value != nullptr ? value : "");
+    if (text.empty() || row.set(settings, text)) continue;
+    settings.complaints.push_back(
+        std::string(row.variable) + " is '" + printable(text.substr(0, 100)) + "', but must be " +
+        row.kind.expected + "; " +
+        (*row.by_default != '\0' ? std::string("using ") + row.by_default : "ignoring it"));
+  }
   return settings;
 }
 

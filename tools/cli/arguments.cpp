@@ -40,35 +40,7 @@ void CommandLine::add_run() {
                             "  cutrace run --mode light -o traces -- python train.py\n"
                             "  cutrace run --delay 30s --duration 5s -- ./server",
                             [this] { return run(run_); });
-  const auto setting = [&](const char* flags, const char* variable, const char* type,
-                           const std::string& help) {
-    return verb->add_option(flags, run_.variables[variable], help)->type_name(type);
-  };
-  setting("--mode", "CUTRACE_MODE", "MODE", "full (default), light or off")
-      ->check(accepted_by(parse_mode, expected_mode));
-  setting("-o,--output", "CUTRACE_OUTPUT", "DIR", "Folder for captures (default: this one)");
-  setting("--max-size", "CUTRACE_MAX_SIZE", "SIZE", "Cap on one capture (default: 256M)")
-      ->check(accepted_by(parse_size, expected_size));
-  setting("--summary", "CUTRACE_SUMMARY", "0|1", "Print the exit summary (default: 1)")
-      ->check(accepted_by(parse_switch, expected_switch));
-  setting("--log", "CUTRACE_LOG", "LEVEL", "Level of diagnostics (default: warn)")
-      ->check(accepted_by(parse_log_level, expected_log_level));
-  setting("--graphs", "CUTRACE_GRAPHS", "HOW", "Time graphs by their nodes (default), or whole")
-      ->check(accepted_by(parse_graphs, expected_graphs));
-  setting("--paging", "CUTRACE_PAGING", "0|1", "Record page faults and migrations (default: 1)")
-      ->check(accepted_by(parse_switch, expected_switch));
-  setting("--nvtx", "CUTRACE_NVTX", "0|1", "Record NVTX ranges and marks (default: 1)")
-      ->check(accepted_by(parse_switch, expected_switch));
-  setting("--range", "CUTRACE_RANGE", "NAME", "Record only while this NVTX range is open");
-  setting("--profiler-api", "CUTRACE_PROFILER_API", "0|1",
-          "Record only from cudaProfilerStart to Stop (default: 0)")
-      ->check(accepted_by(parse_switch, expected_switch));
-  setting("--delay", "CUTRACE_DELAY", "TIME",
-          "Record only from this long after the first CUDA call")
-      ->check(accepted_by(parse_time, expected_time));
-  setting("--duration", "CUTRACE_DURATION", "TIME", "Record only for this long")
-      ->check(accepted_by(parse_time, expected_time));
-  setting("--cupti", "CUTRACE_CUPTI", "FILE", "The libcupti to load (default: searched)");
+  add_settings(verb, run_.variables);
 }
 
 void CommandLine::add_report() {
@@ -86,7 +58,7 @@ void CommandLine::add_report() {
   add_paths(verb, report_.input);
   add_format(verb, report_.format, {"text", "json", "csv", "html"}, format_by_ending);
   verb->add_flag("--all", report_.all, "Print every process of a large job");
-  add_repeated(verb, "--table", report_.tables, "NAME", "Print only this part")
+  add_repeated(verb, "--table", report_.tables, "NAME", "Print only this table")
       ->transform(one_of(tables));
   add_repeated(verb, "--call", report_.calls, "NAME",
                "Print this call's histogram and slowest calls, or those of 'all'");
@@ -121,7 +93,8 @@ void CommandLine::add_diff() {
     double value = 0;
     return CLI::detail::lexical_cast(text, value) && value >= 0 && value <= 1000;
   };
-  verb->add_option("--noise", diff_.noise_percent, "How far a time moves by chance (default: 15)")
+  verb->add_option("--noise", diff_.noise_percent,
+                   "Ignore changes in time below this (default: 15)")
       ->type_name("PERCENT")
       ->check(accepted_by(is_percent, "a number from 0 to 1000"));
   verb->add_flag("--all", diff_.all, "List the figures that did not change too");
@@ -132,7 +105,7 @@ void CommandLine::add_diff() {
 
 void CommandLine::add_check() {
   CLI::App* verb =
-      add_verb("check", "Exit 1 unless every limit holds in every process",
+      add_verb("check", "Exit 1 unless every rule holds in every process",
                "  cutrace check --limit 'cudaFree.p99<1ms' --limit 'managed.live==0'\n"
                "  cutrace check traces --limit 'findings.hidden-wait==0'\n"
                "  cutrace check --limit 'kernel.fill.max<=200ms' --limit 'device.peak_bytes<2GiB'",
@@ -161,11 +134,12 @@ void CommandLine::add_top() {
 }
 
 void CommandLine::add_attach() {
-  CLI::App* verb = add_verb("attach", "Trace a running process in full for a while, and report",
-                            "  cutrace attach 4121\n"
-                            "  cutrace attach 4121 --for 30s -o traces --format json",
-                            [this] { return attach(attach_); });
-  verb->add_option("pid", attach_.pid, "A process in light, or one started without cutrace")
+  CLI::App* verb =
+      add_verb("attach", "Trace a running process in full mode for a while, and report",
+               "  cutrace attach 4121\n"
+               "  cutrace attach 4121 --for 30s -o traces --format json",
+               [this] { return attach(attach_); });
+  verb->add_option("pid", attach_.pid, "A process in light mode, or one started without cutrace")
       ->type_name("PID")
       ->required()
       ->check(a_process_id());
@@ -173,9 +147,9 @@ void CommandLine::add_attach() {
   verb->add_option("-o,--output", attach_.folder, "Folder for the capture (default: this one)")
       ->type_name("DIR");
   add_format(verb, attach_.format, {"text", "json"});
-  verb->add_option("--max-size", attach_.max_size, "Cap on the capture (default: 256M)")
-      ->type_name("SIZE")
-      ->check(accepted_by(parse_size, expected_size));
+  of_kind(verb->add_option("--max-size", attach_.max_size,
+                           "Largest size of the capture (default: 256M)"),
+          a_size);
   verb->add_option("--cupti", attach_.cupti, "The libcupti to load (default: searched)")
       ->type_name("FILE");
   verb->add_option("--debugger", attach_.debugger,
@@ -199,24 +173,8 @@ void CommandLine::add_counters() {
                "  cutrace counters -- ./app\n"
                "  cutrace counters --kernel 'gemm|softmax' --skip 10 --count 2 -- python train.py",
                [this] { return counters(counters_); });
-  auto& variables = counters_.run.variables;
-  verb->add_option("--kernel", variables["CUTRACE_KERNEL"], "Only kernels whose names have this")
-      ->type_name("REGEX")
-      ->check(accepted_by(parse_pattern, expected_pattern));
-  verb->add_option("--skip", variables["CUTRACE_SKIP"], "Pass over this many of their launches")
-      ->type_name("N")
-      ->check(accepted_by(parse_count, expected_count));
-  verb->add_option("--count", variables["CUTRACE_COUNT"],
-                   "Then count this many, or 0 for all (default: 20)")
-      ->type_name("N")
-      ->check(accepted_by(parse_count, expected_count));
-  verb->add_option("-o,--output", variables["CUTRACE_OUTPUT"],
-                   "Folder for captures (default: this one)")
-      ->type_name("DIR");
+  add_settings(verb, counters_.run.variables);
   add_format(verb, counters_.format, {"text", "json"});
-  verb->add_option("--cupti", variables["CUTRACE_CUPTI"],
-                   "The libcupti to load (default: searched)")
-      ->type_name("FILE");
 }
 
 void CommandLine::add_doctor() {

@@ -1,5 +1,6 @@
 // The man page and the bash completion, made from the command line's own description.
 #include "tools/cli/arguments.hpp"
+#include "tools/cli/options.hpp"
 #include "tools/common/embedded.hpp"
 
 namespace cutrace {
@@ -26,17 +27,10 @@ std::string value_name(const CLI::Option& option) {
 }
 
 std::string choices(const CLI::Option& option, const std::string& separator) {
-  static const std::map<std::string, std::string> of_settings = {
-      {"MODE", "full,light,off"},
-      {"HOW", "nodes,whole"},
-      {"0|1", "0,1"},
-      {"LEVEL", "trace,debug,info,warn,error,critical,off"}};
   const std::string type = option.get_type_name();
   const size_t open = type.find('{');
-  if (open != type.npos)
-    return replaced(type.substr(open + 1, type.find('}') - open - 1), ",", separator);
-  const auto found = of_settings.find(value_name(option));
-  return found != of_settings.end() ? replaced(found->second, ",", separator) : "";
+  if (open == type.npos) return {};
+  return replaced(type.substr(open + 1, type.find('}') - open - 1), ",", separator);
 }
 
 std::vector<std::string> flags_of(const CLI::Option& option) {
@@ -46,11 +40,24 @@ std::vector<std::string> flags_of(const CLI::Option& option) {
   return flags;
 }
 
-// `content` takes the place of the template's line that has @VERBS@.
-std::string filled(std::string_view name, const std::string& content) {
-  std::string text = replaced(std::string(embedded(name)), "@VERSION@", CUTRACE_VERSION);
-  const size_t begin = text.rfind('\n', text.find("@VERBS@")) + 1;
+// `content` takes the place of the line that has the marker.
+std::string with_part(std::string text, const char* marker, const std::string& content) {
+  const size_t begin = text.rfind('\n', text.find(marker)) + 1;
   return text.replace(begin, text.find('\n', begin) + 1 - begin, content);
+}
+
+std::string filled(std::string_view name, const std::string& verbs) {
+  return with_part(replaced(std::string(embedded(name)), "@VERSION@", CUTRACE_VERSION), "@VERBS@",
+                   verbs);
+}
+
+std::string variables_part() {
+  std::string text;
+  for (const SettingRow& row : setting_rows) {
+    text += std::string(".TP\n\\fB") + row.variable + "\\fR=\\fI" + row.kind.placeholder +
+            "\\fR\n" + roff(help_of(row)) + ".\n";
+  }
+  return text;
 }
 
 }  // namespace
@@ -70,7 +77,7 @@ std::string man_page(const CLI::App& app) {
     }
     text += ".PP\n.EX\n" + roff(verb->get_footer()) + "\n.EE\n";
   }
-  return filled("cutrace.1.in", text);
+  return with_part(filled("cutrace.1.in", text), "@SETTINGS@", variables_part());
 }
 
 std::string bash_completion(const CLI::App& app) {

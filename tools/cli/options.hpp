@@ -20,6 +20,37 @@ CLI::Validator accepted_by(Parse parse, const char* expected) {
           ""};
 }
 
+// The choices go into the option's description as CLI11 puts its own.
+inline CLI::Option* of_kind(CLI::Option* option, const ValueWords& kind,
+                            const std::function<bool(const std::string&)>& accepts) {
+  const std::string choices = *kind.choices != '\0' ? std::string("{") + kind.choices + '}' : "";
+  return option->type_name(kind.placeholder)
+      ->check(accepted_by(accepts, kind.expected).description(choices))
+      ->option_text(kind.placeholder);
+}
+
+template <typename Value>
+CLI::Option* of_kind(CLI::Option* option, const ValueKind<Value>& kind) {
+  return of_kind(option, kind,
+                 [&](const std::string& text) { return kind.parse(text).has_value(); });
+}
+
+inline std::string help_of(const SettingRow& row) {
+  return *row.by_default != '\0' ? std::string(row.help) + " (default: " + row.by_default + ')'
+                                 : row.help;
+}
+
+inline void add_settings(CLI::App* verb, std::map<std::string, std::string>& variables) {
+  for (const SettingRow& row : setting_rows) {
+    if (std::string_view(row.verbs).find(verb->get_name()) == std::string_view::npos) continue;
+    of_kind(verb->add_option(row.flags, variables[row.variable], help_of(row)), row.kind,
+            [&row](const std::string& text) {
+              Settings scratch;
+              return row.set(scratch, text);
+            });
+  }
+}
+
 inline CLI::Validator one_of(const std::vector<std::string>& names) {
   return CLI::IsMember(names, CLI::ignore_case);
 }
@@ -47,9 +78,7 @@ inline void add_binaries(CLI::App* verb, std::vector<std::string>& folders) {
 
 inline void add_time(CLI::App* verb, const char* flag, std::string& value,
                      const std::string& help) {
-  verb->add_option(flag, value, help)
-      ->type_name("TIME")
-      ->check(accepted_by(parse_time, expected_time));
+  of_kind(verb->add_option(flag, value, help), a_time);
 }
 
 inline void add_span(CLI::App* verb, InputOptions& input, const std::string& what) {

@@ -1,5 +1,5 @@
-// Asks a process for a window, waits for it, and reports on it. The process itself closes the
-// window, so nothing here needs to run to its end.
+// Asks a process to record in `full` for a while, waits, and reports on it. The process itself
+// stops recording, so nothing here needs to run to its end.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -91,16 +91,16 @@ class Attachment {
     }
     if (!maps.has_driver) throw std::runtime_error(name_ + " has not started CUDA");
     list_folder();
-    // The first signal closes the window early, and the second ends the command.
+    // The first signal stops recording early, and the second ends the command.
     struct sigaction action {};
     action.sa_handler = [](int) { interrupted = 1; };
     action.sa_flags = static_cast<int>(SA_RESETHAND);
     for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 
     check(maps.capture.empty() ? ask_through_debugger(maps) : ask_through(maps.capture));
-    const std::string window = find_window();
-    follow(window);
-    const int status = print_report(window);
+    const std::string file = find_file();
+    follow(file);
+    const int status = print_report(file);
     if (!maps.capture.empty() && options_.format == "text") print_whole_ledger(maps.capture);
     return status;
   }
@@ -140,7 +140,7 @@ class Attachment {
     return answer;
   }
 
-  // The process looks at each CUDA call. That very call may be what ends an earlier window, so
+  // The process looks at each CUDA call. That very call may be what ends an earlier attach, so
   // "busy" is asked again.
   AttachAnswer ask_through(const std::string& capture) {
     const ControlPage page(capture);
@@ -180,8 +180,8 @@ class Attachment {
     if (answer == AttachAnswer::accepted) return;
     throw std::runtime_error(
         name_ +
-        (answer == AttachAnswer::busy
-             ? " has a window open, or CUPTI has yet to let go after the last; try again later"
+        (answer == AttachAnswer::busy ? " is being recorded by another attach, or CUPTI has not "
+                                        "yet ended after the last; try again later"
          : answer == AttachAnswer::cupti_taken
              ? " uses CUPTI itself, or was forked after CUDA had started; it stays in light"
          : answer == AttachAnswer::bad_folder
@@ -189,7 +189,7 @@ class Attachment {
              : " could not start a thread; raise its limits on threads and memory"));
   }
 
-  std::string find_window() const {
+  std::string find_file() const {
     std::string found;
     wait_for(10 * second_ns, [&] {
       std::error_code error;
@@ -206,49 +206,51 @@ class Attachment {
                              "; choose a local folder with free space that it sees too, with -o");
   }
 
-  void follow(const std::string& window) const {
-    const ControlPage page(window);
-    if (!page.is_open()) throw std::runtime_error("cannot open " + window + ": " + page.error());
+  void follow(const std::string& file) const {
+    const ControlPage page(file);
+    if (!page.is_open()) throw std::runtime_error("cannot open " + file + ": " + page.error());
     const auto state = [&] { return load(page.control().state); };
     Progress progress;
-    progress.show("recording " + name_ + " (Ctrl-C ends the window)");
+    progress.show("recording " + name_ + " (Ctrl-C stops early)");
     const bool closed = wait_for(request_.duration_ns + 60 * second_ns, [&] {
       if (interrupted != 0) publish(page.control().close_now, 1);
       return state() == AttachState::failed || state() >= AttachState::closed || is_gone();
     });
-    const auto reason = [&] { return std::string(read_capture_file(window).mode_reason); };
+    const auto reason = [&] { return std::string(read_capture_file(file).mode_reason); };
     if (state() == AttachState::failed) {
       const std::string why = reason();
-      unlink(window.c_str());
+      unlink(file.c_str());
       throw std::runtime_error(
           name_ + " cannot be traced in full: " + why +
           (why.find("CUTRACE_CUPTI") != why.npos ? " (here, with --cupti)" : ""));
     }
     wait_for(closed ? 2 * second_ns : 0,
              [&] { return state() >= AttachState::released || is_gone(); });
-    if (load(page.control().stop) == WindowStop::graphs) refuse_graphs(window, page.header());
-    if (load(page.control().stop) == WindowStop::cupti)
-      warn("the window closed early: " + reason());
+    if (load(page.control().stop) == AttachStop::graphs) refuse_graphs(file, page.header());
+    if (load(page.control().stop) == AttachStop::cupti)
+      warn("recording stopped early: " + reason());
     if (state() == AttachState::cupti_stays) {
       warn("launches stay slower: ending CUPTI under its graphs could crash " + name_);
     }
     say((state() >= AttachState::released ? name_ + " is released"
          : is_gone()                      ? name_ + " has ended"
-         : closed ? "the window has closed, and CUPTI lets go at a CUDA call with the GPU at rest"
-                  : "the window is still open, and closes when " + name_ + " runs on") +
-        "; the capture is " + shell_word(window));
+         : closed
+             ? "recording has stopped; CUPTI ends at the next CUDA call that finds the GPU idle"
+             : "recording stops when " + name_ + " runs again") +
+        "; the capture is " + shell_word(file));
   }
 
-  [[noreturn]] void refuse_graphs(const std::string& window, const FileHeader& header) const {
+  [[noreturn]] void refuse_graphs(const std::string& file, const FileHeader& header) const {
     const bool is_old = header.cupti_version < first_cupti_safe_under_graphs;
-    const bool has_calls = !read_capture_file(window).calls.empty();
-    if (!has_calls) unlink(window.c_str());
+    const bool has_calls = !read_capture_file(file).calls.empty();
+    if (!has_calls) unlink(file.c_str());
     throw std::runtime_error(
-        name_ + " uses CUDA graphs, and tracing them could crash it or slow it for good, since " +
+        name_ +
+        " uses CUDA graphs, and tracing them could crash it or slow it until it exits, since " +
         (is_old ? "its CUPTI is older than 12.6" : "cutrace cannot pause its threads") +
-        ". So the window was closed, with no harm done. Restart it with cutrace run" +
+        ". So recording was stopped, with no harm done. Restart it with cutrace run" +
         (is_old ? "" : " --mode light and attach again") + ", or add --force to take the risk" +
-        (has_calls ? ". What came before the first graph is in " + shell_word(window) : ""));
+        (has_calls ? ". What came before the first graph is in " + shell_word(file) : ""));
   }
 
   int print_report(const std::string& capture) const {

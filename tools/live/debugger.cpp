@@ -239,7 +239,8 @@ Injection inject(int pid, const std::string& library, uint64_t token, const Atta
                              "; install cutrace where that process can read it");
   }
   if (session.said("unsafe")) {
-    throw std::runtime_error("no thread of " + name + " came to a safe point in 3 s, so it was " +
+    throw std::runtime_error("no thread of " + name +
+                             " paused where the library could be loaded in 3 s, so it was " +
                              "left alone; try again while it is at work");
   }
   const bool was_refused = session.output.find("ptrace: ") != std::string::npos;
