@@ -95,6 +95,11 @@ void infer(const Facts& facts, DeviceId device, Bursts& bursts) {
   for (const TimedCall& call : facts.timeline->calls) {
     if (call.submits ? facts.gpu_of(call.device) != device : !drains_gpu(call, device)) continue;
     auto& [burst, last_ns] = threads[call.tid];
+    // That another stream is done says nothing of this one.
+    if (call.scope == WaitScope::sync_stream && call.stream() != 0 && !burst.members.empty() &&
+        call.stream() != burst.members.back().first->stream()) {
+      continue;
+    }
     const uint64_t apart_ns = minus(call.end_ns(), std::exchange(last_ns, call.end_ns()));
     if (!call.submits) {
       bursts.close(burst, apart_ns < burst.time_ns / std::max<size_t>(4, burst.members.size() /

@@ -132,7 +132,9 @@ struct GpuEvent {
   MemoryPlace from = MemoryPlace::unknown, to = MemoryPlace::unknown;
   DeviceId peer = no_device;  // the other device of a copy between two
 
-  bool is_sound() const { return kind <= WorkKind::memset && device <= no_device; }
+  bool is_sound() const {
+    return kind <= WorkKind::memset && device <= no_device && peer <= no_device;
+  }
 };
 
 // The calls after it in this chunk are another thread's.

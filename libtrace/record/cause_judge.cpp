@@ -46,8 +46,11 @@ Cause CauseJudge::cause_of(CurrentCall& call, uint64_t duration_ns) {
 
 // A copy waits for every stream that its own does, which may be all.
 void CauseJudge::note_drained(const CurrentCall& call) {
-  if (call.scope != WaitScope::never) launches_since_sync_ = 0;
   const Devices& devices = process_.devices;
+  if (call.scope != WaitScope::never) {
+    launches_since_sync_[call.device] = 0;
+    if (devices.are_several() && call.drains == Drains::any) launches_since_sync_ = {};
+  }
   if (call.drains == Drains::stream && !call.copy.seen) {
     marks.mark_stream(call.stream_handle, call.start_ns);
   } else if (call.drains == Drains::any || !devices.are_several()) {

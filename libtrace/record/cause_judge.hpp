@@ -19,15 +19,15 @@ class CauseJudge {
 
   Cause launch(const CurrentCall& call, uint64_t duration_ns) {
     // The driver's queue holds about 1,020 launches.
-    constexpr uint64_t queue_depth = 1000;
+    constexpr uint32_t queue_depth = 1000;
     recent.add({call.start_ns, call.stream_handle, call.subject, call.device});
     after_readback_ = false;
-    ++launches_since_sync_;
+    const uint32_t queued = ++launches_since_sync_[call.device];
     if (duration_ns < slow_call_ns) [[likely]] {
       return Cause::none;
     }
     if (call.first_launch) return Cause::first_launch;
-    return launches_since_sync_ > queue_depth ? Cause::deep_queue : Cause::none;
+    return queued > queue_depth ? Cause::deep_queue : Cause::none;
   }
 
   // It may learn more of what the call has drained.
@@ -51,8 +51,8 @@ class CauseJudge {
   Cause held_by_launches(const CurrentCall& call, uint64_t duration_ns, uint64_t own_cost_ns);
 
   Recorder& process_;
-  uint64_t launches_since_sync_ = 0;
   bool after_readback_ = false;
+  std::array<uint32_t, no_device + 1> launches_since_sync_{};
 
   // A pool is looked at only for a while after it has grown.
   uint64_t pool_ = 0, grown_pool_ = 0;

@@ -69,7 +69,7 @@ class Attribution {
       if (work.correlation != call_.correlation) continue;
       if (stream_ == 0) never_ran_in_call_ = work.start_ns > return_ns + wake_up_ns;
       stream_ = work.stream;
-      linked_ |= uint64_t{1} << work.device | uint64_t{1} << work.peer;
+      linked_ |= devices_of(work);
       horizon_ns_ = std::max(call_.start_ns, std::min(horizon_ns_, work.start_ns));
     }
   }
@@ -84,8 +84,13 @@ class Attribution {
   }
 
   // Another device's work cannot have held the call up, unless the program has joined the two.
-  bool is_within_reach(const FinishedWork& work) const {
-    return is_here(work) || (linked_ >> work.device & 1) != 0;
+  bool is_within_reach(const FinishedWork& work, uint64_t joined = 0) const {
+    return is_here(work) || ((linked_ | joined) >> work.device & 1) != 0;
+  }
+
+  // A copy between two devices can wait for both.
+  static uint64_t devices_of(const FinishedWork& work) {
+    return uint64_t{1} << work.device | uint64_t{1} << work.peer;
   }
 
   // Work that this kind of call is known to wait for, if it waits at all.
@@ -138,6 +143,7 @@ class Attribution {
   std::vector<Blame> blame(const FinishedWork& last) const {
     std::vector<Blame> parts;
     std::vector<uint32_t> streams{last.stream};
+    uint64_t joined = 0;
     const auto followed = [&](const FinishedWork& work) {
       return in_scope(work) || std::count(streams.begin(), streams.end(), work.stream) > 0;
     };
@@ -157,7 +163,7 @@ class Attribution {
       const FinishedWork& work = during_[i];
       if (!eligible(work)) continue;
       if (!followed(work)) {
-        if (!is_within_reach(work) || work.end_ns > until_ns + clock_skew_ns ||
+        if (!is_within_reach(work, joined) || work.end_ns > until_ns + clock_skew_ns ||
             gap(work.end_ns, until_ns) > wake_up_ns || !idle_before(i)) {
           continue;
         }
@@ -166,6 +172,7 @@ class Attribution {
       const uint64_t from_ns = std::max(work.start_ns, call_.start_ns);
       const uint64_t time_ns = std::min(work.end_ns, until_ns) - from_ns;
       until_ns = from_ns;
+      joined |= devices_of(work);
       const auto part = std::find_if(parts.begin(), parts.end(),
                                      [&](const Blame& known) { return known.work == work.work; });
       if (part != parts.end()) {

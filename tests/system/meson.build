@@ -1,10 +1,10 @@
-both = ['attach', 'call_table', 'calls', 'cupti', 'harmless', 'hazards', 'hidden_wait', 'jobs',
-        'ledger', 'live', 'mishaps', 'patterns', 'ranges', 'sites', 'survival']
+both = ['attach', 'call_table', 'calls', 'cupti', 'devices', 'harmless', 'hazards', 'hidden_wait',
+        'jobs', 'ledger', 'live', 'mishaps', 'patterns', 'ranges', 'sites', 'survival']
 suites = {
-  'double': both + ['bench', 'command', 'compare', 'exports', 'habits', 'install', 'kernels',
-                    'library', 'managed_count', 'names', 'page', 'python', 'recordings', 'runner',
-                    'serve', 'changes', 'evidence', 'files', 'roster', 'live_memory',
-                    'page_evidence', 'page_state', 'manual', 'device_findings'],
+  'double': both + ['bench', 'changes', 'command', 'compare', 'device_findings', 'evidence',
+                    'exports', 'files', 'habits', 'install', 'kernels', 'layers', 'library',
+                    'live_memory', 'managed_count', 'manual', 'names', 'page', 'page_evidence',
+                    'page_state', 'python', 'recordings', 'roster', 'runner', 'serve', 'stacks'],
   'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 

@@ -177,6 +177,22 @@ class Attach(TracingTest):
         )
         self.assertEqual(run.warnings(), [])
 
+    def test_its_file_keeps_what_was_recorded_when_everything_is_killed(self):
+        run = self.service("light")
+        attach = self.start_attach(run, "1h")
+        wait_for_launches(run)
+        attach.kill()
+        run.child.kill()
+        run.wait(-signal.SIGKILL)
+        window = window_of(run)
+        self.assertEqual((window["state"], window["problems"]), ("cut-short", []))
+        self.assertGreater(window.call("cudaLaunchKernel")["count"], 50)
+
+    def test_in_light_it_knows_the_kernels_of_an_earlier_graph(self):
+        path, _, _ = self.record_window(self.service("light"))
+        (window,) = report(path)
+        self.assertGreater(len(max(window["graphs"], key=lambda g: g["count"])["kernels"]), 0)
+
     def test_a_process_started_without_cutrace_is_attached_again_and_again(self):
         run = self.service(None)
         threads = run.status_of("Threads")
@@ -295,7 +311,7 @@ class Attach(TracingTest):
         run = self.service("light")
         attach = self.start_attach(run, "1h")
         wait_for_launches(run)
-        self.assert_refused(run, "has a window open")
+        self.assert_refused(run, "is being recorded by another attach")
         attach.send_signal(signal.SIGINT)
         self.assertIn("cudaLaunchKernel", attach.communicate(timeout=30)[0])
         self.assertEqual(attach.returncode, 0)
@@ -438,7 +454,10 @@ class Attach(TracingTest):
 
     @doubles_only
     def test_an_idle_process_is_left_alone(self):
-        for mode, cause in (("light", "began no CUDA call"), (None, "came to a safe point")):
+        for mode, cause in (
+            ("light", "began no CUDA call"),
+            (None, "paused where the library could be loaded"),
+        ):
             run = self.service(mode, program("static"), "wait_for_input")
             self.assert_refused(run, cause)
             self.assertEqual(window_states(run.wait()), [])

@@ -42,6 +42,15 @@ TEST_F(StackTest, RememberedWalksAreTheSameAsNewOnes) {
   EXPECT_EQ(stacks.size(), 2U);
 }
 
+TEST_F(StackTest, ADeepStackKeepsItsInnermostFrames) {
+  const std::function<void(int)> descend = [&](int depth) {
+    depth > 0 ? descend(depth - 1) : static_cast<void>(walk_and_compare());
+    asm volatile("");
+  };
+  descend(200);
+  EXPECT_EQ(read().sites.stacks.size(), max_native_frames);
+}
+
 TEST_F(StackTest, FramesOfVaryingSizeAndTheCLibrarysAreWalked) {
   static std::function<void()> inside;
   inside = [&] { walk_and_compare(); };
