@@ -49,20 +49,16 @@ namespace {
 }  // namespace
 
 int forward(const Target& target, const Words& words) {
-  if (!hooks_source.are_on()) [[unlikely]] {
-    return call_with(target.function, words);
-  }
   const CallRow& row = *target.spelling->row;
-  if (row.is_recorded()) [[likely]] {
-    HookFrame frame{
-        .invocation = {&row, {words.data(), row.in_words}, target.spelling->per_thread, {}},
-        .from_lookup = target.from_lookup};
+  if (row.is_recorded() && hooks_source.are_on()) [[likely]] {
+    HookFrame frame{.invocation = {&row, {words.data(), row.in_words}, target.spelling->per_thread},
+                    .from_lookup = target.from_lookup};
     enter_hook(frame);
     const int result = call_with(target.function, words);
     leave_hook(frame, result);
     return result;
   }
-  const bool by_program = !inside_tracer;
+  const bool by_program = !inside_tracer && hooks_source.are_on();
   if (by_program && row.effect == Effect::claim_cupti) claim_cupti(target);
   const int result = call_with(target.function, words);
   if (by_program && row.effect == Effect::look_up && result == 0) hook_entry_point(words);

@@ -48,7 +48,7 @@ Allocation Ledger::add(uint64_t address, Allocation allocation, const Origin& or
 Ledger::Removed Ledger::remove(uint64_t address, uint64_t time_ns) {
   const std::lock_guard lock(mutex_);
   const auto entry = allocations_.extract(address);
-  if (address != 0) {
+  if (address != 0 && (entry.empty() || is_attached_)) {
     const Allocation known = entry.empty() ? Allocation{} : entry.mapped();
     in_logs([&](const AllocationLog& log) { log.note_free(known); });
   }

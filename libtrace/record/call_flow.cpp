@@ -275,7 +275,7 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
     const CallRow& row = *call.spelling->row;
     if (row.type.category == Category::startup) flow.startup_since_ns = now_ns();
     if (row.effect == Effect::none || flow.effect != Effect::none) return;
-    flow.callback_invocation = {&row, {parameters, row.in_struct}, call.spelling->per_thread, {}};
+    flow.callback_invocation = {&row, {parameters, row.in_struct}, call.spelling->per_thread};
     before_call(*flow.thread, flow.callback_invocation);
     flow.effect = row.effect;
     flow.callback_effect_depth = flow.callbacks;

@@ -18,7 +18,7 @@ StackRef CallOrigin::launch_stack(const CurrentCall& call, uint64_t duration_ns)
 }
 
 // The sync that completes a read-back is put down to the copy's line.
-[[gnu::noinline]] StackRef CallOrigin::other_stack(const CurrentCall& call, Cause cause) {
+StackRef CallOrigin::other_stack(const CurrentCall& call, Cause cause) {
   if (call.type->category == Category::sync && cause == Cause::readback) return readback_stack_;
   const StackRef stack = call.stack != 0 ? call.stack : whole_stack(call);
   if (cause == Cause::queued_readback) readback_stack_ = stack;

@@ -17,6 +17,7 @@ void Devices::add(int ordinal) {
   {
     const std::lock_guard lock(mutex_);
     if (ordinal < 0 || !described_.insert(ordinal).second) return;
+    if (described_.size() == 1) first_ = device_id(ordinal);
     only_ = described_.size() == 1 && !are_several() ? device_id(ordinal) : several;
     known_ |= uint64_t{1} << device_id(ordinal);
   }

@@ -45,6 +45,8 @@ class Devices {
     return only != several ? only : ask_driver();
   }
 
+  DeviceId first() const { return first_.load(std::memory_order_relaxed); }
+
   void set_primary_context(int device, uint64_t context);
   uint64_t primary_context(int device);
 
@@ -59,7 +61,7 @@ class Devices {
   DeviceId ask_driver();
 
   CaptureWriter& writer_;
-  std::atomic<DeviceId> only_{no_device};
+  std::atomic<DeviceId> only_{no_device}, first_{0};
   std::atomic<uint64_t> known_{0};  // a bit for each
   std::mutex mutex_;
   std::set<int> described_;

@@ -57,17 +57,17 @@ constexpr uint64_t per_thread_stream = 2;
 }
 
 // Each device has two default streams, which can each be spelled in two ways. One of them is the
-// thread's own.
+// thread's own. The first device's keep the handles that they had while it was the only one.
 void use_stream(ThreadRecorder& thread, const Invocation& invocation, bool gives_work) {
   const uint64_t stream = stream_of(invocation.arguments);
+  const bool is_own = stream == per_thread_stream || (stream == 0 && invocation.per_thread);
+  uint64_t& handle = thread.call.stream_handle;
+  handle = is_own ? reinterpret_cast<uint64_t>(&thread) : std::max(stream, legacy_stream);
   if (thread.process().devices.are_several()) [[unlikely]] {
     place_on_stream(thread, stream, gives_work);
+    if (stream <= per_thread_stream)
+      handle += static_cast<uint64_t>(thread.device() ^ thread.process().devices.first()) << 56;
   }
-  const bool is_own = stream == per_thread_stream || (stream == 0 && invocation.per_thread);
-  thread.call.stream_handle = stream > per_thread_stream
-                                  ? stream
-                                  : (is_own ? reinterpret_cast<uint64_t>(&thread) : legacy_stream) +
-                                        (uint64_t{thread.device()} << 56);
 }
 
 // An event is on the device of the stream that it was last recorded in.
@@ -250,7 +250,7 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       return allocated(thread, out(), {ledger.pool_kind(arguments.get(Param::pool)), bytes(), 0});
     case Effect::release:
       thread.call.captured = went_into_capture(process, invocation);
-      if (thread.call.captured) ledger.put_back(address(), invocation.removed);
+      if (thread.call.captured) ledger.put_back(address(), thread.removed);
       return;
     case Effect::learn_pool:
       return ledger.set_pool(out(), described_kind(arguments));
@@ -303,7 +303,7 @@ bool ended_capture(int result) {
 }
 
 // A handle or address is let go of here, before the driver can hand it to another thread.
-void before_call(ThreadRecorder& thread, Invocation& invocation) {
+void before_call(ThreadRecorder& thread, const Invocation& invocation) {
   Recorder& process = thread.process();
   const Arguments& arguments = invocation.arguments;
   switch (invocation.row->effect) {
@@ -313,11 +313,11 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
         thread.call.scope = WaitScope::never;
         thread.call.drains = Drains::nothing;
       }
-      invocation.removed = process.ledger.remove(thread.call.address, thread.call.start_ns);
-      return freeing(thread, invocation.removed);
+      thread.removed = process.ledger.remove(thread.call.address, thread.call.start_ns);
+      return freeing(thread, thread.removed);
     case Effect::release_physical:
-      invocation.removed = process.ledger.release_physical(arguments.get(Param::handle));
-      return freeing(thread, invocation.removed);
+      thread.removed = process.ledger.release_physical(arguments.get(Param::handle));
+      return freeing(thread, thread.removed);
     case Effect::allocate_pooled:
       return thread.causes.look_at_pool(arguments.get(Param::pool));
     case Effect::forget_graph:
@@ -342,9 +342,9 @@ void before_call(ThreadRecorder& thread, Invocation& invocation) {
   } else if (result == CUDA_SUCCESS) {
     after_success(thread, invocation);
   } else if (effect == Effect::release) {
-    process.ledger.put_back(invocation.arguments.get(Param::address), invocation.removed);
+    process.ledger.put_back(invocation.arguments.get(Param::address), thread.removed);
   } else if (effect == Effect::release_physical) {
-    process.ledger.put_back_physical(invocation.arguments.get(Param::handle), invocation.removed);
+    process.ledger.put_back_physical(invocation.arguments.get(Param::handle), thread.removed);
   }
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "calls/call_table.hpp"
-#include "memory/ledger.hpp"
 #include "record/thread_recorder.hpp"
 
 namespace cutrace {
@@ -12,7 +11,6 @@ struct Invocation {
   const CallRow* row = nullptr;
   Arguments arguments;
   bool per_thread = false;
-  Ledger::Removed removed;
 };
 
 constexpr bool acts_before_call(Effect effect) {
@@ -24,7 +22,7 @@ constexpr bool acts_before_call(Effect effect) {
 // Whether a cuStreamEndCapture that gave this result has ended its capture.
 bool ended_capture(int result);
 
-void before_call(ThreadRecorder& thread, Invocation& invocation);
+void before_call(ThreadRecorder& thread, const Invocation& invocation);
 void after_call(ThreadRecorder& thread, const Invocation& invocation, int result);
 
 }  // namespace cutrace

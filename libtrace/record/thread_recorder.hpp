@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 
+#include "memory/ledger.hpp"
 #include "record/call_origin.hpp"
 #include "record/capture_window.hpp"
 #include "record/devices.hpp"
@@ -63,6 +64,7 @@ class ThreadRecorder {
   CauseJudge causes;
   CallOrigin origin;
   std::atomic<bool> in_hook{false};  // see CallGate
+  Ledger::Removed removed;           // by the open free, in case that fails
 
  private:
   void learn_work(WorkKind kind, FlatMap<Ref>::Key key);

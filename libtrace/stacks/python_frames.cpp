@@ -209,6 +209,8 @@ PythonCode read_python_code(MemoryReader& memory, Address address) {
   code.line_table =
       contents(memory, table.address, bytes_data,
                std::min(table.at<size_t>(object_length), max_line_table_bytes), code.witnesses);
+  // From 3.12, each code object has a number of its own among those fields.
+  if (python.layout->minor >= 12) code.witnesses.resize(1);
   return code;
 }
 

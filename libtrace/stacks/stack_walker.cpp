@@ -64,6 +64,7 @@ uintptr_t without_signature(uintptr_t address) {
 [[gnu::cold, gnu::noinline]] StackRef StackWalker::learn(const Registers& from,
                                                          FlatMap<Walks*>::Key key, bool in_runtime,
                                                          bool deep) {
+  runs_python_ = process_runs_python();
   if (!find_bounds(from.sp)) return 0;
   const uint64_t unloads = module_unloads.load(std::memory_order_acquire);
   if (unloads != unloads_ || steps_.size() >= max_cached) steps_.clear();
@@ -120,9 +121,9 @@ StackRef StackWalker::unwind(Registers at, bool in_runtime, bool deep) {
   };
 
   const bool is_crowded = table_.is_crowded();
-  const size_t wanted = process_runs_python() && (!deep || is_crowded) ? native_frames_under_python
-                        : is_crowded                                   ? native_frames_when_crowded
-                                                                       : max_native_frames;
+  const size_t wanted = runs_python_ && (!deep || is_crowded) ? native_frames_under_python
+                        : is_crowded                          ? native_frames_when_crowded
+                                                              : max_native_frames;
   frames_.clear();
   // Most code uses that register for other things, so it is read only when a rule needs it.
   uintptr_t fp_saved_at = 0;
@@ -164,9 +165,8 @@ StackWalker::Step StackWalker::step_at(uintptr_t address) {
   return step;
 }
 
-[[gnu::noinline]] StackRef StackWalker::whole(uint64_t hint, bool in_runtime) {
-  const StackRef frames = native(hint, in_runtime, true);
-  const StackRef python = process_runs_python() ? python_.walk(is_main_thread_) : 0;
+[[gnu::noinline]] StackRef StackWalker::with_python(StackRef frames) {
+  const StackRef python = python_.walk(is_main_thread_);
   if (python == 0) return frames;
   StackRef stack = under_python_.find({python, frames});
   if (stack != 0) return stack;

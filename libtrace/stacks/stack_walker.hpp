@@ -33,7 +33,10 @@ class StackWalker {
   StackRef native(uint64_t hint, bool in_runtime, bool deep = false);
 
   // All of it, with the thread's Python frames if it has any.
-  StackRef whole(uint64_t hint, bool in_runtime);
+  StackRef whole(uint64_t hint, bool in_runtime) {
+    const StackRef frames = native(hint, in_runtime, true);
+    return runs_python_ ? with_python(frames) : frames;
+  }
 
  private:
   struct Registers {
@@ -72,6 +75,7 @@ class StackWalker {
 
   StackRef learn(const Registers& from, FlatMap<Walks*>::Key key, bool in_runtime, bool deep);
   StackRef unwind(Registers at, bool in_runtime, bool deep);
+  StackRef with_python(StackRef frames);
   void forget_walks();
   Step step_at(uintptr_t address);
   bool find_bounds(uintptr_t sp);
@@ -86,7 +90,7 @@ class StackWalker {
   std::vector<NativeFrame> frames_;
   PythonWalker python_;
   FlatMap<StackRef> under_python_;
-  bool is_main_thread_ = false;
+  bool is_main_thread_ = false, runs_python_ = false;
 };
 
 }  // namespace cutrace

@@ -27,9 +27,14 @@ def deep(depth):
 
 
 def replaced(_):
-    """Each function is freed before the next is made, which then tends to get its addresses."""
+    """Each function is freed before the next is made, which then tends to get its address."""
+    addresses = set()
     for i in range(1, 41):
-        function_in(f"/home/made{i % 2}.py", lines_before=i // 2)(cuda.cudaMalloc, out, i)
+        function = function_in(f"/home/made{i % 2}.py", lines_before=i // 2)
+        function(cuda.cudaMalloc, out, i)
+        addresses.add(id(function.__code__))
+        del function
+    assert len(addresses) < 40
 
 
 def many(count):

@@ -11,7 +11,9 @@ EVERYWHERE = list(itertools.product(PYTHONS, ("main", "thread")))
 
 class PythonStacks(TracingTest):
     def run_python(self, python, *words, **env):
-        return self.trace(python, ROOT / SOURCE, *words, mode="light", env=env).process
+        run = self.trace(python, ROOT / SOURCE, *words, mode="light", env=env)
+        self.assertNotIn("Traceback", run.stderr)
+        return run.process
 
     def stack_of_start_up(self, python, where, depth):
         (finding,) = self.run_python(python, "deep", where, depth)["findings"]
