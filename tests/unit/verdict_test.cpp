@@ -93,6 +93,24 @@ TEST_F(TwoGpus, AnotherThreadsFullQueueDoesNotExplainAStarvedGpu) {
   EXPECT_EQ(found(), (Found{{"queue-full", 1, slow}, {"launch-bound", 0, tiny}}));
 }
 
+TEST_F(TwoGpus, InLightOnlyAPromptSyncOfItsOwnStreamShowsThatABurstWasLaunchBound) {
+  capture.header.mode = Mode::light;
+  capture.header.flags = 0;
+  for (uint64_t at_ns = 0; at_ns < run_ns / 4; at_ns += 5 * us) {
+    add_call(launch, 1, tiny, at_ns, 4 * us);
+    timeline.calls.back().outcome = stream_key(64);
+  }
+  add_call(allocate, 1, tiny, run_ns / 4, us);
+  TimedCall& sync = timeline.calls.back();
+  sync.scope = WaitScope::sync_stream;
+  sync.drains = Drains::stream;
+  sync.outcome = stream_key(128);
+  EXPECT_EQ(found(), Found{});
+  sync.outcome = stream_key(64);
+  ASSERT_EQ(found().size(), 1U);
+  EXPECT_EQ(std::get<0>(found()[0]), "launch-bound");
+}
+
 TEST_F(TwoGpus, AFullQueueExplainsTheGapsOnEachGpuThatItsThreadFeeds) {
   starve_first_gpu();
   fill_queue(slow, 1);
