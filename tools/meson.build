@@ -1,7 +1,8 @@
 cli11 = dependency('CLI11', required: get_option('command'), include_type: 'system')
 json = dependency('nlohmann_json', required: get_option('command'), include_type: 'system')
 zlib = dependency('zlib', required: get_option('command'), include_type: 'system')
-has_command = cli11.found() and json.found() and zlib.found()
+utf8proc = dependency('libutf8proc', required: get_option('command'), include_type: 'system')
+has_command = cli11.found() and json.found() and zlib.found() and utf8proc.found()
 if not has_command
   subdir_done()
 endif
@@ -29,11 +30,14 @@ embedded = custom_target(
 # Each group is compiled as one file, as the library's are.
 groups = {
   'reports': [
-    'compare/diff.cpp', 'page/latency_data.cpp', 'page/report_html.cpp', 'page/timeline_data.cpp',
-    'report/job_report.cpp', 'report/jobs_text.cpp', 'report/kernel_tables.cpp',
-    'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp',
-    'page/evidence_data.cpp', 'report/notices.cpp',
-    'report/site_json.cpp', 'report/site_tables.cpp'],
+    'compare/diff.cpp', 'page/evidence_data.cpp', 'page/latency_data.cpp', 'page/report_html.cpp',
+    'page/timeline_data.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
+    'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp'],
+  'report_tables': [
+    'tables/allocations.cpp', 'tables/calls.cpp', 'tables/counters.cpp', 'tables/devices.cpp',
+    'tables/draw.cpp', 'tables/findings.cpp', 'tables/gpu_work.cpp', 'tables/launches.cpp',
+    'tables/live_count.cpp', 'tables/memory.cpp', 'tables/paging.cpp', 'tables/ranges.cpp',
+    'tables/spans.cpp', 'tables/time.cpp', 'tables/unfinished.cpp'],
   'exports': [
     'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/names.cpp',
     'compare/reading.cpp', 'compare/rule.cpp', 'compare/side.cpp',
@@ -51,7 +55,7 @@ command_options = {
   'include_directories': includes,
   'cpp_args': ['-DCUTRACE_BIN_TO_LIB="@0@"'.format(bin_to_lib),
                '-DCUTRACE_VERSION="@0@"'.format(meson.project_version())],
-  'dependencies': [cli11, json, zlib, cuda_headers, libdw, libelf, sqlite, http, system]}
+  'dependencies': [cli11, json, zlib, utf8proc, cuda_headers, libdw, libelf, sqlite, http, system]}
 parts = []
 foreach name, sources : groups
   parts += static_library(name, sources, override_options: as_one_file, kwargs: command_options)

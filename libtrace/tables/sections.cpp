@@ -5,7 +5,6 @@
 #include <map>
 #include <utility>
 
-
 namespace cutrace {
 namespace {
 
@@ -69,7 +68,12 @@ Lines title_lines(const Analysis& analysis) {
   if (capture.devices.size() > 1) title += std::to_string(capture.devices.size()) + " GPUs, ";
   title += capture.has_flag(flag_counters) ? "counters" : mode_name(capture.header.mode);
   if (capture.state != ProcessState::exited) title.append(", ").append(state_name(capture.state));
-  return wrap(title + ", " + format_count(analysis.totals.dropped) + " dropped", analysis.style);
+  // A line does not break inside the count of what was dropped.
+  const std::string dropped = counted(analysis.totals.dropped, "record", "records") + " dropped";
+  Lines lines = wrap(title + ',', analysis.style);
+  if (columns_of(lines.back()) + 1 + dropped.size() > analysis.style.width) lines.emplace_back(" ");
+  lines.back() += ' ' + dropped;
+  return lines;
 }
 
 std::string function_label(const Location& location) {
@@ -123,17 +127,18 @@ Lines finding_lines(const Analysis& analysis, const Finding& finding) {
 std::string window_sentence(const Analysis& analysis) {
   const WindowState& window = analysis.capture.header.window;
   if (analysis.capture.has_flag(flag_counters))
-    return "kernels were replayed, so no latency was kept";
+    return "kernels were replayed, so calls were not timed";
   if (analysis.capture.has_flag(flag_attached)) {
     const uint64_t frees = analysis.capture.header.earlier_frees;
-    return "an attached window: allocations from before it are unknown" +
-           (frees > 0 ? ", and " + counted(frees, "free", "frees") + " of them changed no total"
-                      : "");
+    return "recorded by attach: earlier allocations are unknown" +
+           (frees > 0
+                ? ", so " + counted(frees, "free of them is", "frees of them are") + " not counted"
+                : "");
   }
   if (window.description == 0) return {};
   const std::string limit = cut_to(analysis.capture.text(window.description, 512), 200);
   return analysis.split.span_ns == 0
-             ? "no calls were recorded: the window never opened (" + limit + ')'
+             ? "no calls were recorded: recording never started (" + limit + ')'
              : analysis.time(analysis.split.span_ns) + " was recorded, " + limit;
 }
 
@@ -146,28 +151,6 @@ Lines count_verdict_lines(const Analysis& analysis, MemoryKind kind) {
                   "-count: " + std::string(verdict_name(*effect)) + ". " +
                   describe_count_effect(analysis, *effect, kind),
               analysis.style);
-}
-
-Lines call_table(const Analysis& analysis, std::span<const Operation* const> operations,
-                 bool brief) {
-  const bool has_waits = analysis.capture.has_gpu_records();
-  std::vector<std::vector<std::string>> rows{
-      {"call", "count", "errors", "total", "min", "p50", "p90", "p99", "max", "waiting"}};
-  for (const Operation* operation : operations) {
-    const CallFigures& figures = operation->figures;
-    const auto time = [&](uint64_t ns) { return format_duration(ns, analysis.style); };
-    rows.push_back({std::string(operation->name), format_count(figures.count),
-                    format_count(figures.errors), time(figures.total_ns), time(figures.min_ns),
-                    time(figures.quantile(0.5)), time(figures.quantile(0.9)),
-                    time(figures.quantile(0.99)), time(figures.max_ns),
-                    format_share(figures.wait_ns, figures.total_ns)});
-  }
-  for (auto& row : rows) {
-    if (!has_waits) row.pop_back();
-    if (!brief) continue;
-    for (const int column : {6, 4, 2}) row.erase(row.begin() + column);
-  }
-  return table(std::move(rows), analysis.style);
 }
 
 Lines histogram_lines(const Operation& operation, const Style& style, size_t max_rows) {

@@ -13,7 +13,7 @@ std::string_view work_kind_name(WorkKind kind);
 std::string_view memory_kind_name(MemoryKind kind);
 std::string_view range_style_name(RangeStyle style);
 
-// "cutrace: app (pid 1), NVIDIA H100, full, 0 dropped"
+// "cutrace: app (pid 1), NVIDIA H100, full, 0 records dropped"
 Lines title_lines(const Analysis& analysis);
 
 // The function's name, shortened. Empty for a lambda, whose name says nothing.
@@ -27,15 +27,11 @@ std::string finding_label(const Finding& finding);
 
 Lines finding_lines(const Analysis& analysis, const Finding& finding);
 
-// Empty unless the capture was limited to a window.
+// Empty unless the capture was limited to a part of the run.
 std::string window_sentence(const Analysis& analysis);
 
 // The verdict on live allocations of one kind, unless a finding gives it already.
 Lines count_verdict_lines(const Analysis& analysis, MemoryKind kind);
-
-// The summary's table leaves out the minimum and p90.
-Lines call_table(const Analysis& analysis, std::span<const Operation* const> operations,
-                 bool brief);
 
 // Rows double in width; where that needs more than `max_rows`, they widen faster.
 Lines histogram_lines(const Operation& operation, const Style& style, size_t max_rows);

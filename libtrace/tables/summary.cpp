@@ -86,6 +86,21 @@ std::vector<const Operation*> table_rows(const Analysis& analysis, size_t room) 
   return rows;
 }
 
+Lines call_table(const Analysis& analysis, const std::vector<const Operation*>& operations) {
+  Rows rows{{"call", "count", "total", "p50", "p99", "max", "waiting"}};
+  for (const Operation* operation : operations) {
+    const CallFigures& figures = operation->figures;
+    rows.push_back({std::string(operation->name), format_count(figures.count),
+                    analysis.time(figures.total_ns), analysis.time(figures.quantile(0.5)),
+                    analysis.time(figures.quantile(0.99)), analysis.time(figures.max_ns),
+                    format_share(figures.wait_ns, figures.total_ns)});
+  }
+  if (!analysis.capture.has_gpu_records()) {
+    for (auto& row : rows) row.pop_back();
+  }
+  return table(std::move(rows), analysis.style);
+}
+
 // The call behind the top finding first, then by time outside start-up.
 Lines histograms(const Analysis& analysis, std::vector<const Operation*> rows, size_t room) {
   const auto top = top_findings(analysis);
@@ -118,7 +133,7 @@ std::string summary_text(const Capture& capture, const Style& style) {
   const size_t room = summary_height - lines.size() - closing.size();
   const auto rows = table_rows(analysis, std::min(max_table_rows, room - 3 - min_histogram_rows));
   if (!rows.empty()) {
-    append(lines, call_table(analysis, rows, true));
+    append(lines, call_table(analysis, rows));
     lines.emplace_back();
     append(lines, histograms(analysis, rows, room - rows.size() - 2));
   }

@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -19,32 +20,41 @@ std::string escaped(char c) {
   return {'\\', 'x', digits[byte >> 4], digits[byte & 15]};
 }
 
-// Those from U+3000 to U+DFFF, and nearly all above U+FFFF, take two columns.
-size_t columns_from(char lead) {
-  const auto byte = static_cast<unsigned char>(lead);
-  return is_continuation(lead) ? 0 : (byte >= 0xe3 && byte <= 0xed) || byte >= 0xf0 ? 2 : 1;
+struct Character {
+  char32_t point = 0;
+  size_t length = 0;  // 0 if the bytes are not UTF-8
+};
+
+Character first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  const auto length = static_cast<size_t>(std::countl_one(lead));
+  if (length < 2 || length > std::min<size_t>(text.size(), 4)) return {};
+  char32_t point = lead & (0x7fU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if (!is_continuation(text[i])) return {};
+    point = point << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
+  }
+  constexpr char32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+  if (point < smallest[length] || point > 0x10ffff || surrogate) return {};
+  return {point, length};
 }
 
 // The length of the printable character at the start of `text`, or 0 if there is none.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = lead >= 0xf8   ? 0
-                        : lead >= 0xf0 ? 4
-                        : lead >= 0xe0 ? 3
-                        : lead >= 0xc0 ? 2
-                                       : 0;
-  if (length == 0 || length > text.size()) return 0;
-  uint32_t point = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if (!is_continuation(text[i])) return 0;
-    point = point << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
-  }
-  constexpr uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};  // 0x80 to 0x9f are controls
-  const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+  const auto [point, length] = first_character(text);
+  const bool is_control = point < 0x20 || (point >= 0x7f && point < 0xa0);
   const bool reorders =
       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-  return point >= smallest[length] && point <= 0x10ffff && !surrogate && !reorders ? length : 0;
+  return is_control || reorders ? 0 : length;
+}
+
+// Removes the first character, or a byte that begins none, and returns its columns.
+size_t take_character(std::string_view& text) {
+  const auto [point, length] = first_character(text);
+  text.remove_prefix(std::max<size_t>(length, 1));
+  return length > 1 ? character_columns(point) : 1;
 }
 
 // Replaces what each outermost pair of brackets holds with dots.
@@ -160,15 +170,18 @@ std::string emphasised(std::string_view text, const Style& style) {
 
 size_t columns_of(std::string_view text) {
   size_t columns = 0;
-  for (const char c : text) columns += columns_from(c);
+  while (!text.empty()) columns += take_character(text);
   return columns;
 }
 
 std::string cut_to(std::string_view raw, size_t width) {
   std::string text = printable(raw);
   if (columns_of(text) <= width) return text;
+  std::string_view rest = text;
   size_t end = 0;
-  for (size_t kept = 0; end < text.size() && (kept += columns_from(text[end])) + 3 <= width;) ++end;
+  for (size_t kept = 0; (kept += take_character(rest)) + 3 <= width;) {
+    end = text.size() - rest.size();
+  }
   return text.substr(0, end) + "...";
 }
 

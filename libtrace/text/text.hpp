@@ -63,6 +63,11 @@ std::string base_name(std::string_view name);
 // As one word for a POSIX shell.
 std::string shell_word(std::string_view text);
 
+// How many columns a terminal gives a character that is not ASCII. The command puts Unicode's table
+// here. The preloaded library has none, and needs none: the exit summary aligns only text of its
+// own, in which each character takes one column.
+inline size_t (*character_columns)(char32_t) = [](char32_t) -> size_t { return 1; };
+
 size_t columns_of(std::string_view text);
 
 // A byte of UTF-8 that begins no character.
@@ -72,6 +77,12 @@ using Lines = std::vector<std::string>;
 
 inline void append(Lines& lines, const Lines& more) {
   lines.insert(lines.end(), more.begin(), more.end());
+}
+
+// With a blank line before it, unless it is empty.
+inline void append_paragraph(Lines& lines, const Lines& paragraph) {
+  if (!paragraph.empty()) lines.emplace_back();
+  append(lines, paragraph);
 }
 
 std::string joined(const Lines& lines);

@@ -34,7 +34,10 @@ class LaunchStatistics(TracingTest):
             " ".join(output_of("report", run.folder, "--table", "launches").split()),
             r"grid 1056, block 256, .* 64 KiB shared; 2.67 waves, occupancy up to 37.5% .* queued",
         )
-        self.assertIn('"waves_per_sm":2.66', output_of("report", run.folder, "--format", "html"))
+        self.assertRegex(
+            output_of("report", run.folder, "--format", "html"),
+            r'"title":"Launches".*?"rows":\[\[[^{]*,2\.66+\d,37\.5,"shared memory"',
+        )
 
     def test_a_graphs_kernels_have_rows_only_when_it_is_traced_by_nodes(self):
         for graphs, spins in (("whole", 1 + 99 * 3), ("nodes", 1 + 101 * 3)):

@@ -56,7 +56,7 @@ class Hangs(TracingTest):
             self.assertRegex(
                 text, rf"thread {stuck['thread']} is in \w+Free, .* for [\d.]+ m?s so far"
             )
-            self.assertRegex(text, r"not known to have finished .*\nspin\(unsigned long\) +1 ")
+            self.assertRegex(text, r"may not have finished .*\nspin\(unsigned long\) +1 ")
             self.assertRegex(frame, rf"\n{stuck['name']} +{stuck['thread']} +[\d.]+ m?s\n")
             run.child.send_signal(signal.SIGCONT)
             (process,) = report(run.wait().folder)

@@ -139,6 +139,15 @@ class LongNames(TracingTest):
         ):
             self.assertIn(part, shown)
 
+    def test_columns_line_up_whatever_the_script(self):
+        # Wide, narrow but past U+FFFF, wide but below U+3000, and combining.
+        for name, columns in (("核心", 4), ("𝐚𝐛", 2), ("⌚⌚", 4), ("e\u0301e\u0301", 2)):
+            run = self.trace(program("sites_static"), "named_range", name)
+            text = output_of("report", run.folder, "--table=ranges", env=UTF8)
+            heading, *rows = text[text.index("NVTX range  ") :].splitlines()
+            row = next(row for row in rows if row.startswith(name))
+            self.assertEqual(len(row) - len(name) + columns, len(heading), text)
+
     def test_short_names_need_no_hint(self):
         text = output_of("report", self.recorded("slow_free.full"))
         self.assertNotIn(self.HINT, " ".join(text.split()))

@@ -33,10 +33,10 @@ class State(PageTest):
                 "Cut-short: the process was killed or it crashed.",
                 "Thread 26886 was still in cudaStreamSynchronize, entered at 546 ms.",
                 "Launches with no GPU record: 1.",
-                "1 launch is not known to have finished.",
+                "1 launch may not have finished.",
             ],
         )
-        self.assertEqual(self.visible("main h2")[0], "Unfinished")
+        self.assertEqual(self.visible("main h2")[:2], ["Unfinished launches", "Open calls"])
         self.assertEqual(self.figures("Open calls"), [["cudaStreamSynchronize", "26886", "546 ms"]])
         self.assertEqual(self.figures("Unfinished launches")[0][:4], [SPIN, "1", "372 µs", "26886"])
         self.tab_to("e.tagName == 'CANVAS'")
@@ -64,7 +64,7 @@ class State(PageTest):
                     self.assertEqual("cut-short" in said, not exited)
                     self.assertEqual("failed" in said, bool(status))
                     self.assertEqual("crashed" in said, not exited and status is None)
-                    self.assertIn(sentence or "0 dropped", said)
+                    self.assertIn(sentence or "0 records dropped", said)
 
     def test_losses_and_the_fall_back_to_light_are_warnings(self):
         with CaptureFile(self.recorded("slow_free.light")) as file:

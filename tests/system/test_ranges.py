@@ -90,7 +90,7 @@ class Ranges(TracingTest):
     def test_a_window_that_never_opens_says_so(self):
         run = self.ranges("two_windows", env={"CUTRACE_RANGE": "misspelt"})
         self.assertEqual(run.process["calls"], [])
-        self.assertIn("never opened (in NVTX range 'misspelt')", run.stderr)
+        self.assertIn("never started (in NVTX range 'misspelt')", run.stderr)
 
     def test_bad_times_are_named(self):
         run = self.ranges("two_windows", env={"CUTRACE_DELAY": "soon"})

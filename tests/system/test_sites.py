@@ -83,7 +83,7 @@ class Sites(TracingTest):
         self.assertEqual(rows(run.process)[marked_line(SOURCE, "helper")]["listed"], 20)
         text = cutrace("report", run.folder, "--table", "allocations").stdout
         self.assertRegex(text, marked_line(SOURCE, "managed") + " +managed +10 +10 +640 B")
-        self.assertRegex(text, r"most live, from +managed +size +device")
+        self.assertRegex(text, r"peak live, from +managed +size +device")
 
     @needs_libdw
     @virtual_time

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <iomanip>
+#include <sstream>
+
 #include "text/text.hpp"
 
 namespace cutrace {
@@ -10,9 +13,9 @@ inline std::string csv_text(std::string_view raw) {
   const std::string_view start = trimmed(text).substr(0, 1);
   if (start.find_first_of("=+-@") == 0) text.insert(0, 1, '\'');
   if (text.find_first_of("\",;") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  std::ostringstream quoted;
+  quoted << std::quoted(text, '"', '"');
+  return quoted.str();
 }
 
 }  // namespace cutrace

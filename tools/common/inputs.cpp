@@ -218,7 +218,7 @@ size_t Inputs::each_capture(const std::function<void(const Capture&, Source&)>& 
 size_t Inputs::each_analysis(Members members, const Style& style, const AnalysisVisitor& visit) {
   return each_capture(members, [&](const Capture& capture, Source& source) {
     const Timeline timeline = read_timeline(source, capture);
-    visit(Analysis(capture, style, {symbols_.get(), &timeline}));
+    visit(analysis_of(capture, timeline, style));
   });
 }
 
@@ -249,7 +249,7 @@ std::string Inputs::what_is_missing() const {
 }
 
 int Inputs::finish() const {
-  if (span_ != TimeSpan{} && events_in_span_ == size_t{0}) {
+  if (is_limited() && events_in_span_ == size_t{0}) {
     warn("no event lies between --from and --to, which count from the first CUDA call");
   }
   for (const std::string& part : unsearched_) warn(part);

@@ -44,6 +44,12 @@ class Inputs {
   // What --from and --to ask for, on this capture's clock. Nothing if it began after that.
   std::optional<TimeSpan> span_in(const Capture& capture) const;
   Timeline timeline_of(const Capture& capture, Source& source);
+  bool is_limited() const { return span_ != TimeSpan{}; }
+
+  // The timeline is that of the whole run. The result points into it, and into the capture.
+  Analysis analysis_of(const Capture& capture, const Timeline& timeline, const Style& style = {}) {
+    return {capture, style, {symbols_.get(), &timeline}};
+  }
 
   void add_problem(std::string problem) { problems_.push_back(std::move(problem)); }
 

@@ -5,6 +5,17 @@
 namespace cutrace {
 namespace {
 
+uint64_t collective_time(const Capture& capture, const BusyGpu& gpu) {
+  uint64_t sum_ns = 0;
+  for (const Work* work : works_of(capture, {WorkKind::kernel})) {
+    if (!is_collective(work->name)) continue;
+    for (const auto& [device, runs] : work->by_device) {
+      if (!gpu.ordinal || device == device_id(*gpu.ordinal)) sum_ns += runs.total_ns;
+    }
+  }
+  return sum_ns;
+}
+
 JobProcess facts_of(const Analysis& analysis) {
   const Capture& capture = analysis.capture;
   const TimeSplit& split = analysis.split;
@@ -30,8 +41,12 @@ JobProcess facts_of(const Analysis& analysis) {
   process.in_cuda_ns = minus(split.total_ns, split.startup_ns + split.tracer_ns);
   process.waiting_ns = split.waiting_ns;
   process.gpu_busy_ns = split.gpu_busy_ns;
-  for (const Work* work : works_of(capture, {WorkKind::kernel})) {
-    if (is_collective(work->name)) process.collective_ns += work->total_ns;
+  process.gpus = busy_gpus(capture);
+  process.has_several_gpus = used_several_gpus(capture);
+  for (const BusyGpu& gpu : process.gpus.empty() ? std::vector<BusyGpu>(1) : process.gpus) {
+    const uint64_t collective_ns = collective_time(capture, gpu);
+    process.collective_ns = std::max(process.collective_ns, collective_ns);
+    process.own_work_ns = std::max(process.own_work_ns, minus(gpu.busy_ns, collective_ns));
   }
   return process;
 }
@@ -41,14 +56,15 @@ struct Sign {
   uint64_t (*measure)(const JobProcess&);
   bool least_is_last;
   const char* wording;
+  const char* with_several_gpus = wording;
 };
 
 // The others wait for the straggler inside their collectives, so it alone spends little time there.
 constexpr Sign signs[] = {
     {[](const JobProcess& p) { return p.collective_ns; }, true,
      "the others waited for it in collectives, where it spent "},
-    {[](const JobProcess& p) { return minus(p.gpu_busy_ns.value_or(0), p.collective_ns); }, false,
-     "its GPU worked for "},
+    {[](const JobProcess& p) { return p.own_work_ns; }, false, "its GPU worked for ",
+     "its busiest GPU worked for "},
     {[](const JobProcess& p) { return minus(p.in_cuda_ns, p.collective_ns); }, false,
      "its CUDA calls took "},
     {[](const JobProcess& p) { return p.run_ns; }, false, "after start-up it ran for "},
@@ -81,6 +97,10 @@ std::string failure_of(const Capture& capture) {
 std::string JobProcess::label() const {
   const std::string place = "pid " + std::to_string(pid) + " on " + cut_to(host, 64);
   return rank ? "rank " + std::to_string(*rank) + " (" + place + ')' : place;
+}
+
+const BusyGpu* JobProcess::busiest_gpu() const {
+  return gpus.empty() ? nullptr : &*std::ranges::max_element(gpus, {}, &BusyGpu::busy_ns);
 }
 
 void Job::add(const Analysis& analysis) {
@@ -178,7 +198,8 @@ std::optional<Straggler> Job::straggler(const Style& style) const {
       continue;
     }
     found = {static_cast<size_t>(peer - processes.data()), high_ns - low_ns,
-             sign.wording + format_duration(own_ns, style) + ", against their median of " +
+             (peer->gpus.size() > 1 ? sign.with_several_gpus : sign.wording) +
+                 format_duration(own_ns, style) + ", against the others' median of " +
                  format_duration(usual_ns, style)};
     if (sign.least_is_last) break;
   }

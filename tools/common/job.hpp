@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tools/common/distribution.hpp"
+#include "tools/common/gpus.hpp"
 #include "verdict/analysis.hpp"
 
 namespace cutrace {
@@ -32,8 +33,15 @@ struct JobProcess {
   uint64_t start_unix_ns = 0, last_unix_ns = 0;
   uint64_t run_ns = 0, in_cuda_ns = 0;  // both without start-up
   uint64_t waiting_ns = 0;
-  std::optional<uint64_t> gpu_busy_ns;
-  uint64_t collective_ns = 0;  // in NCCL's kernels
+  std::optional<uint64_t> gpu_busy_ns;  // when any of them was
+  std::vector<BusyGpu> gpus;
+  bool has_several_gpus = false;
+  // On whichever of its GPUs spent longest on each.
+  uint64_t collective_ns = 0;  // NCCL's kernels
+  uint64_t own_work_ns = 0;    // all else
+
+  // Null if busy time was not measured.
+  const BusyGpu* busiest_gpu() const;
 
   // "rank 3 (pid 4121 on node1)"
   std::string label() const;
@@ -72,7 +80,7 @@ struct Job {
   // Whether its processes are those of several jobs, which cannot hold each other up.
   bool is_mixed() const;
 
-  // docs/many-processes.md has the rule.
+  // docs/reference/jobs.md has the rule.
   std::optional<Straggler> straggler(const Style& style) const;
 
   // The first to fail, or else the straggler, or the one with the longest finding, or the busiest.

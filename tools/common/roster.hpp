@@ -1,5 +1,5 @@
 // Which job each capture belongs to, and which process really holds each rank. Launchers give no
-// id that is always there and always unique, so pids and times count too. docs/many-processes.md
+// id that is always there and always unique, so pids and times count too. docs/reference/jobs.md
 // has the rules.
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,6 +13,13 @@ namespace cutrace {
 namespace {
 
 std::atomic<bool> progress_is_shown{false};
+
+// Before main(), so that no verb measures text without it.
+[[gnu::constructor]] void use_unicodes_widths() {
+  character_columns = [](char32_t point) {
+    return static_cast<size_t>(utf8proc_charwidth(static_cast<utf8proc_int32_t>(point)));
+  };
+}
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);

@@ -41,6 +41,35 @@ bool intervals_apart(const Distribution& a, const Distribution& b, double fracti
 
 uint64_t warm_total(const JobTimes& times) { return minus(times.time.total, times.first_use_ns); }
 
+// What to call a GPU's busy time and its idle time.
+struct ComparedGpu {
+  std::optional<int32_t> ordinal;
+  std::string busy, idle;
+};
+
+// Processes with one GPU each are compared whichever that was, since each rank has its own.
+std::vector<ComparedGpu> gpus_to_compare(const Figures& before, const Figures& after) {
+  std::set<int32_t> ordinals;
+  bool several = false, mixed = false;
+  for (const Figures* side : {&before, &after}) {
+    for (const JobProcess& process : side->processes) {
+      several |= process.has_several_gpus;
+      for (const BusyGpu& gpu : process.gpus) {
+        if (gpu.ordinal) ordinals.insert(*gpu.ordinal);
+        mixed |= !gpu.ordinal && gpu.busy_ns > 0;
+      }
+    }
+  }
+  if (!several) return {{{}, "GPU busy", "GPU idle"}};
+  if (mixed) return {{{}, "any GPU busy", "all GPUs idle"}};
+  std::vector<ComparedGpu> gpus;
+  for (const int32_t ordinal : ordinals) {
+    const std::string name = "GPU " + std::to_string(ordinal);
+    gpus.push_back({ordinal, name + " busy", name + " idle"});
+  }
+  return gpus;
+}
+
 class Comparison {
  public:
   Comparison(const Side& before, const Side& after, double noise)
@@ -103,7 +132,7 @@ class Comparison {
   }
 
   void compare_runs(bool has_gpu_times) {
-    const auto compare = [&](const char* name, double from, double to, double slack_ns,
+    const auto compare = [&](const std::string& name, double from, double to, double slack_ns,
                              const std::function<double(const Figures&)>& measure) {
       Change& change = add_time(run_section, name, "time", from, to,
                                 beyond(from, to, 1 + noise_, slack_ns) && !runs_overlap(measure));
@@ -117,11 +146,14 @@ class Comparison {
                          [](const JobProcess& process) { return process.gpu_busy_ns.has_value(); });
     };
     if (!has_gpu_times || !is_known(from_) || !is_known(to_)) return;
-    compare("GPU busy", from_.gpu_busy_ns(), to_.gpu_busy_ns(), 5 * gpu_slack_ns,
-            &Figures::gpu_busy_ns);
-    // All of the run's noise lands in its idle time, however small a part that is.
-    compare("GPU idle", from_.gpu_idle_ns(), to_.gpu_idle_ns(),
-            host_slack_ns + noise_ / 3 * std::min(from_ns, to_ns), &Figures::gpu_idle_ns);
+    for (const ComparedGpu& gpu : gpus_to_compare(from_, to_)) {
+      const auto busy = [&](const Figures& run) { return run.gpu_busy_ns(gpu.ordinal); };
+      const auto idle = [&](const Figures& run) { return run.gpu_idle_ns(gpu.ordinal); };
+      compare(gpu.busy, busy(from_), busy(to_), 5 * gpu_slack_ns, busy);
+      // All of the run's noise lands in its idle time, however small a part that is.
+      compare(gpu.idle, idle(from_), idle(to_),
+              host_slack_ns + noise_ / 3 * std::min(from_ns, to_ns), idle);
+    }
   }
 
   void compare_findings() {

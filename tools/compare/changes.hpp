@@ -1,5 +1,5 @@
-// What differs between two runs, and whether it is more than noise. docs/comparing.md has the
-// rules.
+// What differs between two runs, and whether it is more than noise. The thresholds are in
+// docs/reference/diff.md.
 #pragma once
 
 #include "tools/compare/side.hpp"

@@ -1,4 +1,4 @@
-// Every limit must hold in every process, and one that cannot be judged does not pass.
+// Every rule must hold in every process, and one that cannot be judged does not pass.
 #include "tools/common/inputs.hpp"
 #include "tools/common/job.hpp"
 #include "tools/common/output.hpp"
@@ -25,8 +25,8 @@ struct Standing {
       flaw = "the process is still running; --allow-running judges it so far";
     } else if (window != 0 && analysis.split.span_ns == 0 && !capture.has_flag(flag_counters) &&
                !is_bystander) {
-      flaw =
-          "nothing was recorded, since it was to record only " + cut_to(capture.text(window), 200);
+      flaw = "nothing was recorded, because recording was limited to calls " +
+             cut_to(capture.text(window), 200);
     }
     is_partial = !flaw.empty() && (!capture.problems.empty() || failure.empty());
     is_partial |= is_bystander;
@@ -76,9 +76,9 @@ class Verdict {
 
   void refuse_unknown_name() const {
     if (names_something_) return;
-    throw UsageError("the limit '" + rule_.text() + "' names " + rule_.figure().name +
+    throw UsageError("the rule '" + rule_.text() + "' names " + rule_.figure().name +
                      ", which is no call or kernel of these captures" +
-                     (doubt_.empty() ? "" : ", or a call that only full sees") +
+                     (doubt_.empty() ? "" : ", or a call that only full mode sees") +
                      "; cutrace report lists them");
   }
 

@@ -1,9 +1,9 @@
 #include "tables/sections.hpp"
 #include "tools/common/inputs.hpp"
+#include "tools/common/json_values.hpp"
 #include "tools/common/output.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/compare/changes.hpp"
-#include "tools/report/json_values.hpp"
 
 namespace cutrace {
 namespace {
@@ -59,7 +59,7 @@ std::vector<std::string> cautions(const Side& before, const Side& after) {
     }
   }
   std::vector<std::string> notes;
-  if (modes.size() > 1) notes.emplace_back("the modes differ, and so does the tracer's own cost");
+  if (modes.size() > 1) notes.emplace_back("the modes differ, and so does cutrace's own cost");
   if (devices.size() > 1) notes.emplace_back("the GPUs differ");
   if (hosts[0] != hosts[1]) notes.emplace_back("the hosts differ");
   if (unfinished) notes.emplace_back("a process had not exited");

@@ -8,7 +8,7 @@ namespace {
 
 constexpr const char* raise_size = "; raise CUTRACE_MAX_SIZE";
 
-// docs/findings.md marks both kinds.
+// docs/reference/findings.md marks both kinds.
 constexpr std::string_view found_by_calls_alone[] = {"alloc-churn", "launch-blocking", "leak",
                                                      "managed-count", "pool-release"};
 constexpr std::string_view found_by_events[] = {"all", "default-stream", "launch-bound",
@@ -105,12 +105,14 @@ class FigureReader {
         sum.max_ns = std::max(sum.max_ns, work.max_ns);
         reading.parts.emplace(work.name);
       } else if (work.name.starts_with("(others")) {
-        hidden = std::string("some GPU work has no name, for want of room") + raise_size;
+        hidden =
+            std::string("some GPU work has no name, because the capture was full") + raise_size;
       } else if (work.name == "graph [kernels unknown]") {
         hidden = "it may have run in a graph whose kernels are unknown";
       } else if (std::any_of(work.members.begin(), work.members.end(),
                              [&](auto& member) { return named.contains(member.kernel); })) {
-        hidden = "it ran in a graph, which is timed as a whole; limit the graph by its name";
+        hidden =
+            "it ran in a graph, which is counted as one piece of work; name the graph in the rule";
       }
     }
     reading.value = plain_figure(sum, metric_);
@@ -128,7 +130,7 @@ class FigureReader {
       if ((capture_.header.flags & finder.needs) == finder.needs) continue;
       if (finder.id == metric_) {
         reading.lack =
-            "it lacks the records that this finding needs; trace in full, with paging on";
+            "it lacks the records that this finding needs; trace in full mode, with paging on";
       } else if (metric_ == "all") {
         reading.remark.append(reading.remark.empty() ? "not looked for: " : ", ") += finder.id;
       }
@@ -163,7 +165,7 @@ class FigureReader {
   std::string not_full(const std::string& what) const {
     if (is_full_) return {};
     const std::string why = fall_back();
-    return what + " only in full" + (why.empty() ? "" : ", and " + why);
+    return what + " only in full mode" + (why.empty() ? "" : ", and " + why);
   }
 
   // Unlike a choice to leave page faults out, this is news to the user.
@@ -183,7 +185,8 @@ class FigureReader {
 
   std::string lost_names() const {
     if (losses_.table_entries == 0) return {};
-    return std::string("some names and call sites found no room") + raise_size;
+    return std::string("some names and call sites were lost because the capture was full") +
+           raise_size;
   }
 
   std::string lost_events() const {

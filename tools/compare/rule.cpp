@@ -54,7 +54,7 @@ Rule::Rule(std::string_view text) : text_(trimmed(text)) {
 }
 
 void Rule::refuse(const std::string& why) const {
-  throw UsageError("the limit '" + cut_to(text_, 200) + "' " + why);
+  throw UsageError("the rule '" + cut_to(text_, 200) + "' " + why);
 }
 
 void Rule::parse_figure(std::string_view figure) {
@@ -123,15 +123,31 @@ std::string Rule::format(uint64_t value, const Style& style) const {
 }
 
 std::string rule_help() {
-  Lines lines{"Figures:"};
-  for (const std::string& line :
-       {"CALL.FIGURE: " + std::string(call_metrics),
-        "kernel.NAME.FIGURE: " + std::string(kernel_metrics),
-        "managed.FIGURE, device.FIGURE, pinned.FIGURE: " + std::string(memory_metrics),
-        "findings.ID: " + finding_ids(), std::string("dropped")}) {
-    append(lines, wrap(line, {.width = 72}, 2));
-  }
-  return joined(lines) + '\n';
+  const auto figures = [](const char* form, const char* about, std::string_view list) {
+    Lines lines{std::string("  ") + form};
+    append(lines, wrap(about, {.width = 76}, 6));
+    for (const std::string& line : wrap(list, {.width = 70})) {
+      lines.push_back("      " + std::string(trimmed(line)));
+    }
+    return joined(lines);
+  };
+  return "Rules:\n"
+         "  A rule is a figure, a comparison and a value. Quote it for the shell.\n"
+         "  Comparisons  <  <=  ==  !=  >=  >\n"
+         "  Times        need a unit: ns, us, ms, s, min or h, as in 1.5ms\n"
+         "  Sizes        are in bytes, or in KiB, MiB or GiB, as in 64MiB\n"
+         "  Counts       are whole numbers\n"
+         "\nFigures:\n" +
+         figures("CALL.FIGURE, as in cudaFree.p99<1ms",
+                 "A call, by its runtime or driver name. FIGURE is one of:", call_metrics) +
+         figures("kernel.NAME.FIGURE, as in kernel.fill.max<=200ms",
+                 "GPU work; ... in NAME stands for any text. FIGURE is one of:", kernel_metrics) +
+         figures("KIND.FIGURE, as in managed.live==0",
+                 "Memory that is managed, device or pinned. FIGURE is one of:", memory_metrics) +
+         figures("findings.ID, as in findings.hidden-wait==0",
+                 "How many such findings there are. ID is one of:", finding_ids()) +
+         "  dropped, as in dropped==0\n"
+         "      Calls and GPU records that are missing from the totals\n\n";
 }
 
 }  // namespace cutrace

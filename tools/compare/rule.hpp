@@ -6,7 +6,7 @@
 
 namespace cutrace {
 
-// One limit of `cutrace check`, such as cudaFree.p99<1ms. docs/comparing.md has the grammar.
+// One rule of `cutrace check`, such as cudaFree.p99<1ms. docs/reference/check.md has the grammar.
 class Rule {
  public:
   // Throws UsageError.

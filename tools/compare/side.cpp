@@ -59,6 +59,12 @@ void add_allocations(const Analysis& analysis, std::map<std::string, MemoryTotal
   }
 }
 
+uint64_t busy_time(const JobProcess& process, std::optional<int32_t> ordinal) {
+  if (!ordinal) return process.gpu_busy_ns.value_or(0);
+  const auto gpu = std::ranges::find(process.gpus, ordinal, &BusyGpu::ordinal);
+  return gpu != process.gpus.end() ? gpu->busy_ns : 0;
+}
+
 }  // namespace
 
 void Figures::add(const Analysis& analysis) {
@@ -72,16 +78,16 @@ double Figures::each(uint64_t sum) const {
   return static_cast<double>(sum) / static_cast<double>(processes.size());
 }
 
-double Figures::gpu_busy_ns() const {
+double Figures::gpu_busy_ns(std::optional<int32_t> ordinal) const {
   uint64_t sum = 0;
-  for (const JobProcess& process : processes) sum += process.gpu_busy_ns.value_or(0);
+  for (const JobProcess& process : processes) sum += busy_time(process, ordinal);
   return each(sum);
 }
 
-double Figures::gpu_idle_ns() const {
+double Figures::gpu_idle_ns(std::optional<int32_t> ordinal) const {
   uint64_t sum = 0;
   for (const JobProcess& process : processes) {
-    sum += minus(process.run_ns, process.gpu_busy_ns.value_or(0));
+    sum += minus(process.run_ns, busy_time(process, ordinal));
   }
   return each(sum);
 }

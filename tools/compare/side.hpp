@@ -13,8 +13,9 @@ struct Figures : Job {
 
   // Each of these is for one process, on average.
   double each(uint64_t sum) const;
-  double gpu_busy_ns() const;
-  double gpu_idle_ns() const;  // after start-up
+  // Of one GPU, or with no ordinal of whichever a process used.
+  double gpu_busy_ns(std::optional<int32_t> ordinal) const;
+  double gpu_idle_ns(std::optional<int32_t> ordinal) const;  // after start-up
 
   std::map<std::string, JobTimes> ranges;
   std::map<std::string, MemoryTotals> allocations;  // by kind and function, since lines move

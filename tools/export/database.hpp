@@ -8,6 +8,9 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
+
+#include "tools/common/json_values.hpp"
 
 namespace cutrace {
 
@@ -26,21 +29,27 @@ class Database {
     check(sqlite3_exec(handle_.get(), statements.c_str(), nullptr, nullptr, nullptr));
   }
 
-  // `into` is a literal such as "Names (id, value)", with a column for each value.
+  // `into` is such as "Names (id, value)", with a column for each value.
   template <typename... Values>
-  void insert(const char* into, const Values&... values) {
-    Statement& statement = inserts_[into];
-    if (!statement) {
-      std::string text = "INSERT OR IGNORE INTO " + std::string(into) + " VALUES (?";
-      for (size_t i = 1; i < sizeof...(values); ++i) text += ",?";
-      sqlite3_stmt* prepared = nullptr;
-      check(sqlite3_prepare_v2(handle_.get(), (text + ')').c_str(), -1, &prepared, nullptr));
-      statement.reset(prepared);
-    }
+  void insert(std::string_view into, const Values&... values) {
+    sqlite3_stmt* statement = insert_statement(into, sizeof...(values));
     int column = 0;
-    (check(bind(statement.get(), ++column, values)), ...);
-    check(sqlite3_step(statement.get()));
-    check(sqlite3_reset(statement.get()));
+    (check(bind(statement, ++column, values)), ...);
+    finish(statement);
+  }
+
+  // Each is null, a number or a string.
+  void insert_row(std::string_view into, const std::vector<Json>& values) {
+    sqlite3_stmt* statement = insert_statement(into, values.size());
+    int column = 0;
+    for (const Json& value : values) {
+      ++column;
+      check(value.is_string()         ? bind(statement, column, value.get_ref<const std::string&>())
+            : value.is_number_float() ? bind(statement, column, value.get<double>())
+            : value.is_number()       ? bind(statement, column, value.get<int64_t>())
+                                      : sqlite3_bind_null(statement, column));
+    }
+    finish(statement);
   }
 
  private:
@@ -49,6 +58,20 @@ class Database {
     void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
   };
   using Statement = std::unique_ptr<sqlite3_stmt, Close>;
+
+  sqlite3_stmt* insert_statement(std::string_view into, size_t values) {
+    if (const auto known = inserts_.find(into); known != inserts_.end()) return known->second.get();
+    std::string text = "INSERT OR IGNORE INTO " + std::string(into) + " VALUES (?";
+    for (size_t i = 1; i < values; ++i) text += ",?";
+    sqlite3_stmt* prepared = nullptr;
+    check(sqlite3_prepare_v2(handle_.get(), (text + ')').c_str(), -1, &prepared, nullptr));
+    return inserts_.emplace(into, prepared).first->second.get();
+  }
+
+  void finish(sqlite3_stmt* statement) const {
+    check(sqlite3_step(statement));
+    check(sqlite3_reset(statement));
+  }
 
   template <typename Value>
   static int bind(sqlite3_stmt* statement, int column, const Value& value) {
@@ -72,7 +95,7 @@ class Database {
   }
 
   std::unique_ptr<sqlite3, Close> handle_;
-  std::map<const char*, Statement> inserts_;
+  std::map<std::string, Statement, std::less<>> inserts_;
 };
 
 }  // namespace cutrace

@@ -41,7 +41,8 @@ size_t each_exported(Inputs& inputs, const std::function<void(const ExportedProc
            " of the run's events; raise CUTRACE_MAX_SIZE for more");
     }
     const uint32_t pid = capture.header.pid;
-    visit({capture, timeline, pid < past_real_pids && pids.insert(pid).second ? pid : ++spare_pid,
+    visit({capture, source, timeline,
+           pid < past_real_pids && pids.insert(pid).second ? pid : ++spare_pid,
            minus(capture.header.start_unix_ns, inputs.origin_unix_ns())});
   });
 }

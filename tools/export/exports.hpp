@@ -17,9 +17,10 @@ bool write_accel_sim(Inputs& inputs, Output& output);
 // One process's events, on the time line that all of an export's share.
 struct ExportedProcess {
   const Capture& capture;
-  const Timeline& timeline;
-  uint32_t pid;      // its own, unless an earlier process had that too
-  uint64_t late_ns;  // how long after the first process it began
+  Source& source;
+  const Timeline& timeline;  // as much as --from and --to ask for
+  uint32_t pid;              // its own, unless an earlier process had that too
+  uint64_t late_ns;          // how long after the first process it began
 
   uint64_t time(uint64_t capture_ns) const { return late_ns + capture.elapsed_ns(capture_ns); }
 

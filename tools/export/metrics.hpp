@@ -7,7 +7,7 @@
 
 namespace cutrace {
 
-// Prometheus's text format, for any number of processes. docs/exports.md lists the metrics.
+// Prometheus's text format, for any number of processes. docs/reference/exports.md lists them.
 class Metrics {
  public:
   void add(const Capture& capture);

@@ -79,7 +79,7 @@ CREATE TABLE CUDA_UM_GPU_PAGE_FAULT_EVENTS (
   start INTEGER, end INTEGER, globalPid INTEGER, deviceId INTEGER, address INTEGER,
   numberOfPageFaults INTEGER, faultAccessType INTEGER DEFAULT 0);
 
--- cutrace's own.
+-- cutrace's own. Each table of the report is added to these, from its columns.
 CREATE TABLE CUTRACE_PROCESSES (
   globalPid INTEGER, pid INTEGER, host TEXT, rank INTEGER, command TEXT, mode TEXT, state TEXT,
   eventShare REAL, job TEXT, exitStatus INTEGER);

@@ -4,6 +4,8 @@
 #include "analysis/allocations.hpp"
 #include "analysis/event_waits.hpp"
 #include "tables/sections.hpp"
+#include "tools/common/gpus.hpp"
+#include "tools/common/json_values.hpp"
 #include "tools/common/lanes.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/nsys_names.hpp"
@@ -11,30 +13,13 @@
 namespace cutrace {
 namespace {
 
-std::string json_string(std::string_view raw) {
-  std::string text = "\"";
-  for (const char c : printable(raw)) {
-    if (c == '"' || c == '\\') text += '\\';
-    text += c;
-  }
-  return text + '"';
-}
+double microseconds(uint64_t ns) { return static_cast<double>(ns) / 1000; }
 
-std::string microseconds(uint64_t ns) {
-  return std::to_string(ns / 1000) + '.' + std::to_string(1000 + ns % 1000).substr(1);
-}
-
-std::string argument(std::string_view key, const std::string& value) {
-  return ",\"" + std::string(key) + "\":" + value;
-}
-
-std::string argument(std::string_view key, uint64_t value) {
-  return argument(key, std::to_string(value));
-}
-
-std::string triple(const uint32_t (&sizes)[3]) {
-  return '[' + std::to_string(sizes[0]) + ',' + std::to_string(sizes[1]) + ',' +
-         std::to_string(sizes[2]) + ']';
+// With room for its members, since an object that grows copies them all.
+Json object_for(size_t members) {
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(members);
+  return object;
 }
 
 // Numbers that must differ throughout the file.
@@ -51,7 +36,8 @@ class TraceWriter {
         capture_(process.capture),
         timeline_(process.timeline),
         output_(output),
-        ids_(ids) {}
+        ids_(ids),
+        has_several_gpus_(used_several_gpus(capture_)) {}
 
   void write(const std::optional<TimeSpan>& span) {
     describe("process_name", 0, process_.title());
@@ -63,26 +49,34 @@ class TraceWriter {
   }
 
  private:
-  // `more` and `arguments` are each empty, or begin with a comma.
-  void event(char phase, std::string_view category, const std::string& name, uint32_t tid,
-             uint64_t time_ns, const std::string& more, std::string_view arguments = {}) {
-    output_ << (std::exchange(ids_.any_event, true) ? ",\n" : "\n") << R"({"ph":")"
-            << std::string_view(&phase, 1) << R"(","cat":")" << category << R"(","name":)" << name
-            << argument("pid", process_.pid) << argument("tid", tid)
-            << argument("ts", microseconds(process_.time(time_ns))) << more;
-    if (!arguments.empty()) output_ << R"(,"args":{)" << arguments.substr(1) << "}";
-    output_ << "}";
+  // One object serves all events with the same keys, so that few of them allocate.
+  Json& event(char phase, std::string_view category, std::string_view name, uint32_t tid,
+              uint64_t time_ns, Json arguments = {}) {
+    Json& json = events_[{phase, arguments.empty()}];
+    if (json.is_null()) {
+      json = {{"ph", std::string(1, phase)}, {"cat", ""}, {"name", ""}, {"pid", process_.pid}};
+    }
+    json["cat"].get_ref<std::string&>() = category;
+    json["name"].get_ref<std::string&>() = name;
+    json["tid"] = tid;
+    json["ts"] = microseconds(process_.time(time_ns));
+    if (!arguments.empty()) json["args"] = std::move(arguments);
+    return json;
   }
 
-  void slice(std::string_view category, const std::string& name, uint32_t tid, uint64_t start_ns,
-             uint64_t end_ns, std::string_view arguments = {}) {
-    const uint64_t duration_ns = minus(process_.time(end_ns), process_.time(start_ns));
-    event('X', category, name, tid, start_ns, argument("dur", microseconds(duration_ns)),
-          arguments);
+  void put(const Json& json) {
+    output_ << (std::exchange(ids_.any_event, true) ? ",\n" : "\n") << json.dump();
+  }
+
+  void slice(std::string_view category, std::string_view name, uint32_t tid, uint64_t start_ns,
+             uint64_t end_ns, Json arguments = {}) {
+    Json& json = event('X', category, name, tid, start_ns, std::move(arguments));
+    json["dur"] = microseconds(minus(process_.time(end_ns), process_.time(start_ns)));
+    put(json);
   }
 
   void describe(const char* what, uint32_t tid, const std::string& name) {
-    event('M', "", json_string(what), tid, 0, "", argument("name", json_string(name)));
+    put(event('M', "", what, tid, 0, {{"name", printable(name)}}));
   }
 
   // Slices on a track must nest, so work that overlaps goes to a second one.
@@ -99,7 +93,7 @@ class TraceWriter {
 
   const std::string& work_name(Ref work) {
     std::string& name = work_names_[work];
-    return name.empty() ? name = json_string(capture_.work(work).name) : name;
+    return name.empty() ? name = printable(capture_.work(work).name) : name;
   }
 
   void write_calls() {
@@ -109,51 +103,57 @@ class TraceWriter {
       if (threads.insert(call.tid).second) {
         describe("thread_name", call.tid, "thread " + std::to_string(call.tid));
       }
-      std::string arguments =
-          call.correlation != 0 ? argument("correlation", call.correlation) : "";
-      if (call.result() != 0) arguments += argument("result", std::to_string(call.result()));
+      Json arguments = object_for(5);
+      if (call.correlation != 0) arguments["correlation"] = call.correlation;
+      if (call.result() != 0) arguments["result"] = call.result();
+      if (has_several_gpus_ && call.device != no_device) arguments["device"] = call.device;
       if (const EventWait wait = waits.of(call); wait.culprit) {
-        arguments += argument("wait_ns", wait.wait_ns) +
-                     argument("waited_for", work_name(timeline_.gpu[*wait.culprit].work));
+        arguments["wait_ns"] = wait.wait_ns;
+        arguments["waited_for"] = work_name(timeline_.gpu[*wait.culprit].work);
       }
-      const std::string_view name = capture_.call_name(call.call);
-      slice(name.starts_with("cuda") ? "cuda_runtime" : "cuda_driver", json_string(name), call.tid,
-            call.start_ns, call.end_ns(), arguments);
+      const std::string name = printable(capture_.call_name(call.call));
+      slice(name.starts_with("cuda") ? "cuda_runtime" : "cuda_driver", name, call.tid,
+            call.start_ns, call.end_ns(), std::move(arguments));
     }
   }
 
-  std::string arguments_of(const GpuEvent& work) const {
-    std::string arguments = argument("correlation", work.correlation) +
-                            argument("stream", work.stream) + argument("device", work.device) +
-                            argument("context", work.context);
-    if (work.kind >= WorkKind::copy) return arguments + argument("bytes", work.bytes);
-    const LaunchShape* shape = find_in(capture_.shapes, work.detail);
-    if (shape == nullptr) return arguments;
-    return arguments + argument("grid", triple(shape->grid)) +
-           argument("block", triple(shape->block)) +
-           argument("registers per thread", shape->registers) +
-           argument("shared memory",
-                    uint64_t{shape->static_shared_bytes} + shape->dynamic_shared_bytes);
+  Json arguments_of(const GpuEvent& work) const {
+    Json arguments = object_for(8);
+    arguments["correlation"] = work.correlation;
+    arguments["stream"] = work.stream;
+    if (work.device != no_device) arguments["device"] = work.device;
+    arguments["context"] = work.context;
+    if (work.kind >= WorkKind::copy) {
+      arguments["bytes"] = work.bytes;
+      if (work.peer < no_device) arguments["peer"] = work.peer;
+    } else if (const LaunchShape* shape = find_in(capture_.shapes, work.detail)) {
+      arguments["grid"] = shape->grid;
+      arguments["block"] = shape->block;
+      arguments["registers per thread"] = shape->registers;
+      arguments["shared memory"] =
+          uint64_t{shape->static_shared_bytes} + shape->dynamic_shared_bytes;
+    }
+    return arguments;
   }
 
   void write_gpu_work() {
     constexpr std::string_view categories[] = {"kernel", "kernel", "gpu_memcpy", "gpu_memset"};
-    const std::string flow_name = json_string("ac2g");
     for (size_t i = 0; i < timeline_.gpu.size(); ++i) {
       const GpuEvent& work = timeline_.gpu[i];
       const uint32_t tid =
-          track(uint64_t{work.device} << 32 | work.stream, work.start_ns, work.end_ns, [&] {
-            return "GPU " + std::to_string(work.device) + " stream " + std::to_string(work.stream);
-          });
+          track(uint64_t{work.device} << 32 | work.stream, work.start_ns, work.end_ns,
+                [&] { return gpu_label(work.device) + " stream " + std::to_string(work.stream); });
       slice(categories[static_cast<size_t>(work.kind)], work_name(work.work), tid, work.start_ns,
             work.end_ns, arguments_of(work));
       // A flow must run forwards, which the two clocks can deny by a few microseconds.
       const TimedCall* call = timeline_.submitter(i);
       if (call == nullptr || call->start_ns >= work.end_ns) continue;
-      const std::string id = argument("id", ++ids_.flow);
-      event('s', "ac2g", flow_name, call->tid, call->start_ns, id);
-      event('f', "ac2g", flow_name, tid, std::max(work.start_ns, call->start_ns),
-            id + R"(,"bp":"e")");
+      Json& from = event('s', "ac2g", "ac2g", call->tid, call->start_ns);
+      Json& to = event('f', "ac2g", "ac2g", tid, std::max(work.start_ns, call->start_ns));
+      from["id"] = to["id"] = ++ids_.flow;
+      to["bp"] = "e";
+      put(from);
+      put(to);
     }
   }
 
@@ -161,9 +161,11 @@ class TraceWriter {
   // thread's have tracks of their own.
   void write_ranges() {
     for (const TimedRange& range : timeline_.all<RangeEvent>()) {
-      const std::string name = json_string(capture_.text(range.name));
+      const std::string name = printable(capture_.text(range.name));
       if (range.style == RangeStyle::mark) {
-        event('i', "user_annotation", name, range.tid, range.start_ns, R"(,"s":"t")");
+        Json& mark = event('i', "user_annotation", name, range.tid, range.start_ns);
+        mark["s"] = "t";
+        put(mark);
         continue;
       }
       const uint32_t tid = track(uint64_t{1} << 40 | range.tid, range.start_ns, range.end_ns,
@@ -177,17 +179,23 @@ class TraceWriter {
                                      "CPU page faults", "pages between GPUs"};
     for (const PagingEvent& paging : timeline_.all<PagingEvent>()) {
       const std::string name = names[paging.kind];
-      const uint32_t tid = track(uint64_t{2} << 40 | paging.kind, paging.start_ns, paging.end_ns,
-                                 [&]() -> const std::string& { return name; });
-      slice("unified_memory", json_string(name), tid, paging.start_ns, paging.end_ns,
-            argument(paging.is_migration() ? "bytes" : "faults", paging.amount));
+      const DeviceId device =
+          has_several_gpus_ && paging.kind != PagingEvent::cpu_fault ? paging.device : no_device;
+      const uint32_t tid = track(
+          uint64_t{2} << 40 | uint64_t{device} << 8 | paging.kind, paging.start_ns, paging.end_ns,
+          [&] { return device != no_device ? gpu_label(device) + ": " + name : name; });
+      Json arguments = object_for(3);
+      arguments[paging.is_migration() ? "bytes" : "faults"] = paging.amount;
+      if (device != no_device) arguments["device"] = device;
+      if (paging.peer < no_device) arguments["peer"] = paging.peer;
+      slice("unified_memory", name, tid, paging.start_ns, paging.end_ns, std::move(arguments));
     }
   }
 
   void count(MemoryKind kind, uint64_t time_ns, uint64_t live, uint64_t bytes) {
     const std::string name = "live " + std::string(memory_kind_name(kind));
-    event('C', "memory", json_string(name), 0, time_ns, "", argument("allocations", live));
-    event('C', "memory", json_string(name + " size"), 0, time_ns, "", argument("bytes", bytes));
+    put(event('C', "memory", name, 0, time_ns, {{"allocations", live}}));
+    put(event('C', "memory", name + " size", 0, time_ns, {{"bytes", bytes}}));
   }
 
   // Without an event for each allocation, the peaks of 64 epochs stand in.
@@ -210,21 +218,29 @@ class TraceWriter {
   const Timeline& timeline_;
   Output& output_;
   TraceIds& ids_;
+  bool has_several_gpus_;
   std::map<uint64_t, Lanes> lanes_;
   std::map<std::pair<uint64_t, size_t>, uint32_t> tracks_;
   std::map<Ref, std::string> work_names_;
+  std::map<std::pair<char, bool>, Json> events_;
 };
 
 }  // namespace
 
 bool write_perfetto(Inputs& inputs, Output& output) {
   TraceIds ids;
-  output << R"({"displayTimeUnit":"ns")" << argument("baseTimeNanoseconds", inputs.origin_unix_ns())
-         << R"(,"traceEvents":[)";
+  // The list is left open, and filled one event at a time, so that memory stays flat.
+  const std::string empty = Json{
+      {"displayTimeUnit", "ns"},
+      {"baseTimeNanoseconds", inputs.origin_unix_ns()},
+      {"traceEvents",
+       Json::array()}}.dump();
+  const size_t list_end = empty.rfind(']');
+  output << empty.substr(0, list_end);
   const size_t read = each_exported(inputs, [&](const ExportedProcess& process) {
     TraceWriter(process, output, ids).write(inputs.span_in(process.capture));
   });
-  output << "\n]}\n";
+  output << "\n" << empty.substr(list_end) << "\n";
   return read > 0;
 }
 

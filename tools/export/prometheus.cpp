@@ -1,3 +1,6 @@
+#include <iomanip>
+#include <sstream>
+
 #include "tables/sections.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/metrics.hpp"
@@ -37,19 +40,16 @@ constexpr Family families[] = {
     {"live_allocations", "gauge", "Allocations not yet freed."},
     {"live_bytes", "gauge", "Size of the allocations not yet freed."},
     {"peak_bytes", "gauge", "The most that was live at once."},
-    {"gpu_busy_seconds_total", "counter", "Time in which any GPU ran work of the process."},
+    {"gpu_busy_seconds_total", "counter", "Time in which a GPU ran work of the process."},
     {"open_call_age_seconds", "gauge", "Age of the oldest call that has not returned, or 0."},
-    {"dropped_total", "counter", "Calls and GPU records that are in no figure."},
+    {"dropped_total", "counter", "Calls and GPU records that are missing from the totals."},
     {"process_running", "gauge", "Whether the process was running when its capture was read."},
 };
 
 std::string label(std::string_view name, std::string_view value) {
-  std::string text = std::string(name) + "=\"";
-  for (const char c : cut_to(value, max_label_columns)) {
-    if (c == '"' || c == '\\') text += '\\';
-    text += c;
-  }
-  return text + '"';
+  std::ostringstream text;
+  text << name << '=' << std::quoted(cut_to(value, max_label_columns));
+  return text.str();
 }
 
 std::string seconds(uint64_t ns) {
@@ -117,8 +117,16 @@ void Metrics::add(const Capture& capture) {
     sample(live_bytes, "", labels, std::to_string(totals.live_bytes));
     sample(peak_bytes, "", labels, std::to_string(totals.peak_bytes));
   }
-  if (capture.gpu_busy_ns()) {
-    sample(gpu_busy, "", process, seconds(capture.header.gpu_busy_ns));
+  // A GPU that has done nothing yet has its series too, so that a rate sees its first work.
+  bool is_by_device = false;
+  for (const Device& device : capture.devices) {
+    if (!device.busy_ns) continue;
+    is_by_device = true;
+    sample(gpu_busy, "", process + ',' + label("device", std::to_string(device.block.ordinal)),
+           seconds(*device.busy_ns));
+  }
+  if (const auto any_ns = capture.gpu_busy_ns(); any_ns > 0U && !is_by_device) {
+    sample(gpu_busy, "", process, seconds(any_ns.value_or(0)));
   }
   uint64_t age_ns = 0;
   for (const OpenCall& open : capture.open_calls) {

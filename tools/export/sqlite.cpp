@@ -1,9 +1,11 @@
-// A database in Nsight Systems' schema, which nsys_schema.sql spells out.
+// A database in Nsight Systems' schema, which nsys_schema.sql spells out, with the report's tables.
+#include "read/timeline_reader.hpp"
 #include "tables/sections.hpp"
 #include "tools/common/embedded.hpp"
 #include "tools/export/database.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/nsys_names.hpp"
+#include "tools/tables/draw.hpp"
 
 namespace cutrace {
 namespace {
@@ -23,6 +25,18 @@ int nsys_memory_kind(MemoryKind kind) {
 template <typename Value>
 std::optional<Value> only_if(bool known, Value value) {
   return known ? std::optional(value) : std::nullopt;
+}
+
+// CUTRACE_LIVE_COUNT, for live-count.
+std::string sql_name(const TableKind& kind) {
+  std::string name = "CUTRACE_";
+  for (const char c : kind.name) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return name;
+}
+
+const char* sql_type(Type type) {
+  if (type == Type::share || type == Type::percent || type == Type::ratio) return "REAL";
+  return type >= Type::sizes ? "TEXT" : "INTEGER";
 }
 
 class NsysWriter {
@@ -52,6 +66,27 @@ class NsysWriter {
           "memoryOperationType, correlationId)",
           time(change.start_ns), pid_, change.address, change.bytes, nsys_memory_kind(change.kind),
           change.frees != 0, change.correlation);
+    }
+  }
+
+  // Of the process that was added last.
+  void add_tables(const Analysis& analysis) {
+    for (const TableKind* kind : table_kinds) {
+      const Table table = kind->rows(analysis, {Format::sqlite});
+      const std::string name = sql_name(*kind);
+      std::string create = "CREATE TABLE IF NOT EXISTS " + name + " (globalPid INTEGER";
+      for (const Column& column : table.columns) {
+        create += ", \"" + flat_key(column) + "\" " + sql_type(column.type);
+      }
+      database_.run(create + ')');
+      for (const std::vector<Json>& row : table.rows) {
+        std::vector<Json> values(1, pid_);
+        for (size_t i = 0; i < row.size(); ++i) {
+          Json& value = values.emplace_back(flat_cell(table.columns[i], row[i]));
+          if (value.is_string()) value = printable(value.get_ref<const std::string&>());
+        }
+        database_.insert_row(name, values);
+      }
     }
   }
 
@@ -103,9 +138,10 @@ class NsysWriter {
     const bool on_stream = scope == WaitScope::sync_stream;
     const int type = on_stream ? 3 : scope == WaitScope::sync_event ? 1 : 4;
     database_.insert(
-        "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (start, end, contextId, streamId, correlationId, "
-        "globalPid, syncType)",
-        time(call.start_ns), time(call.start_ns) + call.duration_ns, on_stream ? 0 : call.subject,
+        "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION (start, end, deviceId, contextId, streamId, "
+        "correlationId, globalPid, syncType)",
+        time(call.start_ns), time(call.start_ns) + call.duration_ns,
+        known_device(call.device).value_or(0), on_stream ? 0 : call.subject,
         on_stream ? call.subject : UINT32_MAX, correlation, pid_, type);
   }
 
@@ -167,12 +203,15 @@ class NsysWriter {
           "numberOfPageFaults)",
           start, time(paging.end_ns), pid_, paging.device, paging.address, paging.amount);
     } else {
+      const bool between_gpus = paging.kind == PagingEvent::from_peer;
       const int managed = nsys_memory_kind(MemoryKind::managed);
       database_.insert(
           "CUPTI_ACTIVITY_KIND_MEMCPY (start, end, deviceId, globalPid, bytes, copyKind, srcKind, "
-          "dstKind, migrationCause, virtualAddress)",
+          "dstKind, migrationCause, virtualAddress, srcDeviceId, dstDeviceId)",
           start, time(paging.end_ns), paging.device, pid_, paging.amount, nsys_copy_kind(paging).id,
-          managed, managed, paging.requested != 0, paging.address);
+          managed, managed, paging.requested != 0, paging.address,
+          between_gpus ? known_device(paging.peer) : std::nullopt,
+          between_gpus ? known_device(paging.device) : std::nullopt);
     }
   }
 
@@ -191,8 +230,14 @@ class NsysWriter {
 bool write_sqlite(Inputs& inputs, Output& output) {
   if (output.draft().empty()) throw UsageError("a database needs a file; add -o FILE");
   NsysWriter writer(output.draft());
-  const size_t read =
-      each_exported(inputs, [&](const ExportedProcess& process) { writer.add(process); });
+  const size_t read = each_exported(inputs, [&](const ExportedProcess& process) {
+    writer.add(process);
+    // The report's tables cover the whole run, whatever --from and --to say.
+    const Timeline whole =
+        inputs.is_limited() ? read_timeline(process.source, process.capture) : Timeline{};
+    writer.add_tables(
+        inputs.analysis_of(process.capture, inputs.is_limited() ? whole : process.timeline));
+  });
   writer.finish(inputs.origin_unix_ns());
   return read > 0;
 }

@@ -35,13 +35,9 @@ Json launches_place(const Analysis& analysis, const Finding& finding, const GpuE
   });
 }
 
-// Among the kernels, then the graphs, then the transfers.
 Json work_place(const Capture& capture, Ref work) {
-  std::vector<const Work*> works = works_of(capture, {WorkKind::kernel});
-  for (const auto& more : {works_of(capture, {WorkKind::graph}),
-                           works_of(capture, {WorkKind::copy, WorkKind::memset})}) {
-    works.insert(works.end(), more.begin(), more.end());
-  }
+  const auto works =
+      works_of(capture, {WorkKind::kernel, WorkKind::graph, WorkKind::copy, WorkKind::memset});
   return place_in(works, [&](const Work* row) { return row == &capture.work(work); });
 }
 

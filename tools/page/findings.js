@@ -59,5 +59,5 @@ function findingsSection(page, tables, latency) {
   return section("findings", "Findings",
     findings.every((finding) => finding.is_startup) && note("None beyond start-up."),
     places.map((place) => findingCard(page, place, tables, latency)),
-    linesHint(page, findings.flatMap((finding) => [finding, ...finding.related])));
+    linesHint(page, findings.flatMap((finding) => [finding, ...finding.related]).map(({ site }) => site)));
 }

@@ -55,13 +55,13 @@ function jobSection() {
       ["state", "text", (row) => stateName(row.state, states[row.index].ending)],
       ["warnings", "text", (row) => warnings(row.index)],
       ["run", "time", "run_ns"], ["in CUDA", "time", "in_cuda_ns"], ["waiting", "time", "waiting_ns"],
-      ["GPU busy", "time", "gpu_busy_ns"], ["top finding", "text", "top_finding"]]),
+      ["GPU busy", "time", (row) => row.devices.length > 0 ? Math.max(...row.devices.map((gpu) => gpu.busy_ns)) : null],
+      ...(merged.overview.some((row) => row.busiest_gpu != null) ? [["busiest GPU", "text", "busiest_gpu"]] : []),
+      ["top finding", "text", "top_finding"]]),
     Object.keys(pages).length < merged.overview.length &&
       note("Only the linked ones are in this page. Report on another's capture to see it."),
     element("h2", null, `Calls${ofJob(shownJob())}, merged`),
-    tableOf("Calls, merged", shownJob().calls,
-      [["call", "name", "name"], ["count", "count", "count"], ...times("total", "p50", "p99", "max")]),
+    drawTable("Calls, merged", shownJob().calls),
     element("h2", null, `GPU work${ofJob(shownJob())}, merged`),
-    tableOf("GPU work, merged", shownJob().gpu_work,
-      [workColumn("name"), ["count", "count", "count"], ...times("total", "min", "max")]));
+    drawTable("GPU work, merged", shownJob().gpu_work));
 }

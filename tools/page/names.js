@@ -16,7 +16,7 @@ function workName(name, kernels = []) {
   return isWhole ? name : opening(shortName(name), name, ...members);
 }
 
-const longText = (text) => (formats.label(text) === text ? text : opening(formats.label(text), text));
+const longText = (text, most) => (text.length <= most ? text : opening(formats.label(text), text));
 
 // For each name: its forms, longest first, and how much of the last it takes to tell it from the others.
 function barLabels(names) {

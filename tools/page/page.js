@@ -58,11 +58,19 @@ function latencySection({ report, latency, events_held: held }) {
     element("label", { class: "controls" }, "Call", choice), charts), { choose });
 }
 
-function unfinishedSection(page, tables) {
-  const { report } = page;
-  const [calls, launches] = [report.open_calls.length > 0, report.unfinished_launches.length > 0];
-  return (calls || launches) && section("unfinished", "Unfinished", calls && tables.open,
-    launches && tables.unfinished, linesHint(page, report.unfinished_launches));
+// A section for each table that has something to say, with its charts. The rest are folded away.
+function tableSections(page, drawn) {
+  const charts = { "live-count": liveCountCharts(page.report), memory: memoryCharts(page) };
+  const tables = page.tables.filter(({ columns, rows, notes }) => columns.length > 0 && rows.length + notes.length > 0);
+  const isShown = (table) => table.is_notable || charts[table.name]?.length > 0;
+  const folded = tables.filter((table) => !isShown(table));
+  for (const table of tables) drawn[table.name] = drawTable(table.title, table);
+  return [
+    ...tables.filter(isShown).map((table) => section(table.name, table.title,
+      charts[table.name]?.length > 0 && figures(charts[table.name]), drawn[table.name], linesHint(page, sitesIn(table)))),
+    folded.length > 0 && section("more", "More tables", folded.map(({ name, title }) =>
+      element("details", { id: name }, element("summary", null, title), drawn[name]))),
+  ].filter(Boolean);
 }
 
 function warningBox(label, lines) {
@@ -76,13 +84,14 @@ function heading(page, sections) {
   const { straggler } = shownJob();
   const facts = [processName(report), page.job_id && `job ${page.job_id}`,
     !merged && page.ranks > 1 && `one of ${formats.count(page.ranks)} ranks`, report.devices[0]?.name,
+    report.devices.length > 1 && `${report.devices.length} GPUs`,
     report.counters ? "counters" : report.mode, stateName(report.state, ending),
-    formats.time(report.duration_ns), `${formats.count(report.dropped)} dropped`];
+    formats.time(report.duration_ns), `${formats.count(report.dropped)} ${report.dropped === 1 ? "record" : "records"} dropped`];
   const said = (isWarning) => notices.filter((notice) => notice.is_warning === isWarning)
     .map(({ text }) => `${sentenceCase(text)}.`);
   const pending = report.unfinished_launches.reduce((sum, group) => sum + group.count, 0);
   const unfinished = pending > 0 && [link("unfinished",
-    `${formats.count(pending)} ${pending > 1 ? "launches are" : "launch is"} not known to have finished`), "."];
+    `${formats.count(pending)} ${pending > 1 ? "launches" : "launch"} may not have finished`), "."];
   const absent = shownMissing &&
     `This page has no details of ${formats.label(shownMissing)}, so it shows ${processName(report)}.`;
   return element("header", null,
@@ -102,24 +111,14 @@ function heading(page, sections) {
 function showProcess() {
   const page = pages[shownProcess];
   const { report } = page;
-  const tables = makeTables(page);
+  const tables = {};
+  const ofTables = tableSections(page, tables);
   const [tracks, latency] = [timelineSection(page), latencySection(page)];
-  const [counts, memory] = [liveCountCharts(report), memoryCharts(page)];
-  const own = report.counters ? [section("counters", "Counters", tables.counters)] : [
-    findingsSection(page, tables, latency),
-    tracks,
-    latency,
-    counts.length > 0 && section("live-count", "Live count", figures(counts)),
-    memory.length > 0 && section("memory", "Memory", figures(memory)),
-    section("time", "Where the time went", tables.time),
-    section("calls", "Calls", tables.calls),
-    section("kernels", "GPU work", tables.kernels),
-    report.launches.length > 0 && section("launches", "Launches", tables.launches),
-    section("allocations", "Allocations", tables.allocations, linesHint(page, report.allocations)),
-    report.paging.allocations.length > 0 && section("paging", "Paging", tables.paging),
-    report.ranges.length > 0 && section("ranges", "NVTX ranges", tables.ranges),
-  ];
-  const sections = [unfinishedSection(page, tables), ...own, merged && jobSection()].filter(Boolean);
+  // What never ended explains everything else, so it comes first.
+  const isUnfinished = ({ id }) => id === "unfinished" || id === "open-calls";
+  const sections = [...ofTables.filter(isUnfinished),
+    ...(report.counters ? [] : [findingsSection(page, tables, latency), tracks, latency]),
+    ...ofTables.filter((one) => !isUnfinished(one)), merged && jobSection()].filter(Boolean);
   document.title = printable(`cutrace: ${formats.label(report.command)}`);
   document.querySelector("header").replaceWith(heading(page, sections));
   document.querySelector("main").replaceChildren(...sections);

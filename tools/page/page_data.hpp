@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analysis/event_waits.hpp"
-#include "tools/report/json_values.hpp"
+#include "tools/common/json_values.hpp"
+#include "verdict/analysis.hpp"
 
 namespace cutrace {
 
@@ -21,7 +22,7 @@ struct ShownEvents {
 Json timeline_json(const Capture& capture, const ShownEvents& shown,
                    const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans);
 
-// Where a finding's links go: its rows in the tables, by their places in the JSON report.
+// Where a finding's links go: its rows in the tables, by their places in the page's data.
 Json evidence_json(const Analysis& analysis, const EventWaits& waits, const Finding& finding,
                    const std::optional<OwnEvent>& event);
 

@@ -4,6 +4,7 @@
 #include "tools/report/formats.hpp"
 #include "tools/report/notices.hpp"
 #include "tools/report/report_json.hpp"
+#include "tools/tables/draw.hpp"
 
 namespace cutrace {
 namespace {
@@ -69,7 +70,22 @@ void add_events(Json& page, const Analysis& analysis, const EventWaits& waits,
   page["timeline"] = timeline_json(analysis.capture, shown, pinned, max_spans);
 }
 
+Json tables_json(const Analysis& analysis) {
+  return array_of(table_kinds, [&](const TableKind* kind) {
+    const Table table = kind->rows(analysis, {Format::page, page_style});
+    Json json{{"name", kind->name},
+              {"title", kind->title},
+              {"is_notable", table.is_notable && kind->is_default_for(analysis.capture)}};
+    add_members(json, table_for_page(table));
+    return json;
+  });
+}
+
 Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t max_spans) {
+  // The cards, the charts and the heading are drawn from these parts of the JSON report.
+  constexpr const TableKind* charted[] = {
+      &findings_table, &unfinished_table,  &devices_table,          &calls_table,
+      &counters_table, &live_memory_table, &memory_over_time_table, &live_count_table};
   const Capture& capture = analysis.capture;
   const EventWaits waits(*analysis.timeline);
   // Every key first, since an object that grows copies its members.
@@ -77,17 +93,19 @@ Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t m
             {"ranks", minus(capture.header.job.ranks, 1)},
             {"events_held", known_if(analysis.event_share() < 1, analysis.events_held())},
             {"last_call_ns", capture.elapsed_ns(capture.last_call_ns)},
-            {"now_ns", capture.elapsed_ns(std::max(capture.last_ns, capture.read_ns))},
             {"limits", is_limited ? limits_json(capture, inputs) : Json()},
             {"evidence", Json::array()},
             {"lines_hint", nullptr},
+            {"tables", nullptr},
             {"report", nullptr},
             {"latency", nullptr},
             {"timeline", nullptr}};
-  page["report"] = process_json(analysis);
+  page["tables"] = tables_json(analysis);
+  page["report"] = process_json(analysis, charted);
   page["lines_hint"] = missing_lines_hint(analysis);
   page["latency"] = latency_json(analysis, waits);
   for (Json& call : page["report"]["calls"]) call.erase("histogram");
+  for (Json& finding : page["report"]["findings"]) finding.erase("stack");
   if (is_limited) {
     const Timeline part = inputs.timeline_of(capture, *open_capture(capture.path));
     add_events(page, analysis, waits, {part, EventWaits(part), inputs.span_in(capture)}, max_spans);
@@ -146,7 +164,9 @@ bool write_html(Inputs& inputs, const ReportOptions& options, Output& output) {
       job.add(analysis);
     });
     if (job.processes.empty()) continue;
-    jobs.push_back(job_json(job, first));
+    Json& summed = jobs.emplace_back(job_json(job, first));
+    summed["calls"] = table_for_page(merged_calls(job, {Format::page}));
+    summed["gpu_work"] = table_for_page(merged_work(job, {Format::page}));
     const auto late = job.straggler({});
     opens_on = first + (late ? late->process : job.most_telling());
     wanted.insert(wanted.begin(), opens_on);

@@ -4,7 +4,7 @@
 function unpackSpans(timeline) {
   const spans = {};
   for (const key of ["start", "end", "reach", "wait"]) spans[key] = new Float64Array(timeline.spans);
-  for (const key of ["name", "count", "link", "track"]) spans[key] = new Int32Array(timeline.spans);
+  for (const key of ["name", "count", "link", "track", "device"]) spans[key] = new Int32Array(timeline.spans);
   let span = 0;
   timeline.tracks.forEach((track, row) => {
     const bytes = atob(track.packed);
@@ -23,10 +23,11 @@ function unpackSpans(timeline) {
       spans.end[span] = start + next();
       spans.reach[span] = reach = Math.max(reach, spans.end[span]);
       const word = next();
-      spans.name[span] = word >> 3;
+      spans.name[span] = word >> 4;
       spans.count[span] = word & 1 ? next() : 1;
       spans.wait[span] = word & 2 ? next() : 0;
       spans.link[span] = word & 4 ? next() : -1;
+      spans.device[span] = word & 8 ? next() : -1;
       spans.track[span] = row;
     }
   });
@@ -35,12 +36,14 @@ function unpackSpans(timeline) {
 
 // What the timeline says of its selection.
 function describeSpan({ spans, names, tracks, open }, span) {
-  const { start, end, wait, link, name, count, track } = spans;
+  const { start, end, wait, link, name, count, track, device } = spans;
   const nameOf = (of) => shortName(names[name[of]]);
   const place = `at ${formats.time(start[span])} on ${tracks[track[span]].label}.`;
   if (open.has(span)) return `${nameOf(span)}, entered ${place} It had not returned.`;
   const what = count[span] > 1 ? `${formats.count(count[span])} short events` : nameOf(span);
-  const text = `${what}, ${formats.time(end[span] - start[span])}, ${place}`;
+  const role = tracks[track[span]].kind === "stream" ? "Its other end is" : "It was for";
+  const gpu = device[span] >= 0 ? ` ${role} GPU ${device[span]}.` : "";
+  const text = `${what}, ${formats.time(end[span] - start[span])}, ${place}${gpu}`;
   if (wait[span] > 0) {
     return `${text} It waited ${formats.time(wait[span])} for ${link[span] >= 0 ? nameOf(link[span]) : "GPU work"}.`;
   }

@@ -1,8 +1,9 @@
 // A track's spans are base-128 numbers, in base64. Each span has its gap after the last one's
-// start, its duration, and its name times 8 plus a bit for each that follows: a count, a wait, and
-// a link, which is the linked span's place among those of all tracks.
+// start, its duration, and its name times 16 plus a bit for each that follows: a count, a wait, a
+// link, which is the linked span's place among those of all tracks, and a device.
 #include <tuple>
 
+#include "tools/common/gpus.hpp"
 #include "tools/common/job.hpp"
 #include "tools/common/lanes.hpp"
 #include "tools/page/page_data.hpp"
@@ -21,6 +22,7 @@ struct Span {
   uint64_t start_ns = 0, end_ns = 0, wait_ns = 0;
   uint32_t name = 0, count = 1;
   uint32_t event = no_event, link = no_event;
+  DeviceId device = no_device;  // with several GPUs: a call's, or the other end of a copy
 };
 
 struct Track {
@@ -52,16 +54,18 @@ class TimelinePacker {
       : capture_(capture), timeline_(shown.timeline) {
     const auto& [timeline, waits, span] = shown;
     const auto calls = static_cast<uint32_t>(timeline.calls.size());
+    const bool several = used_several_gpus(capture);
     for (const TimedCall& call : timeline.calls) {
       const EventWait wait = waits.of(call);
       add({call.tid, TrackKind::thread, 0}, call.start_ns, call.end_ns(),
           capture.call_name(call.call), wait.wait_ns,
-          wait.culprit ? calls + static_cast<uint32_t>(*wait.culprit) : no_event);
+          wait.culprit ? calls + static_cast<uint32_t>(*wait.culprit) : no_event,
+          several ? call.device : no_device);
     }
     for (size_t i = 0; i < timeline.gpu.size(); ++i) {
       const GpuEvent& work = timeline.gpu[i];
       add_in_lane(uint64_t{work.device + 1U} << 32 | work.stream, TrackKind::stream, work,
-                  capture.work(work.work).name, timeline.submitters[i]);
+                  capture.work(work.work).name, timeline.submitters[i], work.peer);
     }
     for (const TimedRange& range : timeline.all<RangeEvent>()) {
       add_in_lane(range.tid, TrackKind::ranges, range, capture.text(range.name), no_event);
@@ -111,20 +115,20 @@ class TimelinePacker {
   using Key = std::tuple<uint64_t, TrackKind, size_t>;  // a thread or a stream, and a lane
 
   void add(const Key& key, uint64_t start_ns, uint64_t end_ns, std::string_view name,
-           uint64_t wait_ns, uint32_t link) {
+           uint64_t wait_ns, uint32_t link, DeviceId device = no_device) {
     const auto [known, is_new] = name_ids_.try_emplace(name.data(), names_.size());
     if (is_new) names_.push_back(name);
     Track& track = tracks_[key];
     track.spans.push_back({capture_.elapsed_ns(start_ns), capture_.elapsed_ns(end_ns), wait_ns,
-                           known->second, 1, events_++, link});
+                           known->second, 1, events_++, link, device});
     track.busy_ns += end_ns - start_ns;
   }
 
   template <typename Event>
   void add_in_lane(uint64_t owner, TrackKind kind, const Event& event, std::string_view name,
-                   uint32_t link) {
+                   uint32_t link, DeviceId peer = no_device) {
     add({owner, kind, lanes_[owner].place(event.start_ns, event.end_ns)}, event.start_ns,
-        event.end_ns, name, 0, link);
+        event.end_ns, name, 0, link, peer);
   }
 
   // A running process may have returned from it by the time that its events were read.
@@ -216,18 +220,21 @@ class TimelinePacker {
       const uint32_t link = span.link < places.size() ? places[span.link] : no_event;
       put_number(bytes, span.start_ns - std::exchange(last_ns, span.start_ns));
       put_number(bytes, minus(span.end_ns, span.start_ns));
-      put_number(bytes, uint64_t{span.name} * 8 + (span.count > 1 ? 1 : 0) +
-                            (span.wait_ns > 0 ? 2 : 0) + (link != no_event ? 4 : 0));
+      put_number(bytes, uint64_t{span.name} * 16 + (span.count > 1 ? 1 : 0) +
+                            (span.wait_ns > 0 ? 2 : 0) + (link != no_event ? 4 : 0) +
+                            (span.device < no_device ? 8 : 0));
       if (span.count > 1) put_number(bytes, span.count);
       if (span.wait_ns > 0) put_number(bytes, span.wait_ns);
       if (link != no_event) put_number(bytes, link);
+      if (span.device < no_device) put_number(bytes, span.device);
     }
     constexpr const char* kinds[] = {"thread", "ranges", "stream"};
     const auto& [owner, kind, lane] = key;
     const std::string number = std::to_string(owner & UINT32_MAX);
-    const std::string label = kind == TrackKind::stream
-                                  ? "GPU " + std::to_string((owner >> 32) - 1) + " stream " + number
-                                  : (kind == TrackKind::ranges ? "NVTX " : "thread ") + number;
+    const std::string label =
+        kind == TrackKind::stream
+            ? gpu_label(static_cast<DeviceId>((owner >> 32) - 1)) + " stream " + number
+            : (kind == TrackKind::ranges ? "NVTX " : "thread ") + number;
     return {{"label", label + (lane > 0 ? " (" + std::to_string(lane + 1) + ')' : "")},
             {"kind", kinds[static_cast<int>(kind)]},
             {"spans", track.spans.size()},

@@ -35,7 +35,7 @@ const formats = {
   name: (value) => value,
   prose: (value) => value,
   label: (value) => (value.length > 90 ? `${value.slice(0, 87)}...` : value),
-  count: (value) => value.toLocaleString("en-US"),
+  count: (value) => Math.round(value).toLocaleString("en-US"),
   time: (value) => scaled(value, 1000, ["ns", "µs", "ms", "s"]),
   bytes: (value) => scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]),
   ratio: (value) => value.toFixed(2),
@@ -43,11 +43,11 @@ const formats = {
   share: (value) => `${(100 * value).toFixed(1)}%`,
 };
 
-// A column is [heading, format, key or function]. `firstOrder` is for rows that come unsorted.
+// A column is [heading, format, key or function].
 // The result has mark(place), which points out that one of `given` and returns its element.
-function sortableTable(label, given, columns, firstOrder = () => 0) {
+function sortableTable(label, given, columns) {
   const firstRows = 25;
-  const rows = [...given].sort(firstOrder);
+  const rows = [...given];
   const valueOf = (row, [, , key]) => (typeof key === "function" ? key(row) : row[key]);
   const isText = (column) => ["text", "name", "prose"].includes(column[1]);
   const body = element("tbody");

@@ -3,20 +3,13 @@
 #include "tools/common/ranks.hpp"
 #include "tools/report/report_json.hpp"
 #include "tools/report/report_text.hpp"
+#include "tools/tables/shared.hpp"
 
 namespace cutrace {
 namespace {
 
 constexpr size_t max_merged_rows = 12;
 constexpr size_t max_process_rows = 16;
-
-Lines cut_table(Rows rows, size_t most, const Style& style, size_t names = 0) {
-  const size_t more = minus(rows.size() - 1, most);
-  rows.resize(rows.size() - more);
-  Lines lines = table(std::move(rows), style, names);
-  if (more > 0) lines.push_back("... and " + format_count(more) + " more: --table processes");
-  return lines;
-}
 
 // Those that failed in the same way share a line.
 Lines failure_lines(const Job& job, const Style& style) {
@@ -56,18 +49,60 @@ Lines job_heading(const Job& job, const Style& style) {
   return lines;
 }
 
-// The most telling process is among the first `most` rows.
-Rows process_rows(const Job& job, const Style& style, size_t most) {
-  Rows rows{{"rank", "host", "pid", "run", "in CUDA", "waiting", "GPU busy", "top finding"}};
-  for (const JobProcess& process : job.processes) {
-    const auto time = [&](uint64_t ns) { return format_duration(ns, style); };
-    rows.push_back({process.rank ? std::to_string(*process.rank) : "-", process.host,
-                    std::to_string(process.pid), time(process.run_ns), time(process.in_cuda_ns),
-                    time(process.waiting_ns),
-                    process.gpu_busy_ns ? time(*process.gpu_busy_ns) : "-", process.top_finding});
+Table overview_of(const Job& job, size_t first_index, const View& view) {
+  using Process = JobProcess;
+  TableOf table(job.processes, view);
+  table.add({Type::id, "index"}, [&](const Process& process) {
+    return first_index + static_cast<size_t>(&process - job.processes.data());
+  });
+  table.add({Type::id, "rank", "rank"}, &Process::rank);
+  table.add({Type::text, "host", "host", left_aligned}, &Process::host);
+  table.add({Type::id, "pid", "pid"}, &Process::pid);
+  table.add({Type::text, "job"}, [](const Process& process) { return or_null(process.job); });
+  table.add({Type::text, "program"}, &Process::program);
+  table.add({Type::text, "state"},
+            [](const Process& process) { return state_name(process.state); });
+  table.add({Type::id, "exit_status"}, &Process::exit_status);
+  table.add({Type::time, "run_ns", "run"}, &Process::run_ns);
+  table.add({Type::time, "in_cuda_ns", "in CUDA"}, &Process::in_cuda_ns);
+  table.add({Type::time, "waiting_ns", "waiting"}, &Process::waiting_ns);
+  table.add({Type::time, "gpu_busy_ns"}, &Process::gpu_busy_ns);
+  table.add({Type::time, "", "GPU busy"}, [](const Process& process) {
+    const BusyGpu* gpu = process.busiest_gpu();
+    return gpu != nullptr ? Json(gpu->busy_ns) : Json();
+  });
+  table.add({Type::text, "busiest_gpu", "busiest", when_known}, [&](const Process& process) {
+    const BusyGpu* gpu = process.busiest_gpu();
+    if (gpu == nullptr || !process.has_several_gpus) return Json();
+    if (!view.is_for_people()) return or_null(gpu->ordinal);
+    return Json(gpu->ordinal ? "GPU " + std::to_string(*gpu->ordinal) : "any GPU");
+  });
+  table.add({Type::nested, "devices"}, [](const Process& process) {
+    return array_of(process.gpus, [](const BusyGpu& gpu) {
+      return Json{{"ordinal", or_null(gpu.ordinal)}, {"busy_ns", gpu.busy_ns}};
+    });
+  });
+  table.add({Type::text, "top_finding", "top finding"}, [&](const Process& process) {
+    return known_if(view.is_for_people() || !process.top_finding.empty(), process.top_finding);
+  });
+  table.brief_rows = max_process_rows;
+  if (const size_t row = job.most_telling(); !view.whole && row >= max_process_rows) {
+    std::swap(table.rows[max_process_rows - 1], table.rows[row]);
   }
-  if (const size_t row = job.most_telling() + 1; row > most) std::swap(rows[most], rows[row]);
-  return rows;
+  return table;
+}
+
+using NamedTimes = const std::pair<const std::string, JobTimes>*;
+
+TableOf<std::vector<NamedTimes>> merged_times(const std::map<std::string, JobTimes>& times,
+                                              Column name, const View& view) {
+  TableOf table(ranked(times, total_time), view);
+  table.add(std::move(name), [](NamedTimes row) { return row->first; });
+  table.add({Type::count, "count", "count"}, [](NamedTimes row) { return row->second.time.count; });
+  table.add({Type::time, "total_ns", "total"},
+            [](NamedTimes row) { return row->second.time.total; });
+  table.brief_rows = max_merged_rows;
+  return table;
 }
 
 Lines merged_findings(const Job& job, const Style& style, size_t most) {
@@ -87,34 +122,39 @@ Lines merged_findings(const Job& job, const Style& style, size_t most) {
 
 }  // namespace
 
-std::string job_text(const Job& job, const Style& style, bool whole) {
-  const size_t most = whole ? SIZE_MAX : max_merged_rows;
-  const auto time = [&](auto ns) { return format_duration(ns, style); };
-  Lines lines = job_heading(job, style);
-  const auto add = [&](const Lines& part) {
-    if (!part.empty()) lines.emplace_back();
-    append(lines, part);
+Table merged_calls(const Job& job, const View& view) {
+  const auto quantile = [](double fraction) {
+    return [fraction](NamedTimes row) { return row->second.time.quantile(fraction); };
   };
-  add(merged_findings(job, style, most));
-  const size_t most_processes = whole ? SIZE_MAX : max_process_rows;
-  add(cut_table(process_rows(job, style, most_processes), most_processes, style, 1));
+  auto table = merged_times(job.calls, {Type::text, "name", "call, merged"}, view);
+  table.add({Type::count, "errors"}, [](NamedTimes row) { return row->second.errors; });
+  table.add({Type::time, "min_ns"}, [](NamedTimes row) { return row->second.time.min; });
+  table.add({Type::time, "p50_ns", "p50"}, quantile(0.5));
+  table.add({Type::time, "p90_ns"}, quantile(0.9));
+  table.add({Type::time, "p99_ns", "p99"}, quantile(0.99));
+  table.add({Type::time, "max_ns", "max"}, [](NamedTimes row) { return row->second.time.max; });
+  return table;
+}
 
-  Rows calls{{"call, merged", "count", "total", "p50", "p99", "max"}};
-  for (const auto* entry : ranked(job.calls, total_time)) {
-    const Distribution& call = entry->second.time;
-    calls.push_back({entry->first, format_count(call.count), time(call.total),
-                     time(call.quantile(0.5)), time(call.quantile(0.99)), time(call.max)});
-  }
-  add(cut_table(std::move(calls), most, style));
+Table merged_work(const Job& job, const View& view) {
+  auto table = merged_times(job.works, {Type::work, "name", "GPU work, merged"}, view);
+  table.add({Type::text, "kind"}, [](NamedTimes row) { return work_kind_name(row->second.kind); });
+  table.add({Type::time, "min_ns", "min"}, [](NamedTimes row) { return row->second.time.min; });
+  table.add({Type::time, "", "mean"},
+            [](NamedTimes row) { return std::round(row->second.time.mean()); });
+  table.add({Type::time, "max_ns", "max"}, [](NamedTimes row) { return row->second.time.max; });
+  return table;
+}
 
-  Rows works{{"GPU work, merged", "count", "total", "min", "mean", "max"}};
-  for (const auto* entry : ranked(job.works, total_time)) {
-    const Distribution& work = entry->second.time;
-    works.push_back({entry->first, format_count(work.count), time(work.total), time(work.min),
-                     time(std::round(work.mean())), time(work.max)});
+std::string job_text(const Job& job, const Style& style, bool whole) {
+  const View view{Format::text, style, whole};
+  Lines lines = job_heading(job, style);
+  append_paragraph(lines, merged_findings(job, style, whole ? SIZE_MAX : max_merged_rows));
+  for (const Table& table :
+       {overview_of(job, 0, view), merged_calls(job, view), merged_work(job, view),
+        memory_totals(job.memory, "memory, summed", view)}) {
+    append_paragraph(lines, table_text(table, "processes", view));
   }
-  if (works.size() > 1) add(cut_table(std::move(works), most, style));
-  add(memory_table(job.memory, "memory, summed", style));
   return in_alphabet(joined(lines), style);
 }
 
@@ -124,40 +164,20 @@ Json job_json(const Job& job, size_t first_index) {
     return Json{{"index", first_index + index},
                 {"pid", process.pid},
                 {"host", process.host},
-                {"job", or_null(std::string_view(process.job))},
+                {"job", or_null(process.job)},
                 {"rank", or_null(process.rank)}};
   };
-  const auto totals = [](const auto* entry) {
-    const Distribution& time = entry->second.time;
-    return Json{{"name", entry->first},
-                {"count", time.count},
-                {"total_ns", time.total},
-                {"min_ns", time.min},
-                {"max_ns", time.max}};
-  };
+  const View view{Format::json};
   Json straggler;
   if (const auto found = job.straggler({})) {
     straggler = identity(found->process);
     add_members(straggler, {{"behind_ns", found->behind_ns}, {"reason", found->reason}});
   }
-  Json overview = Json::array();
-  for (const JobProcess& process : job.processes) {
-    Json row = identity(overview.size());
-    add_members(row, {{"program", process.program},
-                      {"state", state_name(process.state)},
-                      {"exit_status", or_null(process.exit_status)},
-                      {"run_ns", process.run_ns},
-                      {"in_cuda_ns", process.in_cuda_ns},
-                      {"waiting_ns", process.waiting_ns},
-                      {"gpu_busy_ns", or_null(process.gpu_busy_ns)},
-                      {"top_finding", or_null(std::string_view(process.top_finding))}});
-    overview.push_back(std::move(row));
-  }
   const std::string name = job.is_mixed() ? "" : job.processes.front().job;
-  return {{"job", or_null(std::string_view(name))},
+  return {{"job", or_null(name)},
           {"straggler", straggler},
           {"missing_ranks", job.missing_ranks()},
-          {"overview", overview},
+          {"overview", table_json(overview_of(job, first_index, view))},
           {"findings", array_of(ranked(job.findings, finding_time),
                                 [&](const auto* entry) {
                                   return Json{{"id", entry->first.first},
@@ -166,22 +186,8 @@ Json job_json(const Job& job, size_t first_index) {
                                               {"time_ns", entry->second.time_ns},
                                               {"longest_in", identity(entry->second.longest_in)}};
                                 })},
-          {"calls", array_of(ranked(job.calls, total_time),
-                             [&](const auto* entry) {
-                               const Distribution& time = entry->second.time;
-                               Json call = totals(entry);
-                               add_members(call, {{"errors", entry->second.errors},
-                                                  {"p50_ns", time.quantile(0.5)},
-                                                  {"p90_ns", time.quantile(0.9)},
-                                                  {"p99_ns", time.quantile(0.99)}});
-                               return call;
-                             })},
-          {"gpu_work", array_of(ranked(job.works, total_time),
-                                [&](const auto* entry) {
-                                  Json work = totals(entry);
-                                  work["kind"] = work_kind_name(entry->second.kind);
-                                  return work;
-                                })},
+          {"calls", table_json(merged_calls(job, view))},
+          {"gpu_work", table_json(merged_work(job, view))},
           {"memory", memory_json(job.memory)}};
 }
 

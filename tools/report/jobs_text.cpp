@@ -122,8 +122,8 @@ class TextWriter {
   std::string how_to_see_the_rest(bool has_jobs) const {
     const Inputs::Members newest = inputs_.jobs().back();
     const Member& last = newest.back();
-    std::string text = "This shows the most telling " + format_count(printed_) + " of " +
-                       format_count(read_) + " processes. For the rest, add ";
+    std::string text = "This shows " + format_count(printed_) + " of " + format_count(read_) +
+                       " processes. For the rest, add ";
     if (has_jobs) text += "--job ID, ";
     if (last.rank) text += "--rank N, ";
     return joined(wrap(text + "--table processes or --all, or name a capture.", style_));

@@ -76,10 +76,12 @@ std::vector<Notice> notices_of(const Analysis& analysis) {
 std::string missing_lines_hint(const Analysis& analysis) {
   if (!analysis.locator.has_site_without_line()) return {};
   if (!analysis.locator.reads_symbols()) {
-    return "A site that is an offset has no line, because this cutrace was built without libdw. "
+    return "An offset such as app+0x1a2b has no source line, because this cutrace was built "
+           "without libdw. "
            "Build the program with -g, and give the offset to addr2line -e.";
   }
-  return "A site that is an offset has no line. To get one, build the program with -g and run it "
+  return "An offset such as app+0x1a2b has no source line. To get one, build the program with -g "
+         "and run it "
          "again. If it was built so but has moved, report with --binaries DIR.";
 }
 

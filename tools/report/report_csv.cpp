@@ -1,10 +1,11 @@
-// Nsight Systems' summary tables, added up over all processes, and the lists of the JSON report.
+// Nsight Systems' summary tables, added up over all processes, and each process's own tables.
 #include "tables/sections.hpp"
 #include "tools/common/csv.hpp"
+#include "tools/common/job.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/export/nsys_names.hpp"
 #include "tools/report/formats.hpp"
-#include "tools/report/report_json.hpp"
+#include "tools/tables/draw.hpp"
 
 namespace cutrace {
 namespace {
@@ -119,33 +120,30 @@ bool write_summary(Inputs& inputs, const NsysTable& kind, Output& output) {
   return true;
 }
 
-// The plain values of each entry of one list of the JSON report, with the process's identity.
-constexpr std::pair<std::string_view, std::string_view> list_tables[] = {
-    {"findings", "id confidence call time_ns culprit site function range summary advice"},
-    {"calls",
-     "name runtime_name count errors total_ns min_ns p50_ns p90_ns p99_ns max_ns startup_ns "
-     "wait_ns"},
-    {"kernels", "name count total_ns min_ns max_ns"},
-    {"allocations", "site function call kind allocations live live_bytes max_age_ns"},
-    {"ranges", "name style count total_ns min_ns max_ns"},
-};
+std::string csv_cell(const Json& value) {
+  if (value.is_string()) return csv_text(value.get_ref<const std::string&>());
+  return value.is_null() ? "" : value.dump();
+}
 
-bool write_list(Inputs& inputs, const std::string& name, std::string_view keys, Output& output) {
-  std::vector<std::string> columns{"host", "rank", "pid"};
-  for (; !keys.empty(); keys.remove_prefix(std::min(columns.back().size() + 1, keys.size()))) {
-    columns.emplace_back(keys.substr(0, keys.find(' ')));
-  }
-  columns.emplace_back("job");
-  for (const std::string& key : columns) output << key << (&key == &columns.back() ? "\n" : ",");
+// Each row stands between its process's host, rank and pid, and its job.
+bool write_rows(Inputs& inputs, const TableKind& kind, Output& output) {
+  bool has_heading = false;
   return inputs.each_analysis({}, [&](const Analysis& analysis) {
-    const Json process = process_json(analysis);
-    for (const Json& entry : process.at(name)) {
-      for (const std::string& key : columns) {
-        const Json& value = (entry.contains(key) ? entry : process).at(key);
-        if (value.is_string()) output << csv_text(value.get_ref<const std::string&>());
-        if (value.is_number()) output << value.dump();
-        output << (&key == &columns.back() ? "\n" : ",");
+    const Capture& capture = analysis.capture;
+    const Table table = kind.rows(analysis, {Format::csv});
+    if (!std::exchange(has_heading, true)) {
+      output << "host,rank,pid,";
+      for (const Column& column : table.columns) output << flat_key(column) << ",";
+      output << "job\n";
+    }
+    const std::string process = csv_text(capture.host) + ',' + csv_cell(or_null(capture.rank())) +
+                                ',' + std::to_string(capture.header.pid) + ',';
+    for (const std::vector<Json>& row : table.rows) {
+      output << process;
+      for (size_t i = 0; i < row.size(); ++i) {
+        output << csv_cell(flat_cell(table.columns[i], row[i])) << ",";
       }
+      output << csv_text(job_name(capture)) << "\n";
     }
   }) > 0;
 }
@@ -155,7 +153,7 @@ bool write_list(Inputs& inputs, const std::string& name, std::string_view keys, 
 std::vector<std::string> csv_table_names() {
   std::vector<std::string> names;
   for (const NsysTable& kind : nsys_tables) names.emplace_back(kind.name);
-  for (const auto& [name, keys] : list_tables) names.emplace_back(name);
+  for (const TableKind* kind : table_kinds) names.emplace_back(kind->name);
   return names;
 }
 
@@ -164,9 +162,8 @@ bool write_csv(Inputs& inputs, const ReportOptions& options, Output& output) {
   for (const NsysTable& kind : nsys_tables) {
     if (kind.name == wanted) return write_summary(inputs, kind, output);
   }
-  const auto* list = std::find_if(std::begin(list_tables), std::end(list_tables),
-                                  [&](const auto& entry) { return entry.first == wanted; });
-  return write_list(inputs, wanted, list->second, output);
+  const auto is_wanted = [&](const TableKind* kind) { return kind->name == wanted; };
+  return write_rows(inputs, **std::ranges::find_if(table_kinds, is_wanted), output);
 }
 
 }  // namespace cutrace

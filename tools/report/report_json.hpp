@@ -1,15 +1,20 @@
 #pragma once
 
+#include <span>
+
 #include "tools/common/job.hpp"
-#include "tools/report/json_values.hpp"
+#include "tools/tables/table.hpp"
 
 namespace cutrace {
 
-Json process_json(const Analysis& analysis);
+// The process's own keys, and one for each of these tables.
+Json process_json(const Analysis& analysis, std::span<const TableKind* const> tables = table_kinds);
 
 // Several processes, added up. The first of them has that index in the report.
 Json job_json(const Job& job, size_t first_index = 0);
 
-Json memory_json(const MemoryTotals (&memory)[memory_kinds]);
+// The processes' calls, and their GPU work, added up.
+Table merged_calls(const Job& job, const View& view);
+Table merged_work(const Job& job, const View& view);
 
 }  // namespace cutrace

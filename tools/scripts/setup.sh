@@ -58,13 +58,15 @@ missing_packages() {
   pkg-config --exists CLI11 2>/dev/null || echo libcli11-dev
   pkg-config --exists nlohmann_json 2>/dev/null || echo nlohmann-json3-dev
   pkg-config --exists zlib 2>/dev/null || echo zlib1g-dev
+  pkg-config --exists libutf8proc 2>/dev/null || echo libutf8proc-dev
   [ "$1" != test ] || pkg-config --exists gtest_main 2>/dev/null || echo libgtest-dev
 }
 
 # All from one source, since conda-forge's libraries need its own compiler's C++ library.
 use_conda_tools() {
   conda_install tools gxx=14 binutils meson ninja pkg-config 'spdlog>=1.12' fmt cli11 \
-    nlohmann_json gtest rapidcheck elfutils libsqlite libmicrohttpd zlib liblzma-devel benchmark || return 1
+    nlohmann_json gtest rapidcheck elfutils libsqlite libmicrohttpd zlib libutf8proc liblzma-devel \
+    benchmark || return 1
   export PATH=$deps/tools/bin:$PATH CXX=$deps/tools/bin/g++
   export PKG_CONFIG_PATH=$deps/tools/lib/pkgconfig:$deps/tools/share/pkgconfig
 }

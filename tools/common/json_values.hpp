@@ -1,10 +1,10 @@
-// What the parts of the JSON report share.
+// What every output that is JSON shares.
 #pragma once
 
 #include <nlohmann/json.hpp>
 #include <optional>
-
-#include "verdict/analysis.hpp"
+#include <string>
+#include <string_view>
 
 namespace cutrace {
 
@@ -47,19 +47,5 @@ inline void add_members(Json& object, Json more) {
   }
   object = std::move(all);
 }
-
-inline Json work_name(const Capture& capture, Ref work) {
-  return known_if(work != 0, capture.work(work).name);
-}
-
-// `site`, `function` and `range`.
-Json where_json(const Analysis& analysis, const Where& where);
-Json stack_json(const Analysis& analysis, Ref stack);
-
-// `time`, `window`, `allocations`, `memory_over_time`, `paging` and `ranges`.
-Json site_tables_json(const Analysis& analysis);
-
-// `launches` and `counters`.
-Json kernel_tables_json(const Analysis& analysis);
 
 }  // namespace cutrace
