@@ -73,6 +73,19 @@ class Diff(TracingTest):
         self.assertIn("absent: No such file", result.stderr)
 
 
+class CheckHelp(TracingTest):
+    def test_it_lists_every_figure_and_its_examples_are_rules(self):
+        text = " ".join(output_of("check", "--help").split())
+        for subject in ("cudaFree", "kernel.fill", "managed", "findings"):
+            refusal = cutrace("check", "--limit", f"{subject}.x<1").stderr
+            self.assertIn(re.search(r"those are: (.*);", refusal)[1], text)
+        capture = self.recorded("slow_free.full")
+        examples = re.findall(r"as in (\S+[<=]\S+)", text)
+        self.assertEqual(len(examples), 5)
+        for rule in examples:
+            self.assertRegex(cutrace("check", capture, "--limit", rule).stdout, "^(ok|BROKEN) ")
+
+
 class Check(TracingTest):
     def check(self, captures, *rules):
         paths = [self.recorded(name) for name in captures.split()]

@@ -6,8 +6,20 @@ import json
 import re
 import sqlite3
 
-from harness import MS, SPIN, TracingTest, cutrace, output_of, program, report, virtual_time
+from harness import (
+    MS,
+    ROOT,
+    SPIN,
+    TracingTest,
+    cutrace,
+    eventually,
+    output_of,
+    program,
+    report,
+    virtual_time,
+)
 from page_case import PageTest
+from test_python import PYTHONS
 
 RELEASED_CSV = {
     "findings": "id,confidence,call,time_ns,culprit,site,function,range,summary,advice",
@@ -202,7 +214,10 @@ class SeveralGpus(PageTest):
         rows = report(folder)[0]["paging"]["allocations"]
         moved = {row["device"]: row["from_peer_bytes"] for row in rows}
         self.assertEqual(moved, {0: 9 * 4 << 20, 1: 10 * 4 << 20})
-        self.assertIn("GPU to GPU", output_of("report", folder, "--table=paging"))
+        text = output_of("report", folder, "--table=paging", env={"COLUMNS": "72"})
+        lines = text[text.index("paging of") :].splitlines()
+        self.assertIn("GPU to GPU", lines[0])
+        self.assertLessEqual(max(map(len, lines)), 72)
         self.assertNotIn("GPU to GPU", output_of("report", self.recorded("ping_pong.full")))
         moves = [e["args"] for e in trace_events(folder) if e["name"] == "pages between GPUs"]
         turns = ([(0, 1), (1, 0)] * 10)[:19]
@@ -214,8 +229,15 @@ class SeveralGpus(PageTest):
         self.assertEqual(stored.fetchall(), turns)
 
 
-@virtual_time
 class Spans(TracingTest):
+    def test_an_attach_leaves_one_in_the_processes_own_capture(self):
+        run = self.start_ready(program("static"), "service", mode="light")
+        output_of("attach", run.child.pid, "--for", "100ms", "-o", self.new_folder())
+        (span,) = eventually(lambda: [s for s in report(run.folder)[0]["spans"] if s["until_ns"]])
+        self.assertEqual(span["kind"], "attach")
+        self.assertLess(span["from_ns"], span["until_ns"])
+
+    @virtual_time
     def test_they_say_when_cupti_was_on(self):
         words = (program("static"), "one_thread_two_gpus")
         for mode, kinds in (("full", ["gpu-records"]), ("light", [])):
@@ -224,3 +246,16 @@ class Spans(TracingTest):
             for span in process["spans"]:
                 self.assertLess(span["from_ns"], process["duration_ns"])
                 self.assertIsNone(span["until_ns"])
+
+
+class DeepStacks(TracingTest):
+    def test_text_shows_the_innermost_frames_and_the_page_carries_none(self):
+        script = ROOT / "tests/system/python_stacks.py"
+        run = self.trace(PYTHONS[0], script, "deep", "main", 500, mode="light")
+        (finding,) = run.process["findings"]
+        self.assertGreaterEqual(len(finding["stack"]), 128)
+        text = output_of("report", run.folder, "--table=findings")
+        # Every other layer is a framework's, and is left out.
+        self.assertEqual(re.findall(r"layer(\d+)", text), [str(i) for i in range(499, 486, -2)])
+        self.assertRegex(text, r"\n    \.\.\. and \d+ more: --format json\n")
+        self.assertNotIn("layer400", output_of("report", run.folder, "--format=html"))

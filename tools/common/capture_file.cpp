@@ -12,6 +12,7 @@
 
 #include "read/block_walk.hpp"
 #include "text/text.hpp"
+#include "tools/common/output.hpp"
 
 namespace cutrace {
 namespace {
@@ -77,14 +78,6 @@ int nameless_file(uint64_t bytes) {
   return descriptor;
 }
 
-void write_whole(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) cannot_unpack();
-    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
-  }
-}
-
 // It reads on past the last block, since the checksum comes at the very end.
 std::unique_ptr<Source> unpack(Unpacker& file, uint64_t packed_bytes, uint64_t used_bytes) {
   const uint64_t most =
@@ -99,7 +92,7 @@ std::unique_ptr<Source> unpack(Unpacker& file, uint64_t packed_bytes, uint64_t u
       throw CaptureError("its " + format_bytes(packed_bytes) + " unpack to more than " +
                          format_bytes(most) + ", unlike a real capture; gunzip it if you trust it");
     }
-    if (done < used_bytes) write_whole(descriptor, std::string_view(part).substr(0, got));
+    if (done < used_bytes && !write_whole(descriptor, {part.data(), got})) cannot_unpack();
   }
   return unpacked;
 }

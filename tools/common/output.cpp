@@ -42,6 +42,15 @@ std::string ending_of(const std::string& path) {
   return lower_case(trimmed(std::filesystem::path(path).extension().string()));
 }
 
+bool write_whole(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return true;
+}
+
 Output::Output(const std::string& path) : path_(path) {
   struct stat status {};
   if (is_stdout(path)) {
@@ -83,11 +92,7 @@ Output::~Output() {
 
 void Output::flush() {
   if (isatty(descriptor_) != 0) Progress::clear();
-  for (std::string_view text = buffer_; !text.empty();) {
-    const ssize_t written = write(descriptor_, text.data(), text.size());
-    if (written >= 0) text.remove_prefix(static_cast<size_t>(written));
-    if (written < 0 && errno != EINTR) fail(errno);
-  }
+  if (!write_whole(descriptor_, buffer_)) fail(errno);
   buffer_.clear();
 }
 

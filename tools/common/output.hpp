@@ -8,6 +8,9 @@ namespace cutrace {
 // ".html" for "Report.HTML".
 std::string ending_of(const std::string& path);
 
+// False, with errno set, if it fails.
+bool write_whole(int descriptor, std::string_view bytes);
+
 // Where a verb writes: standard output if the path is empty or "-". A file is replaced whole, by
 // commit(), or not at all, and a capture never. Every failure throws.
 class Output {

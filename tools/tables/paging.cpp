@@ -23,7 +23,7 @@ auto paging_figure(uint64_t PagingFigures::*member) {
   return [member](const PagingLine& line) { return line.figures().*member; };
 }
 
-void add_paging_figures(PagingTable& table, const View& view) {
+void add_paging_figures(PagingTable& table, bool several_gpus, const View& view) {
   using Figures = PagingFigures;
   table.add({Type::count, "gpu_faults", "GPU faults"}, paging_figure(&Figures::gpu_faults));
   table.add({Type::time, "fault_ns", "time"}, paging_figure(&Figures::fault_ns));
@@ -35,7 +35,8 @@ void add_paging_figures(PagingTable& table, const View& view) {
               return known_if(bytes > 0 || !view.is_for_people(), bytes);
             });
   table.add({Type::time, "from_peer_ns"}, paging_figure(&Figures::from_peer_ns));
-  table.add({Type::count, "cpu_faults", "CPU faults"}, paging_figure(&Figures::cpu_faults));
+  table.add({Type::count, "cpu_faults", "CPU faults", several_gpus ? when_wide : 0U},
+            paging_figure(&Figures::cpu_faults));
   table.add({Type::bytes, "to_host_bytes", "to host"}, paging_figure(&Figures::to_host_bytes));
   table.add({Type::time, "to_host_ns"}, paging_figure(&Figures::to_host_ns));
 }
@@ -49,13 +50,14 @@ Json paging_kernels_json(const Capture& capture, const PagingRow& row, size_t mo
   PagingTable table(lines, view);
   table.add({Type::work, "name"},
             [&](const PagingLine& line) { return work_name(capture, line.kernel); });
-  add_paging_figures(table, view);
+  add_paging_figures(table, used_several_gpus(capture), view);
   return table_json(table);
 }
 
 Table paging_table_rows(const Analysis& analysis, const View& view) {
   constexpr size_t max_kernels_in_row = 8;
   const Capture& capture = analysis.capture;
+  const bool several_gpus = used_several_gpus(capture);
   const std::vector<PagingRow> rows = paging_rows(analysis);
   std::vector<PagingLine> lines;
   for (const PagingRow& row : rows) {
@@ -70,9 +72,9 @@ Table paging_table_rows(const Analysis& analysis, const View& view) {
     if (line.kernel == 0) return or_null(line.row->location->text);
     return Json(std::string(in_kernel).append(capture.work(line.kernel).name));
   });
-  table.add({Type::id, "device", used_several_gpus(capture) ? "GPU" : ""},
+  table.add({Type::id, "device", several_gpus ? "GPU" : ""},
             [](const PagingLine& line) { return known_device(line.row->device); });
-  add_paging_figures(table, view);
+  add_paging_figures(table, several_gpus, view);
   table.add({Type::bytes, "touched_bytes"}, paging_figure(&PagingFigures::touched_bytes));
   table.add({Type::count, "turns"}, paging_figure(&PagingFigures::turns));
   table.add({Type::nested, "kernels"}, [&](const PagingLine& line) {
