@@ -44,8 +44,8 @@ Table allocation_table_rows(const Analysis& analysis, const View& view) {
 Lines allocations_text(const Analysis& analysis, const View& view) {
   Lines lines = table_text(allocation_table_rows(analysis, view), "allocations", view);
   if (lines.empty()) return lines;
-  lines.emplace_back();
-  append(lines, table_text(memory_over_time_table, analysis, view));
+  const TableKind& course = memory_over_time_table;
+  append_paragraph(lines, table_text(course.rows(analysis, view), course.name, view));
   return lines;
 }
 

@@ -60,8 +60,8 @@ Lines row_lines(const Table& source, size_t count, const Style& style,
     const size_t room = style.width / (column.type == Type::site ? 5 : 3);
     rows[0].push_back(column.heading);
     for (size_t row = 0; row < count; ++row) {
-      std::string text = cell_text(column, source.rows[row][i], style);
-      rows[row + 1].push_back(is_cut ? cut_to(text, room) : std::move(text));
+      const std::string text = cell_text(column, source.rows[row][i], style);
+      rows[row + 1].push_back(is_cut ? cut_to(text, room) : text);
     }
   }
   Shortener shorten = source.shorten;

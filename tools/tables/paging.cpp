@@ -23,7 +23,7 @@ auto paging_figure(uint64_t PagingFigures::*member) {
   return [member](const PagingLine& line) { return line.figures().*member; };
 }
 
-void add_paging_figures(PagingTable& table, bool several_gpus, const View& view) {
+void add_paging_figures(PagingTable& table, const View& view, unsigned cpu_fault_traits = 0) {
   using Figures = PagingFigures;
   table.add({Type::count, "gpu_faults", "GPU faults"}, paging_figure(&Figures::gpu_faults));
   table.add({Type::time, "fault_ns", "time"}, paging_figure(&Figures::fault_ns));
@@ -35,7 +35,7 @@ void add_paging_figures(PagingTable& table, bool several_gpus, const View& view)
               return known_if(bytes > 0 || !view.is_for_people(), bytes);
             });
   table.add({Type::time, "from_peer_ns"}, paging_figure(&Figures::from_peer_ns));
-  table.add({Type::count, "cpu_faults", "CPU faults", several_gpus ? when_wide : 0U},
+  table.add({Type::count, "cpu_faults", "CPU faults", cpu_fault_traits},
             paging_figure(&Figures::cpu_faults));
   table.add({Type::bytes, "to_host_bytes", "to host"}, paging_figure(&Figures::to_host_bytes));
   table.add({Type::time, "to_host_ns"}, paging_figure(&Figures::to_host_ns));
@@ -50,7 +50,7 @@ Json paging_kernels_json(const Capture& capture, const PagingRow& row, size_t mo
   PagingTable table(lines, view);
   table.add({Type::work, "name"},
             [&](const PagingLine& line) { return work_name(capture, line.kernel); });
-  add_paging_figures(table, used_several_gpus(capture), view);
+  add_paging_figures(table, view);
   return table_json(table);
 }
 
@@ -74,7 +74,7 @@ Table paging_table_rows(const Analysis& analysis, const View& view) {
   });
   table.add({Type::id, "device", several_gpus ? "GPU" : ""},
             [](const PagingLine& line) { return known_device(line.row->device); });
-  add_paging_figures(table, several_gpus, view);
+  add_paging_figures(table, view, several_gpus ? when_wide : 0U);
   table.add({Type::bytes, "touched_bytes"}, paging_figure(&PagingFigures::touched_bytes));
   table.add({Type::count, "turns"}, paging_figure(&PagingFigures::turns));
   table.add({Type::nested, "kernels"}, [&](const PagingLine& line) {
