@@ -136,7 +136,8 @@ void PagingTracker::close(const Run& run) {
 }
 
 void PagingTracker::advance(const std::vector<PagingEvent>& arrived, uint64_t complete_until_ns) {
-  const std::vector<ManagedSpan> made = process_.ledger.take_managed();
+  const std::vector<ManagedSpan> made =
+      account_.is_whole_run() ? process_.ledger.take_managed() : std::vector<ManagedSpan>();
   new_spans_.insert(new_spans_.end(), made.begin(), made.end());
   records_.insert(records_.end(), arrived.begin(), arrived.end());
   order_by(new_spans_.begin(), new_spans_.end(), &ManagedSpan::made_ns);

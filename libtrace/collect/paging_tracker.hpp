@@ -10,11 +10,11 @@
 namespace cutrace {
 
 // Joins page faults and migrations to allocations by address, and to kernels by time, since their
-// records name neither. For the collector thread.
+// records name neither. For the collector thread. An attach has none.
 class PagingTracker {
  public:
   PagingTracker(Recorder& process, Account& account) : process_(process), account_(account) {
-    process.ledger.take_managed();
+    if (account.is_whole_run()) process.ledger.take_managed();
   }
 
   void add_work(const GpuEvent& work, bool in_window);

@@ -45,12 +45,11 @@ void place_on(ThreadRecorder& thread, DeviceId device) {
 
 constexpr uint64_t per_thread_stream = 2;
 
-// A stream that was made unseen is the current device's if it takes work. Anything else can be
-// asked of another device's.
-[[gnu::noinline]] void place_on_stream(ThreadRecorder& thread, uint64_t stream, bool gives_work) {
+// A launch must be in a stream of the current device, which places one that was made unseen.
+[[gnu::noinline]] void place_on_stream(ThreadRecorder& thread, uint64_t stream, bool launches) {
   HandleDevices& streams = thread.process().devices.streams;
   if (stream <= per_thread_stream) return;
-  if (const DeviceId device = streams.of(stream); device != no_device || !gives_work) {
+  if (const DeviceId device = streams.of(stream); device != no_device || !launches) {
     return place_on(thread, device);
   }
   streams.set(stream, thread.device());
@@ -58,13 +57,13 @@ constexpr uint64_t per_thread_stream = 2;
 
 // Each device has two default streams, which can each be spelled in two ways. One of them is the
 // thread's own. The first device's keep the handles that they had while it was the only one.
-void use_stream(ThreadRecorder& thread, const Invocation& invocation, bool gives_work) {
+void use_stream(ThreadRecorder& thread, const Invocation& invocation, bool launches) {
   const uint64_t stream = stream_of(invocation.arguments);
   const bool is_own = stream == per_thread_stream || (stream == 0 && invocation.per_thread);
   uint64_t& handle = thread.call.stream_handle;
   handle = is_own ? reinterpret_cast<uint64_t>(&thread) : std::max(stream, legacy_stream);
   if (thread.process().devices.are_several()) [[unlikely]] {
-    place_on_stream(thread, stream, gives_work);
+    place_on_stream(thread, stream, launches);
     if (stream <= per_thread_stream)
       handle += static_cast<uint64_t>(thread.device() ^ thread.process().devices.first()) << 56;
   }
@@ -77,7 +76,7 @@ void use_event(ThreadRecorder& thread, const Invocation& invocation) {
   const Effect effect = invocation.row->effect;
   if (effect == Effect::record_event || effect == Effect::wait_for_event) {
     if (devices.are_several()) {
-      place_on_stream(thread, stream_of(invocation.arguments), effect == Effect::record_event);
+      place_on_stream(thread, stream_of(invocation.arguments), false);
     }
     if (effect == Effect::record_event) return devices.events.set(event, thread.device());
     if (devices.are_several()) devices.link(thread.device(), devices.events.of(event));
@@ -160,7 +159,7 @@ void copied(ThreadRecorder& thread, const Invocation& invocation, uint64_t to, u
   const bool waits =
       invocation.row->type.drains != Drains::nothing && (host_sees(to) || host_sees(from));
   thread.call.drains = waits ? Drains::stream : Drains::nothing;
-  use_stream(thread, invocation, true);
+  use_stream(thread, invocation, false);
 }
 
 static_assert(offsetof(CUDA_MEMCPY3D_PEER, dstHost) == offsetof(CUDA_MEMCPY3D, dstHost) &&

@@ -37,7 +37,10 @@ ThreadTotals& ThreadRecorder::totals_in(CallTotals& attach) {
 
 void ThreadRecorder::share_with(CallTotals& attach) {
   ThreadTotals& totals = totals_in(attach);
-  totals.prepare(*call.type);
+  if (!totals.is_prepared(*call.type)) {
+    totals.prepare(*call.type);
+    start(now_ns());  // that took far longer than the call has so far
+  }
   totals.open(call);
   call.attach = totals.account();
 }

@@ -18,8 +18,9 @@ class ThreadTotals {
   AccountId account() const { return account_; }
   void leave_chunk() { events_.leave_chunk(); }
 
+  bool is_prepared(const CallType& type) const { return stats_[type.id].asked; }
   void prepare(const CallType& type) {
-    if (!stats_[type.id].asked) [[unlikely]] {
+    if (!is_prepared(type)) [[unlikely]] {
       ask_for_stats(type);
     }
   }
