@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "format/layout.hpp"
+#include "format/gpu_layout.hpp"
 
 namespace cutrace {
 

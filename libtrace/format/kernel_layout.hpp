@@ -5,7 +5,7 @@
 #include <array>
 #include <string_view>
 
-#include "format/layout.hpp"
+#include "format/gpu_layout.hpp"
 
 namespace cutrace {
 

@@ -10,12 +10,13 @@
 // older readers skip. records.hpp lists them all.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include "format/control.hpp"
-#include "format/histogram.hpp"
+#include "format/shared_field.hpp"
 
 namespace cutrace {
 
@@ -229,187 +230,6 @@ struct StringBlock {
   uint64_t length;
 };
 
-// Never changes.
-struct CallBlock {
-  static constexpr BlockType type{2};
-  BlockHeader header;
-  Ref name;
-  Ref runtime_name;  // the runtime call that this is, or stands for
-  CallId id;
-  Api api;
-  Category category;
-  uint32_t reserved;
-};
-
-// Written by the thread that holds it. An exited thread's block passes to the next new thread.
-struct ThreadBlock {
-  static constexpr BlockType type{3};
-  BlockHeader header;
-  uint32_t tid;
-  uint32_t open_call;     // a CallId, or 0 between calls
-  uint64_t since_ns;      // when the open call began, or the last one ended
-  uint64_t recording_ns;  // spent on recording after calls had ended, from samples
-};
-
-inline constexpr size_t kept_slow_calls = 8;
-
-struct SlowCall {
-  uint64_t start_ns, duration_ns;
-  uint64_t startup_ns;
-  uint64_t bytes;  // allocated or freed
-  uint32_t tid;
-  uint32_t correlation;
-};
-
-// One call on one ThreadBlock, written by its thread. A reader adds up all blocks of a call.
-struct CallStatsBlock {
-  static constexpr BlockType type{4};
-  BlockHeader header;
-  uint64_t call;
-  uint64_t count, errors, total_ns, min_ns, max_ns;
-  uint64_t startup_ns;
-  uint64_t records_expected;  // launches that should each leave a GPU record
-  double total_squares;
-  uint64_t slow_floor_ns;  // the shortest of `slowest`
-  SlowCall slowest[kept_slow_calls];
-  Histogram histogram;
-  Ref slow_sites[kept_slow_calls];  // the SiteBlock of each of `slowest`, or 0
-};
-
-// Written under the recorder's lock.
-struct ErrorCountBlock {
-  static constexpr BlockType type{5};
-  BlockHeader header;
-  uint32_t call;
-  int32_t code;
-  Ref name;
-  uint32_t reserved;
-  uint64_t count;
-};
-
-struct GraphMember {
-  Ref kernel;
-  uint32_t nodes;
-};
-
-// A kernel, a graph, or a kind of copy; followed by `members` GraphMembers. Never changes.
-struct WorkBlock {
-  static constexpr BlockType type{6};
-  BlockHeader header;
-  WorkKind kind;
-  CopyDirection direction;
-  uint16_t reserved;
-  Ref name;
-  Ref symbol;  // a kernel's mangled name
-  uint32_t members;
-};
-
-struct RunFigures {
-  uint64_t count = 0, total_ns = 0, min_ns = 0, max_ns = 0, bytes = 0;
-};
-
-// The runs of one piece of work on one device. Written by the collector thread.
-struct RunsBlock {
-  static constexpr BlockType type{27};
-  BlockHeader header;
-  Ref work;
-  uint32_t device;
-  RunFigures figures;
-};
-
-struct SlowWait {
-  uint64_t start_ns, duration_ns;
-  uint64_t wait_ns;
-  uint64_t culprit_ns;
-  Ref culprit;
-  uint32_t correlation;
-};
-
-// Written by the collector thread. A call is `blocked` when it waited for half its time or more.
-struct CallWaitsBlock {
-  static constexpr BlockType type{7};
-  BlockHeader header;
-  uint64_t call;
-  uint64_t wait_ns;
-  uint64_t blocked_calls, blocked_total_ns, blocked_wait_ns;
-  SlowWait slowest[kept_slow_calls];
-  uint64_t reserved[2];
-  Stalls stalls;
-  Stalls slow_stalls[kept_slow_calls];  // of each of `slowest`
-};
-
-// How long one piece of work ran while blocked calls waited for it. By the collector thread.
-struct CulpritBlock {
-  static constexpr BlockType type{8};
-  BlockHeader header;
-  uint32_t call;
-  Ref work;
-  uint64_t time_ns, calls;
-};
-
-// Counts up to 15 get a range each; above that, ranges are at most 12.5% wide.
-constexpr uint32_t live_range_index(uint64_t count) {
-  return static_cast<uint32_t>(log_linear_bucket(count, 3));
-}
-
-struct LiveRange {
-  uint64_t min, max, sum;
-};
-
-// Launches or syncs of one thread, for one kernel, during one visit to a range of live counts.
-// Written by that thread.
-struct LiveCellBlock {
-  static constexpr BlockType type{9};
-  BlockHeader header;
-  Category category;
-  uint8_t mixed;  // not comparable: several kernels or visits, or launches into a deep queue
-  CallId call;
-  Ref work;  // what was launched; for a sync, what this thread launched last
-  uint64_t count, first_ns, last_ns;
-  LiveRange managed, pinned;
-  CoarseHistogram latency;
-};
-
-// The syncs of a cell with the GPU's running time taken out. Written by the collector thread.
-struct LiveOwnCostBlock {
-  static constexpr BlockType type{10};
-  BlockHeader header;
-  uint64_t cell;
-  uint64_t gpu_ns;
-  CoarseHistogram latency;
-};
-
-struct SmLimits {
-  int32_t threads, registers, shared_bytes;
-  int32_t registers_per_block, shared_bytes_per_block, opt_in_shared_bytes_per_block;
-  int32_t driver_shared_bytes_per_block;
-};
-
-// Never changes. A figure that the driver did not give is -1.
-struct DeviceBlock {
-  static constexpr BlockType type{11};
-  BlockHeader header;
-  int32_t ordinal;
-  Ref name;
-  int32_t multiprocessors, concurrent_managed_access, compute_major, compute_minor;
-  SmLimits limits;
-};
-
-// When a device was running recorded work. Written by the collector thread.
-struct BusyBlock {
-  static constexpr BlockType type{28};
-  BlockHeader header;
-  uint64_t device;
-  uint64_t busy_ns;
-};
-
-// The program has let one device's work wait for an event of another's. Never changes.
-struct LinkBlock {
-  static constexpr BlockType type{29};
-  BlockHeader header;
-  DeviceId device, waits_for;
-};
-
 // A piece of the event ring, written by the one thread that owns it. A reader copies `committed`
 // bytes of `events` and keeps them if `sequence` is not 0 and has not changed meanwhile.
 struct ChunkHeader {
@@ -431,11 +251,7 @@ struct ChunkBlock : ChunkHeader {
 
 static_assert(sizeof(FileHeader) == 648 && offsetof(FileHeader, memory) == 120);
 static_assert(offsetof(FileHeader, control) == control_offset);
-static_assert(sizeof(StringBlock) == 16 && sizeof(CallBlock) == 24 && sizeof(ThreadBlock) == 32);
-static_assert(sizeof(CallStatsBlock) == 11448 && sizeof(ErrorCountBlock) == 32);
-static_assert(sizeof(WorkBlock) == 24 && sizeof(RunsBlock) == 56 && sizeof(CallWaitsBlock) == 672);
-static_assert(sizeof(CulpritBlock) == 32 && sizeof(DeviceBlock) == 60);
-static_assert(sizeof(LiveCellBlock) == 3288 && sizeof(LiveOwnCostBlock) == 3224);
+static_assert(sizeof(StringBlock) == 16 && sizeof(SpanBlock) == 32);
 static_assert(sizeof(ChunkHeader) == 64 && sizeof(ChunkBlock) == chunk_bytes);
 
 }  // namespace cutrace

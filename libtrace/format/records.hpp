@@ -5,7 +5,9 @@
 #include <tuple>
 #include <vector>
 
+#include "format/call_layout.hpp"
 #include "format/event_layout.hpp"
+#include "format/gpu_layout.hpp"
 #include "format/kernel_layout.hpp"
 #include "format/site_layout.hpp"
 

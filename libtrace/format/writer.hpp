@@ -8,9 +8,9 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "format/layout.hpp"
 #include "format/mapped_file.hpp"
 #include "format/name_budget.hpp"
+#include "format/records.hpp"
 
 namespace cutrace {
 

@@ -55,12 +55,16 @@ uint64_t Devices::primary_context(int device) {
 }
 
 void Devices::link(DeviceId device, DeviceId waits_for) {
-  if (device == no_device || links_.has(device, waits_for)) return;
-  const std::lock_guard lock(mutex_);
-  if (!links_.add(device, waits_for)) return;
-  writer_.append<LinkBlock>(Need::waits, [&](LinkBlock& block) {
-    block = {block.header, device, waits_for};
-  });
+  for (uint64_t waiting = device != no_device ? uint64_t{1} << device : known_.load(); waiting != 0;
+       waiting &= waiting - 1) {
+    const auto one = static_cast<DeviceId>(std::countr_zero(waiting));
+    if (one == no_device || links_.has(one, waits_for)) continue;
+    const std::lock_guard lock(mutex_);
+    if (!links_.add(one, waits_for)) continue;
+    writer_.append<LinkBlock>(Need::waits, [&](LinkBlock& block) {
+      block = {block.header, one, waits_for};
+    });
+  }
 }
 
 }  // namespace cutrace

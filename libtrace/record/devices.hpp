@@ -50,6 +50,7 @@ class Devices {
   void set_primary_context(int device, uint64_t context);
   uint64_t primary_context(int device);
 
+  // An unknown device stands for all.
   void link(DeviceId device, DeviceId waits_for);
   const DeviceLinks& links() const { return links_; }
 

@@ -4,6 +4,7 @@
 
 #include "calls/driver_queries.hpp"
 #include "record/host.hpp"
+#include "record/placement.hpp"
 #include "record/recorder.hpp"
 
 namespace cutrace {
@@ -37,53 +38,8 @@ uint64_t stream_of(const Arguments& arguments) {
                            : arguments.get(Param::stream);
 }
 
-void place_on(ThreadRecorder& thread, DeviceId device) {
-  thread.call.is_elsewhere = device != thread.process().devices.current();
-  thread.call.device = device;
-  thread.call.has_device = true;
-}
-
-constexpr uint64_t per_thread_stream = 2;
-
-// A launch must be in a stream of the current device, which places one that was made unseen.
-[[gnu::noinline]] void place_on_stream(ThreadRecorder& thread, uint64_t stream, bool launches) {
-  HandleDevices& streams = thread.process().devices.streams;
-  if (stream <= per_thread_stream) return;
-  if (const DeviceId device = streams.of(stream); device != no_device || !launches) {
-    return place_on(thread, device);
-  }
-  streams.set(stream, thread.device());
-}
-
-// Each device has two default streams, which can each be spelled in two ways. One of them is the
-// thread's own. The first device's keep the handles that they had while it was the only one.
 void use_stream(ThreadRecorder& thread, const Invocation& invocation, bool launches) {
-  const uint64_t stream = stream_of(invocation.arguments);
-  const bool is_own = stream == per_thread_stream || (stream == 0 && invocation.per_thread);
-  uint64_t& handle = thread.call.stream_handle;
-  handle = is_own ? reinterpret_cast<uint64_t>(&thread) : std::max(stream, legacy_stream);
-  if (thread.process().devices.are_several()) [[unlikely]] {
-    place_on_stream(thread, stream, launches);
-    if (stream <= per_thread_stream)
-      handle += static_cast<uint64_t>(thread.device() ^ thread.process().devices.first()) << 56;
-  }
-}
-
-// An event is on the device of the stream that it was last recorded in.
-void use_event(ThreadRecorder& thread, const Invocation& invocation) {
-  Devices& devices = thread.process().devices;
-  const uint64_t event = invocation.arguments.get(Param::event);
-  const Effect effect = invocation.row->effect;
-  if (effect == Effect::record_event || effect == Effect::wait_for_event) {
-    if (devices.are_several()) {
-      place_on_stream(thread, stream_of(invocation.arguments), false);
-    }
-    if (effect == Effect::record_event) return devices.events.set(event, thread.device());
-    if (devices.are_several()) devices.link(thread.device(), devices.events.of(event));
-  } else if (devices.are_several()) {
-    place_on(thread, devices.events.of(event));
-    if (thread.call.device != no_device) thread.call.drains = Drains::device;
-  }
+  place_in_stream(thread, stream_of(invocation.arguments), invocation.per_thread, launches);
 }
 
 bool went_into_capture(const Recorder& process, const Invocation& invocation) {
@@ -230,7 +186,8 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
     case Effect::wait_for_event:
     case Effect::name_event:
     case Effect::event_finished:
-      return use_event(thread, invocation);
+      return place_by_event(thread, invocation.row->effect, arguments.get(Param::event),
+                            stream_of(arguments));
     case Effect::start_profiling:
     case Effect::stop_profiling:
       return process.window.set_profiling(invocation.row->effect == Effect::start_profiling);

@@ -6,6 +6,7 @@ groups += {'record': groups['record'] + files(
   'coverage.cpp',
   'devices.cpp',
   'live_cells.cpp',
+  'placement.cpp',
   'recorder.cpp',
   'site_totals.cpp',
   'thread_recorder.cpp',

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "format/layout.hpp"
+#include "format/call_layout.hpp"
 
 namespace cutrace {
 
