@@ -87,7 +87,8 @@ void fill(Recorder& process, uint64_t launches) {
     thread.call.subject = work;
     thread.finish(0, time_ns += 5000);
   };
-  const Ref shape = process.shapes.intern({{256, 1, 1}, {128, 1, 1}, {}, 32, 0, 0, 0, 0});
+  const Ref shape =
+      process.shapes.intern(process.account, {{256, 1, 1}, {128, 1, 1}, {}, 32, 0, 0, 0, 0});
   constexpr size_t records_in_a_flush = 20'000;
   GpuRecords batch;
   for (uint64_t made = 0; made < launches; made += kernels.size()) {

@@ -96,7 +96,7 @@ void Activity::take_buffer(uint8_t* buffer, size_t valid) {
   const Users::Use use(process_.users);
   while (valid > 0 && use && !discards_ &&
          api_.cuptiActivityGetNextRecord(buffer, valid, &record) == CUPTI_SUCCESS) {
-    decode_record(*record, api_.version, process_, decoded.records);
+    decode_record(*record, api_.version, process_, account_, decoded.records);
   }
   const size_t count =
       decoded.records.work.size() + decoded.records.stalls.size() + decoded.records.paging.size();
@@ -151,10 +151,13 @@ void Activity::enable_paging() {
     return api_.cuptiActivityConfigureUnifiedMemoryCounter(counters.data(),
                                                            static_cast<uint32_t>(count));
   };
-  // GPUs that are not peers may refuse the last one.
-  CUptiResult result = device_count() > 1 ? configure(counters.size()) : CUPTI_ERROR_NOT_SUPPORTED;
-  if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_NOT_READY)
+  // The last is only for several GPUs, which may refuse it unless they are peers. The driver is
+  // not asked how many there are until it is known to have started.
+  CUptiResult result = configure(counters.size() - 1);
+  if (result == CUPTI_SUCCESS && device_count() > 1 &&
+      configure(counters.size()) != CUPTI_SUCCESS) {
     result = configure(counters.size() - 1);
+  }
   if (result == CUPTI_SUCCESS && !enable_kind(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)) {
     result = CUPTI_ERROR_NOT_SUPPORTED;
   }

@@ -170,7 +170,7 @@ StreamKind stream_kind(CUpti_ActivityStreamFlag flag) {
 
 // Later versions of a record only append fields, so the oldest supported layout reads them all.
 void decode_record(const CUpti_Activity& record, uint32_t cupti_version, Recorder& process,
-                   DecodedRecords& into) {
+                   const Account& account, DecodedRecords& into) {
   const auto add = [&](const auto& work, WorkKind kind, uint64_t bytes = 0) -> GpuEvent& {
     return into.work.emplace_back(event_from(work, kind, bytes));
   };
@@ -190,7 +190,7 @@ void decode_record(const CUpti_Activity& record, uint32_t cupti_version, Recorde
       const bool named = kernel.name != nullptr && *kernel.name != '\0';
       GpuEvent& event = add(kernel, WorkKind::kernel);
       event.work = process.works.named(WorkKind::kernel, named ? kernel.name : "(unnamed)");
-      event.detail = process.shapes.intern(shape_of(kernel));
+      event.detail = process.shapes.intern(account, shape_of(kernel));
       return;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY: {

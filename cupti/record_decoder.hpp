@@ -17,6 +17,6 @@ struct DecodedRecords : GpuRecords {
 
 // Adds a record of a kind that it knows to `into`, with its times still on CUPTI's clock.
 void decode_record(const CUpti_Activity& record, uint32_t cupti_version, Recorder& process,
-                   DecodedRecords& into);
+                   const Account& account, DecodedRecords& into);
 
 }  // namespace cutrace

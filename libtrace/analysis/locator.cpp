@@ -5,6 +5,7 @@
 #include <climits>
 #include <utility>
 
+#include "format/name_budget.hpp"
 #include "model/python_owner.hpp"
 #include "support/dynamic_linker.hpp"
 
@@ -12,6 +13,8 @@ namespace cutrace {
 namespace {
 
 constexpr size_t max_name_bytes = 128;
+// Frames share names, so a small capture could stand for vast stacks. Real ones take half of this.
+constexpr size_t max_stack_bytes = size_t{96} << 10;
 
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
   return std::any_of(prefixes.begin(), prefixes.end(),
@@ -152,7 +155,11 @@ bool Locator::is_frameworks(const PythonFrame& frame) const {
 std::vector<Frame> Locator::frames_of(const Stack& stack) const {
   std::vector<Frame> frames;
   frames.reserve(stack.python.size());
-  for (const PythonFrame& frame : stack.python) frames.push_back(python_frame(frame));
+  size_t bytes = 0;
+  for (const PythonFrame& frame : stack.python) {
+    if ((bytes += mention_cost(capture_.text(frame.file, PATH_MAX))) > max_stack_bytes) break;
+    frames.push_back(python_frame(frame));
+  }
   for (Frame& frame : native_frames(stack, max_native_frames)) frames.push_back(std::move(frame));
   return frames;
 }

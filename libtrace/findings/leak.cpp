@@ -88,8 +88,8 @@ std::vector<Detection> find_leak(const Inquiry& inquiry) {
                     .call = facts.capture.call_name(row->call),
                     .time_ns = time_ns,
                     .min_share = 0,
-                    .site = row->where,
-                    .evidence = {unfreed_allocations(*row), row->sites.front()}};
+                    .site = row->where};
+  finding.evidence = {unfreed_allocations(*row), row->sites.front()};
   for (size_t i = 1; i < std::min<size_t>(leaks.size(), 4); ++i) {
     finding.related.push_back({"also", leaks[i].row->where.stack});
   }

@@ -8,7 +8,14 @@
 namespace cutrace {
 
 // A request's first answer. The attach's own file says how it went on.
-enum class AttachAnswer : uint64_t { accepted = 1, busy, cupti_taken, bad_folder, no_thread };
+enum class AttachAnswer : uint64_t {
+  accepted = 1,
+  busy,
+  cupti_taken,
+  bad_folder,
+  no_thread,
+  capture_lost
+};
 
 enum class AttachState : uint64_t {
   none,
@@ -23,8 +30,9 @@ enum class AttachState : uint64_t {
 // Why an attach ended before its time.
 enum class AttachStop : uint64_t {
   none,
-  graphs,  // the program was about to use one, and CUPTI could not have been ended after that
-  cupti,   // it ended itself, or had to be ended; `mode_reason` says why
+  graphs,        // the program was about to use one, and CUPTI could not have been ended after that
+  cupti,         // it ended itself, or had to be ended; `mode_reason` says why
+  capture_lost,  // the process's own was emptied or overwritten
 };
 
 // CUDA 12.6. Starting an older one again after cuptiFinalize is reported to crash programs that

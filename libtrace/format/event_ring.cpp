@@ -61,7 +61,11 @@ bool EventWriter::next_chunk() {
 EventTail::EventTail(const EventRing& ring, AccountId account)
     : ring_(ring), account_(account), cursors_(ring.size()) {
   for (size_t i = 0; i < cursors_.size(); ++i) {
-    if (const ChunkBlock* chunk = ring.chunk(i)) cursors_[i].events = load(chunk->earlier_events);
+    const ChunkBlock* chunk = ring.chunk(i);
+    if (chunk == nullptr) continue;
+    Cursor& cursor = cursors_[i];
+    cursor.is_own = load(chunk->header.account) == account;
+    cursor.events = load(chunk->earlier_events) + (cursor.is_own ? 0 : load(chunk->events));
   }
 }
 

@@ -59,6 +59,7 @@ class EventWriter {
     if (used_ + sizeof event > ChunkBlock::capacity && !next_chunk()) [[unlikely]] {
       return;
     }
+    if (chunk_ == nullptr) __builtin_unreachable();  // with none, `used_` leaves no room
     publish_words(chunk_->words + used_ / 8, event);
     used_ += sizeof event;
     add(chunk_->events, 1);

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 #include "format/records.hpp"
 
@@ -31,6 +32,27 @@ uint64_t split_events(std::span<const uint64_t> words, Step&& step) {
   return count;
 }
 
+// False if the words are too few.
+template <typename Event>
+bool decode_event(std::span<const uint64_t> words, Event& event) {
+  if (words.size_bytes() < sizeof event) return false;
+  std::memcpy(static_cast<void*>(&event), words.data(), sizeof event);
+  return true;
+}
+
+inline bool decode_event(std::span<const uint64_t> words, CallEvent& call) {
+  if (words.size() < CallEvent::least_words) return false;
+  call = CallEvent::unpacked(words);
+  return true;
+}
+
+template <typename Event, typename Visitor>
+void offer_event(std::span<const uint64_t> words, uint32_t tid, Visitor& visitor) {
+  if constexpr (std::is_invocable_v<Visitor&, const Event&, uint32_t>) {
+    if (Event event; decode_event(words, event)) visitor(std::as_const(event), tid);
+  }
+}
+
 // Calls `visitor(event, tid)` for each event of a type that it takes, and returns how many there
 // were in all. `words` were copied from one chunk, and `tid` follows that chunk's thread.
 template <typename Visitor>
@@ -38,16 +60,8 @@ uint64_t visit_events(std::span<const uint64_t> words, uint32_t& tid, Visitor&& 
   return split_events(words, [&](EventType type, std::span<const uint64_t> own) {
     if (type == event_type<ThreadEvent>) tid = static_cast<uint32_t>(own[0] >> 32);
     Events::any([&]<typename Event>() {
-      if (type != event_type<Event>) return false;
-      if constexpr (!std::is_invocable_v<Visitor, const Event&, uint32_t>) {
-        return true;
-      } else if constexpr (std::is_same_v<Event, CallEvent>) {
-        if (own.size() >= CallEvent::least_words) visitor(CallEvent::unpacked(own), tid);
-      } else if (Event event; own.size_bytes() >= sizeof event) {
-        std::memcpy(static_cast<void*>(&event), own.data(), sizeof event);
-        visitor(event, tid);
-      }
-      return true;
+      if (type == event_type<Event>) offer_event<Event>(own, tid, visitor);
+      return type == event_type<Event>;
     });
   });
 }

@@ -88,7 +88,7 @@ Ref CaptureWriter::intern(std::string_view text, Need need) {
   };
   const StringBlock* block = append_locked<StringBlock>(need, fill, text.size());
   if (block == nullptr) {
-    add_shared(header().losses.table_entries, 1);
+    count_lost_entry();
     return 0;
   }
   strings_.emplace(bytes_after(*block, text.size()), ref_of(block));

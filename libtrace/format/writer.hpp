@@ -79,6 +79,13 @@ class CaptureWriter {
   // Text past `max_string_bytes` is cut. 0 for empty text, or when there is no room.
   Ref intern(std::string_view text, Need need = Need::detail);
 
+  // For a name or the like, which every open account then lacks.
+  void count_lost_entry() const {
+    add_shared(header().losses.table_entries, 1);
+    if (Losses* losses = attach_losses) add_shared(losses->table_entries, 1);
+  }
+  std::atomic<Losses*> attach_losses{nullptr};  // while one is open
+
   // Spends from the name budget, of which a quarter is left for what every capture needs.
   bool afford_names(uint64_t cost) {
     return named_bytes_.fetch_add(cost) + cost <= name_budget / 4 * 3;

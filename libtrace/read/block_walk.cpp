@@ -65,12 +65,14 @@ FileHeader read_header(Source& source) {
       (header.mode != Mode::light && header.mode != Mode::full)) {
     throw CaptureError("its header is corrupt");
   }
-  version_of(header)->upgrade(header);
+  const auto version = version_of(header);
+  version->upgrade(header);
   return header;
 }
 
 std::unique_ptr<FormatVersion> version_of(const FileHeader& header) {
-  return header.version == 1 ? format_1(header) : std::make_unique<FormatVersion>();
+  if (header.version == 1) return format_1(header);
+  return std::make_unique<FormatVersion>();
 }
 
 std::string walk_blocks(Source& source, const FileHeader& header, const FormatVersion& version,

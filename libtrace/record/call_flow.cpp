@@ -261,7 +261,7 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
     flow.cupti_start = coverage.starts();
     CurrentCall& current = flow.thread->call;
     if (CallTotals* attach = coverage.attach(); attach != nullptr && current.attach == 0) {
-      flow.thread->share_with(*attach);
+      if (flow.thread->share_with(*attach)) flow.thread->start(now_ns());
     }
     if (current.correlation == 0 || call.type->category == Category::launch) {
       current.correlation = correlation;
@@ -322,11 +322,19 @@ bool is_inside_hook() { return flow.hooks > 0; }
 
 void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
                   uint64_t end_ns) noexcept {
-  guarded([&] {
-    if (host().recorder_if_made() != nullptr && has_recorder()) {
-      flow.thread->count_range(style, name, start_ns, end_ns);
+  const auto count = [&] {
+    if (has_recorder()) flow.thread->count_range(style, name, start_ns, end_ns);
+  };
+  if (flow.thread != nullptr && flow.thread->process().begins_late) {
+    Recorder& process = flow.thread->process();
+    const Users::Use use(process.users);
+    if (use && process.coverage.collecting() &&
+        start_ns >= load(process.account.header().start_ns)) {
+      guarded(count);
     }
-  });
+  } else if (host().recorder_if_made() != nullptr) {
+    guarded(count);
+  }
 }
 
 void settle_this_thread() noexcept {

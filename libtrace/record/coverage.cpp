@@ -39,6 +39,7 @@ void Coverage::start_collecting(Account& account) {
   (is_attach ? attach_->totals : process_.totals).gets_gpu_records = true;
   if (is_attach) {
     process_.ledger.begin_attach(account);
+    process_.writer.attach_losses = &account.losses();
     open_attach_ = &attach_->totals;
   }
   collecting_ = true;
@@ -49,6 +50,7 @@ void Coverage::stop_collecting() {
   collecting_ = false;
   process_.totals.gets_gpu_records = false;
   open_attach_ = nullptr;
+  process_.writer.attach_losses = nullptr;
   process_.ledger.end_attach();
   if (SpanBlock* span = span_.exchange(nullptr)) {
     const TracerScope scope;

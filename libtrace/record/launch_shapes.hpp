@@ -16,14 +16,14 @@ class LaunchShapes {
   LaunchShapes(CaptureWriter& writer, const WorkNames& names) : writer_(writer), names_(names) {}
 
   // 0 when there is no room, which is counted.
-  Ref intern(const LaunchShape& shape) {
+  Ref intern(const Account& account, const LaunchShape& shape) {
     const std::lock_guard lock(mutex_);
     if (const auto found = shapes_.find(shape); found != shapes_.end()) return found->second;
     const auto fill = [&](ShapeBlock& fresh) { fresh.shape = shape; };
     const ShapeBlock* block =
-        shapes_.size() < max_shapes ? writer_.append<ShapeBlock>(Need::listing, fill) : nullptr;
+        shapes_.size() < max_shapes ? writer_.append<ShapeBlock>(need_in(account), fill) : nullptr;
     if (block != nullptr) return shapes_[shape] = writer_.ref_of(block);
-    add_shared(writer_.header().losses.table_entries, 1);
+    add_shared(account.losses().table_entries, 1);
     return 0;
   }
 
@@ -37,7 +37,7 @@ class LaunchShapes {
       if ((named_bytes_ += cost) > name_budget / 4 || !writer_.afford_names(cost)) {
         return add_shared(account.losses().table_entries, 1);
       }
-      block = account.collected<LaunchesBlock>(key, Need::listing, [&](LaunchesBlock& fresh) {
+      block = account.collected<LaunchesBlock>(key, need_in(account), [&](LaunchesBlock& fresh) {
         fresh = {fresh.header, run.work, run.detail, run.device, run.context, 0, 0};
       });
       if (block == nullptr) return;
@@ -53,6 +53,11 @@ class LaunchShapes {
   }
 
  private:
+  // By the time of an attach, a long run may have taken all the room for listings.
+  static Need need_in(const Account& account) {
+    return account.is_whole_run() ? Need::listing : Need::detail;
+  }
+
   CaptureWriter& writer_;
   const WorkNames& names_;
   uint64_t named_bytes_ = 0;

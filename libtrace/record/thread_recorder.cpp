@@ -35,14 +35,13 @@ ThreadTotals& ThreadRecorder::totals_in(CallTotals& attach) {
   return *attach_;
 }
 
-void ThreadRecorder::share_with(CallTotals& attach) {
+bool ThreadRecorder::share_with(CallTotals& attach) {
   ThreadTotals& totals = totals_in(attach);
-  if (!totals.is_prepared(*call.type)) {
-    totals.prepare(*call.type);
-    start(now_ns());  // that took far longer than the call has so far
-  }
+  const bool is_first = !totals.is_prepared(*call.type);
+  totals.prepare(*call.type);
   totals.open(call);
   call.attach = totals.account();
+  return is_first;
 }
 
 // The whole run goes on counting what its hooks see, and judging it as it does without CUPTI.

@@ -31,8 +31,8 @@ class ThreadRecorder {
     call.in_window = window_.contains(start_ns);
     run_.open(call);
   }
-  // The open call is that attach's too.
-  void share_with(CallTotals& attach);
+  // The open call is that attach's too. True if that needed new blocks, which takes a while.
+  bool share_with(CallTotals& attach);
   // `in_place` says that the thread's stack is still the call's.
   void finish(int result, uint64_t end_ns, bool in_place = true);
   void abandon() { run_.abandon(); }

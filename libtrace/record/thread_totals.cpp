@@ -25,6 +25,7 @@ void ThreadTotals::pass_to(uint32_t tid) {
     events_.leave_chunk();
     cells_.restart();
   }
+  tid_ = tid;
   store(block_->tid, tid);
   events_.set_thread(tid);
 }
@@ -41,7 +42,7 @@ void ThreadTotals::pass_to(uint32_t tid) {
                                                           const CurrentCall& call,
                                                           uint64_t duration_ns, Ref site) const {
   const auto slot = keep_if_slow(stats.slowest, {call.start_ns, duration_ns, call.startup_ns,
-                                                 call.bytes, block_->tid, call.correlation});
+                                                 call.bytes, id(), call.correlation});
   if (slot) store(stats.slow_sites[*slot], site);
   store(stats.slow_floor_ns, shortest_of(stats.slowest).duration_ns);
 }

@@ -43,7 +43,7 @@ class ThreadTotals {
   uint64_t open_since() const {
     return load(block_->open_call) != 0 ? load(block_->since_ns) : UINT64_MAX;
   }
-  uint32_t id() const { return load(block_->tid); }
+  uint32_t id() const { return tid_.load(std::memory_order_relaxed); }
 
  private:
   struct Stats {
@@ -64,6 +64,7 @@ class ThreadTotals {
   CallTotals& totals_;
   const MemoryTotals* memory_;
   AccountId account_;
+  std::atomic<uint32_t> tid_{0};  // the block's is gone if someone empties the file
   ThreadBlock* block_;
   EventWriter events_;
   SiteTotals sites_;

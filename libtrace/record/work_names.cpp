@@ -41,7 +41,7 @@ Ref WorkNames::named_locked(WorkKind kind, std::string_view symbol) {
   // The few labels of copies and graphs keep their rows, however many kernels there are.
   const bool is_kernel = kind == WorkKind::kernel;
   if (is_kernel && is_full_) {
-    add_shared(writer_.header().losses.table_entries, 1);
+    writer_.count_lost_entry();
     return overflow(kind);
   }
   std::string key(symbol), name;
@@ -58,7 +58,7 @@ Ref WorkNames::append(WorkKind kind, std::string_view name, std::string_view sym
   uint64_t cost = mention_cost(name) + mention_cost(symbol);
   for (const GraphMember& member : members) cost += mention_cost(name_of(member.kernel));
   if (!writer_.afford_names(cost)) {
-    add_shared(writer_.header().losses.table_entries, 1);
+    writer_.count_lost_entry();
     return 0;
   }
   const Ref name_ref = writer_.intern(name);
@@ -71,7 +71,7 @@ Ref WorkNames::append(WorkKind kind, std::string_view name, std::string_view sym
   };
   const auto* block =
       writer_.append<WorkBlock>(Need::detail, fill, members.size() * sizeof(GraphMember));
-  if (block == nullptr) add_shared(writer_.header().losses.table_entries, 1);
+  if (block == nullptr) writer_.count_lost_entry();
   return block != nullptr ? writer_.ref_of(block) : 0;
 }
 

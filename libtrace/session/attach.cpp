@@ -124,7 +124,8 @@ void record_attach(AttachTarget& target, const AttachPlan& plan) {
   update(target);
   publish(control.state, AttachState::recording);
   const uint64_t until_ns = now_ns() + plan.duration_ns;
-  while (now_ns() < until_ns && load(control.close_now) == 0 && coverage.collecting()) {
+  while (now_ns() < until_ns && load(control.close_now) == 0 && coverage.collecting() &&
+         load(control.stop) != AttachStop::capture_lost) {
     usleep(poll_us);
     update(target);
   }

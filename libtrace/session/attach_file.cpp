@@ -16,13 +16,6 @@ void copy_words(void* to, const void* from, size_t begin, size_t end) {
   }
 }
 
-// What a long run has named before the attach must not crowd out the attach's own totals.
-Need need_of(const BlockHeader& block) {
-  if (block.account != every_account || block.type == CallBlock::type) return Need::waits;
-  if (block.type == FramesBlock::type) return Need::optional;
-  return block.size == block_alignment ? Need::essential : Need::detail;
-}
-
 }  // namespace
 
 AttachFile::AttachFile(Recorder& process, const Account& attach, const RecorderOptions& options)
@@ -32,9 +25,42 @@ AttachFile::AttachFile(Recorder& process, const Account& attach, const RecorderO
       writer_(options.folder, options.file_stem(), options.capacity),
       account_(writer_),
       ring_(writer_),
-      events_(ring_, account_) {
+      events_(ring_, account_),
+      begins_at_(source_.used()) {
+  list_vital_strings();
   update(false);
-  next_update_ns_ = 0;
+}
+
+const BlockHeader* AttachFile::next_block(uint64_t& offset, BlockHeader& copy) const {
+  const uint64_t left = source_.used() - offset;
+  if (left == 0) return nullptr;
+  const auto* block = reinterpret_cast<const BlockHeader*>(source_.bytes().data() + offset);
+  load_words(&copy, block, sizeof copy);
+  if (copy.size == 0 || copy.size % block_alignment != 0 || copy.size > left) return nullptr;
+  offset += copy.size;
+  return block;
+}
+
+void AttachFile::list_vital_strings() {
+  const FileHeader& header = attach_.header();
+  vital_strings_ = {header.program, header.command, header.host, header.job.id};
+  BlockHeader block{};
+  for (uint64_t offset = header_bytes; const BlockHeader* at = next_block(offset, block);) {
+    if (block.type == CallBlock::type) {
+      const auto& call = *reinterpret_cast<const CallBlock*>(at);
+      vital_strings_.insert({load(call.name), load(call.runtime_name)});
+    } else if (block.type == DeviceBlock::type) {
+      vital_strings_.insert(load(reinterpret_cast<const DeviceBlock*>(at)->name));
+    }
+  }
+}
+
+// What a long run has named before the attach must not crowd out the attach's own.
+Need AttachFile::need_of(const BlockHeader& block, Ref ref) const {
+  if (block.account != every_account || block.type == CallBlock::type) return Need::waits;
+  if (block.type == DeviceBlock::type || vital_strings_.contains(ref)) return Need::essential;
+  if (uint64_t{ref} * block_alignment < begins_at_) return Need::optional;
+  return block.size == block_alignment ? Need::essential : Need::detail;
 }
 
 void AttachFile::copy_events() {
@@ -46,21 +72,15 @@ void AttachFile::copy_events() {
 }
 
 void AttachFile::copy_new_blocks() {
-  for (const uint64_t used = source_.used(); copied_until_ < used;) {
-    const auto* from = reinterpret_cast<const BlockHeader*>(source_.bytes().data() + copied_until_);
-    BlockHeader block{};
-    load_words(&block, from, sizeof block);
-    if (block.size == 0 || block.size % block_alignment != 0 || block.size > used - copied_until_) {
-      return;  // someone has overwritten the file
-    }
-    copied_until_ += block.size;
+  BlockHeader block{};
+  while (const BlockHeader* from = next_block(copied_until_, block)) {
     const bool is_total = block.account == attach_.id();
     if (block.type == ChunkBlock::type || (!is_total && block.account != every_account)) continue;
-    BlockHeader* to =
-        writer_.append_as(source_.ref_of(from), block, need_of(block), [&](BlockHeader& fresh) {
-          if (is_total) fresh.account = whole_run;
-          copy_words(&fresh, from, sizeof block, block.size);
-        });
+    const Ref ref = source_.ref_of(from);
+    BlockHeader* to = writer_.append_as(ref, block, need_of(block, ref), [&](BlockHeader& fresh) {
+      if (is_total) fresh.account = whole_run;
+      copy_words(&fresh, from, sizeof block, block.size);
+    });
     if (to == nullptr) {
       add_shared(account_.losses().table_entries, 1);
     } else if (is_total || block.type == FramesBlock::type) {
@@ -86,18 +106,22 @@ void AttachFile::copy_header(FileHeader header) {
 }
 
 void AttachFile::update(bool is_last) {
+  FileHeader& file = writer_.header();
+  if (load(file.control.stop) == AttachStop::capture_lost) return;
+  // What has been copied stands, as a recording that ended when it was copied.
+  if (!source_.is_own_file() || source_.is_lost()) {
+    store(file.control.stop, AttachStop::capture_lost);
+    return account_.mark_ended(updated_ns_);
+  }
   // The header comes first, since it names strings, and is written last.
   FileHeader header{};
   load_words(&header, &attach_.header(), sizeof header);
-  const bool is_due = is_last || now_ns() >= next_update_ns_;
-  if (source_.is_own_file() && !source_.is_lost()) {
-    copy_events();
-    if (!is_due) return;
-    copy_new_blocks();
-    for (const Copy& copy : changing_) copy_words(copy.to, copy.from, sizeof *copy.to, copy.bytes);
-  }
+  copy_events();
+  if (!is_last && header.mode == file.mode && now_ns() < updated_ns_ + update_every_ns) return;
+  copy_new_blocks();
+  for (const Copy& copy : changing_) copy_words(copy.to, copy.from, sizeof *copy.to, copy.bytes);
   copy_header(header);
-  next_update_ns_ = now_ns() + update_every_ns;
+  updated_ns_ = now_ns();
 }
 
 }  // namespace cutrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "record/recorder.hpp"
@@ -25,7 +26,11 @@ class AttachFile {
     size_t bytes;
   };
 
+  void list_vital_strings();
+  Need need_of(const BlockHeader& block, Ref ref) const;
   void copy_events();
+  // Null at the end, or if someone has overwritten the file. `offset` moves past it.
+  const BlockHeader* next_block(uint64_t& offset, BlockHeader& copy) const;
   void copy_new_blocks();
   void copy_header(FileHeader header);
 
@@ -38,7 +43,9 @@ class AttachFile {
   EventWriter events_;
   uint32_t tid_ = 0;
   uint64_t copied_until_ = header_bytes;  // an offset in the source
-  uint64_t next_update_ns_ = 0;
+  uint64_t updated_ns_ = 0;
+  uint64_t begins_at_;  // what lies before this offset is older than the attach
+  std::set<Ref> vital_strings_;
   std::vector<Copy> changing_;
   Losses copied_losses_{};  // the share of the file's that is the account's
 };

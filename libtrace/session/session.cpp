@@ -255,6 +255,8 @@ AttachAnswer attach_to_session(uint64_t token, const AttachRequest& request, boo
       (process != nullptr && has_sources_to_start(settings))) {
     return AttachAnswer::busy;
   }
+  if (process != nullptr) process->writer.check_file();
+  if (process != nullptr && process->writer.is_lost()) return AttachAnswer::capture_lost;
   if (process == nullptr) stop_sources(StopReason::not_preloaded);
   return begin_attach({token, request, forced, process, watch_exit});
 }

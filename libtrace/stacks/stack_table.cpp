@@ -13,6 +13,8 @@
 namespace cutrace {
 namespace {
 
+constexpr size_t nodes_in_block = sizeof(FramesBlock::nodes) / sizeof(FrameNode);
+
 template <typename Item>
 std::string_view bytes_of(std::span<const Item> items) {
   return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
@@ -59,7 +61,7 @@ Ref StackTable::describe(const Module& loaded) {
 
 bool StackTable::add_block() {
   const auto append = [&](Need need, size_t most) {
-    const bool has_room = nodes_.size() + std::size(block_->nodes) <= most;
+    const bool has_room = nodes_.size() + nodes_in_block <= most;
     return has_room ? writer_.append<FramesBlock>(need, [](FramesBlock&) {}) : nullptr;
   };
   FramesBlock* fresh = is_crowded_ ? nullptr : append(Need::listing, max_frames / 2);
@@ -68,7 +70,7 @@ bool StackTable::add_block() {
     fresh = append(Need::optional, max_frames);
   }
   if (fresh == nullptr) {
-    add_shared(writer_.header().losses.table_entries, 1);
+    writer_.count_lost_entry();
     return false;
   }
   block_ = fresh;
@@ -79,7 +81,7 @@ bool StackTable::add_block() {
 StackRef StackTable::node(const FrameNode& frame) {
   const auto [first, second] = std::bit_cast<std::array<uint64_t, 2>>(frame);
   if (const StackRef known = nodes_.find({first, second})) return known;
-  if ((block_ == nullptr || used_ == std::size(block_->nodes)) && !add_block()) return 0;
+  if ((block_ == nullptr || used_ == nodes_in_block) && !add_block()) return 0;
   const auto number =
       static_cast<StackRef>(FramesBlock::first_node(writer_.ref_of(block_)) + used_);
   nodes_.insert({first, second}, number);

@@ -1,5 +1,7 @@
 // Scenarios with NVTX ranges and with windows.
 #include <nvtx3/nvToolsExt.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include <thread>
 
@@ -120,4 +122,17 @@ SCENARIO(three_phases) {
   std::this_thread::sleep_until(start + std::chrono::milliseconds(2800));
   steps(Kernel::other, 3);
   device_memory(1);
+}
+
+// Says "ready", and takes steps inside ranges until its input ends.
+SCENARIO(service_in_ranges) {
+  std::puts("ready");
+  std::fflush(stdout);
+  for (bool is_last = false; !is_last;) {
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    is_last = poll(&input, 1, 1) > 0;
+    nvtxRangePushA("step");
+    steps(Kernel::spin, 1);
+    nvtxRangePop();
+  }
 }

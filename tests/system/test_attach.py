@@ -188,6 +188,27 @@ class Attach(TracingTest):
         self.assertEqual((window["state"], window["problems"]), ("cut-short", []))
         self.assertGreater(window.call("cudaLaunchKernel")["count"], 50)
 
+    def test_it_ends_with_what_it_has_if_the_processs_capture_is_emptied(self):
+        run = self.service("light")
+        attach = self.start_attach(run, "1h")
+        wait_for_launches(run)
+        os.truncate(*run.captures(), 0)
+        _, messages = attach.communicate(timeout=60)
+        self.assertIn("stopped early: the capture of", messages)
+        eventually(lambda: window_states(run) == [RELEASED])
+        self.assertGreater(window_of(run).call("cudaLaunchKernel")["count"], 50)
+        installed_tool("gdb", "cuda-gdb")
+        self.assert_refused(run, "its capture was emptied or overwritten")
+        run.wait()
+
+    def test_ranges_go_on_after_an_attach_to_a_process_that_only_nvtx_had_reached(self):
+        env = {"NVTX_INJECTION64_PATH": str(LIBRARY)}
+        run = self.service(None, program("sites_static"), "service_in_ranges", env=env)
+        self.record_window(run)
+        eventually(lambda: not has_window_mapped(run))
+        self.assertGreater(window_of(run)["ranges"][0]["count"], 0)
+        run.wait()
+
     def test_in_light_it_knows_the_kernels_of_an_earlier_graph(self):
         path, _, _ = self.record_window(self.service("light"))
         (window,) = report(path)
@@ -200,7 +221,7 @@ class Attach(TracingTest):
             self.assert_records(run, "--force")
         _, text, messages = self.record_window(run, "--force")
         self.assertRegex(messages, r"(?s)paused process \d+ for at most [\d.]+ m?s.* is released")
-        self.assertRegex(" ".join(text.split()), r"from before it are unknown, and [\d,]+ frees")
+        self.assertRegex(" ".join(text.split()), r"earlier allocations are unknown, so [\d,]+ frees")
         eventually(lambda: ON_GPU or run.status_of("Threads") == threads)
         self.assertGreater(int(run.wait().stdout), 0)
         self.assertEqual((run.stderr, run.captures()), ("", []))

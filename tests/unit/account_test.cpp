@@ -128,6 +128,28 @@ TEST_F(AttachTest, AFurtherOneTakesOnlyASpanOfTheRunsTables) {
   EXPECT_EQ(sizes.back(), sizes[1] + 49 * block_alignment);
 }
 
+TEST_F(AttachTest, ARingThatHasWrappedBeforeIsNoLoss) {
+  while (process.account.losses().events_overwritten == 0) call(Row::of_cuEventRecord, 100);
+  const Losses losses = attach([&](AttachFile&) { launch_and_wait(ms); }).capture.header.losses;
+  EXPECT_EQ(losses.unattributed + losses.events_unwritten + losses.events_overwritten, 0U);
+}
+
+TEST_F(AttachTest, TheRunsOldNamesLeaveASmallFileRoomForItsOwn) {
+  for (int i = 0; i < 20'000; ++i) process.writer.intern("step " + std::to_string(i));
+  launch_and_wait(ms);
+  const Capture capture =
+      attach([&](AttachFile&) { launch_and_wait(ms); }, min_capture_bytes).capture;
+  EXPECT_EQ(capture.call_name(row_of(Row::of_cuCtxSynchronize).type.id), "cuCtxSynchronize");
+  EXPECT_EQ(figures(capture, Row::of_cuCtxSynchronize).wait_ns, ms);
+}
+
+TEST_F(AttachTest, ANameThatFindsNoRoomIsItsLossToo) {
+  const auto fill_tables = [&](AttachFile&) {
+    for (int i = 0; process.writer.intern(std::string(9000, 'x') + std::to_string(i)) != 0;) ++i;
+  };
+  EXPECT_EQ(attach(fill_tables, uint64_t{64} << 20).capture.header.losses.table_entries, 1U);
+}
+
 TEST_F(AttachTest, ASmallFileKeepsExactTotalsAndItsNewestEvents) {
   constexpr uint64_t rounds = 20'000;
   const auto step = [&](AttachFile& file) {

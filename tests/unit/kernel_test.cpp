@@ -67,8 +67,9 @@ TEST(Launches, AGreenContextsOwnSmsAreWhatCanBeFilled) {
 TEST_F(RecorderTest, ManyShapesOfALongNamedKernelStayWithinWhatTheReaderTakes) {
   const Ref kernel = process.works.named(WorkKind::kernel, std::string(8000, 'k'));
   for (uint32_t blocks = 1; blocks <= 6000; ++blocks) {
-    process.shapes.count(process.account,
-                         {.work = kernel, .detail = process.shapes.intern(shape(blocks, 1, 16))});
+    process.shapes.count(
+        process.account,
+        {.work = kernel, .detail = process.shapes.intern(process.account, shape(blocks, 1, 16))});
   }
   const Capture capture = read();
   EXPECT_TRUE(capture.problems.empty());

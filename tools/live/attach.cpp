@@ -96,6 +96,11 @@ class Attachment {
     action.sa_handler = [](int) { interrupted = 1; };
     action.sa_flags = static_cast<int>(SA_RESETHAND);
     for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+    std::signal(SIGBUS, [](int) {
+      constexpr std::string_view message = "cutrace: a capture was emptied while attach used it\n";
+      [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+      _exit(exit_failed);
+    });
 
     check(maps.capture.empty() ? ask_through_debugger(maps) : ask_through(maps.capture));
     const std::string file = find_file();
@@ -184,6 +189,8 @@ class Attachment {
                                         "yet ended after the last; try again later"
          : answer == AttachAnswer::cupti_taken
              ? " uses CUPTI itself, or was forked after CUDA had started; it stays in light"
+         : answer == AttachAnswer::capture_lost
+             ? " records nothing any more, since its capture was emptied or overwritten; restart it"
          : answer == AttachAnswer::bad_folder
              ? " cannot write in " + std::string(request_.folder) + "; choose a folder with -o"
              : " could not start a thread; raise its limits on threads and memory"));
@@ -229,6 +236,9 @@ class Attachment {
     if (load(page.control().stop) == AttachStop::graphs) refuse_graphs(file, page.header());
     if (load(page.control().stop) == AttachStop::cupti)
       warn("recording stopped early: " + reason());
+    if (load(page.control().stop) == AttachStop::capture_lost) {
+      warn("recording stopped early: the capture of " + name_ + " was emptied or overwritten");
+    }
     if (state() == AttachState::cupti_stays) {
       warn("launches stay slower: ending CUPTI under its graphs could crash " + name_);
     }
