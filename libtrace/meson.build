@@ -29,7 +29,7 @@ preload_sources = []
 
 foreach folder : ['support', 'text', 'format', 'model', 'read', 'calls', 'settings', 'stacks',
                   'memory', 'record', 'waits', 'collect', 'hooks', 'analysis', 'findings', 'verdict',
-                  'tables', 'session', 'preload']
+                  'summary', 'session', 'preload']
   subdir(folder)
 endforeach
 

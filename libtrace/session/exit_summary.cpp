@@ -2,10 +2,10 @@
 
 #include "read/reader.hpp"
 #include "session/environment.hpp"
+#include "summary/summary.hpp"
 #include "support/no_fork.hpp"
 #include "support/own_stack.hpp"
 #include "support/standard_error.hpp"
-#include "tables/summary.hpp"
 
 namespace cutrace {
 

@@ -221,7 +221,9 @@ class Attach(TracingTest):
             self.assert_records(run, "--force")
         _, text, messages = self.record_window(run, "--force")
         self.assertRegex(messages, r"(?s)paused process \d+ for at most [\d.]+ m?s.* is released")
-        self.assertRegex(" ".join(text.split()), r"earlier allocations are unknown, so [\d,]+ frees")
+        self.assertRegex(
+            " ".join(text.split()), r"earlier allocations are unknown, so [\d,]+ frees"
+        )
         eventually(lambda: ON_GPU or run.status_of("Threads") == threads)
         self.assertGreater(int(run.wait().stdout), 0)
         self.assertEqual((run.stderr, run.captures()), ("", []))

@@ -5,7 +5,7 @@
 
 #include "read/reader.hpp"
 #include "read/timeline_reader.hpp"
-#include "tables/summary.hpp"
+#include "summary/summary.hpp"
 #include "tools/export/metrics.hpp"
 #include "tools/page/page_data.hpp"
 #include "tools/report/report_json.hpp"

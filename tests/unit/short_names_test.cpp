@@ -8,7 +8,7 @@
 #include <set>
 
 #include "read/reader.hpp"
-#include "tables/summary.hpp"
+#include "summary/summary.hpp"
 #include "text/abridge.hpp"
 
 namespace cutrace {

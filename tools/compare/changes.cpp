@@ -1,6 +1,6 @@
 #include "tools/compare/changes.hpp"
 
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 
 namespace cutrace {
 namespace {

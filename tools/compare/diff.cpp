@@ -1,4 +1,4 @@
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/common/inputs.hpp"
 #include "tools/common/json_values.hpp"
 #include "tools/common/output.hpp"

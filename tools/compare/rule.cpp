@@ -2,7 +2,7 @@
 
 #include "findings/finders.hpp"
 #include "settings/settings.hpp"
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {

@@ -1,7 +1,7 @@
 #include "tools/compare/side.hpp"
 
 #include "analysis/allocations.hpp"
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 
 namespace cutrace {
 namespace {

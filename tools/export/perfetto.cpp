@@ -3,7 +3,7 @@
 
 #include "analysis/allocations.hpp"
 #include "analysis/event_waits.hpp"
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/common/gpus.hpp"
 #include "tools/common/json_values.hpp"
 #include "tools/common/lanes.hpp"

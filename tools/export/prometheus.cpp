@@ -1,7 +1,7 @@
 #include <iomanip>
 #include <sstream>
 
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/metrics.hpp"
 

@@ -1,6 +1,6 @@
 // A database in Nsight Systems' schema, which nsys_schema.sql spells out, with the report's tables.
 #include "read/timeline_reader.hpp"
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/common/embedded.hpp"
 #include "tools/export/database.hpp"
 #include "tools/export/exports.hpp"

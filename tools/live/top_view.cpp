@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/unfinished.hpp"
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/common/job.hpp"
 
 namespace cutrace {

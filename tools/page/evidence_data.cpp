@@ -1,6 +1,6 @@
 #include "analysis/allocations.hpp"
 #include "analysis/launches.hpp"
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/page/page_data.hpp"
 
 namespace cutrace {

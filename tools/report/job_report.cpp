@@ -1,5 +1,5 @@
 // Several processes side by side and added up, as text and as JSON.
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/common/ranks.hpp"
 #include "tools/report/report_json.hpp"
 #include "tools/report/report_text.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/unfinished.hpp"
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "text/abridge.hpp"
 #include "tools/report/losses.hpp"
 

@@ -1,5 +1,5 @@
 // Nsight Systems' summary tables, added up over all processes, and each process's own tables.
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/common/csv.hpp"
 #include "tools/common/job.hpp"
 #include "tools/common/terminal.hpp"

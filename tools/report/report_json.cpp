@@ -1,7 +1,7 @@
 // The keys are an interface, listed in docs/reference/json.md: a released one keeps its meaning.
 #include "tools/report/report_json.hpp"
 
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/report/losses.hpp"
 #include "tools/tables/draw.hpp"
 

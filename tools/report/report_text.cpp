@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/report/notices.hpp"
 #include "tools/tables/shared.hpp"
 

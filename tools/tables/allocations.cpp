@@ -1,6 +1,6 @@
 #include "analysis/allocations.hpp"
 
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/tables/shared.hpp"
 
 namespace cutrace {

@@ -1,7 +1,7 @@
 // Each call's totals, and its slowest.
 #include <algorithm>
 
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/tables/shared.hpp"
 
 namespace cutrace {

@@ -1,4 +1,4 @@
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/tables/shared.hpp"
 
 namespace cutrace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "analysis/live_table.hpp"
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/tables/shared.hpp"
 
 namespace cutrace {

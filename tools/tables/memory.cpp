@@ -1,5 +1,5 @@
 // Live memory by kind: its totals, and its course over the run.
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 #include "tools/tables/shared.hpp"
 
 namespace cutrace {

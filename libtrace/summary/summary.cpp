@@ -1,8 +1,8 @@
-#include "tables/summary.hpp"
+#include "summary/summary.hpp"
 
 #include <algorithm>
 
-#include "tables/sections.hpp"
+#include "summary/sections.hpp"
 
 namespace cutrace {
 namespace {

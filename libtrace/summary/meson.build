@@ -1,4 +1,4 @@
-groups += {'tables': files(
+groups += {'summary': files(
   'sections.cpp',
   'summary.cpp',
 )}
