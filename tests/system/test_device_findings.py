@@ -1,6 +1,8 @@
 """On two GPUs, a finding is about the one that has the cause, and a healthy program has none."""
 
-from harness import MODES, MS, OTHER, SPIN, TracingTest, virtual_time
+import json
+
+from harness import MODES, MS, OTHER, SPIN, TracingTest, output_of, virtual_time
 
 TWO_GPUS = {"DOUBLE_DEVICES": "2"}
 SLOW_LAUNCHES = {"DOUBLE_BASE_NS": "15000"}
@@ -27,6 +29,17 @@ class DeviceFindings(TracingTest):
         )
         for finding in findings:
             self.assert_lasts(finding["time_ns"], 80 * MS)
+
+    def test_a_finding_on_each_gpu_is_one_process_of_its_job(self):
+        envs = [TWO_GPUS | LARGE_GPUS | {"RANK": rank, "WORLD_SIZE": "2"} for rank in "01"]
+        runs = [self.scenario("long_kernels_on_both", env=env) for env in envs]
+        self.assertEqual(
+            {finding["device"] for finding in runs[0].process["findings"]}, {None, 0, 1}
+        )
+        job = json.loads(output_of("report", "--format=json", *(run.folder for run in runs)))[
+            "jobs"
+        ][0]
+        self.assertEqual([finding["processes"] for finding in job["findings"]], [2])
 
     def test_kernels_side_by_side_excuse_only_their_own_gpu(self):
         findings = self.found("long_kernels_on_both", "streams", env=LARGE_GPUS)

@@ -1,5 +1,6 @@
 #include "tools/common/job.hpp"
 
+#include <set>
 #include "tools/common/ranks.hpp"
 
 namespace cutrace {
@@ -117,13 +118,14 @@ void Job::add(const Analysis& analysis) {
     call.warm_max_ns = std::max(call.warm_max_ns, slowest_ns);
   }
   add_works(analysis);
+  std::set<const JobFinding*> counted;  // a process can have one finding for each of its GPUs
   for (const Finding& finding : analysis.findings) {
     if (finding.is_startup) continue;
     const auto of_call = std::find_if(analysis.operations.begin(), analysis.operations.end(),
                                       [&](auto& call) { return call.is_called(finding.call); });
     const auto call = of_call != analysis.operations.end() ? of_call->key() : finding.call;
     JobFinding& sum = findings[{std::string(finding.id), std::string(call)}];
-    ++sum.processes;
+    if (counted.insert(&sum).second) ++sum.processes;
     sum.time_ns += finding.time_ns;
     if (finding.time_ns < sum.longest_ns) continue;
     sum.longest_ns = finding.time_ns;

@@ -25,11 +25,16 @@ const GpuEvent* run_behind(const Timeline& timeline, const EventWaits& waits,
   return nullptr;
 }
 
+bool is_on(const Finding& finding, DeviceId device) {
+  return may_be_same(finding.device.value_or(no_device), device);
+}
+
 // A kernel has a row for each shape that it was launched in.
 Json launches_place(const Analysis& analysis, const Finding& finding, const GpuEvent* run) {
   const std::optional<LaunchesBlock>& meant = finding.evidence.launches;
   return place_in(launch_rows(analysis.capture), [&](const LaunchRow& row) {
-    if (row.runs.work != finding.culprit) return false;
+    if (row.runs.work != finding.culprit || !is_on(finding, device_id(row.runs.device)))
+      return false;
     if (meant) return row.runs.shape == meant->shape && row.runs.context == meant->context;
     return run == nullptr || run->work != finding.culprit || is_among(*run, row.runs);
   });
@@ -62,7 +67,7 @@ Json evidence_json(const Analysis& analysis, const EventWaits& waits, const Find
                                                        evidence.allocations) > 0;
                                    })},
           {"paging", place_in(paging_rows(analysis), [&](const PagingRow& row) {
-             return evidence.is_paging && row.location == &location;
+             return evidence.is_paging && row.location == &location && is_on(finding, row.device);
            })}};
 }
 

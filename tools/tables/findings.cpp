@@ -36,6 +36,9 @@ Table finding_rows(const Analysis& analysis, const View& view) {
   table.add({Type::prose, "summary"}, &Finding::summary);
   table.add({Type::prose, "advice"}, &Finding::advice);
   table.add({Type::flag, "is_startup", "", not_in_csv}, &Finding::is_startup);
+  table.add({Type::id, "device", "", not_in_csv}, [](const Finding& finding) {
+    return finding.device && *finding.device != no_device ? Json(*finding.device) : Json();
+  });
   table.add({Type::share, "covers", "", not_in_csv}, [&](const Finding& finding) {
     return finding.from_events ? analysis.event_share() : 1;
   });
