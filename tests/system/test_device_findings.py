@@ -39,7 +39,7 @@ class DeviceFindings(TracingTest):
         job = json.loads(output_of("report", "--format=json", *(run.folder for run in runs)))[
             "jobs"
         ][0]
-        self.assertEqual([finding["processes"] for finding in job["findings"]], [2])
+        self.assertEqual([finding["count"] for finding in job["findings"]], [2])
 
     def test_kernels_side_by_side_excuse_only_their_own_gpu(self):
         findings = self.found("long_kernels_on_both", "streams", env=LARGE_GPUS)
