@@ -210,17 +210,21 @@ struct RenumberBlock {
   uint64_t next;
 };
 
-enum class SpanKind : uint32_t { gpu_records, attach };
+enum class SpanKind : uint32_t {
+  gpu_records,  // CUPTI was on, for the whole run's totals
+  attach,       // or for an attach's
+  recording,    // calls were counted, in a run that is limited to some stretches
+};
 
-// A stretch of the run in which CUPTI was on, for the whole run's totals or for an attach.
+// A stretch of the run. Only its end changes.
 struct SpanBlock {
   static constexpr BlockType type{26};
-  static constexpr size_t most = 4096;
+  static constexpr size_t most_of_a_kind = 1024, most = 3 * most_of_a_kind;
   BlockHeader header;
   SpanKind kind;
   uint32_t reserved;
   uint64_t from_ns;
-  uint64_t until_ns;  // 0 if it lasted as long as the process
+  uint64_t until_ns;  // 0, or a time yet to come, if it lasted as long as the process
 };
 
 // Followed by `length` bytes. Never changes.

@@ -1,6 +1,7 @@
 #include "record/capture_window.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/clock.hpp"
 #include "text/text.hpp"
@@ -24,22 +25,32 @@ std::string describe(const WindowSettings& settings) {
 
 }  // namespace
 
-CaptureWindow::CaptureWindow(CaptureWriter& writer, const WindowSettings& settings)
-    : state_(writer.header().window),
+CaptureWindow::CaptureWindow(Account& run, const WindowSettings& settings)
+    : run_(run),
+      state_(run.header().window),
       never_(settings.never),
       by_range_(!settings.range.empty()),
       by_profiler_(settings.profiler_api),
       limited_(!describe(settings).empty()),
-      from_ns_(settings.delay_ns > 0 ? writer.header().start_ns + settings.delay_ns : 0),
+      from_ns_(settings.delay_ns > 0 ? run.header().start_ns + settings.delay_ns : 0),
       until_ns_(settings.duration_ns > 0
-                    ? writer.header().start_ns + settings.delay_ns + settings.duration_ns
+                    ? run.header().start_ns + settings.delay_ns + settings.duration_ns
                     : UINT64_MAX),
       calls_(limited_ ? recent_calls / 64 : 0) {
   if (!limited_) return;
-  state_.description = writer.intern(describe(settings), Need::essential);
+  state_.description = run.writer.intern(describe(settings), Need::essential);
   state_.from_ns = from_ns_;
   state_.until_ns = until_ns_;
   update();
+}
+
+void CaptureWindow::begin_span(uint64_t now) {
+  if (now >= until_ns_ || spans_written_ == SpanBlock::most_of_a_kind) return;
+  ++spans_written_;
+  open_span_ = run_.append<SpanBlock>(Need::listing, [&](SpanBlock& span) {
+    span = {span.header, SpanKind::recording, 0, std::max(now, from_ns_),
+            until_ns_ != UINT64_MAX ? until_ns_ : 0};
+  });
 }
 
 void CaptureWindow::update() {
@@ -53,8 +64,11 @@ void CaptureWindow::update() {
     if (spans_.size() == recent_spans) spans_.pop_front();
     spans_.emplace_back(now, UINT64_MAX);
     add(state_.times_opened, 1);
+    begin_span(now);
   } else {
     spans_.back().second = now;
+    if (SpanBlock* span = std::exchange(open_span_, nullptr))
+      store(span->until_ns, std::min(now, until_ns_));
     add(state_.open_ns, state_.time_within(state_.opened_ns, now));
   }
   store(state_.opened_ns, open ? now : 0);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "format/writer.hpp"
+#include "format/account.hpp"
 
 namespace cutrace {
 
@@ -25,7 +25,7 @@ inline constinit std::atomic<int> open_window_ranges{0};
 // The part of the run in which calls are counted. The ledger takes no notice of it.
 class CaptureWindow {
  public:
-  CaptureWindow(CaptureWriter& writer, const WindowSettings& settings);
+  CaptureWindow(Account& run, const WindowSettings& settings);
 
   bool is_limited() const { return limited_; }
 
@@ -48,6 +48,9 @@ class CaptureWindow {
  private:
   bool in_time(uint64_t time_ns) const { return from_ns_ <= time_ns && time_ns < until_ns_; }
 
+  void begin_span(uint64_t now);
+
+  Account& run_;
   WindowState& state_;
   const bool never_, by_range_, by_profiler_, limited_;
   const uint64_t from_ns_, until_ns_;
@@ -55,6 +58,8 @@ class CaptureWindow {
   std::vector<std::atomic<uint64_t>> calls_;  // a bit for each recent correlation id
   std::mutex mutex_;
   std::deque<std::pair<uint64_t, uint64_t>> spans_;
+  SpanBlock* open_span_ = nullptr;
+  size_t spans_written_ = 0;
 };
 
 }  // namespace cutrace

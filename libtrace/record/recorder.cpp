@@ -34,7 +34,7 @@ Recorder::Recorder(const RecorderOptions& options)
       devices(writer, begins_late),
       account(writer),
       totals(account, call_names),
-      window(writer, options.window),
+      window(account, options.window),
       ledger(account),
       coverage(*this),
       threads(*this) {

@@ -76,6 +76,10 @@ class Ranges(TracingTest):
                 )
                 self.assertEqual((process["window"]["times_opened"], process["dropped"]), (2, 0))
                 self.assertEqual(process["startup_ns"], 0)
+                spans = [span for span in process["spans"] if span["kind"] == "calls"]
+                self.assertEqual(len(spans), 2)
+                recorded_ns = sum(span["until_ns"] - span["from_ns"] for span in spans)
+                self.assertLessEqual(recorded_ns, process["time"]["span_ns"])
 
     @virtual_time
     def test_delay_and_duration(self):
@@ -85,6 +89,10 @@ class Ranges(TracingTest):
         self.assertEqual(run.process.kernels(), {SPIN: 5})
         self.assertEqual(run.process.memory("device", "live"), (2,))
         self.assertEqual(run.process["time"]["span_ns"], 10**9)
+        self.assertIn(
+            {"kind": "calls", "from_ns": 1500 * 10**6, "until_ns": 2500 * 10**6},
+            run.process["spans"],
+        )
         self.assertIn("1.00 s was recorded, after 1.50 s, for 1.00 s", run.stderr)
 
     def test_a_window_that_never_opens_says_so(self):
