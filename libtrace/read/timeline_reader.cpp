@@ -139,13 +139,12 @@ EventsRead sort_events(Source& source, const Capture& capture, const TimeSpan& s
 
 // A vector that doubles would take three times the room. A running process adds a few meanwhile.
 void make_room(Source& source, const Capture& capture, const TimeSpan& span, Timeline& timeline) {
-  std::array<size_t, 256> counts{};  // by type
-  const auto count_of = [&]<typename Event>(const std::vector<Event>&) -> size_t& {
-    if constexpr (std::is_same_v<Event, TimedCall>) {
-      return counts[static_cast<size_t>(event_type<CallEvent>)];
-    } else {
-      return counts[static_cast<size_t>(event_type<Event>)];
+  std::vector<std::pair<const void*, size_t>> counts;  // by list, of which few have any events
+  const auto count_of = [&](const auto& list) -> size_t& {
+    for (auto& [known, count] : counts) {
+      if (known == &list) return count;
     }
+    return counts.emplace_back(&list, 0).second;
   };
   uint64_t words = 0;
   sort_events(source, capture, span, timeline, [&](auto& list, const auto& event, bool wanted) {

@@ -126,6 +126,7 @@ SCENARIO(three_phases) {
 
 // Says "ready", and takes steps inside ranges until its input ends.
 SCENARIO(service_in_ranges) {
+  warm_up();
   std::puts("ready");
   std::fflush(stdout);
   for (bool is_last = false; !is_last;) {

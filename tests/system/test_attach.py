@@ -100,12 +100,7 @@ def tell(run, requests):
         assert run.child.stdout.readline() == "done\n"
 
 
-class Attach(TracingTest):
-    def service(self, mode, *words, **options):
-        if mode is None:
-            installed_tool("gdb", "cuda-gdb")
-        return self.start_ready(*(words or (program("static"), "service")), mode=mode, **options)
-
+class AttachingTest(TracingTest):
     def start_attach(self, run, length, *more):
         child = subprocess.Popen(
             [COMMAND, *attach_words(run, length, *more)],
@@ -137,6 +132,13 @@ class Attach(TracingTest):
         output = attach.communicate(timeout=120)
         self.assertEqual(attach.returncode, 0, output[1])
         return path, *output
+
+
+class Attach(AttachingTest):
+    def service(self, mode, *words, **options):
+        if mode is None:
+            installed_tool("gdb", "cuda-gdb")
+        return self.start_ready(*(words or (program("static"), "service")), mode=mode, **options)
 
     def assert_records(self, run, *more):
         path, text, _ = self.record_window(run, "--format", "json", *more)

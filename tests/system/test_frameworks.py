@@ -5,9 +5,9 @@ import json
 import subprocess
 from pathlib import Path
 
-from harness import MODES, TracingTest, cutrace, eventually, marked_line, output_of
+from harness import MODES, cutrace, eventually, marked_line, output_of, report
 from nvidia_tools import nsys_counts, nsys_profile
-from test_attach import attach_words, attached_window, has_window_mapped
+from test_attach import AttachingTest, attach_words, has_window_mapped
 from test_jobs import torchrun
 
 PROGRAM = ["python3", Path(__file__).with_name("framework_programs.py")]
@@ -25,7 +25,7 @@ def launches(process):
     return sum(process.counts().get(name, 0) for name in names)
 
 
-class Frameworks(TracingTest):
+class Frameworks(AttachingTest):
     def run_side_by_side(self, module, name):
         if not installed(module):
             self.skipTest(f"{module} is not installed")
@@ -93,7 +93,8 @@ class Frameworks(TracingTest):
                 self.assertIn("uses CUDA graphs", cutrace(*attach_words(run, "1h")).stderr)
                 eventually(lambda run=run: not has_window_mapped(run))
             for _ in range(20):
-                self.assertTrue(attached_window(run, "300ms", *force)["kernels"])
+                path, _, _ = self.record_window(run, *force)
+                self.assertTrue(report(path)[0]["kernels"])
             self.assertEqual(run.wait().stdout, "1\n")
 
     def test_triton(self):
