@@ -3,47 +3,50 @@
 
 #include "findings/detection.hpp"
 
-// ROW(id, name, what it judges, the HeaderFlags without which it cannot be raised). A row stands
-// for find_NAME in findings/NAME.cpp, and for word_NAME in verdict/words.cpp.
+// ROW(id, name, what it judges, what it rests on, the HeaderFlags without which it cannot be
+// raised). A row stands for find_NAME in findings/NAME.cpp, and for word_NAME in verdict/words.cpp.
 // Where two could describe one cause, the more telling comes first, and so is the first to claim.
 // clang-format off
-#define CUTRACE_FINDERS(ROW)                                             \
-  ROW("first-use",         first_use,         process,  0)               \
-  ROW("launch-blocking",   launch_blocking,   process,  0)               \
-  ROW("queue-full",        queue_full,        each_gpu, 0)               \
-  ROW("readback-stall",    readback_stall,    each_gpu, 0)               \
-  ROW("pageable-copy",     pageable_copy,     process,  0)               \
-  ROW("pool-release",      pool_release,      process,  0)               \
-  ROW("alloc-churn",       alloc_churn,       process,  0)               \
-  ROW("hidden-wait",       hidden_wait,       process,  0)               \
-  ROW("costly-query",      costly_query,      process,  0)               \
-  ROW("leak",              leak,              process,  0)               \
-  ROW("ping-pong",         ping_pong,         process,  flag_had_paging) \
-  ROW("page-faults",       page_faults,       each_gpu, flag_had_paging) \
-  ROW("managed-count",     managed_count,     process,  0)               \
-  ROW("default-stream",    default_stream,    each_gpu, flag_had_gpu)    \
-  ROW("thread-contention", thread_contention, process,  0)               \
-  ROW("launch-bound",      launch_bound,      each_gpu, 0)               \
-  ROW("underfilled-gpu",   underfilled_gpu,   each_gpu, flag_had_gpu)
+#define CUTRACE_FINDERS(ROW)                                                     \
+  ROW("first-use",         first_use,         process,  waits,  0)               \
+  ROW("launch-blocking",   launch_blocking,   process,  calls,  0)               \
+  ROW("queue-full",        queue_full,        each_gpu, waits,  0)               \
+  ROW("readback-stall",    readback_stall,    each_gpu, waits,  0)               \
+  ROW("pageable-copy",     pageable_copy,     process,  waits,  0)               \
+  ROW("pool-release",      pool_release,      process,  calls,  0)               \
+  ROW("alloc-churn",       alloc_churn,       process,  calls,  0)               \
+  ROW("hidden-wait",       hidden_wait,       process,  waits,  0)               \
+  ROW("costly-query",      costly_query,      process,  waits,  0)               \
+  ROW("leak",              leak,              process,  calls,  0)               \
+  ROW("ping-pong",         ping_pong,         process,  waits,  flag_had_paging) \
+  ROW("page-faults",       page_faults,       each_gpu, waits,  flag_had_paging) \
+  ROW("managed-count",     managed_count,     process,  calls,  0)               \
+  ROW("default-stream",    default_stream,    each_gpu, events, flag_had_gpu)    \
+  ROW("thread-contention", thread_contention, process,  events, 0)               \
+  ROW("launch-bound",      launch_bound,      each_gpu, events, 0)               \
+  ROW("underfilled-gpu",   underfilled_gpu,   each_gpu, waits,  flag_had_gpu)
 // clang-format on
 
 namespace cutrace {
 
 struct Finder {
   enum Judges { process, each_gpu };
+  // Each includes those before it. Where some of that is lost, `check` cannot rule it out.
+  enum RestsOn { calls, waits, events };
 
   std::string_view id;
   std::vector<Detection> (*find)(const Inquiry&);
   Judges judges;
+  RestsOn rests_on;
   uint32_t needs;
 };
 
-#define CUTRACE_ROW(id, name, judges, needs) \
-  std::vector<Detection> find_##name(const Inquiry& inquiry);
+#define CUTRACE_ROW(id, name, ...) std::vector<Detection> find_##name(const Inquiry& inquiry);
 CUTRACE_FINDERS(CUTRACE_ROW)
 #undef CUTRACE_ROW
 
-#define CUTRACE_ROW(id, name, judges, needs) {id, find_##name, Finder::judges, needs},
+#define CUTRACE_ROW(id, name, judges, rests_on, needs) \
+  {id, find_##name, Finder::judges, Finder::rests_on, needs},
 inline constexpr Finder finders[] = {CUTRACE_FINDERS(CUTRACE_ROW)};
 #undef CUTRACE_ROW
 

@@ -259,7 +259,7 @@ Words word_underfilled_gpu(const Wording& w) {
 }  // namespace
 
 Finding in_words(const Analysis& analysis, Detection found) {
-#define CUTRACE_ROW(id, name, judges, needs) {id, word_##name},
+#define CUTRACE_ROW(id, name, ...) {id, word_##name},
   const std::map<std::string_view, Words (*)(const Wording&)> by_id{CUTRACE_FINDERS(CUTRACE_ROW)};
 #undef CUTRACE_ROW
   Words words = by_id.at(found.id)({analysis, found});

@@ -8,11 +8,13 @@ namespace {
 
 constexpr const char* raise_size = "; raise CUTRACE_MAX_SIZE";
 
-// docs/reference/findings.md marks both kinds.
-constexpr std::string_view found_by_calls_alone[] = {"alloc-churn", "launch-blocking", "leak",
-                                                     "managed-count", "pool-release"};
-constexpr std::string_view found_by_events[] = {"all", "default-stream", "launch-bound",
-                                                "thread-contention"};
+// That of "all" is everything.
+Finder::RestsOn ground_of(std::string_view id) {
+  for (const Finder& finder : finders) {
+    if (finder.id == id) return finder.rests_on;
+  }
+  return Finder::events;
+}
 
 template <typename List>
 bool is_among(const List& list, std::string_view word) {
@@ -135,11 +137,11 @@ class FigureReader {
         reading.remark.append(reading.remark.empty() ? "not looked for: " : ", ") += finder.id;
       }
     }
-    const bool needs_gpu = !is_among(found_by_calls_alone, metric_);
+    const bool needs_gpu = ground_of(metric_) >= Finder::waits;
     reading.lack = first_of({needs_gpu ? fall_back() : "", reading.lack,
                              metric_ == "all" ? refused_paging() : "", lost_calls(),
                              needs_gpu ? lost_waits() : "", lost_names(),
-                             is_among(found_by_events, metric_) ? lost_events() : ""});
+                             ground_of(metric_) == Finder::events ? lost_events() : ""});
     return reading;
   }
 
