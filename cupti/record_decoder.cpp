@@ -94,18 +94,15 @@ void decode_paging(const CUpti_ActivityUnifiedMemoryCounter2& counter, DecodedRe
   switch (counter.counterKind) {
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
       record.device = device_id(counter.dstId);
-      record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
       record.kind = PagingEvent::to_host;
       record.device = device_id(counter.srcId);
-      record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD:
       record.kind = PagingEvent::from_peer;
       record.device = device_id(counter.dstId);
       record.peer = device_id(counter.srcId);
-      record.requested = counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
       break;
     case CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
       record.kind = PagingEvent::gpu_fault;
@@ -119,6 +116,8 @@ void decode_paging(const CUpti_ActivityUnifiedMemoryCounter2& counter, DecodedRe
     default:
       return;
   }
+  record.requested =
+      record.is_migration() && counter.flags == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER;
   into.paging.push_back(record);
 }
 

@@ -49,15 +49,16 @@ class Account {
   template <typename Block, typename Fill>
   Block* collected(const Key& key, Need need, Fill&& fill) {
     if (Block* known = find_collected<Block>(key)) return known;
-    Block* block = nullptr;
+    bool has_room = true;
     if constexpr (requires { Block::most; }) {
-      if (made_[static_cast<size_t>(Block::type)]++ < Block::most)
-        block = append<Block>(need, fill);
-    } else {
-      block = append<Block>(need, fill);
+      has_room = made_[static_cast<size_t>(Block::type)]++ < Block::most;
     }
-    if (block == nullptr) add_shared(losses().table_entries, 1);
-    if (block != nullptr) collected_.insert(key_of(Block::type, key), block);
+    Block* block = has_room ? append<Block>(need, fill) : nullptr;
+    if (block != nullptr) {
+      collected_.insert(key_of(Block::type, key), block);
+    } else {
+      add_shared(losses().table_entries, 1);
+    }
     return block;
   }
   template <typename Block>

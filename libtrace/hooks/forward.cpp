@@ -1,13 +1,11 @@
 #include "hooks/forward.hpp"
 
-#include <exception>
-
 #include "calls/spellings.hpp"
 #include "hooks/hook_pool.hpp"
 #include "hooks/hooks.hpp"
 #include "record/call_flow.hpp"
 #include "record/host.hpp"
-#include "support/tracer_scope.hpp"
+#include "support/shielded.hpp"
 
 namespace cutrace {
 namespace {
@@ -38,12 +36,8 @@ namespace {
 }
 
 [[gnu::cold, gnu::noinline]] void claim_cupti(const Target& target) noexcept {
-  const TracerScope scope;
-  try {
-    host().program_wants_cupti(target.spelling->row->type.name.data());
-  } catch (const std::exception&) {
-    return;  // out of memory; CUPTI will tell the program that it is taken
-  }
+  // Out of memory, CUPTI will tell the program that it is taken.
+  shielded([&] { host().program_wants_cupti(target.spelling->row->type.name.data()); });
 }
 
 }  // namespace

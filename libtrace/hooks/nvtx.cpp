@@ -5,11 +5,10 @@
 #include "hooks/nvtx.hpp"
 
 #include <cstddef>
-#include <exception>
 
 #include "format/site_layout.hpp"
 #include "record/ranges.hpp"
-#include "support/tracer_scope.hpp"
+#include "support/shielded.hpp"
 #include "support/utf8.hpp"
 
 namespace cutrace {
@@ -63,13 +62,7 @@ const RangeName& name_of(Handle domain, const Attributes* event) {
 
 template <typename Step>
 void guarded(Step&& step) noexcept {
-  if (inside_tracer) return;
-  const TracerScope scope;
-  try {
-    step();
-  } catch (const std::exception&) {
-    return;  // out of memory, so the range is lost
-  }
+  if (!inside_tracer) shielded(step);
 }
 
 template <typename Message>
