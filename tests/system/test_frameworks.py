@@ -5,9 +5,9 @@ import json
 import subprocess
 from pathlib import Path
 
+from attaching import AttachingTest, attach_words, has_window_mapped
 from harness import MODES, cutrace, eventually, marked_line, output_of, report
 from nvidia_tools import nsys_counts, nsys_profile
-from test_attach import AttachingTest, attach_words, has_window_mapped
 from test_jobs import torchrun
 
 PROGRAM = ["python3", Path(__file__).with_name("framework_programs.py")]
