@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/budget.hpp"
 #include "analysis/count_effect.hpp"
 #include "analysis/locator.hpp"
 #include "analysis/operations.hpp"
@@ -26,6 +27,7 @@ inline Where where_of(const Capture& capture, const KeptCall& call) {
 struct Extras {
   Symbols* symbols = nullptr;
   const Timeline* timeline = nullptr;
+  const Narrowing* narrowing = nullptr;  // of the budget, which then comes from the timeline
 };
 
 // It points into the capture and the extras.
@@ -52,6 +54,7 @@ struct Facts {
   RunTotals totals;
   std::vector<Operation> operations;
   TimeSplit split;
+  std::optional<Budget> budget;  // if any GPU work was recorded
   std::optional<CountEffect> managed_effect, pinned_effect;
 
  private:

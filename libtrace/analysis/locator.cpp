@@ -177,6 +177,8 @@ std::vector<Frame> Locator::telling_frames(Ref stack) const {
   return frames_of(found);
 }
 
+Operator Locator::operator_at(Ref) const { return {}; }
+
 bool Locator::has_site_without_line() const {
   return std::any_of(locations_.begin(), locations_.end(), [](const auto& entry) {
     return !entry.second.text.empty() && entry.second.frame.file.empty();

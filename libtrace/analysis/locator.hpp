@@ -34,6 +34,14 @@ struct Location {
   std::string text;          // empty if unknown
   std::string_view library;  // one of NVIDIA's that made the call for the program
   bool python = false;
+  const Location* own = nullptr;  // if this is in a package: the program's own line that led there
+};
+
+struct Operator {
+  std::string name{};      // the innermost, as PyTorch's profiler has it
+  std::string backward{};  // in a backward pass, autograd's function, such as "MmBackward0"
+
+  auto operator<=>(const Operator&) const = default;
 };
 
 class Locator {
@@ -47,6 +55,9 @@ class Locator {
   std::vector<Frame> frames(Ref stack) const;
   // The same, with only the innermost of the frameworks' own Python frames.
   std::vector<Frame> telling_frames(Ref stack) const;
+
+  // The framework's operator that a stack is in, such as "aten::mm". Empty if it is in none.
+  Operator operator_at(Ref stack) const;
 
   // Among the stacks that `at` has been asked for.
   bool has_site_without_line() const;

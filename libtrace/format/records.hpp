@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "format/budget_layout.hpp"
 #include "format/call_layout.hpp"
 #include "format/event_layout.hpp"
 #include "format/gpu_layout.hpp"
@@ -30,9 +31,10 @@ using TableBlocks =
                RunsBlock, CallWaitsBlock, CulpritBlock, LiveCellBlock, LiveOwnCostBlock,
                DeviceBlock, BusyBlock, LinkBlock, SpanBlock, ModuleBlock, FramesBlock, SiteBlock,
                AllocationSiteBlock, AllocationPageBlock, LiveSeriesBlock, RangeBlock, PagingBlock,
-               ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock>;
+               ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock, SamplerBlock,
+               BudgetBlock, BudgetRowsBlock, StepsBlock>;
 
-using Events = RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent>;
+using Events = RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent>;
 
 constexpr bool is_table(BlockType type) {
   return TableBlocks::any([&]<typename Block>() { return Block::type == type; });

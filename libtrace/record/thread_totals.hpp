@@ -39,10 +39,13 @@ class ThreadTotals {
   void count_range(RangeStyle style, Ref name, uint64_t start_ns, uint64_t end_ns);
   void add_recording_time(uint64_t time_ns) { add(block_->recording_ns, time_ns); }
 
-  // When the open call began, or UINT64_MAX. Safe from any thread, as is `id`.
+  uint64_t recording_ns() const { return load(block_->recording_ns); }
+
+  // When the open call began, or UINT64_MAX. Safe from any thread, as are the next two.
   uint64_t open_since() const {
     return load(block_->open_call) != 0 ? load(block_->since_ns) : UINT64_MAX;
   }
+  CallId open_call() const { return static_cast<CallId>(load(block_->open_call)); }
   uint32_t id() const { return tid_.load(std::memory_order_relaxed); }
 
  private:

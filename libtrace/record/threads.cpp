@@ -34,6 +34,23 @@ uint64_t Threads::oldest_open_call() {
   return oldest;
 }
 
+std::vector<OpenCall> Threads::open_calls() {
+  std::vector<OpenCall> calls;
+  const std::lock_guard lock(mutex_);
+  for (const auto& thread : threads_) {
+    const OpenCall open{thread->id(), thread->open_call(), thread->open_since()};
+    if (open.call != 0 && open.start_ns != UINT64_MAX) calls.push_back(open);
+  }
+  return calls;
+}
+
+uint64_t Threads::recording_ns() {
+  const std::lock_guard lock(mutex_);
+  uint64_t sum_ns = 0;
+  for (const auto& thread : threads_) sum_ns += thread->recording_ns();
+  return sum_ns;
+}
+
 bool Threads::any_other_in_hook() {
   const auto own = static_cast<uint32_t>(syscall(SYS_gettid));
   const std::lock_guard lock(mutex_);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "model/capture.hpp"
 #include "record/call_gate.hpp"
 #include "record/thread_recorder.hpp"
 
@@ -19,6 +20,9 @@ class Threads {
 
   // When the oldest call that is still open began, or UINT64_MAX.
   uint64_t oldest_open_call();
+  std::vector<OpenCall> open_calls();
+  // What recording their calls has cost them so far.
+  uint64_t recording_ns();
   bool any_other_in_hook();
   // Newest first.
   std::vector<Launch> unsynced_launches();

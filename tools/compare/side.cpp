@@ -47,7 +47,7 @@ void add_ranges(const Analysis& analysis, std::map<std::string, JobTimes>& range
 
 void add_allocations(const Analysis& analysis, std::map<std::string, MemoryTotals>& allocations) {
   for (const AllocationRow& row : allocation_rows(analysis)) {
-    const auto& [frame, text, library, python] = *row.location;
+    const auto& [frame, text, library, python, own] = *row.location;
     const std::string file = text.substr(0, text.find_last_of(":+"));
     MemoryTotals& sum =
         allocations[std::string(memory_kind_name(row.kind)) + ", " +
