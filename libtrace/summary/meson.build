@@ -1,4 +1,5 @@
 groups += {'summary': files(
+  'budget_words.cpp',
   'sections.cpp',
   'summary.cpp',
 )}

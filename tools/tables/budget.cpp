@@ -1,0 +1,290 @@
+// The budget: each GPU's time by cause and line, the steps, and the sums of its busy lines.
+#include "summary/budget_words.hpp"
+#include "tools/tables/shared.hpp"
+
+namespace cutrace {
+namespace {
+
+std::string_view cause_id(Spent spent) {
+  constexpr std::string_view ids[spent_kinds] = {
+      "busy",        "launching", "allocating", "copying",    "syncing",      "loading",
+      "other-call",  "host-work", "compiling",  "python-gc",  "host-blocked", "gil-wait",
+      "cpu-starved", "queued",    "tracer",     "unexplained"};
+  return ids[static_cast<size_t>(spent)];
+}
+
+const char* confidence_name(bool likely) { return likely ? "likely" : "measured"; }
+
+// A thread that was only known to be between two lines has no site.
+template <typename Items, typename Get>
+void add_budget_place(TableOf<Items>& table, Get get) {
+  const auto add = [&](Column column, auto cell) {
+    table.add(std::move(column), [&](const auto& item) -> Json { return cell(get(item)); });
+  };
+  using Place = const BudgetPlace&;
+  add({Type::site, "", "line"}, [](Place place) { return or_null(place_text(place)); });
+  add({Type::site, "site"},
+      [](Place place) { return place.is_between() ? Json() : or_null(place.site->text); });
+  add({Type::prose, "function"}, [](Place place) { return or_null(function_at(place)); });
+  add({Type::text, "own_site", "called from", when_known},
+      [](Place place) { return or_null(own_line(place)); });
+  add({Type::nested, "between"}, [](Place place) {
+    return known_if(place.is_between(),
+                    Json::array({place.after->text, or_null(place.site->text)}));
+  });
+  add({Type::site, "between_from", "", not_in_json},
+      [](Place place) { return or_null(place.after->text); });
+  add({Type::site, "between_to", "", not_in_json},
+      [](Place place) { return place.is_between() ? or_null(place.site->text) : Json(); });
+}
+
+// People need a GPU's number only where there are several.
+Column device_column(const Analysis& analysis) {
+  const bool several = analysis.budget && analysis.budget->devices.size() > 1;
+  return {Type::id, "device", several ? "GPU" : ""};
+}
+
+double share_of_budget(const Analysis& analysis, uint64_t time_ns) {
+  return share_of(time_ns, analysis.budget->steady_ns());
+}
+
+struct DeviceLine {
+  DeviceId device;
+  const BudgetLine* line;
+};
+
+std::vector<DeviceLine> lines_on(DeviceId device, const std::vector<BudgetLine>& lines) {
+  std::vector<DeviceLine> all;
+  all.reserve(lines.size());
+  for (const BudgetLine& line : lines) all.push_back({device, &line});
+  return all;
+}
+
+Table line_table(const Analysis& analysis, std::vector<DeviceLine> lines, const View& view) {
+  TableOf table(std::move(lines), view);
+  const auto add = [&](Column column, auto cell) {
+    table.add(std::move(column), [&](const DeviceLine& row) -> Json { return cell(*row.line); });
+  };
+  using Line = const BudgetLine&;
+  table.add(device_column(analysis), &DeviceLine::device);
+  add({Type::text, "cause"}, [](Line line) { return cause_id(line.spent); });
+  add({Type::text, "", "spent on"}, [](Line line) { return plain_name(line.spent); });
+  add({Type::work, "", "function, operator or kernel", left_aligned}, [&](Line line) -> Json {
+    if (line.is_rest) return "(all that found no room)";
+    if (line.spent != Spent::busy) return or_null(function_at(line));
+    const std::string op = operator_text(line.op);
+    return op.empty() ? work_name(analysis.capture, line.work) : Json(op);
+  });
+  add_budget_place(table, [](const DeviceLine& row) -> const BudgetPlace& { return *row.line; });
+  add({Type::prose, "range", "NVTX range", when_known | when_wide},
+      [](Line line) { return or_null(line.range); });
+  add({Type::text, "operator"}, [](Line line) { return or_null(line.op.name); });
+  add({Type::text, "backward"}, [](Line line) { return or_null(line.op.backward); });
+  add({Type::work, "work"}, [&](Line line) { return work_name(analysis.capture, line.work); });
+  add({Type::count, "count", "runs", when_known | when_wide},
+      [](Line line) { return known_if(line.spent == Spent::busy, line.count); });
+  add({Type::time, "time_ns", "time"}, [](Line line) { return line.time_ns; });
+  add({Type::share, "share", "share"},
+      [&](Line line) { return share_of_budget(analysis, line.time_ns); });
+  add({Type::text, "confidence"}, [](Line line) { return confidence_name(line.likely); });
+  add({Type::text, "", "estimate", when_known},
+      [](Line line) { return known_if(line.likely, "likely"); });
+  add({Type::flag, "is_rest"}, [](Line line) { return line.is_rest; });
+  return table;
+}
+
+Table budget_rows(const Analysis& analysis, const View& view) {
+  std::vector<DeviceLine> lines;
+  for (const DeviceBudget& device : budgeted_devices(analysis)) {
+    const auto first = static_cast<ptrdiff_t>(lines.size());
+    for (const auto* list : {&device.idle, &device.busy}) {
+      for (const BudgetLine& line : *list) lines.push_back({device.ordinal, &line});
+    }
+    std::stable_sort(lines.begin() + first, lines.end(), [](auto& a, auto& b) {
+      return std::pair(!a.line->is_rest, a.line->time_ns) >
+             std::pair(!b.line->is_rest, b.line->time_ns);
+    });
+  }
+  Table table = line_table(analysis, std::move(lines), view);
+  table.is_notable = analysis.budget.has_value();
+  table.brief_rows = 10;
+  return table;
+}
+
+Json device_budget_json(const Analysis& analysis, const DeviceBudget& device) {
+  const auto list = [&](const std::vector<BudgetLine>& lines,
+                        std::initializer_list<const char*> without) {
+    Json rows = table_json(line_table(analysis, lines_on(device.ordinal, lines), {Format::json}));
+    for (Json& row : rows) {
+      for (const char* key : without) row.erase(key);
+    }
+    return rows;
+  };
+  Json causes = Json::object();
+  for (size_t kind = 1; kind < spent_kinds; ++kind) {
+    causes[cause_id(static_cast<Spent>(kind))] = device.time_ns[kind];
+  }
+  return {{"ordinal", device.ordinal},
+          {"confidence", confidence_name(device.likely)},
+          {"busy_ns", device.busy_ns},
+          {"idle_ns", device.idle_ns},
+          {"idle_by_cause", std::move(causes)},
+          {"busy", list(device.busy, {"device", "cause", "between"})},
+          {"idle", list(device.idle, {"device", "operator", "backward", "work", "count"})}};
+}
+
+Json budget_json(const Analysis& analysis) {
+  if (!analysis.budget) return nullptr;
+  const Budget& budget = *analysis.budget;
+  return {{"span_ns", budget.span_ns},
+          {"warm_up_ns", budget.warm_up_ns},
+          {"from_ns", analysis.capture.elapsed_ns(budget.from_ns)},
+          {"until_ns", analysis.capture.elapsed_ns(budget.until_ns)},
+          {"sampled", budget.is_sampled},
+          {"sampler_lacks", or_null(budget.sampler_lacks)},
+          {"covers", budget.is_from_events ? analysis.event_share() : 1},
+          {"devices", array_of(budget.devices, [&](const DeviceBudget& device) {
+             return device_budget_json(analysis, device);
+           })}};
+}
+
+const Steps* steps_in(const Analysis& analysis) {
+  if (!analysis.budget) return nullptr;
+  const std::optional<Steps>& steps = analysis.budget->steps;
+  return steps ? &*steps : nullptr;
+}
+
+Table step_rows(const Analysis& analysis, const View& view) {
+  const Steps* steps = steps_in(analysis);
+  using Step = const SlowStepCause&;
+  TableOf table(steps != nullptr ? std::span(steps->slowest) : std::span<const SlowStepCause>(),
+                view);
+  table.add({Type::id, "index", "slowest steps"}, &SlowStepCause::index);
+  table.add({Type::time, "start_ns", "began"},
+            [&](Step step) { return analysis.capture.elapsed_ns(step.start_ns); });
+  table.add({Type::time, "duration_ns", "took"}, &SlowStepCause::duration_ns);
+  table.add({Type::text, "cause"}, [](Step step) { return cause_id(step.cause); });
+  table.add({Type::text, "", "cause"}, [](Step step) { return plain_name(step.cause); });
+  table.add({Type::time, "cause_ns", "for"}, &SlowStepCause::cause_ns);
+  add_budget_place(table, [](Step step) -> const BudgetPlace& { return step; });
+  table.is_notable = steps != nullptr;
+  table.brief_rows = 3;
+  if (steps == nullptr) return table;
+  const auto time = [&](uint64_t ns) { return format_duration(ns, view.style); };
+  table.notes = {counted(steps->count, "step", "steps") + ", found by " +
+                 (steps->range.empty() ? "the launches that repeat"
+                                       : "the NVTX range '" + cut_to(steps->range, 48) + "'") +
+                 ": min " + time(steps->min_ns) + ", p50 " + time(steps->p50_ns) + ", p99 " +
+                 time(steps->p99_ns) + ", max " + time(steps->max_ns) + '.'};
+  return table;
+}
+
+Json steps_json(const Analysis& analysis) {
+  const Steps* steps = steps_in(analysis);
+  if (steps == nullptr) return nullptr;
+  return {{"count", steps->count},
+          {"found_by", steps->range.empty() ? "repetition" : "nvtx"},
+          {"range", or_null(steps->range)},
+          {"total_ns", steps->total_ns},
+          {"min_ns", steps->min_ns},
+          {"p50_ns", steps->p50_ns},
+          {"p99_ns", steps->p99_ns},
+          {"max_ns", steps->max_ns},
+          {"slowest", table_json(step_rows(analysis, {Format::json}))}};
+}
+
+// A GPU's busy lines that have one name, added up.
+struct BusySum {
+  DeviceId device = 0;
+  std::string_view name{};
+  uint64_t count = 0, time_ns = 0, backward_ns = 0;
+  bool likely = false;
+};
+
+// Empty if no line has a name. Otherwise each GPU's rows add up to its busy time.
+std::vector<BusySum> busy_sums(const Analysis& analysis,
+                               std::string_view (*name_in)(const BudgetLine&)) {
+  std::map<std::pair<DeviceId, std::string_view>, BusySum> by_name;
+  for (const DeviceBudget& device : budgeted_devices(analysis)) {
+    for (const BudgetLine& line : device.busy) {
+      const BusySum first{device.ordinal, name_in(line)};
+      BusySum& sum = by_name.try_emplace({first.device, first.name}, first).first->second;
+      sum.count += line.count;
+      sum.time_ns += line.time_ns;
+      sum.backward_ns += line.op.backward.empty() ? 0 : line.time_ns;
+      sum.likely |= line.likely;
+    }
+  }
+  std::vector<BusySum> sums;
+  sums.reserve(by_name.size());
+  for (const auto& [key, sum] : by_name) sums.push_back(sum);
+  if (std::ranges::all_of(sums, [](const BusySum& sum) { return sum.name.empty(); })) return {};
+  std::stable_sort(sums.begin(), sums.end(), [](const BusySum& a, const BusySum& b) {
+    return std::pair(a.device, b.time_ns) < std::pair(b.device, a.time_ns);
+  });
+  return sums;
+}
+
+Table busy_sum_table(const Analysis& analysis, const View& view, const char* key,
+                     const char* heading, std::string_view (*name_in)(const BudgetLine&)) {
+  using Sum = const BusySum&;
+  TableOf table(busy_sums(analysis, name_in), view);
+  table.add({Type::prose, key, heading}, [&](Sum sum) {
+    return sum.name.empty() && view.is_for_people() ? Json("(none)") : or_null(sum.name);
+  });
+  table.add(device_column(analysis), &BusySum::device);
+  table.add({Type::count, "count", "runs"}, &BusySum::count);
+  table.add({Type::time, "time_ns", "GPU busy"}, &BusySum::time_ns);
+  table.add({Type::time, "backward_ns", "backward", when_known}, [&](Sum sum) {
+    return known_if(sum.backward_ns > 0 || !view.is_for_people(), sum.backward_ns);
+  });
+  table.add({Type::share, "share", "share"},
+            [&](Sum sum) { return share_of_budget(analysis, sum.time_ns); });
+  table.add({Type::text, "confidence"}, [](Sum sum) { return confidence_name(sum.likely); });
+  table.add({Type::text, "", "estimate", when_known},
+            [](Sum sum) { return known_if(sum.likely, "likely"); });
+  table.is_notable = !table.rows.empty();
+  table.brief_rows = 8;
+  return table;
+}
+
+Table operator_rows(const Analysis& analysis, const View& view) {
+  return busy_sum_table(analysis, view, "operator", "operator", [](const BudgetLine& line) {
+    return std::string_view(line.op.name.empty() ? line.op.backward : line.op.name);
+  });
+}
+
+Table busy_range_rows(const Analysis& analysis, const View& view) {
+  return busy_sum_table(analysis, view, "range", "launched in NVTX range",
+                        [](const BudgetLine& line) { return line.range; });
+}
+
+}  // namespace
+
+const TableKind budget_table{.name = "budget",
+                             .title = "Budget",
+                             .key = "budget",
+                             .rows = budget_rows,
+                             .if_empty = "There is no budget, since no GPU work was recorded.",
+                             .json = budget_json};
+
+const TableKind steps_table{.name = "steps",
+                            .title = "Slowest steps",
+                            .key = "steps",
+                            .rows = step_rows,
+                            .if_empty = "No repeating step was found.",
+                            .json = steps_json};
+
+const TableKind operators_table{.name = "operators",
+                                .title = "GPU time by operator",
+                                .key = "operators",
+                                .rows = operator_rows,
+                                .if_empty = "No GPU work was launched in a PyTorch operator."};
+
+const TableKind busy_ranges_table{.name = "busy-ranges",
+                                  .title = "GPU time by NVTX range",
+                                  .key = "busy_ranges",
+                                  .rows = busy_range_rows,
+                                  .if_empty = "No GPU work was launched in an NVTX range."};
+
+}  // namespace cutrace
