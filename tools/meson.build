@@ -42,7 +42,8 @@ groups = {
   'exports': [
     'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/names.cpp',
     'compare/reading.cpp', 'compare/rule.cpp', 'compare/side.cpp',
-    'export/accel_sim.cpp', 'export/export.cpp', 'export/perfetto.cpp', 'export/prometheus.cpp',
+    'export/accel_sim.cpp', 'export/export.cpp', 'export/nvtx_projection.cpp',
+    'export/perfetto.cpp', 'export/prometheus.cpp',
     sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
   'live': [
     'live/attach.cpp', 'live/debugger.cpp', 'live/processes.cpp', 'live/screen.cpp', 'live/top.cpp',

@@ -9,6 +9,7 @@ groups += {'analysis': files(
   'locator.cpp',
   'occupancy.cpp',
   'operations.cpp',
+  'range_times.cpp',
   'time_split.cpp',
   'unfinished.cpp',
 )}

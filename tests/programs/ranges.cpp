@@ -93,6 +93,34 @@ SCENARIO(a_name_for_each_step) {
   nvtxRangePop();
 }
 
+// [STEPS]: in each, the GPU waits 3 ms for `load`, and then runs `forward`'s two kernels side by
+// side for 2 ms and `update`'s for 1 ms. Another thread's kernel of 4 ms is in `epoch` alone.
+SCENARIO(steps_in_ranges) {
+  cudaStream_t streams[] = {new_stream(), new_stream()};
+  warm_up();
+  const nvtxRangeId_t epoch = nvtxRangeStartA("epoch");
+  for (int left = arguments.empty() ? 10 : std::stoi(arguments[0]); left > 0; --left) {
+    nvtxRangePushA("step");
+    nvtxRangePushA("load");
+    std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    nvtxRangePop();
+    nvtxRangePushA("forward");
+    for (cudaStream_t stream : streams) launch(Kernel::spin, 2 * millisecond, stream);
+    nvtxRangePop();
+    OK(cudaDeviceSynchronize());
+    nvtxRangePushA("update");
+    launch(Kernel::other, millisecond);
+    nvtxRangePop();
+    OK(cudaDeviceSynchronize());
+    nvtxRangePop();
+  }
+  nvtxRangePushA("join");
+  std::thread([] { launch(Kernel::spin, 4 * millisecond); }).join();
+  nvtxRangePop();
+  OK(cudaDeviceSynchronize());
+  nvtxRangeEnd(epoch);
+}
+
 // `spin` runs inside the windows and `other` outside. Each window's last kernel runs after it.
 SCENARIO(two_windows) {
   warm_up();

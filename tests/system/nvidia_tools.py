@@ -21,12 +21,12 @@ def tool(name):
     return path
 
 
-def nsys_profile(*words):
+def nsys_profile(*words, trace="cuda"):
     return [
         tool("nsys"),
         "profile",
         "-t",
-        "cuda",
+        trace,
         "-s",
         "none",
         "--cpuctxsw=none",
@@ -36,25 +36,20 @@ def nsys_profile(*words):
     ]
 
 
+def nsys_stats(test, profile, table):
+    """The rows of one of its reports, on a profile or a database."""
+    if not profile.exists():
+        test.skipTest("nsys made no report; it needs libdw.so.1")
+    words = ["stats", "-r", table, "-f", "csv", "-o", profile.with_name("table"), profile]
+    test.trace(tool("nsys"), *words, mode=None)
+    return list(csv.DictReader(profile.with_name(f"table_{table}.csv").read_text().splitlines()))
+
+
 def nsys_counts(test, folder):
     """The headline calls, with the driver's launches under the runtime's name, and all kernels."""
-    if not (folder / "profile.nsys-rep").exists():
-        test.skipTest("nsys made no report; it needs libdw.so.1")
-    test.trace(
-        tool("nsys"),
-        "stats",
-        "-r",
-        "cuda_api_sum,cuda_gpu_kern_sum",
-        "-f",
-        "csv",
-        "-o",
-        folder / "table",
-        folder / "profile.nsys-rep",
-        mode=None,
-    )
 
     def rows(table):
-        return csv.DictReader((folder / f"table_{table}.csv").read_text().splitlines())
+        return nsys_stats(test, folder / "profile.nsys-rep", table)
 
     counts = dict.fromkeys(HEADLINE_CALLS, 0)
     for row in rows("cuda_api_sum"):

@@ -20,6 +20,9 @@ NSYS_HEADERS = {
     "cuda_gpu_mem_time_sum": f"Time (%),Total Time (ns),Count,{FIGURES},Operation",
     "cuda_gpu_mem_size_sum": f"Total (MB),Count,{FIGURES.replace('ns', 'MB')},Operation",
     "nvtx_sum": f"Time (%),Total Time (ns),Instances,{FIGURES},Style,Range",
+    "nvtx_gpu_proj_sum": "Range,Style,Total Proj Time (ns),Total Range Time (ns),Range Instances,"
+    + ",".join(f"Proj {figure}" for figure in FIGURES.split(","))
+    + ",Total GPU Ops,Avg GPU Ops,Avg Range Lvl,Avg Num Child",
 }
 
 
@@ -221,11 +224,12 @@ class SqliteExport(TracingTest):
             theirs = list(csv.DictReader((path.parent / f"t_{table}.csv").read_text().splitlines()))
             ours = csv_rows("--table", table, *captures)
             self.assertEqual((len(ours), list(ours[0])), (len(theirs), list(theirs[0])))
-            ours = {list(row.values())[-1]: row for row in ours}
+            name = "Range" if table.startswith("nvtx") else list(ours[0])[-1]
+            ours = {row[name]: row for row in ours}
             for row in theirs:
                 for key, value in row.items():
-                    own = ours[list(row.values())[-1]][key]
-                    if key.startswith(("Med", "StdDev")):
+                    own = ours[row[name]][key]
+                    if "Med" in key or "StdDev" in key:
                         self.assertAlmostEqual(
                             float(own), float(value), delta=0.1 + 0.02 * float(value)
                         )

@@ -91,7 +91,7 @@ class Help(TracingTest):
         self.assertEqual(offered("") - {"--help", "--version"}, set(verbs()))
         self.assertEqual(offered("export", "--"), flags_of("export"))
         self.assertEqual(offered("report", "--format", ""), {"text", "json", "csv", "html"})
-        self.assertEqual(offered("report", "--table", "=", "nv"), {"nvtx_sum"})
+        self.assertEqual(offered("report", "--table", "=", "nv"), {"nvtx_sum", "nvtx_gpu_proj_sum"})
         self.assertEqual(offered("run", "--mode", "l"), {"light"})
         self.assertEqual(offered("diff", ""), {"slow_free.full.cutrace"})
         self.assertIn("bash", offered("run", "--", "bas"))

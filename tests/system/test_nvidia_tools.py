@@ -1,7 +1,9 @@
 """Against, and under, NVIDIA's own tools, on a real GPU."""
 
-from harness import MODES, TracingTest, program, report, workload
-from nvidia_tools import nsys_counts, nsys_profile, tool
+import csv
+
+from harness import MODES, TracingTest, output_of, program, report, workload
+from nvidia_tools import nsys_counts, nsys_profile, nsys_stats, tool
 
 
 class AgainstNsightSystems(TracingTest):
@@ -30,6 +32,29 @@ class AgainstNsightSystems(TracingTest):
                     self.assertEqual(
                         sum(process.kernels().values()), kernels if mode == "full" else 0
                     )
+
+    def test_ranges_are_projected_alike(self):
+        def by_name(rows):
+            return {row["Range"]: row for row in rows}
+
+        words, table = (program("sites_static"), "steps_in_ranges"), "nvtx_gpu_proj_sum"
+        folder = self.trace(*words).folder
+        text = output_of("report", folder, "--format=csv", "--table", table)
+        ours = by_name(csv.DictReader(text.splitlines()))
+        # From the same events, every cell is the same.
+        output_of("export", folder, "-o", folder / "run.sqlite")
+        self.assertEqual(by_name(nsys_stats(self, folder / "run.sqlite", table)), ours)
+
+        folder = self.trace(*nsys_profile(*words, trace="cuda,nvtx"), mode=None).folder
+        theirs = by_name(nsys_stats(self, folder / "profile.nsys-rep", table))
+        self.assertEqual(set(theirs), {":epoch", ":step", ":forward", ":update"})
+        for name, row in theirs.items():
+            for key in ("Range Instances", "Total GPU Ops", "Avg Range Lvl", "Avg Num Child"):
+                self.assertEqual(ours[name][key], row[key], (name, key))
+            # `epoch` happens once, so a stall of either run would show in it.
+            if name != ":epoch":
+                ratio = float(ours[name]["Proj Med (ns)"]) / float(row["Proj Med (ns)"])
+                self.assertAlmostEqual(ratio, 1, delta=0.05, msg=name)
 
 
 class UnderAnotherTool(TracingTest):

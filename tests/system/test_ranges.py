@@ -1,5 +1,6 @@
 """NVTX ranges, and captures that are limited to a window."""
 
+import csv
 import itertools
 
 from harness import (
@@ -9,7 +10,9 @@ from harness import (
     SPIN,
     TracingTest,
     cutrace,
+    doubles_only,
     needs_native,
+    output_of,
     program,
     virtual_time,
 )
@@ -50,6 +53,59 @@ class Ranges(TracingTest):
     def test_a_started_range_encloses_other_threads_calls(self):
         process = self.ranges("started_range_encloses").process
         self.assertEqual([finding["range"] for finding in process.planted()], ["request"])
+
+    @doubles_only
+    @virtual_time
+    def test_each_has_the_gpus_busy_and_idle_time(self):
+        def figures(process, *keys):
+            return {r["name"]: [round(r[key] / MS) for key in keys] for r in process["ranges"]}
+
+        process = self.ranges("steps_in_ranges").process
+        self.assertEqual(
+            figures(process, "gpu_ns", "idle_ns", "p50_ns", "gpu_p99_ns"),
+            {
+                "epoch": [34, 30, 64, 34],
+                "step": [30, 30, 6, 3],
+                "load": [0, 30, 3, 0],
+                "forward": [20, 0, 0, 2],
+                "update": [10, 0, 0, 1],
+                "join": [0, 0, 0, 0],
+            },
+        )
+        step = process["ranges"][1]
+        self.assertEqual((step["gpu_runs"], step["timeline_count"]), (30, 10))
+        step = self.ranges("steps_in_ranges", mode="light").process["ranges"][1]
+        self.assertEqual((step["gpu_ns"], step["idle_ns"]), (None, None))
+        self.assert_lasts(step["p99_ns"], 6 * MS)
+
+    @doubles_only
+    @virtual_time
+    def test_they_are_projected_onto_the_gpu_as_by_nsight_systems(self):
+        folder = self.ranges("steps_in_ranges").folder
+        text = output_of("report", folder, "--format=csv", "--table=nvtx_gpu_proj_sum")
+        self.assertEqual(
+            [
+                (*row[:2], round(int(row[2]) / MS), row[4], *row[10:])
+                for row in list(csv.reader(text.splitlines()))[1:]
+            ],
+            [
+                (":epoch", "StartEnd", 57, "1", "30", "30.0", "0.0", "10.0"),
+                (":step", "PushPop", 30, "10", "30", "3.0", "1.0", "2.0"),
+                (":forward", "PushPop", 20, "10", "20", "2.0", "2.0", "0.0"),
+                (":update", "PushPop", 10, "10", "10", "1.0", "2.0", "0.0"),
+            ],
+        )
+
+    @doubles_only
+    @virtual_time
+    def test_figures_from_part_of_a_run_say_so(self):
+        run = self.ranges("steps_in_ranges", 3000, env={"CUTRACE_MAX_SIZE": "1M"})
+        (step,) = [r for r in run.process["ranges"] if r["name"] == "step"]
+        held = step["timeline_count"]
+        self.assertTrue(0 < held < step["count"] == 3000)
+        self.assertAlmostEqual(step["gpu_ns"] / held, 3 * MS, delta=MS / 10)
+        text = " ".join(output_of("report", run.folder, "--table=ranges").split())
+        self.assertRegex(text, r"GPU idle cover only the [\d,]+ of 12,002 ranges")
 
     def test_ranges_alone_make_no_file(self):
         run = self.ranges("ranges_without_cuda")

@@ -14,6 +14,10 @@ bool write_sqlite(Inputs& inputs, Output& output);
 bool write_prometheus(Inputs& inputs, Output& output);
 bool write_accel_sim(Inputs& inputs, Output& output);
 
+// For `cutrace report --format csv`.
+inline constexpr std::string_view nvtx_projection_name = "nvtx_gpu_proj_sum";
+bool write_nvtx_projection(Inputs& inputs, Output& output);
+
 // One process's events, on the time line that all of an export's share.
 struct ExportedProcess {
   const Capture& capture;

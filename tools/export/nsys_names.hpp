@@ -1,4 +1,4 @@
-// What Nsight Systems calls each kind of copy.
+// What Nsight Systems calls each kind of copy, and ranges.
 #pragma once
 
 #include <string>
@@ -47,6 +47,12 @@ inline std::string nsys_operation(const PagingEvent& migration) {
 inline std::string nsys_operation(const Work& work) {
   if (work.kind == WorkKind::copy) return nsys_operation(nsys_copy_kind(work));
   return work.kind == WorkKind::memset ? "[CUDA memset]" : "";
+}
+
+inline std::string nsys_range_name(std::string_view name) { return ':' + std::string(name); }
+
+inline const char* nsys_range_style(RangeStyle style) {
+  return style == RangeStyle::push_pop ? "PushPop" : "StartEnd";
 }
 
 }  // namespace cutrace

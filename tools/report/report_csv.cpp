@@ -3,6 +3,7 @@
 #include "tools/common/csv.hpp"
 #include "tools/common/job.hpp"
 #include "tools/common/terminal.hpp"
+#include "tools/export/exports.hpp"
 #include "tools/export/nsys_names.hpp"
 #include "tools/report/formats.hpp"
 #include "tools/tables/draw.hpp"
@@ -60,8 +61,8 @@ void add_ranges(const Analysis& analysis, Summary& summary) {
   std::map<std::pair<Ref, RangeStyle>, Distribution*> rows;
   for (const auto& [key, range] : analysis.capture.sites.ranges) {
     if (key.second == RangeStyle::mark || range.count == 0) continue;
-    rows[key] = &summary[(key.second == RangeStyle::push_pop ? "PushPop," : "StartEnd,") +
-                         csv_text(':' + std::string(analysis.capture.text(key.first)))];
+    rows[key] = &summary[std::string(nsys_range_style(key.second)) + ',' +
+                         csv_text(nsys_range_name(analysis.capture.text(key.first)))];
     rows[key]->add_totals(range.count, range.total_ns, range.min_ns, range.max_ns);
   }
   for (const TimedRange& range : analysis.timeline->all<RangeEvent>()) {
@@ -84,6 +85,12 @@ constexpr NsysTable nsys_tables[] = {
     {"nvtx_sum", add_ranges, "Instances", "Style,Range"},
 };
 
+void warn_of_several_jobs(const Inputs& inputs) {
+  if (const size_t jobs = inputs.jobs().size(); jobs > 1) {
+    warn("this table adds up " + format_count(jobs) + " jobs; --job chooses one");
+  }
+}
+
 bool write_summary(Inputs& inputs, const NsysTable& kind, Output& output) {
   Summary summary;
   const size_t read = inputs.each_analysis({}, [&](const Analysis& analysis) {
@@ -93,9 +100,7 @@ bool write_summary(Inputs& inputs, const NsysTable& kind, Output& output) {
          format_share(analysis.event_share(), 1.0) + " of the run; raise CUTRACE_MAX_SIZE");
   });
   if (read == 0) return false;
-  if (const size_t jobs = inputs.jobs().size(); jobs > 1) {
-    warn("this table adds up " + format_count(jobs) + " jobs; --job chooses one");
-  }
+  warn_of_several_jobs(inputs);
 
   const bool of_sizes = kind.add == add_transfer_sizes;
   const std::string unit = of_sizes ? " (MB)," : " (ns),";
@@ -153,6 +158,7 @@ bool write_rows(Inputs& inputs, const TableKind& kind, Output& output) {
 std::vector<std::string> csv_table_names() {
   std::vector<std::string> names;
   for (const NsysTable& kind : nsys_tables) names.emplace_back(kind.name);
+  names.emplace_back(nvtx_projection_name);
   for (const TableKind* kind : table_kinds) names.emplace_back(kind->name);
   return names;
 }
@@ -161,6 +167,10 @@ bool write_csv(Inputs& inputs, const ReportOptions& options, Output& output) {
   const std::string& wanted = options.tables.front();
   for (const NsysTable& kind : nsys_tables) {
     if (kind.name == wanted) return write_summary(inputs, kind, output);
+  }
+  if (wanted == nvtx_projection_name) {
+    warn_of_several_jobs(inputs);
+    return write_nvtx_projection(inputs, output);
   }
   const auto is_wanted = [&](const TableKind* kind) { return kind->name == wanted; };
   return write_rows(inputs, **std::ranges::find_if(table_kinds, is_wanted), output);
