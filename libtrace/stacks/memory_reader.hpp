@@ -1,9 +1,7 @@
 #pragma once
 
 #include <sys/uio.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <deque>
@@ -20,77 +18,70 @@ struct Witness {
   std::string bytes;
 };
 
+// Where a structure keeps a `T`.
+template <typename T>
+struct Field {
+  uint32_t offset = 0;
+
+  constexpr uint32_t end() const { return offset + uint32_t{sizeof(T)}; }
+};
+
+// The places that some work has read, and is likely to read the next time.
+class Footprint {
+ public:
+  void add(uintptr_t address, size_t bytes);
+  void clear() { places_.clear(); }
+
+ private:
+  friend class MemoryReader;
+  std::vector<iovec> places_;
+};
+
 // Reads this process's memory, either in place or through the kernel. The kernel fails where a load
 // would crash, but takes a system call, so whole pages are copied and serve later reads too.
 class MemoryReader {
  public:
-  // Ends the life of all that has been read.
-  void begin(bool may_vanish) {
-    process_ = may_vanish ? getpid() : 0;
-    used_ = 0;
-  }
+  // Each of these ends the life of all that has been read.
+  void begin(bool may_vanish);
+  void forget();
+  // Also copies all of these places, in one system call.
+  void refresh(const Footprint& footprint);
 
   // Empty if it cannot be read.
   std::string_view read(uintptr_t address, size_t bytes) {
     if (address == 0) return {};
     if (process_ == 0) return {reinterpret_cast<const char*>(address), bytes};
-    for (size_t i = used_; i-- > 0;) {
-      if (copies_[i].holds(address, bytes)) return copies_[i].view(address, bytes);
-    }
-    if (used_ == copies_.size()) copies_.emplace_back();
-    Copy& copy = copies_[used_];
-    copy.address = address / page * page;
-    copy.bytes.resize((address % page + bytes + page - 1) / page * page);
-    const iovec to{copy.bytes.data(), copy.bytes.size()};
-    const iovec from{reinterpret_cast<void*>(copy.address), to.iov_len};
-    if (process_vm_readv(process_, &to, 1, &from, 1, 0) != static_cast<ssize_t>(to.iov_len))
-      return {};
-    ++used_;
-    return copy.view(address, bytes);
+    return read_copy(address, bytes);
   }
 
-  // Whether each still holds. An earlier one must vouch for a later one's address. At most 1,024.
-  bool confirms(std::span<const Witness* const> witnesses) {
-    if (process_ == 0) {
-      return std::all_of(witnesses.begin(), witnesses.end(), [](const Witness* witness) {
-        const auto* now = reinterpret_cast<const char*>(witness->address);
-        return std::memcmp(now, witness->bytes.data(), sizeof(uintptr_t)) == 0 &&
-               std::memcmp(now, witness->bytes.data(), witness->bytes.size()) == 0;
-      });
-    }
-    places_.clear();
-    expected_.clear();
-    for (const Witness* witness : witnesses) {
-      places_.push_back({reinterpret_cast<void*>(witness->address), witness->bytes.size()});
-      expected_ += witness->bytes;
-    }
-    found_.resize(expected_.size());
-    const iovec to{found_.data(), found_.size()};
-    return witnesses.empty() || (process_vm_readv(process_, &to, 1, places_.data(), places_.size(),
-                                                  0) == std::ssize(found_) &&
-                                 found_ == expected_);
+  // 0 if it cannot be read.
+  template <typename T>
+  T get(uintptr_t object, Field<T> field) {
+    T value{};
+    const std::string_view bytes = object != 0 ? read(object + field.offset, sizeof value) : "";
+    if (!bytes.empty()) std::memcpy(&value, bytes.data(), sizeof value);
+    return value;
   }
+
+  // Whether each holds now. An earlier one must vouch for a later one's address.
+  bool confirms(std::span<const Witness* const> witnesses);
 
  private:
-  static constexpr size_t page = 4096;
-
   struct Copy {
-    uintptr_t address = 0;
-    std::string bytes;
-
-    bool holds(uintptr_t from, size_t count) const {
-      return from - address <= bytes.size() && count <= bytes.size() - (from - address);
-    }
-    std::string_view view(uintptr_t from, size_t count) const {
-      return {bytes.data() + (from - address), count};
-    }
+    uintptr_t address;
+    std::string_view bytes;
   };
 
+  std::string_view read_copy(uintptr_t address, size_t bytes);
+  std::string_view copy(std::span<const iovec> places);
+
   pid_t process_ = 0;
-  std::deque<Copy> copies_;
-  size_t used_ = 0;
+  std::vector<Copy> copies_;
+  size_t latest_ = 0;  // the copy that served the last read
+  std::deque<std::string> buffers_;
+  size_t used_ = 0;  // of those
   std::vector<iovec> places_;
-  std::string expected_, found_;
+  std::string expected_;
 };
 
 }  // namespace cutrace

@@ -1,5 +1,9 @@
 groups += {'record': files(
+  'memory_reader.cpp',
+  'python_codes.cpp',
   'python_frames.cpp',
+  'python_observer.cpp',
+  'python_threads.cpp',
   'python_walker.cpp',
   'stack_table.cpp',
   'stack_walker.cpp',

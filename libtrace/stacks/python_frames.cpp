@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "format/site_layout.hpp"
+#include "stacks/python_layout.hpp"
 #include "stacks/python_lines.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/own_stack.hpp"
@@ -19,66 +19,16 @@ namespace {
 constexpr size_t max_text_characters = 1024;
 constexpr size_t max_line_table_bytes = size_t{1} << 20;
 
-// Byte offsets in CPython's structures. They hold for every release of one minor version.
-struct Layout {
-  int minor;
-  struct {
-    int c_frame;  // -1 where the state points at the frame itself
-    int frame;    // in the C frame, or else in the state
-  } thread;
-  struct {
-    int previous, code, instruction;
-  } frame;
-  struct {
-    int file;  // with the function's name next
-    int first_line, line_table, instructions;
-  } code;
-  struct {
-    int ascii, wide;
-  } text;
-};
-
-constexpr Layout layouts[] = {
-    {8, {-1, 24}, {24, 32, 104}, {104, 40, 120, 0}, {48, 72}},
-    {9, {-1, 24}, {24, 32, 104}, {104, 40, 120, 0}, {48, 72}},
-    {10, {-1, 24}, {24, 32, 96}, {104, 40, 120, 0}, {48, 72}},
-    {11, {56, 8}, {48, 32, 56}, {112, 72, 136, 184}, {48, 72}},
-    {12, {56, 0}, {8, 0, 56}, {112, 68, 136, 192}, {40, 56}},
-    {13, {-1, 72}, {8, 0, 56}, {112, 68, 136, 200}, {40, 56}},
-    {14, {-1, 72}, {8, 0, 56}, {112, 68, 136, 208}, {40, 56}},
-    {15, {-1, 72}, {8, 0, 56}, {112, 68, 136, 208}, {40, 56}},
-};
-
-constexpr int object_type = 8, object_length = 16, text_state = 32, bytes_data = 32;
-
 using Address = uintptr_t;
 
-// The start of a structure, up to the field at `last`. One that cannot be read is all zeros.
-class Fields {
- public:
-  Fields(MemoryReader& memory, Address start, int last)
-      : address(start), bytes_(memory.read(start, static_cast<size_t>(last) + sizeof(Address))) {}
-
-  template <typename T = Address>
-  T at(int offset) const {
-    T value{};
-    if (!bytes_.empty()) std::memcpy(&value, bytes_.data() + offset, sizeof value);
-    return value;
-  }
-
-  Address address;
-
- private:
-  std::string_view bytes_;
-};
-
 // The `bytes` of an object that begin at `data`. The witness begins with the object's length.
-std::string_view contents(MemoryReader& memory, Address object, int data, size_t bytes,
+std::string_view contents(MemoryReader& memory, Address object, uint32_t data, size_t bytes,
                           std::vector<Witness>& witnesses) {
-  const auto lead = static_cast<size_t>(data - object_length);
-  const std::string_view all = object != 0 ? memory.read(object + object_length, lead + bytes) : "";
+  constexpr uint32_t start = ObjectLayout::length.offset;
+  const size_t lead = data - start;
+  const std::string_view all = object != 0 ? memory.read(object + start, lead + bytes) : "";
   if (all.empty()) return {};
-  witnesses.push_back({object + object_length, std::string(all)});
+  witnesses.push_back({object + start, std::string(all)});
   return all.substr(lead);
 }
 
@@ -97,55 +47,50 @@ std::string utf8_of(std::string_view characters, size_t width) {
   return text;
 }
 
-// Neither of these functions takes a lock, allocates or looks into an object.
+// None of these functions takes a lock, allocates or looks into an object.
 struct Interpreter {
-  const Layout* layout = nullptr;
+  int minor = 0;  // 0 if there is none that can be read
+  ObjectLayout layout{};
   int (*is_initialized)() = nullptr;
+  int (*is_finalizing)() = nullptr;
   Address (*this_thread)() = nullptr;
-  void *code_type = nullptr, *text_type = nullptr;
+  Address runtime = 0, code_type = 0, text_type = 0;
 
   Interpreter() {
     const auto find = [](auto& symbol, const char* name) {
-      symbol = reinterpret_cast<std::decay_t<decltype(symbol)>>(find_symbol(RTLD_DEFAULT, name));
-      return symbol != nullptr;
+      void* found = find_symbol(RTLD_DEFAULT, name);
+      symbol = reinterpret_cast<std::decay_t<decltype(symbol)>>(found);
+      return found != nullptr;
     };
     const char* (*get_version)() = nullptr;
     if (!find(get_version, "Py_GetVersion")) return;
     const char* version = nullptr;
     on_own_stack([&] { version = get_version(); });
     if (std::strncmp(version, "3.", 2) != 0) return;
-    const long minor = std::strtol(version + 2, nullptr, 10);
+    const long number = std::strtol(version + 2, nullptr, 10);
+    if (number < 8 || number > 15) return;
     // Free-threaded builds lay their objects out differently, as did those that trace references.
     void* marker = nullptr;
-    if (find(marker, minor >= 13 ? "_Py_MergeZeroLocalRefcount" : "_Py_ForgetReference")) return;
-    if (!find(is_initialized, "Py_IsInitialized") ||
-        !find(this_thread, "PyGILState_GetThisThreadState") || !find(code_type, "PyCode_Type") ||
-        !find(text_type, "PyUnicode_Type")) {
-      return;
+    if (find(marker, number >= 13 ? "_Py_MergeZeroLocalRefcount" : "_Py_ForgetReference")) return;
+    if (find(is_initialized, "Py_IsInitialized") &&
+        find(is_finalizing, number >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing") &&
+        find(this_thread, "PyGILState_GetThisThreadState") && find(runtime, "_PyRuntime") &&
+        find(code_type, "PyCode_Type") && find(text_type, "PyUnicode_Type")) {
+      minor = static_cast<int>(number);
+      layout = object_layout(minor);
     }
-    for (const Layout& known : layouts) {
-      if (known.minor == minor) layout = &known;
-    }
-  }
-
-  Address innermost_frame(MemoryReader& memory) const {
-    Address holder = is_initialized() != 0 ? this_thread() : 0;
-    const auto [c_frame, frame] = layout->thread;
-    if (c_frame >= 0) holder = Fields(memory, holder, c_frame).at(c_frame);
-    return Fields(memory, holder, frame).at(frame);
   }
 
   // Notes where the text was, in `witnesses`.
-  std::string text(MemoryReader& memory, Address address, std::vector<Witness>& witnesses) const {
+  std::string text(MemoryReader& memory, Address object, std::vector<Witness>& witnesses) const {
     constexpr unsigned compact = 1U << 5, ascii = 1U << 6;
-    const Fields object(memory, address, text_state);
-    if (object.at<void*>(object_type) != text_type) return {};
-    const auto state = object.at<uint8_t>(text_state);
+    if (memory.get(object, ObjectLayout::type) != text_type) return {};
+    const uint8_t state = memory.get(object, ObjectLayout::text_state);
     const size_t width = state >> 2 & 7;
     if ((state & compact) == 0 || (width != 1 && width != 2 && width != 4)) return {};
-    const int data = (state & ascii) != 0 ? layout->text.ascii : layout->text.wide;
-    const size_t bytes = std::min(object.at<size_t>(object_length), max_text_characters) * width;
-    return utf8_of(contents(memory, address, data, bytes, witnesses), width);
+    const uint32_t data = (state & ascii) != 0 ? layout.text.ascii : layout.text.wide;
+    const size_t length = std::min(memory.get(object, ObjectLayout::length), max_text_characters);
+    return utf8_of(contents(memory, object, data, length * width, witnesses), width);
   }
 };
 
@@ -162,66 +107,91 @@ const Interpreter& interpreter() {
 
 }  // namespace
 
-bool process_runs_python() { return interpreter().layout != nullptr; }
+int python_version() { return interpreter().minor; }
+uintptr_t python_runtime() { return interpreter().runtime; }
 
 bool is_python_interpreter(const Module& module) {
-  return process_runs_python() && module.contains(interpreter().code_type);
+  return process_runs_python() && module.contains(reinterpret_cast<void*>(interpreter().code_type));
 }
 
 bool python_is_running() { return interpreter().is_initialized() != 0; }
+bool python_is_finalizing() { return interpreter().is_finalizing() != 0; }
 
-void read_python_steps(MemoryReader& memory, std::vector<PythonStep>& steps) {
-  const Layout& layout = *interpreter().layout;
+uintptr_t own_python_thread() { return python_is_running() ? interpreter().this_thread() : 0; }
+
+uintptr_t innermost_python_frame(MemoryReader& memory, Address thread, Footprint* footprint) {
+  const auto follow = [&](Address object, Pointer field) {
+    if (footprint != nullptr && object != 0) footprint->add(object + field.offset, sizeof object);
+    return memory.get(object, field);
+  };
+  const auto [c_frame, frame] = interpreter().layout.thread;
+  return follow(c_frame.offset != 0 ? follow(thread, c_frame) : thread, frame);
+}
+
+bool read_python_steps(MemoryReader& memory, Address frame, size_t most,
+                       std::vector<PythonStep>& steps, Footprint* footprint) {
+  const ObjectLayout::Frame layout = interpreter().layout.frame;
+  const Address instruction_bits = interpreter().minor < 11 ? UINT32_MAX : UINTPTR_MAX;
   steps.clear();
-  // Up to half of them only mark an entry into the interpreter.
-  Address next = interpreter().innermost_frame(memory);
-  for (size_t depth = 0; next != 0 && depth < 2 * max_python_frames; ++depth) {
-    const Fields frame(memory, next, layout.frame.instruction);
-    next = frame.at(layout.frame.previous);
-    const Address code = frame.at(layout.frame.code) & ~Address{3};  // from 3.14, with a tag
-    const Address instruction = layout.minor < 11 ? frame.at<uint32_t>(layout.frame.instruction)
-                                                  : frame.at(layout.frame.instruction);
-    if (code != 0) steps.push_back({code, instruction});
+  for (; frame != 0 && most > 0; --most) {
+    const std::string_view bytes = memory.read(frame, layout.instruction.end());
+    if (bytes.empty()) return false;
+    if (footprint != nullptr) footprint->add(frame, bytes.size());
+    const auto at = [&](Pointer field) {
+      Address value = 0;
+      std::memcpy(&value, bytes.data() + field.offset, sizeof value);
+      return value;
+    };
+    const Address code = at(layout.code) & ~Address{3};  // from 3.14, with a tag
+    if (code != 0) steps.push_back({frame, code, at(layout.instruction) & instruction_bits});
+    frame = at(layout.previous);
   }
+  return frame == 0;
 }
 
 PythonCode read_python_code(MemoryReader& memory, Address address) {
   const Interpreter& python = interpreter();
-  const auto& [file, first_line, line_table, instructions] = python.layout->code;
+  const ObjectLayout::Code& layout = python.layout.code;
   PythonCode code;
-  const auto witness = [&](int from, int last) {
-    const Address start = address + static_cast<Address>(from);
-    const auto bytes = memory.read(start, static_cast<size_t>(last - from) + sizeof(Address));
-    if (!bytes.empty()) code.witnesses.push_back({start, std::string(bytes)});
+  const auto witness = [&](uint32_t from, uint32_t to) {
+    const auto bytes = memory.read(address + from, to - from);
+    if (!bytes.empty()) code.witnesses.push_back({address + from, std::string(bytes)});
     return !bytes.empty();
   };
-  if (Fields(memory, address, object_type).at<void*>(object_type) != python.code_type) {
-    witness(object_type, object_type);
+  if (memory.get(address, ObjectLayout::type) != python.code_type) {
+    witness(ObjectLayout::type.offset, ObjectLayout::type.end());
     return code;
   }
-  if (!witness(first_line, line_table)) return code;
-  const Fields fields(memory, address, line_table);
-  code.file = python.text(memory, fields.at(file), code.witnesses);
+  if (!witness(layout.first_line.offset, layout.line_table.end())) return code;
+  code.file = python.text(memory, memory.get(address, layout.file), code.witnesses);
   if (code.file == "<shim>") code.file.clear();
-  code.function = python.text(memory, fields.at(file + 8), code.witnesses);
-  code.first_line = fields.at<int32_t>(first_line);
-  const Fields table(memory, fields.at(line_table), object_length);
-  code.line_table =
-      contents(memory, table.address, bytes_data,
-               std::min(table.at<size_t>(object_length), max_line_table_bytes), code.witnesses);
+  code.function = python.text(memory, memory.get(address, layout.function), code.witnesses);
+  code.first_line = memory.get(address, layout.first_line);
+  const Address table = memory.get(address, layout.line_table);
+  const size_t bytes = std::min(memory.get(table, ObjectLayout::length), max_line_table_bytes);
+  code.line_table = contents(memory, table, ObjectLayout::bytes_data, bytes, code.witnesses);
   // From 3.12, each code object has a number of its own among those fields.
-  if (python.layout->minor >= 12) code.witnesses.resize(1);
+  if (python.minor >= 12) code.witnesses.resize(1);
   return code;
 }
 
+// In a freed object, the count of references is 0 or has become the allocator's pointer. From 3.14
+// its top two bytes are flags.
+bool python_object_is_alive(MemoryReader& memory, Address object) {
+  const uint64_t references = memory.get(object, ObjectLayout::references) << 16 >> 16;
+  return references != 0 && references <= UINT32_MAX;
+}
+
 uint32_t PythonCode::line_at(const PythonStep& step) const {
-  const Layout& layout = *interpreter().layout;
+  const Interpreter& python = interpreter();
   const int64_t index = static_cast<int32_t>(step.instruction);
-  const auto offset = static_cast<int32_t>(step.instruction - step.code -
-                                           static_cast<Address>(layout.code.instructions));
-  const int64_t number = layout.minor < 10    ? line_by_steps(line_table, first_line, index)
-                         : layout.minor == 10 ? line_by_stretches(line_table, first_line, 2 * index)
-                                              : line_by_locations(line_table, first_line, offset);
+  const auto offset =
+      static_cast<int64_t>(step.instruction - step.code - python.layout.code.instructions);
+  // A frame that has not begun is one instruction before its first.
+  const int64_t number = python.minor < 10    ? line_by_steps(line_table, first_line, index)
+                         : python.minor == 10 ? line_by_stretches(line_table, first_line, 2 * index)
+                         : offset >= -2       ? line_by_locations(line_table, first_line, offset)
+                                              : 0;
   return static_cast<uint32_t>(std::clamp<int64_t>(number, 0, INT32_MAX));
 }
 

@@ -1,4 +1,4 @@
-// The calling thread's Python frames, read from CPython's own structures.
+// A thread's Python frames, read from CPython's own structures.
 //
 // A thread's frames change only when that thread runs Python, and they keep their code alive. So
 // while it is inside a CUDA call they can be read without the interpreter's lock. But the main
@@ -15,9 +15,11 @@
 
 namespace cutrace {
 
-// A frame: its code object, and how far it has come.
+// A frame, its code object, and how far it has come.
 struct PythonStep {
-  uintptr_t code = 0, instruction = 0;
+  uintptr_t frame = 0, code = 0, instruction = 0;
+
+  bool operator==(const PythonStep&) const = default;
 };
 
 // A copy of what a code object says about lines.
@@ -28,20 +30,34 @@ struct PythonCode {
   // While these hold, so does the rest. The address alone can come to mean other code.
   std::vector<Witness> witnesses;
 
+  // 0 if the step is not in this code.
   uint32_t line_at(const PythonStep& step) const;
 };
 
-// Whether this is a process of CPython 3.8 to 3.15, in a build with the usual layout.
-bool process_runs_python();
+// The minor version, in a process of CPython 3.8 to 3.15 in a build with the usual layout. Or 0.
+int python_version();
+inline bool process_runs_python() { return python_version() != 0; }
 
 bool is_python_interpreter(const Module& module);
 
-// The calling thread's frames, from the inside out. None if it runs no Python.
-void read_python_steps(MemoryReader& memory, std::vector<PythonStep>& steps);
-PythonCode read_python_code(MemoryReader& memory, uintptr_t address);
+// The rest is only for a process that runs Python.
 
 // Frames are freed only once this is false. So if it is still true, those that were read were
 // whole.
 bool python_is_running();
+bool python_is_finalizing();
+
+// The addresses of the runtime's state, and of the calling thread's if it has one.
+uintptr_t python_runtime();
+uintptr_t own_python_thread();
+
+// These two add what they read to the footprint, if there is one.
+uintptr_t innermost_python_frame(MemoryReader& memory, uintptr_t thread, Footprint* footprint);
+// From that frame outwards. Returns whether it came to the outermost.
+bool read_python_steps(MemoryReader& memory, uintptr_t frame, size_t most,
+                       std::vector<PythonStep>& steps, Footprint* footprint);
+
+PythonCode read_python_code(MemoryReader& memory, uintptr_t address);
+bool python_object_is_alive(MemoryReader& memory, uintptr_t object);
 
 }  // namespace cutrace

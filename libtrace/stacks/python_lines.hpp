@@ -1,5 +1,8 @@
 // CPython's tables of line numbers. Each function gives the line of the instruction that lies
-// `offset` bytes into the code, or 0 if it has none. Any bytes are safe.
+// `offset` bytes into the code, or 0 if the table ends before it. Any bytes are safe.
+//
+// An instruction with no line gets the one before. A loop's jump back can be one, and that is where
+// a thread gives up the lock or collects garbage.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +26,7 @@ inline int64_t line_by_stretches(std::string_view table, int64_t line, int64_t o
     const bool has_line = static_cast<int8_t>(table[at + 1]) != INT8_MIN;
     if (has_line) line += static_cast<int8_t>(table[at + 1]);
     offset -= static_cast<uint8_t>(table[at]);
-    if (offset < 0) return has_line ? line : 0;
+    if (offset < 0) return line;
   }
   return 0;
 }
@@ -46,7 +49,7 @@ inline int64_t line_by_locations(std::string_view table, int64_t line, int64_t o
       line += form - first_one_line_form;
     }
     offset -= int64_t{2} * ((first & 7) + 1);
-    if (offset < 0) return form != no_line ? line : 0;
+    if (offset < 0) return line;
   }
   return 0;
 }

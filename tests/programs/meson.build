@@ -34,6 +34,8 @@ programs += executable('driver_program', 'driver_program.cpp', link_whole: choos
                        kwargs: on_doubles + driver_link)
 programs += executable('loader', 'loader.cpp', link_whole: chooser, kwargs: on_doubles)
 programs += shared_module('shim', 'shim.cpp', kwargs: on_doubles)
+programs += shared_module('observer_probe', 'observer_probe.cpp', link_with: core,
+                          link_args: '-Wl,--gc-sections', kwargs: on_doubles)
 
 plugin = static_library('plugin', 'plugin.cpp', pic: true, gnu_symbol_visibility: 'hidden',
                         kwargs: on_doubles)

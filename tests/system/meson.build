@@ -5,7 +5,8 @@ suites = {
   'double': both + ['bench', 'changes', 'command', 'compare', 'device_findings', 'evidence',
                     'exports', 'files', 'habits', 'install', 'kernels', 'layers', 'library',
                     'live_memory', 'managed_count', 'manual', 'names', 'page', 'page_evidence',
-                    'page_state', 'python', 'recordings', 'roster', 'runner', 'serve', 'stacks',
+                    'page_state', 'python', 'python_observer',
+                    'recordings', 'roster', 'runner', 'serve', 'stacks',
                     'tables'],
   'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "model/python_owner.hpp"
+#include "stacks/python_frames.hpp"
+#include "stacks/python_roles.hpp"
+#include "stacks/stack_table.hpp"
+
+namespace cutrace {
+
+// Puts Python frames into the tree. For one thread at a time.
+//
+// It remembers each code object, and each frame under its caller. So a stack that has been seen
+// before costs two look-ups a frame, and one comparison for each function, which keeps it exact.
+class PythonCodes {
+ public:
+  struct Code : PythonCode {
+    uint32_t number = 0;
+    PythonOwner owner = PythonOwner::program;
+    PythonRole role = PythonRole::none;
+    uint64_t last_walk = 0;  // in which it was found to hold
+  };
+
+  struct Frame {
+    PythonStep step;
+    const Code* code;
+  };
+
+  // With `may_be_freed`, the steps are those of a running thread, and keep no code alive.
+  PythonCodes(StackTable& table, bool may_be_freed) : table_(table), may_be_freed_(may_be_freed) {}
+
+  // The steps that are in Python functions, in their order, until the next call. Where a step's
+  // code has been freed, only those outside it.
+  std::span<const Frame> frames_of(MemoryReader& memory, std::span<const PythonStep> steps);
+
+  // Of frames from the inside out. 0 if there is no room.
+  StackRef stack_of(std::span<const Frame> frames);
+
+ private:
+  void forget_changed_code(MemoryReader& memory, std::span<const PythonStep> steps);
+  void add_witnesses(const PythonCode& code);
+  const Code* code_at(MemoryReader& memory, uintptr_t address);
+  std::span<const Frame> telling_frames(std::span<const Frame> frames);
+  StackRef node_for(StackRef caller, const Frame& frame);
+
+  StackTable& table_;
+  bool may_be_freed_;
+  uint64_t walks_ = 0;
+  size_t code_bytes_ = 0;
+  std::deque<Code> codes_;
+  FlatMap<Code*> by_address_;
+  FlatMap<StackRef> nodes_;
+
+  // Of the walk in hand.
+  std::vector<Frame> frames_, telling_;
+  std::vector<Code*> known_;
+  std::vector<const Witness*> witnesses_;
+};
+
+}  // namespace cutrace
