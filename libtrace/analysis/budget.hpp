@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -58,6 +60,7 @@ struct Steps {
   std::string_view range{};  // that marks them; empty if they were found by repetition
   uint64_t count = 0, total_ns = 0, min_ns = 0, p50_ns = 0, p99_ns = 0, max_ns = 0;
   std::vector<SlowStepCause> slowest{};  // longest first
+  uint64_t warm_up_steps = 0;            // slow ones before those counted, so the first one's index
   uint64_t group_size = 1;
   std::vector<StepGroup> groups{};  // all steps in order; the last group may have fewer
 };
@@ -73,6 +76,7 @@ struct Budget {
   bool is_sampled = false;        // or else all time outside CUDA calls is unexplained
   std::string_view sampler_lacks{};
   bool is_from_events = false;  // so it covers only what the timeline holds
+  std::shared_ptr<const std::set<std::string>> labels{};  // that names of ranges may point into
 
   uint64_t steady_ns() const { return span_ns - warm_up_ns; }
 };

@@ -1,5 +1,7 @@
 groups += {'analysis': files(
   'allocations.cpp',
+  'budget.cpp',
+  'budget_from_events.cpp',
   'count_effect.cpp',
   'event_waits.cpp',
   'facts.cpp',

@@ -87,6 +87,7 @@ void WaitTracker::take_record(GpuEvent record) {
   finished_.push_back(finished_work(record, submission.returned_ns));
   const bool in_window = is_counted(record);
   paging_.add_work(record, in_window);
+  budget_.add(record, in_window, {});
   if (!in_window) return;
   if (!sites_.empty()) {
     const auto [correlation, site] = sites_[record.correlation % recent_sites];
@@ -218,8 +219,17 @@ void WaitTracker::prune(uint64_t needed_from_ns, uint64_t complete_until_ns) {
 void WaitTracker::advance(const GpuRecords& batch) {
   process_.writer.check_file();
   // Asked before the ring is read: a call that ends in between is then found in the ring.
-  const uint64_t needed_from_ns = std::min(now_ns(), process_.threads.oldest_open_call());
-  const uint64_t missed = tail_.poll([&](const CallEvent& call, uint32_t) { take_call(call); });
+  const uint64_t polled_ns = now_ns();
+  const std::vector<OpenCall> open_calls = process_.threads.open_calls();
+  uint64_t needed_from_ns = polled_ns;
+  for (const OpenCall& call : open_calls) needed_from_ns = std::min(needed_from_ns, call.start_ns);
+  const uint64_t missed =
+      tail_.poll(Overloaded{[&](const CallEvent& call, uint32_t tid) {
+                              take_call(call);
+                              budget_.add(call, tid);
+                            },
+                            [&](const SampleEvent& sample, uint32_t) { budget_.add(sample); },
+                            [&](const RangeEvent& range, uint32_t) { budget_.add(range); }});
   add_shared(account_.losses().unattributed, missed);
 
   const auto ordered = static_cast<ptrdiff_t>(finished_.size());
@@ -240,6 +250,7 @@ void WaitTracker::advance(const GpuRecords& batch) {
     if (process_.window.contained(record.start_ns)) events_.write(record);
   }
   stalls_.add(batch.stalls);
+  for (const StallRecord& stall : batch.stalls) budget_.add(stall);
   order_by(finished_.begin() + ordered, finished_.end(), &FinishedWork::end_ns);
   std::inplace_merge(finished_.begin(), finished_.begin() + ordered, finished_.end(),
                      [](const auto& a, const auto& b) { return a.end_ns < b.end_ns; });
@@ -255,6 +266,7 @@ void WaitTracker::advance(const GpuRecords& batch) {
     return true;
   });
   prune(needed_from_ns, complete_until_ns);
+  budget_.advance(complete_until_ns, open_calls, polled_ns);
 }
 
 }  // namespace cutrace

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "collect/budget_tracker.hpp"
 #include "collect/busy_time.hpp"
 #include "collect/paging_tracker.hpp"
 #include "collect/pending_stalls.hpp"
@@ -23,7 +24,8 @@ class WaitTracker {
         tail_(process.ring, account.id()),
         events_(process.ring, account),
         busy_(account),
-        paging_(process, account) {}
+        paging_(process, account),
+        budget_(process, account) {}
 
   // No more will come, so the ring can have its chunk back.
   void finish() { events_.leave_chunk(); }
@@ -54,6 +56,7 @@ class WaitTracker {
   EventWriter events_;
   BusyTime busy_;
   PagingTracker paging_;
+  BudgetTracker budget_;
   PendingStalls stalls_;
   std::vector<CallEvent> pending_;
   std::vector<FinishedWork> finished_;                    // ordered by end

@@ -67,9 +67,10 @@ struct SamplerBlock {
 struct BudgetKey {
   enum Flag : uint8_t {
     estimated = 1,  // a node's share of a graph that was timed whole
-    between = 2,    // the thread's own line is unknown: it was after `after`, and before `stack`
+    rest = 2,       // all of its kind for which there was no room
   };
 
+  // With an `after`, the thread's own line is unknown: it was between those two CUDA calls.
   StackRef stack = 0, after = 0;
   Ref range = 0;
   Ref work = 0, graph = 0;  // that ran, and the graph that it is a node of
@@ -127,7 +128,7 @@ struct StepsBlock {
   static constexpr size_t most = 1, kept_slow = 8, kept_groups = 512;
   BlockHeader header;
   Ref range;  // the name of the NVTX range that marks them, or 0 if they were found by repetition
-  uint32_t reserved;
+  uint32_t warm_up_steps;  // slow ones at the front, which are not counted, but have indexes
   uint64_t count, total_ns, min_ns, max_ns;  // a count of 0 says that there are none
   uint64_t time_ns[spent_kinds];             // in them, over all devices
   uint64_t group_size;                       // doubles whenever the groups are used up

@@ -16,6 +16,7 @@ inline constexpr size_t max_allocation_sites = 4096;
 inline constexpr size_t max_listed_allocations = 262'144;
 inline constexpr size_t max_range_names = 4096;
 inline constexpr size_t max_range_name_bytes = 256;
+inline constexpr char unnamed_ranges[] = "(others, past the limit on names)";
 
 // An executable or a shared library. Never changes.
 struct ModuleBlock {

@@ -7,6 +7,7 @@ namespace cutrace {
 bool CallNames::declare(const CallType& type) {
   const std::lock_guard lock(mutex_);
   if (declared_[type.id]) return true;
+  categories_[type.id] = type.category;
   const Ref name = writer_.intern(type.name, Need::essential);
   const Ref runtime_name = writer_.intern(type.runtime_name, Need::essential);
   return declared_[type.id] = writer_.append<CallBlock>(Need::essential, [&](CallBlock& block) {

@@ -17,11 +17,13 @@ class CallNames {
 
   // False when there is no room.
   bool declare(const CallType& type);
+  Category category_of(CallId call) const { return categories_[call % max_calls]; }
 
  private:
   CaptureWriter& writer_;
   std::mutex mutex_;
   std::bitset<max_calls> declared_;
+  std::array<std::atomic<Category>, max_calls> categories_{};
 };
 
 // What the threads share of one account's totals of calls.

@@ -88,6 +88,15 @@ bool CaptureWindow::contained(uint64_t time_ns) {
   return in_time(time_ns) && span != spans_.end() && span->first <= time_ns;
 }
 
+std::vector<std::pair<uint64_t, uint64_t>> CaptureWindow::open_since(uint64_t time_ns) {
+  std::vector<std::pair<uint64_t, uint64_t>> open;
+  const std::lock_guard lock(mutex_);
+  for (auto span = spans_.rbegin(); span != spans_.rend() && span->second > time_ns; ++span) {
+    open.emplace_back(std::max(span->first, from_ns_), std::min(span->second, until_ns_));
+  }
+  return open;
+}
+
 void CaptureWindow::note_call(uint32_t correlation, bool inside) {
   std::atomic<uint64_t>& word = calls_[correlation % recent_calls / 64];
   const uint64_t bit = uint64_t{1} << correlation % 64;

@@ -37,6 +37,9 @@ class CaptureWindow {
   // For a moment in the last few thousand times that it was open.
   bool contained(uint64_t time_ns);
 
+  // The stretches in which it has been open since then. None unless it is limited.
+  std::vector<std::pair<uint64_t, uint64_t>> open_since(uint64_t time_ns);
+
   // Call it after changing `open_window_ranges`.
   void update();
   void set_profiling(bool on);

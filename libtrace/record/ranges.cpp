@@ -77,7 +77,7 @@ PushedRanges& own_ranges() {
 }  // namespace
 
 const RangeName& range_name(std::string_view domain, std::string_view message) {
-  constexpr std::string_view others = "(others, past the limit on names)";
+  constexpr std::string_view others = unnamed_ranges;
   char buffer[max_range_name_bytes];
   size_t length = domain.copy(buffer, sizeof buffer / 2);
   if (length > 0) buffer[length++] = ':';

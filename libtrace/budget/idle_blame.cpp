@@ -1,0 +1,98 @@
+#include "budget/idle_blame.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_feeders = 4;
+// A thread that has been silent for this long has ended, as far as the budget cares.
+constexpr uint64_t silence_ns = 60'000'000'000;
+constexpr size_t max_silent_threads = 1024;
+
+bool is_active(const Doing& doing) {
+  return doing.spent != Spent::host_blocked && doing.spent != Spent::unexplained &&
+         doing.spent != Spent::syncing;
+}
+
+}  // namespace
+
+void Feeders::fed(uint32_t tid) {
+  if (latest() == tid) return;
+  std::erase(tids_, tid);
+  tids_.insert(tids_.begin(), tid);
+  if (tids_.size() > max_feeders) tids_.pop_back();
+}
+
+void IdleBlame::add(const SampleEvent& sample) {
+  if (sample.has(SampleEvent::is_main)) main_thread_ = sample.thread;
+  threads_[sample.thread].add(sample);
+}
+
+size_t IdleBlame::size() const {
+  size_t sum = 0;
+  for (const auto& [tid, history] : threads_) sum += history.size();
+  return sum;
+}
+
+void IdleBlame::put_in_order() {
+  for (auto& [tid, history] : threads_) history.put_in_order();
+}
+
+void IdleBlame::forget_before(uint64_t time_ns) {
+  const uint64_t patience_ns = threads_.size() > max_silent_threads ? 0 : silence_ns;
+  for (auto& [tid, history] : threads_) history.forget_before(time_ns);
+  std::erase_if(threads_, [&](const auto& entry) {
+    return entry.second.last_ns() < time_ns - std::min(time_ns, patience_ns);
+  });
+  std::erase_if(facts.stalls, [&](const auto& entry) { return entry.second.end_ns < time_ns; });
+}
+
+void IdleBlame::explain_thread(uint32_t tid, uint64_t from_ns, uint64_t to_ns,
+                               std::vector<Doing>& into) {
+  if (const auto found = threads_.find(tid); found != threads_.end()) {
+    found->second.explain(from_ns, to_ns, facts, into);
+  } else {
+    into.push_back({from_ns, to_ns, Spent::unexplained, SampleEvent::parked});
+  }
+}
+
+// A parked submitter waits for whichever other was running. If none was, and it is only a worker of
+// a library's, it waits for the main thread.
+void IdleBlame::explain_parked(const Doing& parked, std::span<const uint32_t> others,
+                               bool main_feeds) {
+  const bool is_worker = !parked.has(SampleEvent::is_main) && !parked.has(SampleEvent::in_python);
+  if (others.empty() && !is_worker) return blamed_.push_back(parked);
+  std::vector<Doing> theirs;
+  explain_thread(others.empty() ? main_thread_ : others.front(), parked.from_ns, parked.to_ns,
+                 theirs);
+  for (const Doing& doing : theirs) {
+    Doing part = parked;
+    part.from_ns = doing.from_ns;
+    part.to_ns = doing.to_ns;
+    const bool leads =
+        doing.has(SampleEvent::in_python) || (main_feeds && !doing.has(SampleEvent::parked));
+    if (others.empty()) {
+      blamed_.push_back(leads && doing.spent != Spent::unexplained ? doing : part);
+    } else if (is_active(doing)) {
+      blamed_.push_back(doing);
+    } else {
+      explain_parked(part, others.subspan(1), main_feeds);
+    }
+  }
+}
+
+std::span<const Doing> IdleBlame::explain(uint32_t submitter, const Feeders& feeders,
+                                          uint64_t from_ns, uint64_t to_ns) {
+  own_.clear();
+  blamed_.clear();
+  explain_thread(submitter, from_ns, to_ns, own_);
+  for (const Doing& doing : own_) {
+    if (doing.has(SampleEvent::parked)) {
+      explain_parked(doing, feeders.since(submitter), feeders.has(main_thread_));
+    } else {
+      blamed_.push_back(doing);
+    }
+  }
+  return blamed_;
+}
+
+}  // namespace cutrace

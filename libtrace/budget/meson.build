@@ -1,0 +1,9 @@
+groups += {'budget': files(
+  'budgeter.cpp',
+  'idle_blame.cpp',
+  'loop.cpp',
+  'range_steps.cpp',
+  'repetition.cpp',
+  'step_finder.cpp',
+  'thread_history.cpp',
+)}

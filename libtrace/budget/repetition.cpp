@@ -1,0 +1,120 @@
+#include "budget/repetition.hpp"
+
+#include <cmath>
+#include <map>
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_sites_followed = 32'768;
+
+// Periods that differ by less are one loop's.
+constexpr double same_period = 1.25;
+// A loop's body has this many sites at least, or else it is too small to be told by its size.
+constexpr size_t sizeable = 8;
+constexpr double more_than_any_layers = 128;
+
+}  // namespace
+
+void Repetition::add(const StartedWork& work) {
+  if (sites_.size() >= max_sites_followed) sites_.clear();
+  Site& site = sites_[work.site];
+  if (site.count++ == 0) {
+    site.key = work.site;
+    site.first = last_new_ = place_;
+    next_look_ = std::min(next_look_, place_ + min_steps + sites_.size() / 64);
+  } else {
+    const uint64_t interval = place_ - site.last;
+    const auto [shorter, longer] = std::minmax(interval, site.interval);
+    if (4 * longer <= 5 * shorter) site.regular += site.count == 3 ? shorter + longer : interval;
+    site.interval = interval;
+    site.longest = std::max(site.longest, interval);
+  }
+  site.waits += work.follows_wait ? 1 : 0;
+  site.last = place_++;
+}
+
+bool Repetition::is_inner(uint64_t site) const {
+  const auto found = sites_.find(site);
+  return found != sites_.end() && found->second.is_inner;
+}
+
+bool Repetition::is_going(uint64_t site) const {
+  const auto found = sites_.find(site);
+  return found != sites_.end() && found->second.count > 1 &&
+         static_cast<double>(place_ - found->second.last) <= 2 * found->second.period();
+}
+
+// Loops nest: layers in a step, and steps in an epoch. The step is the innermost that is nearly all
+// of the program, or that is most of it and waits for the GPU each time round.
+bool Repetition::is_step(const Site& site, size_t inside, double wait_rate) const {
+  const Outside& outside = outside_[inside];
+  const size_t others = live_.size() - inside;
+  if (others == 0) return true;
+  const double share = outside.rate / outside_[0].rate;
+  const double in_outer = live_[inside]->period() / site.period();
+  if (share <= 0.1 && 10 * others <= live_.size()) return true;
+  if (share > 0.3) return false;
+  if (inside >= sizeable && in_outer > more_than_any_layers) return true;
+  // A layer can wait too. But then the loop around it has much of its own, and is the longer.
+  const bool is_layer = others >= sizeable && 4 * others > live_.size() && outside.wait_rate > 0 &&
+                        static_cast<double>(outside.count) >= std::max<double>(in_outer, min_steps);
+  return wait_rate * site.period() * same_period >= 1 && !is_layer;
+}
+
+// Sites that began early or late have odd counts, so the marker is one with the usual count.
+Cycle Repetition::pattern_at(double period, size_t inside) const {
+  Cycle pattern;
+  std::map<uint64_t, std::vector<const Site*>> by_count;
+  for (size_t i = 0; i < inside; ++i) {
+    const Site& site = *live_[i];
+    pattern.sites.insert(site.key);
+    if (site.period() < period || !site.is_regular()) continue;
+    pattern.markers.insert(site.key);
+    by_count[site.count].push_back(&site);
+  }
+  const auto usual = std::ranges::max_element(by_count, {}, [&](const auto& entry) {
+    const auto next = by_count.find(entry.first + 1);  // those that this step has passed already
+    return entry.second.size() + (next != by_count.end() ? next->second.size() : 0);
+  });
+  std::vector<const Site*> sites = usual->second;
+  if (const auto next = by_count.find(usual->first + 1); next != by_count.end()) {
+    sites.insert(sites.end(), next->second.begin(), next->second.end());
+  }
+  const Site& marker = **std::ranges::min_element(sites, {}, &Site::first);
+  pattern.marker = marker.key;
+  pattern.first = marker.first;
+  pattern.period = marker.period();
+  return pattern;
+}
+
+std::optional<Cycle> Repetition::look() {
+  next_look_ = place_ + std::max<uint64_t>({1, sites_.size() / 64, (place_ - last_new_) / 8});
+  live_.clear();
+  for (auto& [key, site] : sites_) {
+    site.is_inner = false;
+    if (site.count > 1 && place_ - site.last <= 2 * site.longest) live_.push_back(&site);
+  }
+  std::ranges::sort(live_, {},
+                    [](const Site* site) { return std::pair(site->period(), site->first); });
+  outside_.assign(live_.size() + 1, {});
+  for (size_t i = live_.size(); i-- > 0;) {
+    const Site& site = *live_[i];
+    const Outside& rest = outside_[i + 1];
+    const double rate = 1 / site.period();
+    const double waits = rate * static_cast<double>(site.waits) / static_cast<double>(site.count);
+    outside_[i] = {rest.rate + rate, std::max(rest.wait_rate, waits),
+                   std::max(rest.count, site.count)};
+  }
+  size_t inside = 0;
+  for (Site* site : live_) {
+    if (!site->is_regular()) continue;
+    while (inside < live_.size() && live_[inside]->period() <= same_period * site->period())
+      ++inside;
+    if (is_step(*site, inside, outside_[0].wait_rate)) return pattern_at(site->period(), inside);
+    site->is_inner = true;
+  }
+  return std::nullopt;
+}
+
+}  // namespace cutrace

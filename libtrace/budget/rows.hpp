@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <unordered_map>
+#include <vector>
+
+#include "format/budget_layout.hpp"
+
+namespace cutrace {
+
+// The rows of a whole run, in fixed space. A row keeps its number.
+class BudgetRows {
+ public:
+  uint32_t number_of(const BudgetKey& key) {
+    if (const auto found = numbers_.find(key); found != numbers_.end()) return found->second;
+    // Samples have far more stacks than launches do, and must leave them room.
+    const bool is_busy = key.spent == Spent::busy;
+    if (!key.has(BudgetKey::rest) && rows_.size() >= (is_busy ? most : most / 4 * 3)) {
+      return number_of({.device = key.device, .spent = key.spent, .flags = BudgetKey::rest});
+    }
+    rows_.push_back({key});
+    return numbers_[key] = static_cast<uint32_t>(rows_.size() - 1);
+  }
+
+  BudgetRow& operator[](size_t number) { return rows_[number]; }
+  const std::vector<BudgetRow>& all() const { return rows_; }
+
+ private:
+  static constexpr size_t most =
+      BudgetRowsBlock::most * BudgetRowsBlock::size - BudgetBlock::most * spent_kinds;
+
+  struct Hash {
+    size_t operator()(const BudgetKey& key) const {
+      uint64_t hash = 0;
+      for (const uint64_t word : std::bit_cast<std::array<uint64_t, 3>>(key)) {
+        hash = (std::rotl(hash, 29) ^ word) * 0x9e3779b97f4a7c15;
+      }
+      return hash;
+    }
+  };
+
+  std::unordered_map<BudgetKey, uint32_t, Hash> numbers_;
+  std::vector<BudgetRow> rows_;
+};
+
+}  // namespace cutrace
