@@ -28,8 +28,8 @@ lone_sources = []
 preload_sources = []
 
 foreach folder : ['support', 'text', 'format', 'model', 'read', 'calls', 'settings', 'stacks',
-                  'memory', 'record', 'waits', 'budget', 'collect', 'hooks', 'analysis', 'findings', 'verdict',
-                  'summary', 'session', 'preload']
+                  'memory', 'record', 'waits', 'budget', 'collect', 'hooks', 'sampler', 'analysis',
+                  'findings', 'verdict', 'summary', 'session', 'preload']
   subdir(folder)
 endforeach
 

@@ -5,10 +5,12 @@
 #include <cstring>
 #include <filesystem>
 #include <iostream>
+#include <thread>
 
 #include "analysis/operations.hpp"
 #include "cupti/locate.hpp"
 #include "read/reader.hpp"
+#include "sampler/abilities.hpp"
 #include "settings/settings.hpp"
 #include "tools/common/inputs.hpp"
 #include "tools/common/terminal.hpp"
@@ -35,8 +37,15 @@ class Checklist {
 
   // For the library's own messages, which read "cause; fix".
   void problem(const std::string& what, const std::string& message) {
+    limit(what, message);
+    healthy_ = false;
+  }
+
+  // The same for something that cutrace works without.
+  void limit(const std::string& what, const std::string& message) const {
     const size_t split = std::min(message.rfind("; "), message.size());
-    problem(what, message.substr(0, split), message.substr(std::min(split + 2, message.size())));
+    print(what, message.substr(0, split));
+    print("  fix", message.substr(std::min(split + 2, message.size())));
   }
 
   int status() const { return healthy_ ? 0 : exit_failed; }
@@ -61,6 +70,15 @@ void check_output(Checklist& list, const std::string& setting) {
   if (access((existing / ".").c_str(), W_OK | X_OK) == 0) return list.fine("output", folder);
   list.problem("output", "cannot write in " + existing.string() + ": " + std::strerror(errno),
                "set CUTRACE_OUTPUT to a folder that you can write in");
+}
+
+void check_sampler(const Checklist& list, const Settings& settings) {
+  if (!settings.sample) return list.fine("sampler", "CUTRACE_SAMPLE is off");
+  Abilities can;
+  std::thread([&] { can = claim_abilities(); }).join();
+  if (can.lacks.empty())
+    list.fine("sampler", "sees each thread's state, and its C++ or Python line");
+  for (const std::string& lack : can.lacks) list.limit("sampler", lack);
 }
 
 // Runs this command's probe under the library, and returns its wait status.
@@ -173,6 +191,7 @@ int doctor() {
   } else if (has_library) {
     try_full_mode(list);
   }
+  check_sampler(list, settings);
   return list.status();
 }
 

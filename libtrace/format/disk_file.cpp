@@ -101,54 +101,50 @@ int DiskFile::find() {
   return 0;
 }
 
-// A descriptor, or the error as a negative number. The file may move again at any moment.
-int DiskFile::open_again() {
+// The file may move again at any moment.
+Descriptor DiskFile::open_again() {
   int error = 0;
   for (int tries = 0; tries < 16; ++tries) {
     error = find();
-    const int descriptor = error == 0 ? open(path_, open_flags) : -1;
-    if (descriptor < 0) {
-      if (error == 0) error = errno;
+    Descriptor file = error == 0 ? Descriptor::open(path_, open_flags) : Descriptor::failed(error);
+    if (!file) {
+      error = file.error();
       if (error != ENOENT && error != ESTALE && error != EINTR) break;
       continue;
     }
     struct stat status {};
-    if (fstat(descriptor, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_) {
-      return descriptor;
+    if (syscall(SYS_fstat, file.number(), &status) == 0 && status.st_dev == device_ &&
+        status.st_ino == inode_) {
+      return file;
     }
-    close(descriptor);
     error = ESTALE;
   }
-  return -error;
+  return Descriptor::failed(error);
 }
 
 int DiskFile::map(std::byte* address, uint64_t bytes) {
-  const int descriptor = open_again();
-  if (descriptor < 0) return -descriptor;
-  const int error = error_unless(
-      mmap(address, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, descriptor, 0) != MAP_FAILED);
-  close(descriptor);
-  return error;
+  const Descriptor file = open_again();
+  if (!file) return file.error();
+  return error_unless(mmap(address, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file.number(), 0) !=
+                      MAP_FAILED);
 }
 
 int DiskFile::grow(uint64_t from, uint64_t to) {
   // Passing the limit would raise SIGXFSZ, which kills the program.
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && to > limit.rlim_cur) return EFBIG;
-  const int descriptor = open_again();
+  const Descriptor file = open_again();
   // This needs no descriptor, but reserves no space.
-  if (descriptor == -EMFILE || descriptor == -ENFILE) {
+  if (file.error() == EMFILE || file.error() == ENFILE) {
     return error_unless(truncate(path_, static_cast<off_t>(to)) == 0);
   }
-  if (descriptor < 0) return -descriptor;
-  const int error = allocate(descriptor, from, to);
-  close(descriptor);
-  return error;
+  return file ? allocate(file.number(), from, to) : file.error();
 }
 
 int DiskFile::map_privately(std::byte* address, uint64_t bytes, uint32_t flag) {
-  const int descriptor = open_again();
-  if (descriptor < 0) return -descriptor;
+  const Descriptor file = open_again();
+  if (!file) return file.error();
+  const int descriptor = file.number();
   int error = lseek(descriptor, 0, SEEK_END) >= static_cast<off_t>(bytes) ? 0 : ESTALE;
   uint32_t flags = 0;
   constexpr off_t at = offsetof(FileHeader, flags);
@@ -161,7 +157,6 @@ int DiskFile::map_privately(std::byte* address, uint64_t bytes, uint32_t flag) {
     error = error_unless(mmap(address, bytes, read_write, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
                               descriptor, 0) != MAP_FAILED);
   }
-  close(descriptor);
   return error;
 }
 

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <string>
 
+#include "support/descriptor.hpp"
+
 namespace cutrace {
 
 // A capture's file, followed wherever it is moved.
@@ -41,7 +43,7 @@ class DiskFile {
 
  private:
   int check_path(const char* path) const;
-  int open_again();
+  Descriptor open_again();
 
   char path_[PATH_MAX] = {}, moved_to_[PATH_MAX] = {};
   void* page_ = nullptr;

@@ -1,10 +1,13 @@
 #include "record/ranges.hpp"
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "record/call_flow.hpp"
@@ -28,12 +31,40 @@ struct Pushed {
   uint64_t start_ns;
 };
 
+// Where other threads see a thread's innermost range, since its own storage ends with it.
+struct ShownRange {
+  std::atomic<uint32_t> tid{0};
+  std::atomic<const RangeName*> name{nullptr};
+};
+
+constinit std::array<ShownRange, 1024> shown{};
+constinit std::atomic<size_t> shown_used{0};
+
+// Null if all are taken.
+ShownRange* claim_shown_range() {
+  const auto tid = static_cast<uint32_t>(syscall(SYS_gettid));
+  for (size_t i = 0; i < shown.size(); ++i) {
+    if (uint32_t none = 0; !shown[i].tid.compare_exchange_strong(none, tid)) continue;
+    size_t used = shown_used;
+    while (used <= i && !shown_used.compare_exchange_weak(used, i + 1)) {
+    }
+    return &shown[i];
+  }
+  return nullptr;
+}
+
 struct PushedRanges {
+  ShownRange* shown = claim_shown_range();
   std::vector<Pushed> open;
   size_t too_deep = 0;
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local PushedRanges* pushed = nullptr;
+
+void set_innermost(const RangeName* name) {
+  pushed_range = name;
+  if (pushed->shown != nullptr) pushed->shown->name.store(name, std::memory_order_release);
+}
 
 struct Started {
   std::atomic<uint64_t> id{0}, earlier_id{0}, start_ns{0};
@@ -59,6 +90,7 @@ void on_thread_exit(void*) {
   const TracerScope scope;
   pushed->too_deep = 0;
   while (!pushed->open.empty()) pop_range(pushed->open.back().domain);
+  if (pushed->shown != nullptr) pushed->shown->tid = 0;
   delete pushed;
   pushed = nullptr;
 }
@@ -75,6 +107,24 @@ PushedRanges& own_ranges() {
 }
 
 }  // namespace
+
+const RangeName* enclosing_range_of(uint32_t tid) {
+  for (const ShownRange& range : std::span(shown.data(), shown_used)) {
+    const RangeName* name = range.tid == tid ? range.name.load() : nullptr;
+    if (name != nullptr) return name;
+  }
+  return started_range;
+}
+
+void reshow_ranges_in_child() {
+  for (ShownRange& range : std::span(shown.data(), shown_used)) {
+    range.tid = 0;
+    range.name = nullptr;
+  }
+  if (pushed == nullptr) return;
+  pushed->shown = claim_shown_range();
+  set_innermost(pushed_range);
+}
 
 const RangeName& range_name(std::string_view domain, std::string_view message) {
   constexpr std::string_view others = unnamed_ranges;
@@ -109,7 +159,7 @@ void push_range(const void* domain, const RangeName& name) {
     return;
   }
   ranges.open.push_back({domain, &name, now_ns()});
-  pushed_range = &name;
+  set_innermost(&name);
   count_in_window(name, 1);
 }
 
@@ -125,7 +175,7 @@ void pop_range(const void* domain) {
   if (found == open.rend()) return;
   const Pushed range = *found;
   open.erase(found.base() - 1);
-  pushed_range = open.empty() ? nullptr : open.back().name;
+  set_innermost(open.empty() ? nullptr : open.back().name);
   finish_range(RangeStyle::push_pop, *range.name, range.start_ns);
 }
 

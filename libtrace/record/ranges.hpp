@@ -24,6 +24,11 @@ inline const RangeName* enclosing_range() {
   return pushed_range != nullptr ? pushed_range : started_range.load(std::memory_order_acquire);
 }
 
+// The same for another thread of the process.
+const RangeName* enclosing_range_of(uint32_t tid);
+// Only the forking thread is left, and it has a new id.
+void reshow_ranges_in_child();
+
 // Past `max_range_names`, new names share one.
 const RangeName& range_name(std::string_view domain, std::string_view message);
 

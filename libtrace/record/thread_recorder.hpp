@@ -55,8 +55,9 @@ class ThreadRecorder {
 
   void count_range(RangeStyle style, const RangeName& name, uint64_t start_ns, uint64_t end_ns);
 
-  // When the open call began, or UINT64_MAX. Safe from any thread, as are the next three.
+  // When the open call began, or UINT64_MAX. Safe from any thread, as are the next four.
   uint64_t open_since() const { return run_.open_since(); }
+  uint64_t last_call_ns() const { return run_.last_call_ns(); }
   CallId open_call() const { return run_.open_call(); }
   uint64_t recording_ns() const { return run_.recording_ns(); }
   uint32_t id() const { return run_.id(); }

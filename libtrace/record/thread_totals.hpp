@@ -41,10 +41,11 @@ class ThreadTotals {
 
   uint64_t recording_ns() const { return load(block_->recording_ns); }
 
-  // When the open call began, or UINT64_MAX. Safe from any thread, as are the next two.
+  // When the open call began, or UINT64_MAX. Safe from any thread, as are the next three.
   uint64_t open_since() const {
     return load(block_->open_call) != 0 ? load(block_->since_ns) : UINT64_MAX;
   }
+  uint64_t last_call_ns() const { return load(block_->since_ns); }  // its end, unless it is open
   CallId open_call() const { return static_cast<CallId>(load(block_->open_call)); }
   uint32_t id() const { return tid_.load(std::memory_order_relaxed); }
 

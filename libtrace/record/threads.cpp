@@ -1,5 +1,6 @@
 #include "record/threads.hpp"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -7,16 +8,23 @@
 
 namespace cutrace {
 
+void note_if_main_thread() {
+  if (syscall(SYS_gettid) == getpid()) main_thread_handle = pthread_self();
+}
+
 ThreadRecorder& Threads::acquire(uint32_t tid) {
   const std::lock_guard lock(mutex_);
   if (idle_threads_.empty()) {
     idle_threads_.reserve(threads_.size() + 1);  // so that releasing a thread cannot fail
+    live_.reserve(threads_.size() + 1);
     idle_threads_.push_back(
         threads_.emplace_back(std::make_unique<ThreadRecorder>(process_)).get());
   }
   ThreadRecorder& thread = *idle_threads_.back();
   idle_threads_.pop_back();
   thread.pass_to(tid);
+  live_.push_back({tid, pthread_self(), &thread});
+  ++changes_;
   return thread;
 }
 
@@ -25,6 +33,13 @@ void Threads::release(ThreadRecorder& thread) {
   thread.abandon();
   const std::lock_guard lock(mutex_);
   idle_threads_.push_back(&thread);
+  std::erase_if(live_, [&](const LiveThread& live) { return live.recorder == &thread; });
+  ++changes_;
+}
+
+std::vector<LiveThread> Threads::live() {
+  const std::lock_guard lock(mutex_);
+  return live_;
 }
 
 uint64_t Threads::oldest_open_call() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -10,13 +11,28 @@
 
 namespace cutrace {
 
+struct LiveThread {
+  uint32_t tid = 0;
+  uintptr_t handle = 0;                      // its pthread_t; 0 if unknown
+  const ThreadRecorder* recorder = nullptr;  // never destroyed, but it may pass to another thread
+};
+
+// The pthread_t of the process's first thread, which may make no CUDA call. 0 if unknown.
+inline constinit std::atomic<uintptr_t> main_thread_handle{0};
+void note_if_main_thread();
+
 // The recorders of the program's threads, and what can be asked of them all.
 class Threads {
  public:
   explicit Threads(Recorder& process) : process_(process) {}
 
+  // On the thread itself.
   ThreadRecorder& acquire(uint32_t tid);
   void release(ThreadRecorder& thread);
+
+  // Those that have a recorder now, and a number that changes whenever they do.
+  std::vector<LiveThread> live();
+  uint64_t changes() const { return changes_.load(std::memory_order_acquire); }
 
   // When the oldest call that is still open began, or UINT64_MAX.
   uint64_t oldest_open_call();
@@ -34,6 +50,8 @@ class Threads {
   std::mutex mutex_;
   std::vector<std::unique_ptr<ThreadRecorder>> threads_;
   std::vector<ThreadRecorder*> idle_threads_;
+  std::vector<LiveThread> live_;
+  std::atomic<uint64_t> changes_{0};
 };
 
 }  // namespace cutrace

@@ -82,6 +82,8 @@ void after_fork_in_child() {
   forget_attach_in_child();
   stop_sources(StopReason::forked);
   forget_this_thread();
+  note_if_main_thread();
+  reshow_ranges_in_child();
   const char* claimed_by = state.claimed_by;
   new (&state) SessionState;
   state.claimed_by = claimed_by;
@@ -212,6 +214,7 @@ void begin_session() noexcept {
   if (has_begun) return;
   shielded([] {
     current_host = &session;
+    note_if_main_thread();
     if (!watches_forks.exchange(true)) {
       pthread_atfork(NoFork::before_fork, NoFork::after_fork_in_parent, after_fork_in_child);
     }

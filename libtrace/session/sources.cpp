@@ -17,7 +17,7 @@ std::vector<SourceFailure> start_sources(StartsAt moment, const SourceSetup& set
 }
 
 void stop_sources(StopReason reason, std::string_view explanation) {
-  for (const SourceRow& row : sources) row.source.stop(reason, explanation);
+  for (size_t i = std::size(sources); i-- > 0;) sources[i].source.stop(reason, explanation);
 }
 
 DataSource::Presence cupti_presence() {

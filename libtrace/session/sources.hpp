@@ -4,6 +4,7 @@
 #include "cupti/counters.hpp"
 #include "cupti/tracing.hpp"
 #include "hooks/hooks.hpp"
+#include "sampler/sampling.hpp"
 
 namespace cutrace {
 
@@ -27,6 +28,9 @@ inline constexpr SourceRow sources[] = {
      "tracing in light mode"},
     {counters_source, StartsAt::driver_start,
      [](const Settings& s) { return s.mode == Mode::full && s.counters; }, true, "no counters"},
+    {sampling_source, StartsAt::driver_start,
+     [](const Settings& s) { return s.mode == Mode::full && !s.counters && s.sample; }, false,
+     "threads are not sampled"},
 };
 
 struct SourceFailure {
@@ -39,6 +43,7 @@ struct SourceFailure {
 std::vector<SourceFailure> start_sources(StartsAt moment, const SourceSetup& setup,
                                          const std::string& cupti_problem = {});
 
+// From the last row to the first, so that the collector gets the last samples.
 void stop_sources(StopReason reason, std::string_view explanation = {});
 
 // The most that any source that uses CUPTI has left in the process.

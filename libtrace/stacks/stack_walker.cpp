@@ -18,16 +18,6 @@ constexpr size_t max_steps = 2 * max_native_frames;
 constexpr size_t native_frames_under_python = 12;
 constexpr size_t native_frames_when_crowded = 32;
 
-uintptr_t without_signature(uintptr_t address) {
-#if defined(__aarch64__)
-  register uintptr_t link asm("x30") = address;
-  asm("hint #7" : "+r"(link));  // xpaclri, which does nothing where pointers are not signed
-  return link;
-#else
-  return address;
-#endif
-}
-
 }  // namespace
 
 // Not inlined, so that all walks start at one instruction. Taking the frame's address gives the

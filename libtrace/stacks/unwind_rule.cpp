@@ -1,8 +1,9 @@
 #include "stacks/unwind_rule.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <string_view>
+
+#include "stacks/memory_reader.hpp"
 
 namespace cutrace {
 namespace {
@@ -18,21 +19,29 @@ constexpr uint64_t stack_register = 31, frame_register = 29;
 // index.
 constexpr uint8_t from_itself = 0x1b, from_index = 0x3b, unsigned_32 = 0x03;
 
+constexpr uint32_t longest_entry = 1 << 20;
+
+// Past its end it reads zeros.
 struct Cursor {
-  const uint8_t* at = nullptr;
+  std::string_view left;
+
+  std::string_view take(uint64_t bytes) {
+    const std::string_view taken = left.substr(0, bytes);
+    left.remove_prefix(taken.size());
+    return taken;
+  }
 
   template <typename T>
   T fixed() {
     T value{};
-    std::memcpy(&value, at, sizeof value);
-    at += sizeof value;
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 
   uint64_t number(bool is_signed = false) {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 63;) {
-      const uint8_t byte = *at++;
+      const auto byte = fixed<uint8_t>();
       value |= uint64_t{byte & 0x7fU} << shift;
       shift += 7;
       if ((byte & 0x80) != 0) continue;
@@ -42,57 +51,48 @@ struct Cursor {
     return value;
   }
 
-  int64_t signed_number() { return static_cast<int64_t>(number(true)); }
-
-  void skip_block() {
-    const uint64_t length = number();
-    at += length;
-  }
+  std::string_view block() { return take(number()); }
 };
 
 // The part that many functions' entries share.
 struct Common {
-  uint64_t code_factor = 0, return_register = 0;
-  int64_t data_factor = 0;
-  const uint8_t *program = nullptr, *end = nullptr;
+  uint64_t code_factor = 0, data_factor = 0, return_register = 0;
+  Cursor program;
 };
 
 std::optional<Common> read_common(Cursor cursor) {
   Common common;
-  const auto length = cursor.fixed<uint32_t>();
-  common.end = cursor.at + length;
-  cursor.at += 4;
+  cursor.take(4);
   const auto version = cursor.fixed<uint8_t>();
-  const std::string_view letters(reinterpret_cast<const char*>(cursor.at));
+  const std::string_view letters = cursor.take(cursor.left.find('\0'));
   if (!letters.starts_with('z')) return std::nullopt;
-  cursor.at += letters.size() + 1;
+  cursor.take(1);
   common.code_factor = cursor.number();
-  common.data_factor = cursor.signed_number();
+  common.data_factor = cursor.number(true);
   common.return_register = version == 1 ? cursor.fixed<uint8_t>() : cursor.number();
-  const uint64_t extra = cursor.number();
-  common.program = cursor.at + extra;
   // The encoding of addresses is the last of the extra bytes.
   const bool known = letters.ends_with('R') || letters.ends_with("RB");
-  if (!known || common.program[-1] != from_itself) return std::nullopt;
+  if (!known || !cursor.block().ends_with(static_cast<char>(from_itself))) return std::nullopt;
+  common.program = cursor;
   return common;
 }
 
 class RuleFinder {
  public:
   RuleFinder(const Common& common, uintptr_t begin, uintptr_t address)
-      : common_(common), location_(begin), address_(address) {}
+      : common_(common), begin_(begin), location_(begin), address_(address) {}
 
-  std::optional<UnwindRule> rule(const uint8_t* program, const uint8_t* end) {
-    if (!run({common_.program}, common_.end)) return std::nullopt;
+  std::optional<FunctionRule> rule(Cursor program) {
+    if (!run(common_.program)) return std::nullopt;
     initial_ = row_;
-    if (!run({program}, end) || row_.return_address == 0 || row_.return_address == lost ||
-        row_.frame_pointer == lost ||
+    if (!run(program) || row_.return_address == lost || row_.frame_pointer == lost ||
         (row_.base_register != stack_register && row_.base_register != frame_register)) {
       return std::nullopt;
     }
-    return UnwindRule{row_.base_register == frame_register, static_cast<int32_t>(row_.base),
-                      static_cast<int32_t>(row_.return_address),
-                      static_cast<int32_t>(row_.frame_pointer)};
+    const UnwindRule found{row_.base_register == frame_register, static_cast<int32_t>(row_.base),
+                           static_cast<int32_t>(row_.return_address),
+                           static_cast<int32_t>(row_.frame_pointer)};
+    return FunctionRule{found, begin_, framed_at_, static_cast<uint32_t>(-lowest_saved_)};
   }
 
  private:
@@ -104,6 +104,7 @@ class RuleFinder {
   };
 
   void save(uint64_t which, int64_t offset) {
+    if (offset != lost) lowest_saved_ = std::min(lowest_saved_, offset);
     if (which == common_.return_register) row_.return_address = offset;
     if (which == frame_register) row_.frame_pointer = offset;
   }
@@ -113,11 +114,11 @@ class RuleFinder {
   }
 
   int64_t factored(Cursor& cursor, bool is_signed) const {
-    return static_cast<int64_t>(cursor.number(is_signed)) * common_.data_factor;
+    return static_cast<int64_t>(cursor.number(is_signed) * common_.data_factor);
   }
 
-  bool run(Cursor cursor, const uint8_t* end) {
-    while (cursor.at < end && location_ <= address_) {
+  bool run(Cursor cursor) {
+    while (!cursor.left.empty() && location_ <= address_) {
       const auto code = cursor.fixed<uint8_t>();
       const uint64_t operand = code & 0x3fU;
       if (code >> 6 == 1) location_ += operand * common_.code_factor;
@@ -164,7 +165,7 @@ class RuleFinder {
         return true;
       case 0x10:  // expression, val_expression
       case 0x16:
-        cursor.skip_block();
+        cursor.block();
         save(which, lost);
         return true;
       case 0x0a:  // remember_state
@@ -185,9 +186,10 @@ class RuleFinder {
         return true;
       case 0x0d:  // def_cfa_register
         row_.base_register = which;
+        framed_at_ = location_;
         return true;
       case 0x0f:  // def_cfa_expression
-        cursor.skip_block();
+        cursor.block();
         row_.base_register = UINT64_MAX;
         return true;
       case 0x2e:  // GNU_args_size
@@ -199,40 +201,65 @@ class RuleFinder {
   }
 
   const Common& common_;
-  uintptr_t location_, address_;
+  uintptr_t begin_, location_, address_;
+  uintptr_t framed_at_ = 0;
+  int64_t lowest_saved_ = 0;
   Row row_, initial_;
   Row remembered_[8];
   size_t depth_ = 0;
 };
 
+// `read(address, bytes)` gives them all, or none.
+template <typename Read>
+std::optional<FunctionRule> find_rule(Read read, const uint8_t* header, uintptr_t address) {
+  const auto index = reinterpret_cast<uintptr_t>(header);
+  constexpr char expected[] = {1, from_itself, unsigned_32, from_index};
+  if (index == 0 || read(index, 4) != std::string_view(expected, 4)) return std::nullopt;
+  const auto word = [&](uintptr_t at) { return Cursor{read(at, 4)}.fixed<uint32_t>(); };
+  const auto place = [&](uintptr_t at) {
+    return index + static_cast<uintptr_t>(static_cast<int32_t>(word(at)));
+  };
+  const auto entry = [&](uintptr_t at) {
+    const uint32_t length = word(at);
+    return Cursor{length > 0 && length <= longest_entry ? read(at + 4, length) : ""};
+  };
+
+  // The index has each function's address and then its entry's, in order.
+  const uintptr_t table = index + 12;
+  uintptr_t after = 0;
+  for (uintptr_t end = word(index + 8); after < end;) {
+    const uintptr_t middle = (after + end) / 2;
+    place(table + 8 * middle) <= address ? after = middle + 1 : end = middle;
+  }
+  if (after == 0) return std::nullopt;
+  const uintptr_t begin = place(table + 8 * after - 8);
+  const uintptr_t description = place(table + 8 * after - 4);
+
+  Cursor cursor = entry(description);
+  if (cursor.left.empty()) return std::nullopt;
+  const std::optional<Common> common =
+      read_common(entry(description + 4 - cursor.fixed<uint32_t>()));
+  cursor.take(4);
+  if (!common || address - begin >= cursor.fixed<uint32_t>()) return std::nullopt;
+  cursor.block();
+  return RuleFinder(*common, begin, address).rule(cursor);
+}
+
 }  // namespace
 
 std::optional<UnwindRule> unwind_rule(const uint8_t* index, uintptr_t address) {
-  if (index == nullptr || index[0] != 1 || index[1] != from_itself || index[2] != unsigned_32 ||
-      index[3] != from_index) {
-    return std::nullopt;
-  }
-  struct Entry {
-    int32_t function, description;
+  const auto in_place = [](uintptr_t at, size_t bytes) {
+    return std::string_view(reinterpret_cast<const char*>(at), bytes);
   };
-  const auto* first = reinterpret_cast<const Entry*>(index + 12);
-  const auto wanted = static_cast<intptr_t>(address - reinterpret_cast<uintptr_t>(index));
-  const Entry* after =
-      std::partition_point(first, first + Cursor{index + 8}.fixed<uint32_t>(),
-                           [&](const Entry& entry) { return entry.function <= wanted; });
-  if (after == first) return std::nullopt;
+  const std::optional<FunctionRule> function = find_rule(in_place, index, address);
+  if (!function || function->rule.return_address == 0) return std::nullopt;
+  return function->rule;
+}
 
-  Cursor cursor{index + after[-1].description};
-  const auto length = cursor.fixed<uint32_t>();
-  if (length == UINT32_MAX) return std::nullopt;
-  const uint8_t* body = cursor.at;
-  const std::optional<Common> common = read_common({body - cursor.fixed<uint32_t>()});
-  if (!common) return std::nullopt;
-  const auto begin = reinterpret_cast<uintptr_t>(index + after[-1].function);
-  cursor.at += 4;
-  if (address - begin >= cursor.fixed<uint32_t>()) return std::nullopt;
-  cursor.skip_block();
-  return RuleFinder(*common, begin, address).rule(cursor.at, body + length);
+std::optional<FunctionRule> function_rule(MemoryReader& memory, const uint8_t* index,
+                                          uintptr_t address) {
+  return find_rule([&](uintptr_t at, size_t bytes) { return memory.read(at, bytes); }, index,
+                   address);
 }
 
 }  // namespace cutrace

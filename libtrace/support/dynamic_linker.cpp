@@ -14,20 +14,6 @@
 namespace cutrace {
 namespace {
 
-std::string_view build_id_in(const char* notes, size_t size, size_t alignment) {
-  const auto padded = [&](size_t bytes) { return (bytes + alignment - 1) / alignment * alignment; };
-  for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-    const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
-    const size_t content = padded(at + sizeof note + note.n_namesz);
-    if (content + note.n_descsz > size) break;
-    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU") {
-      return {notes + content, note.n_descsz};
-    }
-    at = padded(content + note.n_descsz);
-  }
-  return {};
-}
-
 // All but the path, since nothing may throw while the dynamic linker's lock is held.
 void describe(const dl_phdr_info& info, Module& module) {
   module.bias = info.dlpi_addr;
@@ -37,8 +23,8 @@ void describe(const dl_phdr_info& info, Module& module) {
     if (segment.p_type == PT_GNU_EH_FRAME) {
       module.unwind_index = reinterpret_cast<const uint8_t*>(address);
     } else if (segment.p_type == PT_NOTE && module.build_id.empty()) {
-      module.build_id = build_id_in(reinterpret_cast<const char*>(address), segment.p_memsz,
-                                    segment.p_align == 8 ? 8 : 4);
+      module.build_id =
+          build_id_in({reinterpret_cast<const char*>(address), segment.p_memsz}, segment.p_align);
     }
   }
 }
@@ -125,6 +111,22 @@ void release_library(void* handle) {
     static constinit NextFunction<int(void*)> close("dlclose");
     close(handle);
   });
+}
+
+std::string_view build_id_in(std::string_view notes, size_t alignment) {
+  const size_t unit = alignment == 8 ? 8 : 4;
+  const auto padded = [&](size_t bytes) { return (bytes + unit - 1) / unit * unit; };
+  ElfW(Nhdr) note{};
+  for (size_t at = 0; at + sizeof note <= notes.size();) {
+    notes.copy(reinterpret_cast<char*>(&note), sizeof note, at);
+    const size_t content = padded(at + sizeof note + note.n_namesz);
+    if (content + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU") {
+      return notes.substr(content, note.n_descsz);
+    }
+    at = padded(content + note.n_descsz);
+  }
+  return {};
 }
 
 Module module_at(const void* address) {

@@ -69,6 +69,9 @@ inline constinit std::atomic<uint64_t> module_unloads{0};
 // While this is not 0, a module's addresses can pass to another with no change to that count.
 inline constinit std::atomic<int> unloads_under_way{0};
 
+// The build id among the notes of a segment with that alignment, or "".
+std::string_view build_id_in(std::string_view notes, size_t alignment);
+
 // The module that holds an address. Its range is empty if none does.
 Module module_at(const void* address);
 

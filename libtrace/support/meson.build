@@ -3,6 +3,7 @@ log = static_library('log', 'log.cpp', cpp_args: sections + spdlog, kwargs: libr
 lone_sources += files(
   'bus_errors.cpp',
   'clock.cpp',
+  'descriptor.cpp',
   'dynamic_linker.cpp',
   'no_fork.cpp',
   'own_stack.cpp',

@@ -68,13 +68,21 @@ foreach name, flags : {'site_plugin': [], 'site_plugin_again': ['-DAGAIN']}
                             link_args: '-Wl,--build-id=none', dependencies: cuda_headers)
 endforeach
 
+sampled = static_library('sampled', 'sampled.cpp', dependencies: cuda_headers, kwargs: with_lines)
+programs += executable('double_sampled', link_whole: [chooser, sampled],
+                       link_with: [double_kernels, double_runtime], kwargs: on_doubles)
+# One has the name of a compiler.
+foreach name, flags : {'busy_plugin': [], 'nvrtc_double': ['-DAGAIN']}
+  programs += shared_module(name, 'busy_plugin.cpp', cpp_args: ['-g'] + flags)
+endforeach
+
 sanitizers = []
 foreach sanitizer : meson.is_cross_build() ? [] : ['address', 'thread']
   if cpp.has_link_argument('-fsanitize=' + sanitizer)
     flag = '-fsanitize=' + sanitizer
     instrumented = static_library(sanitizer, 'calls.cpp', cpp_args: flag, kwargs: on_doubles)
     sanitizers += [[sanitizer, flag, instrumented]]
-    programs += executable('double_' + sanitizer, link_whole: [chooser, instrumented],
+    programs += executable('double_' + sanitizer, link_whole: [chooser, instrumented, sampled],
                            link_with: [double_kernels, double_runtime], link_args: flag,
                            kwargs: on_doubles)
   endif
@@ -89,12 +97,15 @@ foreach name, runtime : {'static': static_runtime, 'shared': shared_runtime}
                          dependencies: runtime, link_args: '-Wl,--build-id', build_rpath: cuda_lib)
 endforeach
 
+programs += executable('gpu_sampled', gpu_kernels, link_whole: [chooser, sampled],
+                       dependencies: shared_runtime, build_rpath: cuda_lib)
+
 on_gpu = {'dependencies': [cuda_headers, shared_runtime], 'build_rpath': cuda_lib} + program_options
 programs += shared_library('gpu_plugin', link_whole: plugin, kwargs: on_gpu)
 programs += executable('gpu_managed_new', link_whole: [chooser, extras['managed_new']], kwargs: on_gpu)
 foreach sanitizer : sanitizers
-  programs += executable('gpu_' + sanitizer[0], gpu_kernels, link_whole: [chooser, sanitizer[2]],
-                         link_args: sanitizer[1], kwargs: on_gpu)
+  programs += executable('gpu_' + sanitizer[0], gpu_kernels,
+                         link_whole: [chooser, sanitizer[2], sampled], link_args: sanitizer[1], kwargs: on_gpu)
 endforeach
 if fs.exists(cuda_lib / 'libcupti.so')
   programs += executable('gpu_cupti_client', gpu_kernels, link_args: '-lcupti',

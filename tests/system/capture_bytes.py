@@ -56,7 +56,7 @@ class CaptureBytes:
     def blocks(self, kind):
         offset = 4096
         while offset < self["used"]:
-            found, size = self.read("II", offset)
+            found, _, size = self.read("HHI", offset)
             if found == kind:
                 yield offset
             offset += size

@@ -54,7 +54,8 @@ class CaptureFile(CaptureBytes):
                     thread = struct.unpack_from("<I", event, 4)[0]
                 elif event[0] == CALL:
                     start, duration = self.start_of(event), int.from_bytes(event[16:22], "little")
-                    called = names[struct.unpack_from("<H", event, 2)[0]]
+                    duration &= (1 << 46) - 1
+                    called = names[struct.unpack_from("<H", event, 2)[0] & 0x7FF]
                     calls.append(Call(called, start, start + duration, thread))
         return sorted((call for call in calls if name in (None, call.name)), key=lambda c: c.start)
 

@@ -1,6 +1,6 @@
 both = ['attach', 'attach_access', 'attach_ending', 'call_table', 'calls', 'cupti', 'devices',
         'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns',
-        'ranges', 'sites', 'survival']
+        'ranges', 'sampler', 'sites', 'survival']
 suites = {
   'double': both + ['bench', 'changes', 'command', 'compare', 'device_findings', 'evidence',
                     'exports', 'files', 'habits', 'install', 'kernels', 'layers', 'library',

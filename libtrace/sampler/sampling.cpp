@@ -1,0 +1,191 @@
+#include "sampler/sampling.hpp"
+
+#include <linux/futex.h>
+
+#include <climits>
+#include <map>
+#include <random>
+
+#include "sampler/thread_watch.hpp"
+#include "stacks/python_frames.hpp"
+#include "support/clock.hpp"
+#include "support/log.hpp"
+#include "support/own_thread.hpp"
+#include "support/shielded.hpp"
+#include "support/standard_error.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr uint64_t shortest_period_ns = 1'000'000, longest_period_ns = 20'000'000;
+constexpr uint64_t periods_per_cost = 20;  // so it takes 5% of a core at most
+
+void sleep_while(std::atomic<uint32_t>& word, uint32_t value, uint64_t longest_ns) {
+  const timespec limit{static_cast<time_t>(longest_ns / 1'000'000'000),
+                       static_cast<long>(longest_ns % 1'000'000'000)};
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, &limit);
+}
+
+void wake_all(std::atomic<uint32_t>& word) {
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+// The looks at all threads, for one account.
+class Sampler {
+ public:
+  Sampler(Recorder& process, const Account& account, SamplerBlock& block, Abilities abilities)
+      : lookout_(process, account, std::move(abilities)), block_(block) {
+    std::string lacks;
+    for (const std::string& lack : lookout_.can.lacks) lacks += (lacks.empty() ? "" : ". ") + lack;
+    publish(block.lacks, process.writer.intern(lacks, Need::essential));
+  }
+
+  void look() {
+    const uint64_t now = now_ns();
+    lookout_.interval_ns = static_cast<uint32_t>(std::min<uint64_t>(now - looked_ns_, UINT32_MAX));
+    looked_ns_ = now;
+    ++lookout_.look;
+    if (lookout_.process.window.contains(now)) {
+      follow_threads();
+      for (auto& [tid, watch] : watches_) watch.look();
+    } else {
+      drop_threads();
+    }
+    mark_finalizing(now);
+    count_cost();
+  }
+
+  // Anything from a half to one and a half periods, so that the looks keep step with no loop.
+  uint64_t pause_ns() {
+    const uint64_t period_ns =
+        std::clamp(usual_cost_ns_ * periods_per_cost, shortest_period_ns, longest_period_ns);
+    const uint64_t next_ns = looked_ns_ + period_ns / 2 + random_() % period_ns;
+    return std::max(next_ns - std::min(next_ns, now_ns()), period_ns / 4);
+  }
+
+  void finish() {
+    mark_finalizing(now_ns());
+    drop_threads();
+    lookout_.events.leave_chunk();
+  }
+
+ private:
+  void follow_threads() {
+    const uint64_t changes = lookout_.process.threads.changes();
+    if (changes == seen_changes_) return;
+    std::map<uint32_t, LiveThread> live;
+    live[lookout_.process.pid] = {lookout_.process.pid, main_thread_handle, nullptr};
+    for (const LiveThread& thread : lookout_.process.threads.live()) live[thread.tid] = thread;
+    std::erase_if(watches_, [&](const auto& entry) {
+      if (!live.contains(entry.first)) watches_.at(entry.first).end_run();
+      return !live.contains(entry.first);
+    });
+    for (const auto& [tid, thread] : live) {
+      watches_.try_emplace(tid, lookout_, thread).first->second.thread = thread;
+    }
+    seen_changes_ = changes;
+  }
+
+  void drop_threads() {
+    for (auto& [tid, watch] : watches_) watch.end_run();
+    watches_.clear();
+    seen_changes_.reset();
+  }
+
+  void mark_finalizing(uint64_t now) {
+    if (has_finalized_ || !lookout_.python.is_finalizing()) return;
+    has_finalized_ = true;
+    for (auto& [tid, watch] : watches_) watch.end_run();
+    lookout_.events.write(SampleEvent{.flags = SampleEvent::finalizing | SampleEvent::is_main,
+                                      .thread = lookout_.process.pid,
+                                      .start_ns = now,
+                                      .end_ns = now,
+                                      .reach_ns = lookout_.interval_ns});
+  }
+
+  // A look that learns a new module is dear, and says nothing about the next.
+  void count_cost() {
+    const uint64_t cpu_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t cost_ns = cpu_ns - std::exchange(cpu_ns_, cpu_ns);
+    const uint64_t most_ns = 4 * usual_cost_ns_ + shortest_period_ns / periods_per_cost;
+    usual_cost_ns_ = (15 * usual_cost_ns_ + std::min(cost_ns, most_ns)) / 16;
+    store(block_.looks, lookout_.look);
+    store(block_.cost_ns, cpu_ns);
+  }
+
+  Lookout lookout_;
+  SamplerBlock& block_;
+  std::map<uint32_t, ThreadWatch> watches_;
+  std::optional<uint64_t> seen_changes_;
+  uint64_t looked_ns_ = now_ns(), cpu_ns_ = 0, usual_cost_ns_ = 0;
+  std::minstd_rand random_{static_cast<uint32_t>(looked_ns_)};
+  bool has_finalized_ = false;
+};
+
+}  // namespace
+
+SamplerBlock* Sampling::block_in(Account& account) {
+  if (account_ != &account || block_ == nullptr) {
+    block_ = account.append<SamplerBlock>(Need::essential, [](SamplerBlock&) {});
+    account_ = &account;
+  }
+  return block_;
+}
+
+std::string Sampling::start(const SourceSetup& setup) {
+  Recorder& process = *setup.recorder;
+  Account& account = *setup.account;
+  if (!process.coverage.collecting()) return {};  // there are no gaps to explain
+  process_runs_python();  // the first answer takes the dynamic linker's lock
+  end_thread(1'000'000'000);
+  if (phase_ != over) return "the sampler's last thread has yet to end; attach again";
+  SamplerBlock* block = block_in(account);
+  if (block == nullptr) return "the capture is full; raise CUTRACE_MAX_SIZE";
+  pid_ = process.pid;
+  is_late_ = setup.late;
+  phase_ = running;
+  const int error =
+      start_own_thread([this, &process, &account, block, start = process.coverage.starts()] {
+        shielded([&] { run(process, account, *block, start); });
+        phase_ = over;
+        wake_all(phase_);
+      });
+  if (error == 0) return {};
+  phase_ = over;
+  return "cannot start a thread: " + error_text(error) + "; raise the limit on processes";
+}
+
+void Sampling::run(Recorder& process, Account& account, SamplerBlock& block, uint32_t start) {
+  const Users::Use use(process.users);
+  if (!use) return;
+  Sampler sampler(process, account, block, claim_abilities());
+  const auto is_current = [&] { return process.coverage.starts() == start; };
+  while (phase_ == running && process.coverage.collecting() && is_current()) {
+    shielded([&] { sampler.look(); });
+    sleep_while(phase_, running, sampler.pause_ns());
+  }
+  sampler.finish();
+}
+
+void Sampling::end_thread(uint64_t patience_ns) {
+  uint32_t expected = running;
+  if (phase_.compare_exchange_strong(expected, stopping)) wake_all(phase_);
+  const uint64_t until_ns = now_ns() + patience_ns;
+  for (uint64_t now = 0; phase_ == stopping && (now = now_ns()) < until_ns;) {
+    sleep_while(phase_, stopping, until_ns - now);
+  }
+}
+
+void Sampling::stop(StopReason reason, std::string_view) {
+  if (reason == StopReason::forked) {
+    phase_ = over;
+    account_ = nullptr;
+    return;
+  }
+  if (reason == StopReason::not_preloaded || pid_ != static_cast<uint32_t>(getpid())) return;
+  if (reason == StopReason::attach_over && !is_late_) return;
+  end_thread(reason == StopReason::exit_in_a_hurry ? 100'000'000 : 3'000'000'000);
+  if (reason != StopReason::exit_in_a_hurry) write_held_back_errors();
+}
+
+}  // namespace cutrace

@@ -1,0 +1,37 @@
+// The thread sampler. It says what the threads that feed a GPU do between their CUDA calls.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "record/data_source.hpp"
+
+namespace cutrace {
+
+struct SamplerBlock;
+
+class Sampling final : public DataSource {
+ public:
+  std::string start(const SourceSetup& setup) override;
+  void stop(StopReason reason, std::string_view explanation) override;
+  Presence presence() override { return phase_ != over ? Presence::active : Presence::none; }
+
+ private:
+  enum Phase : uint32_t { over, running, stopping };
+
+  SamplerBlock* block_in(Account& account);
+  void run(Recorder& process, Account& account, SamplerBlock& block, uint32_t start);
+  void end_thread(uint64_t patience_ns);
+
+  // A futex, since _exit may stop the sampler from a signal handler.
+  std::atomic<uint32_t> phase_{over};
+  std::atomic<uint32_t> pid_{0};
+  std::atomic<bool> is_late_{false};
+  // Each attach takes over the block of the one before.
+  Account* account_ = nullptr;
+  SamplerBlock* block_ = nullptr;
+};
+
+inline constinit Sampling sampling_source;
+
+}  // namespace cutrace

@@ -1,0 +1,190 @@
+#include "sampler/thread_watch.hpp"
+
+#include "support/clock.hpp"
+
+namespace cutrace {
+namespace {
+
+// Each ring is locked memory, and costs its thread some time at every switch of context.
+constexpr size_t most_perf_rings = 16;
+constexpr uint64_t keep_perf_ns = 2'000'000'000, retry_perf_ns = 1'000'000'000;
+
+// A Python line that runs this long may be in a native compiler, which only perf can tell.
+constexpr uint64_t long_python_line_ns = 20'000'000;
+
+// A sixty-fourth of the capture at most.
+size_t frames_for_samples(const CaptureWriter& writer) {
+  return std::min<size_t>(max_frames / 16,
+                          writer.max_chunks() * chunk_bytes / 64 / sizeof(FrameNode));
+}
+
+}  // namespace
+
+Lookout::Lookout(Recorder& recorder, const Account& account, Abilities abilities)
+    : process(recorder),
+      can(std::move(abilities)),
+      events(recorder.ring, account),
+      python(recorder.stacks),
+      native(recorder.stacks, frames_for_samples(recorder.writer)) {}
+
+Ref Lookout::name_of(const RangeName* range) {
+  if (range == nullptr) return 0;
+  const FlatMap<Ref>::Key key{reinterpret_cast<uintptr_t>(range), 0};
+  Ref name = range_names_.find(key);
+  if (name == 0 && has_room_for_names_) {
+    name = process.writer.intern(range->text, Need::optional);
+    has_room_for_names_ = name != 0;
+    if (name != 0) range_names_.insert(key, name);
+  }
+  return name;
+}
+
+ThreadWatch::ThreadWatch(Lookout& lookout, const LiveThread& live)
+    : thread(live), lookout_(lookout), probe_(live.tid, lookout.can), runs_(lookout.events) {}
+
+bool ThreadWatch::is_in_call() const {
+  return thread.recorder != nullptr && thread.recorder->open_call() != 0;
+}
+
+uint64_t ThreadWatch::last_call_ns() const {
+  return thread.recorder != nullptr ? thread.recorder->last_call_ns() : 0;
+}
+
+SampleEvent ThreadWatch::event_at(uint64_t time_ns, const RangeName* range) const {
+  SampleEvent event;
+  event.flags = static_cast<uint8_t>((thread.tid == lookout_.process.pid ? event.is_main : 0) |
+                                     (python_.has_frames ? event.in_python : 0));
+  event.thread = thread.tid;
+  event.start_ns = time_ns;
+  event.range = lookout_.name_of(range);
+  event.reach_ns = lookout_.interval_ns;
+  return event;
+}
+
+void ThreadWatch::look() {
+  const uint64_t now = now_ns();
+  const RangeName* range = enclosing_range_of(thread.tid);
+  take_perf_samples(now, range);
+  if (perf_ && now > perf_wanted_ns_ + keep_perf_ns) close_perf();
+  range_ = range;
+  looked_ns_ = now;
+  is_in_call() ? end_run() : look_outside_calls(now);
+  runs_.end_if_old(now + lookout_.interval_ns, lookout_.interval_ns);
+}
+
+void ThreadWatch::look_outside_calls(uint64_t now) {
+  const ThreadState state = probe_.read(now, lookout_.interval_ns);
+  if (state.kind == ThreadState::gone) return end_run();
+  if (state.has_run) blocked_stack_.reset();
+  if (state.has_run || (python_.has_frames && python_.stack == 0)) look_at_python(now);
+  SampleEvent event = event_at(now, range_);
+  event.stack = python_.stack;
+  if (state.kind == ThreadState::unknown) {
+    event.state = python_.compiles ? Spent::compiling : Spent::unexplained;
+  } else if (state.kind == ThreadState::blocked) {
+    describe_blocked(state, event);
+  } else if (!describe_ready(state, event)) {
+    return;
+  }
+  runs_.add(event);
+}
+
+void ThreadWatch::look_at_python(uint64_t now) {
+  const ObservedThread observed{thread.tid, thread.handle};
+  PythonSighting seen = lookout_.python.look_at(observed);
+  if (seen.has_frames && seen.stack == 0) seen = lookout_.python.look_at(observed);
+  if (seen.stack != python_.stack || last_call_ns() > python_since_ns_) python_since_ns_ = now;
+  python_ = seen;
+}
+
+void ThreadWatch::describe_blocked(const ThreadState& state, SampleEvent& event) {
+  if (state.futex != 0 && lookout_.python.is_interpreter_lock(state.futex)) {
+    Lookout::Holder& holder = lookout_.holder;
+    if (holder.look != lookout_.look || holder.futex != state.futex) {
+      holder = {lookout_.look, state.futex};
+      holder.stack = lookout_.python.look_at_holder(state.futex, holder.tid).stack;
+    }
+    event.state = Spent::gil_wait;
+    event.stack = holder.stack;
+    event.holder = holder.tid;
+    return;
+  }
+  bool compiles = python_.compiles;
+  if (!python_.has_frames && state.sp != 0 && lookout_.can.memory) {
+    if (!blocked_stack_) {
+      blocked_in_compiler_ =
+          lookout_.native.unwind({.pc = state.pc, .sp = state.sp}, event.start_ns).compiles;
+      blocked_stack_ = probe_.has_run_since_read() ? 0 : lookout_.native.keep();
+    }
+    event.stack = *blocked_stack_;
+    compiles = blocked_in_compiler_;
+  }
+  event.state = compiles ? Spent::compiling : Spent::host_blocked;
+  if (state.futex != 0 && !compiles) event.flags |= SampleEvent::parked;
+}
+
+// False if perf's samples stand for this look.
+bool ThreadWatch::describe_ready(const ThreadState& state, SampleEvent& event) {
+  const uint64_t now = event.start_ns;
+  const bool is_starved = state.kind == ThreadState::starved;
+  bool compiles = python_.compiles;
+  if (python_.has_frames) {
+    if (!is_starved && !compiles && now > python_since_ns_ + long_python_line_ns) want_perf(now);
+    compiles |= sampled_.compiles && sampled_.time_ns > python_since_ns_;
+  } else {
+    want_perf(now);
+    if (!is_starved && perf_ && now < sampled_.time_ns + PerfRing::period_ns) return false;
+    // None comes while the thread has no core, and for most users none while it is in the kernel.
+    if (blocked_stack_) {
+      event.stack = *blocked_stack_;
+    } else if (sampled_.time_ns > last_call_ns()) {
+      event.stack = sampled_.stack;
+      compiles = sampled_.compiles;
+    }
+  }
+  event.state = is_starved         ? Spent::cpu_starved
+                : compiles         ? Spent::compiling
+                : python_.collects ? Spent::python_gc
+                                   : Spent::host_work;
+  return true;
+}
+
+void ThreadWatch::want_perf(uint64_t now) {
+  perf_wanted_ns_ = now;
+  if (perf_ || !lookout_.can.perf || now < perf_retry_ns_) return;
+  if (lookout_.perf_rings == most_perf_rings) return;
+  ++lookout_.perf_rings;
+  if (perf_.emplace(thread.tid, lookout_.can.perf_in_kernel)) return;
+  close_perf();
+  perf_retry_ns_ = now + retry_perf_ns;
+}
+
+void ThreadWatch::close_perf() {
+  if (perf_) --lookout_.perf_rings;
+  perf_.reset();
+  sampled_ = {};
+}
+
+// Each is a look of its own, at its own time. Lent to the next look, it could put work that the GPU
+// hid into a gap, whenever a CUDA call lay between the two.
+void ThreadWatch::take_perf_samples(uint64_t now, const RangeName* range) {
+  for (PerfSample sample; perf_ && perf_->take(sample);) {
+    sampled_ = {sample.time_ns, 0, false};
+    if (thread.recorder != nullptr && sample.time_ns >= thread.recorder->open_since()) continue;
+    const NativeSighting seen = lookout_.native.unwind(sample.top, now);
+    if (seen.in_cuda && last_call_ns() >= sample.time_ns) {
+      if (!python_.has_frames) end_run();
+      continue;
+    }
+    sampled_.compiles = seen.compiles;
+    if (python_.has_frames) continue;
+    const uint64_t time_ns = std::clamp(sample.time_ns, looked_ns_, now);
+    SampleEvent event = event_at(time_ns, time_ns - looked_ns_ < now - time_ns ? range_ : range);
+    event.state = seen.compiles ? Spent::compiling : Spent::host_work;
+    event.stack = sampled_.stack = lookout_.native.keep();
+    event.reach_ns = std::max<uint32_t>(event.reach_ns, PerfRing::period_ns);
+    runs_.add(event);
+  }
+}
+
+}  // namespace cutrace

@@ -1,0 +1,363 @@
+"""The sampler, on the real clock. Each test waits for what it expects, so no stall can fail it."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+from attaching import ROUTES, AttachingTest
+from harness import (
+    COMMAND,
+    DOUBLES,
+    LIBRARY,
+    MS,
+    ON_GPU,
+    PROGRAMS,
+    ROOT,
+    TracingTest,
+    built,
+    clean_environment,
+    doubles_only,
+    eventually,
+    installed_tool,
+    marked_line,
+    missing,
+    needs_native,
+    program,
+)
+from samples import (
+    FINALIZING,
+    IN_PYTHON,
+    IS_MAIN,
+    PARKED,
+    SAMPLER_BLOCK,
+    SampledCapture,
+    await_sample,
+    roles_of,
+)
+
+NATIVE = "tests/programs/sampled.cpp"
+PYTHON = "tests/system/python_sampled.py"
+PYTHONS = [sys.executable, *filter(None, os.environ.get("CUTRACE_TEST_PYTHONS", "").split(":"))]
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+def line(mark):
+    return marked_line(NATIVE, mark)
+
+
+def python_line(mark):
+    return marked_line(PYTHON, mark)
+
+
+def refusing(calls, how="fail"):
+    return program("sampled"), "refusing", calls, how
+
+
+def perf_rings(run):
+    return Path(f"/proc/{run.child.pid}/maps").read_text().count("[perf_event]")
+
+
+def has_main_thread(path):
+    return await_sample(path, SampledCapture(path)["pid"], "host-blocked")[0].flags == IS_MAIN
+
+
+def thread_count(run):
+    return int(run.status_of("Threads"))
+
+
+class Watched:
+    """A running program, and its threads by role."""
+
+    def __init__(self, run):
+        self.run, self.threads = run, roles_of(run)
+
+    def capture(self):
+        (path,) = self.run.captures()
+        return SampledCapture(path)
+
+    def sees(self, role, state, *lines):
+        return await_sample(*self.run.captures(), self.threads[role], state, *lines)[0]
+
+    def after_looks(self, count):
+        eventually(lambda: self.capture().sampler()[0] >= count)
+        return self.capture()
+
+    def lacks(self):
+        return self.after_looks(1).sampler()[2]
+
+    def needs_perf(self):
+        if "running C++" in self.lacks():
+            raise unittest.SkipTest(self.lacks())
+        return self
+
+    def end(self):
+        self.run.wait()
+        assert not self.run.warnings(), self.run.stderr
+
+
+@needs_native
+class SamplerTest(TracingTest):
+    def watch(self, *words, under=(), **options):
+        return Watched(self.start(*under, program("sampled"), *words, **options))
+
+    def assert_sees_states(self, watched):
+        watched.sees("computes", "host-work", line("computes"), line("calls remesh"))
+        watched.sees("fills", "host-work", line("fills"))
+        watched.sees("sleeps", "host-blocked", line("sleeps"), line("calls nap"))
+
+    def folder_for_nobody(self, *files):
+        """The build may lie where that user cannot read it."""
+        if os.getuid() != 0:
+            self.skipTest("the other tests run as an ordinary user already")
+        folder = self.new_folder()
+        folder.chmod(0o777)
+        for file in (LIBRARY, *files, *filter(Path.is_file, DOUBLES.glob("*.so*"))):
+            shutil.copy(file, folder)
+        return folder, {} if ON_GPU else {"LD_LIBRARY_PATH": str(folder)}
+
+
+class NativeThreads(SamplerTest):
+    def test_a_blocked_thread_has_its_line_and_only_a_lock_parks_it(self):
+        watched = self.watch("states")
+        sleeps = watched.sees("sleeps", "host-blocked", line("sleeps"), line("calls nap"))
+        parks = watched.sees("parks", "host-blocked", line("parks"))
+        reads = watched.sees("main", "host-blocked", line("reads"))
+        self.assertEqual((sleeps.flags, parks.flags, reads.flags), (0, PARKED, IS_MAIN))
+        watched.end()
+        capture = watched.capture()
+        self.assertEqual(capture.samples(watched.threads["bystander"]), [])
+        for thread in watched.threads.values():
+            for before, after in itertools.pairwise(capture.samples(thread)):
+                self.assertLessEqual(before.end, after.start)
+
+    def test_a_running_thread_has_its_line_and_its_range(self):
+        watched = self.watch("states").needs_perf()
+        self.assert_sees_states(watched)
+        sample = watched.sees("computes", "host-work", line("computes"))
+        self.assertEqual(watched.capture().text(sample.range), "meshing")
+        self.assertEqual(watched.sees("fills", "host-work", line("fills")).range, 0)
+
+    def test_an_ordinary_user_gets_the_same_lines(self):
+        folder, env = self.folder_for_nobody(program("sampled"))
+        env |= {"LD_PRELOAD": str(folder / LIBRARY.name), "CUTRACE_OUTPUT": str(folder)}
+        run = self.start(folder / program("sampled").name, "states", mode=None, env=env, **NOBODY)
+        run.folder = folder
+        self.assert_sees_states(Watched(run).needs_perf())
+
+    def test_threads_that_share_a_core_are_starved(self):
+        watched = self.watch("crowded_core")
+        for role in watched.threads:
+            watched.sees(role, "cpu-starved")
+            watched.sees(role, "host-work")
+
+    def test_no_sample_lies_inside_a_call(self):
+        watched = self.watch("long_calls")
+        thread = watched.threads["waits"]
+        eventually(lambda: len(watched.capture().calls("cudaStreamSynchronize")) > 2)
+        watched.sees("waits", "host-blocked", line("sleeps"))
+        watched.end()
+        capture = watched.capture()
+        for call, sample in itertools.product(capture.calls(), capture.samples(thread)):
+            if call.thread == thread:
+                self.assertFalse(call.start + MS < sample.start < call.end - MS, (call, sample))
+
+    def test_a_library_that_takes_anothers_addresses_keeps_its_own_lines(self):
+        plugins = [built(PROGRAMS / f"lib{name}.so") for name in ("busy_plugin", "nvrtc_double")]
+        watched = self.watch("plugins", *plugins).needs_perf()
+        watched.sees("loads", "host-work", marked_line("tests/programs/busy_plugin.cpp", "once"))
+        watched.sees("loads", "compiling")
+        watched.after_looks(300)
+        watched.end()
+
+    def test_the_dynamic_linkers_lock_is_not_needed(self):
+        watched = self.watch("linker_locked")
+        watched.sees("works", "host-blocked", line("sleeps"))
+        watched.end()
+
+    def test_only_full_mode_is_sampled_and_the_setting_turns_it_off(self):
+        for options in ({"mode": "light"}, {"env": {"CUTRACE_SAMPLE": "0"}}):
+            watched = self.watch("solver", **options)
+            watched.end()
+            self.assertEqual((watched.capture().sampler(), watched.capture().samples()), (None, []))
+
+
+class Stress(SamplerTest):
+    def test_200_threads_are_all_seen_at_a_bounded_cost(self):
+        watched = self.watch("many_threads")
+        watched.sees("computes", "host-work")
+        threads = set(watched.threads.values())
+        eventually(lambda: threads <= {sample.thread for sample in watched.capture().samples()})
+        watched.after_looks(150)
+        watched.end()
+        capture = watched.capture()
+        self.assertLess(capture.sampler()[1], 0.2 * (capture["end_ns"] - capture["start_ns"]))
+
+    def test_threads_that_have_ended_leave_nothing_behind(self):
+        watched = self.watch("passing_threads")
+        tasks = Path(f"/proc/{watched.run.child.pid}/task")
+
+        def of_ended_threads():
+            files = [os.path.realpath(file) for file in tasks.glob("*/fd/*")]
+            return [file for file in files if "/task/" in file and not Path(file).exists()]
+
+        eventually(lambda: perf_rings(watched.run) == 0)
+        eventually(lambda: all("/fd/" in file for file in of_ended_threads()))
+        watched.end()
+
+    @doubles_only
+    def test_a_forked_child_has_nothing_of_the_samplers(self):
+        watched = self.watch("forks")
+        watched.sees("computes", "host-work")
+        watched.after_looks(200)
+        watched.end()
+
+    def test_the_program_may_leave_at_any_time(self):
+        for how in ("exit", "_exit") * 3:
+            self.trace(program("sampled"), "leaves", how, status=3)
+
+    def test_the_program_finds_no_signal_and_no_descriptor(self):
+        for under in ((), refusing("close_range"), refusing("close_range,unshare")):
+            watched = self.watch("watchful", under=under)
+            watched.sees("watches", "host-work")
+            watched.after_looks(150)
+            watched.end()
+
+    def test_sanitizers_find_no_fault(self):
+        env = {"ASAN_OPTIONS": "verify_asan_link_order=0:protect_shadow_gap=0"}
+        for name in ("address",) if ON_GPU else ("address", "thread"):
+            watched = Watched(self.start(program(name), "watchful", env=env))
+            watched.sees("watches", "host-blocked")
+            watched.after_looks(150)
+            watched.end()
+            self.assertNotIn("Sanitizer", watched.run.stderr)
+
+
+class Sandboxes(SamplerTest):
+    def test_without_perf_only_running_threads_lose_their_lines(self):
+        watched = self.watch("states", under=refusing("perf_event_open"))
+        self.assertRegex(watched.lacks(), "running C.*seccomp filter.*--cap-add PERFMON")
+        self.assertEqual(watched.sees("computes", "host-work").stack, 0)
+        watched.sees("sleeps", "host-blocked", line("sleeps"))
+        watched.end()
+
+    def test_a_services_filter_is_not_tried(self):
+        under = refusing("perf_event_open", "kill")
+        watched = self.watch("states", under=under, env={"INVOCATION_ID": "1"})
+        self.assertIn("systemd", watched.lacks())
+        watched.sees("sleeps", "host-blocked", line("sleeps"))
+        watched.end()
+
+    def test_without_a_table_of_its_own_it_knows_only_who_runs(self):
+        watched = self.watch("states", under=refusing("close_range,unshare"))
+        self.assertIn("close_range and unshare", watched.lacks())
+        watched.sees("computes", "host-work")
+        watched.sees("parks", "unexplained")
+        watched.end()
+
+    def test_without_other_threads_memory_it_knows_the_states(self):
+        watched = self.watch("states", under=refusing("process_vm_readv"))
+        self.assertIn("process_vm_readv", watched.lacks())
+        watched.sees("computes", "host-work")
+        self.assertEqual(watched.sees("parks", "host-blocked").stack, 0)
+        watched.end()
+
+
+class Doctor(SamplerTest):
+    def says(self, *words, env=None, **options):
+        env = (
+            clean_environment()
+            | ({} if ON_GPU else {"LD_LIBRARY_PATH": str(DOUBLES)})
+            | (env or {})
+        )
+        output = subprocess.check_output([*words, "doctor"], env=env, text=True, **options)
+        return " ".join(output[output.index("\nsampler") :].split())
+
+    def test_it_says_how_to_get_perf_events(self):
+        self.assertRegex(
+            self.says(*refusing("perf_event_open"), COMMAND),
+            r"no lines for running C\+\+ code, since a seccomp.* fix in Docker, add --cap-add",
+        )
+
+    def test_it_tells_an_ordinary_user_what_the_kernel_allows(self):
+        folder, env = self.folder_for_nobody(COMMAND)
+        said = self.says(folder / COMMAND.name, env=env, cwd=folder, **NOBODY)
+        if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+            self.skipTest("a seccomp filter decides here")
+        paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+        self.assertIn("perf_event_paranoid=2" if paranoid > 2 else "sees each thread's", said)
+
+
+@needs_native
+class Attach(AttachingTest):
+    def test_each_attach_is_sampled_and_its_sampler_then_goes(self):
+        for mode in ROUTES:
+            if mode is None:
+                installed_tool("gdb", "cuda-gdb")
+            run = Watched(self.start(program("sampled"), "solver", mode=mode)).run
+            threads = thread_count(run)
+            for _ in range(3):
+                path, *_ = self.record_window(run, until=has_main_thread)
+                self.assertEqual(len(list(SampledCapture(path).blocks(SAMPLER_BLOCK))), 1)
+                eventually(lambda run=run: perf_rings(run) == 0)
+            if not ON_GPU:
+                eventually(lambda run=run, threads=threads: thread_count(run) == threads)
+            run.wait()
+
+
+class PythonThreads(SamplerTest):
+    def each_python(self, *words, needs=None):
+        pythons = [
+            python
+            for python in PYTHONS
+            if not needs
+            or subprocess.run([python, "-c", f"import {needs}"], capture_output=True).returncode
+            == 0
+        ]
+        for python in pythons or missing(needs):
+            watched = Watched(self.start(python, ROOT / PYTHON, *words))
+            yield watched
+            watched.end()
+
+    def test_each_state_has_its_line(self):
+        for watched in self.each_python("states"):
+            computes = watched.sees("computes", "host-work", python_line("computes"))
+            sleeps = watched.sees("sleeps", "host-blocked", python_line("sleeps"))
+            parks = watched.sees("parks", "host-blocked", python_line("parks"))
+            reads = watched.sees("main", "host-blocked", python_line("reads"))
+            self.assertEqual(
+                [sample.flags for sample in (computes, sleeps, parks, reads)],
+                [IN_PYTHON, IN_PYTHON, IN_PYTHON | PARKED, IN_PYTHON | IS_MAIN],
+            )
+            waits = watched.sees("wants_lock", "gil-wait", python_line("computes"))
+            self.assertIn(waits.holder, (0, watched.threads["computes"]))  # 0 before 3.11
+
+    def test_a_collection_is_seen(self):
+        for watched in self.each_python("collects"):
+            watched.sees("collects", "python-gc", python_line("collects"))
+
+    def test_a_native_compiler_is_seen_under_python(self):
+        for watched in self.each_python("compiles", built(PROGRAMS / "libnvrtc_double.so")):
+            watched.needs_perf().sees("compiles", "compiling", python_line("compiles"))
+
+    def test_the_shutdown_is_marked_once_while_daemon_threads_run(self):
+        for python in PYTHONS:
+            watched = Watched(self.start(python, ROOT / PYTHON, "daemons"))
+            seen = watched.sees("computes", "host-work", python_line("computes"))
+            watched.end()
+            (mark,) = [one for one in watched.capture().samples() if one.flags & FINALIZING]
+            self.assertGreater(mark.start, seen.end)
+
+    def test_greenlets_come_and_go(self):
+        for watched in self.each_python("greenlets", needs="greenlet"):
+            watched.sees("switches", "host-work", python_line("in a greenlet"))
+            watched.after_looks(200)
+
+    def test_subinterpreters_come_and_go(self):
+        for watched in self.each_python("subinterpreters", needs="_testcapi"):
+            watched.sees("computes", "host-work", python_line("computes"))
+            watched.sees("enters", "host-work")
+            watched.after_looks(200)
