@@ -53,11 +53,14 @@ as_one_file = ['unity=on', 'unity_size=100']
 subdir('libtrace')
 subdir('cupti')
 
+lib_to_bin = run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('libdir'),
+                         get_option('prefix') / get_option('bindir'), check: true).stdout().strip()
+
 # It needs only the C library, and exports only what the call table lists. It is never unloaded,
 # since the driver and the program keep pointers into it.
 libcutrace = shared_library(
   'cutrace', preload_sources, include_directories: includes, gnu_symbol_visibility: 'hidden',
-  cpp_args: hot_path,
+  cpp_args: hot_path + ['-DCUTRACE_LIB_TO_BIN="@0@"'.format(lib_to_bin)],
   link_with: [cupti_sources, cupti_locate, core], dependencies: system, link_depends: exports_map,
   link_args: ['-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,--gc-sections',
               '-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-Wl,-z,now',

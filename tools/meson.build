@@ -13,7 +13,8 @@ bin_to_lib = run_command('realpath', '-ms', '--relative-to', get_option('prefix'
 
 libdw = dependency('libdw', required: get_option('libdw'), include_type: 'system')
 libelf = libdw.found() ? dependency('libelf', include_type: 'system') : []
-symbols = (libdw.found() ? ['common/dwarf_symbols.cpp', 'common/elf_file.cpp']
+symbols = (libdw.found() ? ['common/dwarf_symbols.cpp', 'common/elf_file.cpp',
+                            'common/operator_names.cpp']
                          : ['common/no_symbols.cpp'])
 sqlite = dependency('sqlite3', required: get_option('sqlite'), include_type: 'system')
 http = dependency('libmicrohttpd', required: get_option('http'), include_type: 'system')
@@ -51,7 +52,7 @@ groups = {
   'system': [
     'common/capture_file.cpp', 'common/folders.cpp', 'common/inputs.cpp', 'common/output.cpp',
     'common/roster.cpp', 'common/terminal.cpp', 'counters.cpp', 'doctor.cpp', 'driver_check.cpp',
-    'launch.cpp', 'run.cpp', symbols],
+    'launch.cpp', 'look_up.cpp', 'run.cpp', symbols],
 }
 command_options = {
   'include_directories': includes,

@@ -93,6 +93,9 @@ struct ServeOptions {
 };
 int serve(const ServeOptions& options);
 
+// What the library runs at exit, to learn the lines of its addresses.
+int look_up_lines();
+
 int doctor();
 // What doctor runs under the library, to see which mode it really gets.
 int doctor_probe();

@@ -5,89 +5,25 @@
 #include <climits>
 #include <utility>
 
+#include "analysis/frame_kinds.hpp"
+#include "analysis/line_requests.hpp"
 #include "format/name_budget.hpp"
-#include "model/python_owner.hpp"
 #include "support/dynamic_linker.hpp"
 
 namespace cutrace {
 namespace {
 
 constexpr size_t max_name_bytes = 128;
-// Frames share names, so a small capture could stand for vast stacks. Real ones take half of this.
+// Frames share names, so a small capture could stand for vast stacks. Real ones take half of this,
+// for their Python frames and for their native ones.
 constexpr size_t max_stack_bytes = size_t{96} << 10;
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](std::string_view prefix) { return text.starts_with(prefix); });
-}
-
-bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::any_of(parts.begin(), parts.end(),
-                     [&](std::string_view part) { return text.find(part) != text.npos; });
-}
-
-bool is_nvidia_library(std::string_view path) {
-  return starts_with_any(
-      file_name(path), {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
-                        "libcusparse", "libcutensor", "libcufile", "libcudss", "libnccl", "libnpp",
-                        "libnvjpeg", "libnvinfer", "libnvshmem"});
-}
-
-// "fill" for "void ns::fill<float>(float*)".
-std::string_view bare_name(std::string_view function) {
-  size_t begin = 0;
-  for (size_t at = 0; at < function.size(); ++at) {
-    if (function.substr(at).starts_with("(anonymous namespace)")) {
-      at = function.find(')', at);
-    } else if (function[at] == '<' || function[at] == '(') {
-      return function.substr(begin, at - begin);
-    } else if (function[at] == ':' || function[at] == ' ') {
-      begin = at + 1;
-    }
-  }
-  return function.substr(begin);
-}
-
-bool is_stub(const Frame& frame) { return has_any(frame.function, {"__device_stub_"}); }
-
-// The static runtime has symbols but no lines. Its public functions are C functions.
-bool is_cudas_own(const Frame& frame) {
-  const std::string_view name = frame.function;
-  if (is_stub(frame) || is_nvidia_library(frame.module) ||
-      starts_with_any(name, {"libcudart_static_", "__cuda", "cudart::"})) {
-    return true;
-  }
-  if (frame.file.empty()) {
-    const std::string_view bare = bare_name(name);
-    return (bare.starts_with("cuda") && bare.size() > 4 && bare[4] >= 'A' && bare[4] <= 'Z' &&
-            (bare == name || name.starts_with("cudaError "))) ||
-           starts_with_any(name.starts_with("void ") ? name.substr(5) : name,
-                           {"thrust::", "cub::"});
-  }
-  return has_any(frame.file,
-                 {"/cuda_runtime.h", "/cuda_runtime_api.h", "/include/crt/", "/cccl/",
-                  "/include/thrust/", "/include/cub/", "/include/cuda/", "/include/c++/"});
-}
-
-// With no symbols to go by. The static runtime is one run of code, which is linked after the
-// program's, and in which the public functions come after those that they call.
-size_t guess_runtime_frames(const Stack& stack) {
-  constexpr size_t most_frames = 8;
-  constexpr uint32_t most_bytes = 1 << 20;
-  size_t count = 0;
-  for (size_t i = 0; stack.in_static_runtime && i < std::min(stack.native.size(), most_frames);
-       ++i) {
-    if (stack.native[i].module != stack.native[0].module) break;
-    if (stack.native[i].offset - stack.native[0].offset < most_bytes) count = i + 1;
-  }
-  return count < stack.native.size() ? count : 0;
-}
 
 }  // namespace
 
 std::string Frame::text() const {
   if (!file.empty()) {
-    return std::string(file_name(file).substr(0, max_name_bytes)) + ':' + std::to_string(line);
+    const std::string_view name = file_name(file).substr(0, max_name_bytes);
+    return (short_path.empty() ? std::string(name) : short_path) + ':' + std::to_string(line);
   }
   if (module.empty()) return {};
   char digits[8];
@@ -97,7 +33,12 @@ std::string Frame::text() const {
 
 Locator::Locator(const Capture& capture, Symbols* symbols) : capture_(capture), symbols_(symbols) {
   for (const auto& [ref, work] : capture.works) {
-    if (work.kind == WorkKind::kernel && symbols != nullptr) kernels_.insert(work.name);
+    if (work.kind == WorkKind::kernel) {
+      kernels_.insert(work.name.substr(0, LinesBlock::max_function_bytes));
+    }
+  }
+  for (const auto& [ref, module] : capture.sites.modules) {
+    if (has_operators(module.path)) operator_modules_.insert(ref);
   }
 }
 
@@ -106,37 +47,84 @@ std::string_view Locator::module_path(const NativeFrame& frame) const {
   return module != nullptr ? module->path : std::string_view();
 }
 
-// Empty if all of them are CUDA's own.
-std::vector<Frame> Locator::native_frames(const Stack& stack, size_t wanted) const {
+// The capture's own lines come first. Where it has only a name, a debug file may have come since.
+const std::vector<Locator::NativeFunction>& Locator::functions_at(
+    const NativeFrame& address) const {
+  const auto [known, is_new] = functions_.try_emplace(address);
+  const ModuleFile* module = find_in(capture_.sites.modules, address.module);
+  if (!is_new || module == nullptr || is_nvidia_library(module->path)) return known->second;
+  std::vector<Frame> frames;
+  if (const auto kept = capture_.sites.lines.find(address); kept != capture_.sites.lines.end()) {
+    for (const KeptFrame& frame : kept->second) {
+      frames.push_back({.function = std::string(frame.function),
+                        .file = std::string(frame.file),
+                        .line = frame.line,
+                        .op = std::string(frame.op)});
+    }
+  }
+  const auto has_line = [](const Frame& frame) { return !frame.file.empty(); };
+  if (symbols_ != nullptr && std::ranges::none_of(frames, has_line)) {
+    std::vector<Frame> found = symbols_->resolve(*module, address.offset);
+    if (frames.empty() || std::ranges::any_of(found, has_line)) frames = std::move(found);
+  }
+  for (Frame& frame : frames) {
+    frame.module = module->path;
+    frame.offset = address.offset;
+    const bool is_kernel = kernels_.contains(
+        std::string_view(frame.function).substr(0, LinesBlock::max_function_bytes));
+    known->second.push_back(
+        {frame, is_kernel || is_cudas_own(frame), is_stub(frame), is_systems_own(frame)});
+  }
+  return known->second;
+}
+
+// From the first frame that is not skipped. Empty if all of them are.
+std::vector<Frame> Locator::native_frames(const Stack& stack, size_t wanted, Skip skip) const {
   const size_t guessed = guess_runtime_frames(stack);
   std::vector<Frame> frames;
-  std::string stub;
-  for (size_t i = 0; i < stack.native.size() && frames.size() < wanted; ++i) {
-    const NativeFrame& native = stack.native[i];
-    const ModuleFile* module = find_in(capture_.sites.modules, native.module);
-    std::vector<Frame> found;
-    if (module != nullptr && symbols_ != nullptr && !is_nvidia_library(module->path)) {
-      found = symbols_->resolve(*module, native.offset);
-    }
+  std::string_view stub;
+  bool has_passed_stub = false;
+  size_t bytes = 0;
+  for (size_t i = 0; i < stack.native.size(); ++i) {
+    std::span<const NativeFunction> found = functions_at(stack.native[i]);
     if (found.empty() && i < guessed) continue;
-    if (found.empty()) found.emplace_back();
-    for (Frame& frame : found) {
-      frame.module = module_path(native);
-      frame.offset = native.offset;
-      // nvcc gives each kernel a host function of the same name, which calls its stub.
-      const std::string_view bare = bare_name(frame.function);
-      const bool is_kernel =
-          kernels_.contains(frame.function) ||
-          (!bare.empty() && has_any(stub, {std::to_string(bare.size()).append(bare),
-                                           std::string("stub_").append(bare).append("<")}));
-      if (frames.empty() && (is_kernel || is_cudas_own(frame))) {
-        stub = is_stub(frame) ? frame.function : "";
-      } else {
-        frames.push_back(std::move(frame));
+    NativeFunction nameless;
+    if (found.empty()) {
+      const std::string_view module = module_path(stack.native[i]);
+      nameless = {{.module = module, .offset = stack.native[i].offset},
+                  is_nvidia_library(module),
+                  false,
+                  is_system_library(module)};
+      found = {&nameless, 1};
+    }
+    for (const auto& [frame, is_cudas, is_stub, is_systems] : found) {
+      if (frames.empty()) {
+        if (is_cudas || (is_systems && skip == Skip::cuda_and_system)) {
+          stub = is_stub ? std::string_view(frame.function) : "";
+          continue;
+        }
+        if (!stub.empty() && !std::exchange(has_passed_stub, true) && is_stub_of(stub, frame)) {
+          continue;
+        }
       }
+      frames.push_back(frame);
+      if (frames.size() >= wanted) return frames;
+      bytes += mention_cost(frame.function) + frame.file.size();
+      if (bytes > max_stack_bytes) return frames;
     }
   }
   return frames;
+}
+
+// A sample can find a thread in memcpy or nanosleep. What the program can change is the caller.
+Frame Locator::native_site(const Stack& stack) const {
+  for (const Skip skip : {Skip::cuda_and_system, Skip::cuda}) {
+    if (std::vector<Frame> frames = native_frames(stack, 1, skip); !frames.empty()) {
+      return std::move(frames.front());
+    }
+  }
+  if (stack.native.empty()) return {};
+  return {.module = module_path(stack.native.back()), .offset = stack.native.back().offset};
 }
 
 Frame Locator::python_frame(const PythonFrame& frame) const {
@@ -144,12 +132,35 @@ Frame Locator::python_frame(const PythonFrame& frame) const {
           std::string(capture_.text(frame.file, PATH_MAX)), frame.line};
 }
 
-bool Locator::is_frameworks(const PythonFrame& frame) const {
-  const auto [known, is_new] = is_frameworks_.try_emplace(frame.file);
-  if (is_new) {
-    known->second = python_owner(capture_.text(frame.file, PATH_MAX)) == PythonOwner::framework;
-  }
+PythonOwner Locator::owner_of(const PythonFrame& frame) const {
+  const auto [known, is_new] = owners_.try_emplace(frame.file);
+  if (is_new) known->second = python_owner(capture_.text(frame.file, PATH_MAX));
   return known->second;
+}
+
+// A native file is told from those of the other sites, since to list every file of every stack
+// would take a look-up of each address.
+std::string Locator::short_path(const Frame& frame) const {
+  if (frame.file.empty()) return {};
+  const bool is_python = frame.module.empty();
+  std::optional<ShortPaths>& paths = is_python ? python_paths_ : native_paths_;
+  if (paths) return paths->of(frame.file);
+  std::set<Ref> python_files;
+  std::set<std::string> native_files;
+  const FrameTree& tree = capture_.sites.stacks;
+  if (is_python) {
+    for (const FrameNode& node : tree.nodes()) {
+      if (node.is(FrameKind::python)) python_files.insert(node.file);
+    }
+  } else {
+    for (const StackRef ref : stacks_by_time(capture_)) {
+      const Stack stack = tree.at(ref);
+      if (stack.python.empty()) native_files.insert(native_site(stack).file);
+    }
+  }
+  std::set<std::string_view> files(native_files.begin(), native_files.end());
+  for (const Ref file : python_files) files.insert(capture_.text(file, PATH_MAX));
+  return paths.emplace(files).of(frame.file);
 }
 
 std::vector<Frame> Locator::frames_of(const Stack& stack) const {
@@ -160,7 +171,10 @@ std::vector<Frame> Locator::frames_of(const Stack& stack) const {
     if ((bytes += mention_cost(capture_.text(frame.file, PATH_MAX))) > max_stack_bytes) break;
     frames.push_back(python_frame(frame));
   }
-  for (Frame& frame : native_frames(stack, max_native_frames)) frames.push_back(std::move(frame));
+  for (Frame& frame : native_frames(stack, max_native_frames, Skip::cuda)) {
+    frames.push_back(std::move(frame));
+  }
+  for (Frame& frame : frames) frame.short_path = short_path(frame);
   return frames;
 }
 
@@ -172,17 +186,40 @@ std::vector<Frame> Locator::telling_frames(Ref stack) const {
   Stack found = capture_.sites.stacks.at(stack);
   bool is_innermost = true;
   std::erase_if(found.python, [&](const PythonFrame& frame) {
-    return !std::exchange(is_innermost, false) && is_frameworks(frame);
+    return !std::exchange(is_innermost, false) && owner_of(frame) == PythonOwner::framework;
   });
   return frames_of(found);
 }
 
-Operator Locator::operator_at(Ref) const { return {}; }
+Operator Locator::operator_at(Ref stack) const {
+  Operator found;
+  if (operator_modules_.empty()) return found;
+  for (const NativeFrame& address : capture_.sites.stacks.at(stack).native) {
+    if (!operator_modules_.contains(address.module)) continue;
+    for (const NativeFunction& function : functions_at(address)) {
+      if (found.name.empty()) found.name = function.frame.op;
+      found.backward = backward_function(function.frame.function).substr(0, max_name_bytes);
+      if (!found.backward.empty()) return found;
+    }
+  }
+  return found;
+}
 
 bool Locator::has_site_without_line() const {
   return std::any_of(locations_.begin(), locations_.end(), [](const auto& entry) {
     return !entry.second.text.empty() && entry.second.frame.file.empty();
   });
+}
+
+const Location& Locator::shared(Location location) const {
+  location.frame.short_path = short_path(location.frame);
+  location.text = location.frame.text();
+  const std::string_view owner =
+      location.frame.file.empty() ? location.frame.module : location.frame.file;
+  const std::pair key(location.text + '\0' + std::string(location.library) + '\0' +
+                          std::to_string(std::hash<std::string_view>()(owner)),
+                      location.own);
+  return locations_.try_emplace(key, std::move(location)).first->second;
 }
 
 const Location& Locator::at(Ref stack) const {
@@ -191,26 +228,28 @@ const Location& Locator::at(Ref stack) const {
   Location location;
   const Stack found = capture_.sites.stacks.at(stack);
   for (const NativeFrame& frame : found.native) {
-    if (!is_nvidia_library(module_path(frame))) break;
-    location.library = file_name(module_path(frame)).substr(0, max_name_bytes);
+    const std::string_view module = module_path(frame);
+    if (is_system_library(module)) continue;
+    if (!is_nvidia_library(module)) break;
+    location.library = file_name(module).substr(0, max_name_bytes);
   }
   location.python = !found.python.empty();
   if (location.python) {
-    const auto own = std::find_if(found.python.begin(), found.python.end(),
-                                  [&](const PythonFrame& frame) { return !is_frameworks(frame); });
-    location.frame = python_frame(own != found.python.end() ? *own : found.python.front());
-  } else if (std::vector<Frame> frames = native_frames(found, 1); !frames.empty()) {
-    location.frame = std::move(frames.front());
-  } else if (!found.native.empty()) {
-    location.frame = {.module = module_path(found.native.back()),
-                      .offset = found.native.back().offset};
+    const auto first_that = [&](auto is_wanted) {
+      return std::ranges::find_if(
+          found.python, [&](const PythonFrame& frame) { return is_wanted(owner_of(frame)); });
+    };
+    const auto site = first_that([](PythonOwner owner) { return owner != PythonOwner::framework; });
+    const auto own = first_that([](PythonOwner owner) { return owner == PythonOwner::program; });
+    location.frame = python_frame(site != found.python.end() ? *site : found.python.front());
+    if (own != site && own != found.python.end()) {
+      location.own =
+          &shared({.frame = python_frame(*own), .text = {}, .library = {}, .python = true});
+    }
+  } else {
+    location.frame = native_site(found);
   }
-  location.text = location.frame.text();
-  const std::string_view owner =
-      location.frame.file.empty() ? location.frame.module : location.frame.file;
-  const std::string key = location.text + '\0' + std::string(location.library) + '\0' +
-                          std::to_string(std::hash<std::string_view>()(owner));
-  return *(known = &locations_.try_emplace(key, std::move(location)).first->second);
+  return *(known = &shared(std::move(location)));
 }
 
 }  // namespace cutrace

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "analysis/short_paths.hpp"
 #include "model/capture.hpp"
+#include "model/python_owner.hpp"
 
 namespace cutrace {
 
@@ -16,12 +19,14 @@ struct Frame {
   uint32_t line = 0;
   std::string_view module{};  // empty for Python
   uint32_t offset = 0;
+  std::string op{};          // the PyTorch operator that this function starts
+  std::string short_path{};  // where the file's name alone would not tell which it is
 
   // "app.cu:65", or else "app+0x1a2b".
   std::string text() const;
 };
 
-// Looks addresses up in the modules' files. The exit summary goes without.
+// Looks addresses up in the modules' files. The exit summary has only the capture's own lines.
 class Symbols {
  public:
   virtual ~Symbols() = default;
@@ -48,7 +53,7 @@ class Locator {
  public:
   Locator(const Capture& capture, Symbols* symbols);
 
-  // Stacks that lead to the same line give the same object.
+  // Stacks that lead to the same line, from the same line of the program's, give the same object.
   const Location& at(Ref stack) const;
 
   // From the inside out, less CUDA's own: Python's frames, then the native ones.
@@ -64,18 +69,33 @@ class Locator {
   bool reads_symbols() const { return symbols_ != nullptr; }
 
  private:
-  std::vector<Frame> native_frames(const Stack& stack, size_t wanted) const;
+  struct NativeFunction {
+    Frame frame;
+    bool is_cudas = false;  // the runtime's, a header's, a stub, or a kernel's host function
+    bool is_stub = false;
+    bool is_systems = false;  // the C library's or the like
+  };
+  enum class Skip { cuda, cuda_and_system };
+
+  const std::vector<NativeFunction>& functions_at(const NativeFrame& address) const;
+  std::vector<Frame> native_frames(const Stack& stack, size_t wanted, Skip skip) const;
+  Frame native_site(const Stack& stack) const;
   std::vector<Frame> frames_of(const Stack& stack) const;
-  bool is_frameworks(const PythonFrame& frame) const;
+  PythonOwner owner_of(const PythonFrame& frame) const;
   Frame python_frame(const PythonFrame& frame) const;
   std::string_view module_path(const NativeFrame& frame) const;
+  std::string short_path(const Frame& frame) const;
+  const Location& shared(Location location) const;
 
   const Capture& capture_;
   Symbols* symbols_;
   std::set<std::string_view> kernels_;
-  mutable std::map<Ref, bool> is_frameworks_;  // by file
+  std::set<Ref> operator_modules_;
+  mutable std::map<Ref, PythonOwner> owners_;  // by file
+  mutable std::map<NativeFrame, std::vector<NativeFunction>> functions_;
+  mutable std::optional<ShortPaths> python_paths_, native_paths_;
   mutable std::map<Ref, const Location*> by_stack_;
-  mutable std::map<std::string, Location> locations_;
+  mutable std::map<std::pair<std::string, const Location*>, Location> locations_;
 };
 
 }  // namespace cutrace

@@ -29,10 +29,10 @@ struct RecordList {
 using TableBlocks =
     RecordList<StringBlock, CallBlock, ThreadBlock, CallStatsBlock, ErrorCountBlock, WorkBlock,
                RunsBlock, CallWaitsBlock, CulpritBlock, LiveCellBlock, LiveOwnCostBlock,
-               DeviceBlock, BusyBlock, LinkBlock, SpanBlock, ModuleBlock, FramesBlock, SiteBlock,
-               AllocationSiteBlock, AllocationPageBlock, LiveSeriesBlock, RangeBlock, PagingBlock,
-               ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock, SamplerBlock,
-               BudgetBlock, BudgetRowsBlock, StepsBlock>;
+               DeviceBlock, BusyBlock, LinkBlock, SpanBlock, ModuleBlock, FramesBlock, LinesBlock,
+               SiteBlock, AllocationSiteBlock, AllocationPageBlock, LiveSeriesBlock, RangeBlock,
+               PagingBlock, ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock,
+               SamplerBlock, BudgetBlock, BudgetRowsBlock, StepsBlock>;
 
 using Events = RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent>;
 

@@ -81,6 +81,26 @@ struct FramesBlock {
   }
 };
 
+// One function at an address. Its texts are strings, or 0 where they are unknown.
+struct FoundFrame {
+  NativeFrame address;
+  Ref function, file;
+  uint32_t line;
+  Ref op;  // the name of the PyTorch operator that the function starts
+};
+
+// What the modules' files said about some addresses, as the process exited. The frames of one
+// address are next to each other, inlined ones first. Never changes.
+struct LinesBlock {
+  static constexpr BlockType type{40};
+  static constexpr size_t size = 42;
+  static constexpr size_t max_function_bytes = 2048, max_file_bytes = 1024;
+  static constexpr uint64_t name_budget = uint64_t{16} << 20;  // of all, by `mention_cost`
+  BlockHeader header;
+  uint64_t count;
+  FoundFrame frames[size];
+};
+
 // What the calling thread could tell about a call. Each call has one, so no two findings share it.
 enum class Cause : uint8_t {
   none,
@@ -198,6 +218,6 @@ static_assert(sizeof(ModuleBlock) == 64 && sizeof(FrameNode) == 16 && sizeof(Fra
 static_assert(sizeof(SiteBlock) == 128 && offsetof(SiteBlock, wait_ns) == 64);
 static_assert(sizeof(AllocationSiteBlock) == 1128 && sizeof(AllocationPageBlock) == 4096);
 static_assert(sizeof(LiveSeriesBlock) == 1056 && sizeof(RangeBlock) == 48);
-static_assert(sizeof(PagingBlock) == 144);
+static_assert(sizeof(PagingBlock) == 144 && sizeof(LinesBlock) == 1024);
 
 }  // namespace cutrace

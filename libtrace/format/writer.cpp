@@ -78,6 +78,12 @@ ChunkBlock* CaptureWriter::append_chunk() {
 }
 
 Ref CaptureWriter::intern(std::string_view text, Need need) {
+  const Ref ref = intern_if_room(text, need);
+  if (ref == 0 && !text.empty()) count_lost_entry();
+  return ref;
+}
+
+Ref CaptureWriter::intern_if_room(std::string_view text, Need need) {
   if (text.empty()) return 0;
   text = text.substr(0, max_string_bytes);
   const std::lock_guard lock(mutex_);
@@ -87,10 +93,7 @@ Ref CaptureWriter::intern(std::string_view text, Need need) {
     std::memcpy(&block + 1, text.data(), text.size());
   };
   const StringBlock* block = append_locked<StringBlock>(need, fill, text.size());
-  if (block == nullptr) {
-    count_lost_entry();
-    return 0;
-  }
+  if (block == nullptr) return 0;
   strings_.emplace(bytes_after(*block, text.size()), ref_of(block));
   return ref_of(block);
 }

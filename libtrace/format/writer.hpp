@@ -78,6 +78,8 @@ class CaptureWriter {
 
   // Text past `max_string_bytes` is cut. 0 for empty text, or when there is no room.
   Ref intern(std::string_view text, Need need = Need::detail);
+  // The same for text whose lack is no loss.
+  Ref intern_if_room(std::string_view text, Need need);
 
   // For a name or the like, which every open account then lacks.
   void count_lost_entry() const {

@@ -23,6 +23,8 @@ class FrameTree {
 
   // Empty if the capture lacks it.
   Stack at(StackRef stack) const;
+  // In no useful order, and with `caller` in the tree's own numbers.
+  const std::vector<FrameNode>& nodes() const { return nodes_; }
   size_t size() const { return nodes_.size(); }
 
  private:

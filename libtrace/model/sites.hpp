@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "format/name_budget.hpp"
 #include "model/frame_tree.hpp"
 
 namespace cutrace {
@@ -14,6 +15,14 @@ struct ModuleFile {
   std::string_view path;
   std::string build_id;  // bytes; empty if it has none
   uint64_t file_bytes = 0, modified_ns = 0;
+};
+
+// A function at an address, as it was looked up when the process exited.
+struct KeptFrame {
+  std::string_view function, file, op;
+  uint32_t line = 0;
+
+  uint64_t cost() const { return mention_cost(function) + mention_cost(file); }
 };
 
 struct AllocationSite {
@@ -28,6 +37,8 @@ struct RangeFigures {
 struct Sites {
   std::map<Ref, ModuleFile> modules;
   FrameTree stacks;
+  std::map<NativeFrame, std::vector<KeptFrame>> lines;  // inlined ones first
+  uint64_t lines_cost = 0;
   std::map<Ref, SiteBlock> calls;
   std::map<Ref, AllocationSite> allocations;
   LiveSeries series[memory_kinds] = {};

@@ -58,6 +58,7 @@ class Builder {
 
   bool take(Ref ref, const ModuleBlock& block, Bytes rest);
   bool take(Ref ref, const FramesBlock& block, Bytes rest);
+  bool take(Ref ref, const LinesBlock& block, Bytes rest);
   bool take(Ref ref, const SiteBlock& block, Bytes rest);
   bool take(Ref ref, const AllocationSiteBlock& block, Bytes rest);
   bool take(Ref ref, const AllocationPageBlock& block, Bytes rest);

@@ -31,6 +31,20 @@ bool Builder::take(Ref ref, const FramesBlock& block, Bytes) {
   return true;
 }
 
+bool Builder::take(Ref, const LinesBlock& block, Bytes) {
+  if (block.count > LinesBlock::size) return false;
+  for (const FoundFrame& found : std::span(block.frames, block.count)) {
+    const KeptFrame frame{capture_.text(found.function, LinesBlock::max_function_bytes),
+                          capture_.text(found.file, LinesBlock::max_file_bytes),
+                          capture_.text(found.op), found.line};
+    if ((sites_.lines_cost += frame.cost()) > LinesBlock::name_budget) return false;
+    std::vector<KeptFrame>& frames = sites_.lines[found.address];
+    if (frames.size() >= LinesBlock::size) return false;
+    frames.push_back(frame);
+  }
+  return true;
+}
+
 bool Builder::take(Ref ref, const SiteBlock& block, Bytes) {
   if (!capture_.calls.contains(block.call) || block.device > no_device ||
       sites_.calls.size() >= max_sites + max_placeless_sites) {

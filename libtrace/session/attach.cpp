@@ -10,6 +10,7 @@
 
 #include "session/attach_file.hpp"
 #include "session/environment.hpp"
+#include "session/kept_lines.hpp"
 #include "session/sources.hpp"
 #include "support/clock.hpp"
 #include "support/no_fork.hpp"
@@ -131,6 +132,8 @@ void record_attach(AttachTarget& target, const AttachPlan& plan) {
   }
   const uint64_t end_ns = now_ns();
   stop_sources(StopReason::attach_over);
+  update(target);
+  keep_lines(target.file(), target.recorder->writer);
   update(target, end_ns);
   publish(control.state, AttachState::closed);
   while (cupti_presence() == DataSource::Presence::active) usleep(poll_us);

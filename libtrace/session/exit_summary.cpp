@@ -2,6 +2,7 @@
 
 #include "read/reader.hpp"
 #include "session/environment.hpp"
+#include "session/kept_lines.hpp"
 #include "summary/summary.hpp"
 #include "support/no_fork.hpp"
 #include "support/own_stack.hpp"
@@ -11,6 +12,7 @@ namespace cutrace {
 
 void print_exit_summary(Recorder& process) {
   const std::string path = process.writer.checked_path();
+  keep_lines(process.writer, process.writer);
   if (!environment().settings.summary || environment().settings.counters) return;
   std::string text;
   on_own_stack([&] {

@@ -4,7 +4,8 @@
 
 namespace cutrace {
 
-// Writes the summary to standard error, from the capture's aggregates in memory.
+// Adds source lines to the capture.
+// Then writes the summary to standard error, from the capture's aggregates in memory.
 void print_exit_summary(Recorder& process);
 
 }  // namespace cutrace

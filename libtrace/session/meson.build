@@ -4,7 +4,9 @@ preload_sources += files(
   'attach.cpp',
   'environment.cpp',
   'exit_summary.cpp',
+  'kept_lines.cpp',
   'launchers.cpp',
   'session.cpp',
   'sources.cpp',
+  'unseen_child.cpp',
 )

@@ -89,6 +89,7 @@ std::string where_sentence(const Analysis& analysis, const Finding& finding) {
   const Location& location = analysis.locator.at(finding.site.stack);
   if (!location.text.empty()) add("", "at " + printable(location.text));
   if (const std::string name = function_label(location); !name.empty()) add(" ", "in " + name);
+  if (location.own != nullptr) add(", ", "called from " + printable(location.own->text));
   if (!location.library.empty()) add(", ", "through " + printable(location.library));
   if (const std::string_view range = analysis.capture.text(finding.site.range); !range.empty()) {
     add(", ", "in NVTX range '" + cut_to(range, 48) + "'");

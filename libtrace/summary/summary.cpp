@@ -29,7 +29,7 @@ std::vector<const Finding*> top_findings(const Analysis& analysis) {
 // With no advice, and cut short.
 Lines brief_lines(const Analysis& analysis, const Finding& finding, size_t room) {
   const std::string& site = analysis.locator.at(finding.site.stack).text;
-  Lines lines = wrap(finding_label(finding) + (site.empty() ? "" : " at " + cut_to(site, 40)) +
+  Lines lines = wrap(finding_label(finding) + (site.empty() ? "" : " at " + cut_site(site, 48)) +
                          ": " + finding.summary,
                      analysis.style);
   if (lines.size() > room) {

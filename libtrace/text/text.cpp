@@ -185,6 +185,22 @@ std::string cut_to(std::string_view raw, size_t width) {
   return text.substr(0, end) + "...";
 }
 
+std::string cut_site(std::string_view site, size_t width) {
+  std::string text = printable(site);
+  const size_t first = text.find('/'), last = text.rfind('/');
+  // One with a space may be a phrase about two lines.
+  if (columns_of(text) <= width || text.find(' ') != text.npos) return cut_to(text, width);
+  if (first != last) {
+    std::string ends = text.substr(0, first) + "/..." + text.substr(last);
+    if (columns_of(ends) <= width) return ends;
+  }
+  text.erase(0, last + 1);
+  const size_t colon = std::min(text.rfind(':'), text.size());
+  const std::string line = text.substr(colon);
+  return line.size() + 4 > width ? cut_to(text, width)
+                                 : cut_to(text.substr(0, colon), width - line.size()) + line;
+}
+
 std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
   const std::unique_ptr<char, void (*)(void*)> name(

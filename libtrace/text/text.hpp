@@ -49,6 +49,8 @@ std::string emphasised(std::string_view text, const Style& style);
 
 // Printable, and at most `width` columns.
 std::string cut_to(std::string_view raw, size_t width);
+// The same for a source line, which gives up its folders first, and its number last.
+std::string cut_site(std::string_view site, size_t width);
 
 // A name that is not a mangled one comes back as it is.
 std::string demangle(const std::string& symbol);

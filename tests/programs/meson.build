@@ -67,6 +67,8 @@ foreach name, flags : {'site_plugin': [], 'site_plugin_again': ['-DAGAIN']}
   programs += shared_module(name, 'site_plugin.cpp', cpp_args: ['-g'] + flags,
                             link_args: '-Wl,--build-id=none', dependencies: cuda_headers)
 endforeach
+programs += shared_module('torch_cpu_like', 'operators.cpp', link_with: [double_kernels, double_runtime],
+                          kwargs: on_doubles)
 
 sampled = static_library('sampled', 'sampled.cpp', dependencies: cuda_headers, kwargs: with_lines)
 programs += executable('double_sampled', link_whole: [chooser, sampled],

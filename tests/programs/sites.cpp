@@ -1,7 +1,11 @@
 // Calls from known lines. The tests find each line by the comment at its end.
 #include <alloca.h>
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/wait.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <thread>
@@ -88,4 +92,27 @@ SCENARIO(allocate_on_a_fiber) {
   makecontext(
       &fiber, [] { shared_helper(4); }, 0);
   OK(swapcontext(&here, &fiber));
+}
+
+// Streams are flushed after the last exit handler, and so after all that cutrace does.
+SCENARIO(watch_for_children) {
+  static volatile sig_atomic_t signals = 0;
+  static int forks = 0;
+  constexpr auto count_descriptors = [] {
+    int count = 0;
+    for (int one = 0; one < 256; ++one) count += fcntl(one, F_GETFD) >= 0 ? 1 : 0;
+    return count;
+  };
+  memory = device_memory(1);
+  static const int descriptors = count_descriptors();
+  std::signal(SIGCHLD, [](int) { signals = 1; });
+  OK(pthread_atfork([] { ++forks; }, nullptr, nullptr));
+  cookie_io_functions_t at_flush{};
+  at_flush.write = [](void*, const char*, size_t bytes) {
+    dprintf(STDOUT_FILENO, "signals %d, forks %d, children %d, descriptors %+d\n", signals, forks,
+            waitpid(-1, nullptr, WNOHANG | __WALL) >= 0 ? 1 : 0,
+            decltype(count_descriptors)()() - descriptors);
+    return static_cast<ssize_t>(bytes);
+  };
+  std::fputc('.', fopencookie(nullptr, "w", at_flush));
 }

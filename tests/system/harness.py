@@ -211,7 +211,8 @@ class Run:
 
     def __init__(self, folder, words, mode, env, doubles, options):
         self.folder = folder
-        variables = dict(env or {})
+        # A stall of the machine must not cut the look-up of lines short.
+        variables = {"CUTRACE_LINES_TIME": "60s"} | (env or {})
         if doubles:
             variables.setdefault("LD_LIBRARY_PATH", str(DOUBLES))
         if mode is not None:

@@ -3,7 +3,7 @@ both = ['attach', 'attach_access', 'attach_ending', 'call_table', 'calls', 'cupt
         'ranges', 'sampler', 'sites', 'survival']
 suites = {
   'double': both + ['bench', 'changes', 'command', 'compare', 'device_findings', 'evidence',
-                    'exports', 'files', 'habits', 'install', 'kernels', 'layers', 'library',
+                    'exports', 'files', 'habits', 'install', 'kept_lines', 'kernels', 'layers', 'library',
                     'live_memory', 'managed_count', 'manual', 'names', 'page', 'page_evidence',
                     'page_state', 'python', 'python_observer',
                     'recordings', 'roster', 'runner', 'serve', 'stacks',

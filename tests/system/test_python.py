@@ -27,7 +27,7 @@ class PythonLines(TracingTest):
             marked_line(SOURCE, "allocate"): ("allocate", 300),
             marked_line(SOURCE, "generator"): ("from_a_generator", 2),
             marked_line(SOURCE, "torch"): ("<module>", 4),
-            "loop.py:4": ("step", 8),
+            "trainer/loop.py:4": ("step", 8),
             "世界.py:4": ("step", 16),
             "café.py:4": ("step", 32),
         }

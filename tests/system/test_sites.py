@@ -7,6 +7,7 @@ import subprocess
 import unittest
 
 from harness import (
+    EMULATOR,
     MODES,
     MS,
     ON_GPU,
@@ -25,6 +26,7 @@ from harness import (
 )
 
 SOURCE = "tests/programs/sites.cpp"
+NO_KEPT_LINES = {"CUTRACE_LINES_TIME": "0"}
 needs_libdw = unittest.skipUnless(has_libdw(), "the command was built without libdw")
 
 
@@ -36,7 +38,7 @@ class Sites(TracingTest):
     def copy_and_trace(self, *words, name="sites_shared"):
         binary = self.new_folder() / "app"
         shutil.copy(program(name), binary)
-        return binary, self.trace(binary, *words)
+        return binary, self.trace(binary, *words, env=NO_KEPT_LINES)
 
     def free_finding(self, run, *flags):
         (finding,) = report(run.folder, *flags)[0].planted()
@@ -100,7 +102,8 @@ class Sites(TracingTest):
                 )
                 self.assertIn("main", [frame["function"] for frame in finding["stack"]])
                 self.assertEqual(run.process.call("cudaFree")["slowest"][0]["site"], line)
-                self.assertRegex(run.stderr, rf"at \w+_{runtime}\+0x[0-9a-f]+")
+                if not EMULATOR:
+                    self.assertIn(f"at {line}", run.stderr)
 
     @needs_native
     @virtual_time
@@ -152,7 +155,9 @@ class Sites(TracingTest):
             shutil.copy(PROGRAMS / f"libsite_plugin{suffix}.so", folder)
             for suffix in ("", "_again")
         )
-        run = self.scenario("allocate_from_plugins", first, second, first, runtime="sites_shared")
+        run = self.scenario(
+            "allocate_from_plugins", first, second, first, runtime="sites_shared", env=NO_KEPT_LINES
+        )
         once, again = (marked_line("tests/programs/site_plugin.cpp", m) for m in ("once", "again"))
         self.assertEqual(
             {site: row["live"] for site, row in rows(run.process).items()}, {once: 2, again: 1}

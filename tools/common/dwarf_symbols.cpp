@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/frame_kinds.hpp"
 #include "support/dynamic_linker.hpp"
 #include "text/text.hpp"
 #include "tools/common/elf_file.hpp"
+#include "tools/common/operator_names.hpp"
 
 namespace cutrace {
 namespace {
@@ -92,6 +94,11 @@ class ModuleSymbols {
       // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of the unique_ptr
       std::unique_ptr<ElfFile> file = ElfFile::open_if_same(path, module);
       if (!file) continue;
+      // No site is in the C library, and its debug file takes long to unpack.
+      if (is_system_library(module.path)) {
+        files_.push_back(std::move(file));
+        break;
+      }
       dwarf_.reset(dwarf_begin_elf(file->elf(), DWARF_C_READ, nullptr));
       GElf_Word checksum = 0;
       if (const char* link = dwelf_elf_gnu_debuglink(file->elf(), &checksum)) {
@@ -119,10 +126,21 @@ class ModuleSymbols {
       if (frames.empty()) frames.emplace_back();
       frames.back().function = demangle(std::string(name));
     }
+    for (Frame& frame : frames) frame.op = operator_of(frame.function);
     return frames;
   }
 
  private:
+  std::string operator_of(std::string_view function) {
+    const std::string_view symbol = operator_symbol(function);
+    if (symbol.empty()) return {};
+    if (!operators_) {
+      operators_.emplace();
+      for (const auto& file : files_) operators_->add_schemas(file->section(".rodata"));
+    }
+    return operators_->name_of(symbol);
+  }
+
   static std::string system_debug_path(std::string_view build_id) {
     std::string path = "/usr/lib/debug/.build-id/";
     for (const char& byte : build_id) {
@@ -162,6 +180,7 @@ class ModuleSymbols {
 
   std::vector<std::unique_ptr<ElfFile>> files_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
+  std::optional<OperatorNames> operators_;
   RangeIndex units_;
   std::map<Dwarf_Off, RangeIndex> functions_;  // by unit
   std::map<uint32_t, std::vector<Frame>> resolved_;

@@ -23,12 +23,17 @@ class ElfFile {
   Elf* elf() const { return elf_; }
 
   // The mangled name of the function that holds an address, or "".
-  std::string_view function_at(uint64_t address);
+  std::string_view function_at(uint32_t address);
+
+  // The bytes of a section, or none.
+  std::string_view section(std::string_view name) const;
 
  private:
+  // PyTorch has half a million, so they are neither sorted nor named until one is asked for.
   struct Function {
-    uint64_t begin, end;
-    const char* name;
+    uint32_t begin, bytes;
+    uint32_t names, name;  // a section of strings, and an offset in it
+    uint32_t previous;     // in the same page, as `last_in_page_` has it
   };
 
   explicit ElfFile(Elf* elf) : elf_(elf) {}
@@ -36,6 +41,7 @@ class ElfFile {
 
   Elf* elf_;
   std::vector<Function> functions_;
+  std::vector<uint32_t> last_in_page_;  // one more than a place in `functions_`, or 0
   bool listed_ = false;
 };
 

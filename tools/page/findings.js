@@ -34,6 +34,7 @@ function findingCard(page, place, tables, latency) {
   const where = [
     finding.site && ["at ", code(finding.site), " "],
     evidence.function && ["in ", code(evidence.function), " "],
+    finding.own_site && ["called from ", code(finding.own_site), " "],
     finding.range && ["in NVTX range ", code(finding.range), " "],
     finding.related.map((related) => [`· ${related.role} at `, code(related.site), " "]),
   ];

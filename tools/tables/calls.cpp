@@ -167,7 +167,8 @@ Lines slowest_sites(const Analysis& analysis, const Operation& operation) {
   for (const KeptCall& call : operation.figures.slowest) {
     const Location& location = analysis.locator.at(where_of(analysis.capture, call).stack);
     if (location.text.empty() || std::count(named.begin(), named.end(), &location) > 0) continue;
-    text += (named.empty() ? "called at " : ", ") + printable(location.text) + " (up to " +
+    text += (named.empty() ? "called at " : ", ") + printable(location.text) +
+            (location.own != nullptr ? " from " + printable(location.own->text) : "") + " (up to " +
             analysis.time(call.duration_ns) + ')';
     named.push_back(&location);
   }

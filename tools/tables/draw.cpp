@@ -58,13 +58,15 @@ Lines row_lines(const Table& source, size_t count, const Style& style,
     const Column& column = source.columns[i];
     const bool is_cut = i != shown[left] && column.type >= Type::text;
     const size_t room = style.width / (column.type == Type::site ? 5 : 3);
+    const auto cut = column.type == Type::site ? cut_site : cut_to;
     rows[0].push_back(column.heading);
     for (size_t row = 0; row < count; ++row) {
       const std::string text = cell_text(column, source.rows[row][i], style);
-      rows[row + 1].push_back(is_cut ? cut_to(text, room) : text);
+      rows[row + 1].push_back(is_cut ? cut(text, room) : text);
     }
   }
   Shortener shorten = source.shorten;
+  if (!shorten && source.columns[shown[left]].type == Type::site) shorten = cut_site;
   if (!shorten && work_names != nullptr && source.columns[shown[left]].type == Type::work) {
     shorten = [&](std::string_view name, size_t width) { return work_names->of(name, width); };
   }

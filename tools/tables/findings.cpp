@@ -57,7 +57,7 @@ Lines caller_lines(const Analysis& analysis, Ref stack) {
   const size_t shown = std::min(frames.size(), max_lines_under_finding);
   Lines lines;
   for (const Frame& frame : std::span(frames).first(shown)) {
-    const std::string site = "    " + cut_to(frame.text(), 40);
+    const std::string site = "    " + cut_site(frame.text(), 48);
     const size_t room = std::max<size_t>(minus(analysis.style.width, columns_of(site) + 2), 16);
     lines.push_back(site +
                     (frame.function.empty() ? "" : "  " + shorten_name(frame.function, room)));

@@ -93,7 +93,7 @@ class TableOf : public Table {
     }
   }
 
-  // `site`, `function` and `range`, from a Where. Only the site has the heading.
+  // `site`, `own_site`, `function` and `range`, from a Where. People see only the first two.
   template <typename Get>
   void add_place(const Analysis& analysis, const char* heading, Get get,
                  unsigned range_traits = 0) {
@@ -101,6 +101,11 @@ class TableOf : public Table {
       return analysis.locator.at(std::invoke(get, item).stack);
     };
     add({Type::site, "site", heading}, [&](auto& item) { return or_null(location(item).text); });
+    add({Type::text, "own_site", *heading != '\0' ? "called from" : "", not_in_csv | when_known},
+        [&](auto& item) {
+          const Location* own = location(item).own;
+          return own != nullptr ? Json(own->text) : Json();
+        });
     add({Type::prose, "function"}, [&](auto& item) {
       return or_null(std::string_view(location(item).frame.function).substr(0, 256));
     });
