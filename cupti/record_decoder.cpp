@@ -29,11 +29,14 @@ CopyDirection direction_of(uint8_t kind) {
 template <typename Record>
 GpuEvent event_from(const Record& record, WorkKind kind, uint64_t bytes) {
   const bool of_graph = kind == WorkKind::graph || record.graphId != 0;
+  if constexpr (requires { record.graphNodeId; }) {
+    if (of_graph) bytes = record.graphNodeId;
+  }
   return {.device = device_id(record.deviceId),
           .correlation = record.correlationId,
           .start_ns = record.start,
           .end_ns = record.end,
-          .bytes = of_graph ? 0 : bytes,
+          .bytes = bytes,
           .context = record.contextId,
           .stream = record.streamId,
           .kind = of_graph ? WorkKind::graph : kind};
@@ -175,7 +178,7 @@ void decode_record(const CUpti_Activity& record, uint32_t cupti_version, Recorde
   };
   const auto add_copy = [&](const auto& copy) -> GpuEvent& {
     GpuEvent& event = add(copy, WorkKind::copy, copy.bytes);
-    if (event.kind == WorkKind::copy) event.work = process.works.copy(direction_of(copy.copyKind));
+    event.work = process.works.copy(direction_of(copy.copyKind));
     event.from = static_cast<MemoryPlace>(copy.srcKind);
     event.to = static_cast<MemoryPlace>(copy.dstKind);
     return event;
@@ -206,10 +209,8 @@ void decode_record(const CUpti_Activity& record, uint32_t cupti_version, Recorde
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
       GpuEvent& event = add(fill, WorkKind::memset, fill.bytes);
-      if (event.kind == WorkKind::memset) {
-        event.work = process.works.named(WorkKind::memset, "memset");
-        event.detail = fill.value;
-      }
+      event.work = process.works.named(WorkKind::memset, "memset");
+      if (event.kind == WorkKind::memset) event.detail = fill.value;
       event.to = static_cast<MemoryPlace>(fill.memoryKind);
       return;
     }

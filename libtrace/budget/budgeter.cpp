@@ -51,7 +51,9 @@ void Budgeter::add(uint32_t correlation, const CallStall& stall) {
 
 bool Budgeter::is_overfull() const {
   size_t pending = blame_.size() + new_calls_.size() + ranges_.size();
-  for (const auto& [id, device] : devices_) pending += device.waiting.size();
+  for (const auto& [id, device] : devices_) {
+    for (const Waiting& work : device.waiting) pending += 1 + work.shares.size() / 2;
+  }
   return pending > 2 * max_pending;
 }
 

@@ -20,7 +20,7 @@ inline uint64_t recording_per_call(uint64_t total_ns, uint64_t calls) {
 }
 
 struct BudgetOptions {
-  RangeSteps::Names names;
+  RangeSteps::Names names{};
   // Earlier work may have left no record, so nothing is known until the first that did.
   bool begins_midway = false;
   bool has_warm_up = true;

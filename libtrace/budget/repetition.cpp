@@ -1,8 +1,5 @@
 #include "budget/repetition.hpp"
 
-#include <cmath>
-#include <map>
-
 namespace cutrace {
 namespace {
 
@@ -57,30 +54,27 @@ bool Repetition::is_step(const Site& site, size_t inside, double wait_rate) cons
   if (share > 0.3) return false;
   if (inside >= sizeable && in_outer > more_than_any_layers) return true;
   // A layer can wait too. But then the loop around it has much of its own, and is the longer.
-  const bool is_layer = others >= sizeable && 4 * others > live_.size() && outside.wait_rate > 0 &&
-                        static_cast<double>(outside.count) >= std::max<double>(in_outer, min_steps);
+  const auto outer_rounds = static_cast<double>(outside.waits);
+  const bool is_layer = others >= sizeable && 4 * others > live_.size() && outside.waits >= min_steps &&
+                        outer_rounds * outside.wait_rate * site.period() >= 1;
   return wait_rate * site.period() * same_period >= 1 && !is_layer;
 }
 
-// Sites that began early or late have odd counts, so the marker is one with the usual count.
+// Some sites are older than the loop, as a backward pass is that warm-up ran too. A few are younger.
+// So the marker is the first of those that have a low count, but not the very lowest.
 Cycle Repetition::pattern_at(double period, size_t inside) const {
   Cycle pattern;
-  std::map<uint64_t, std::vector<const Site*>> by_count;
+  std::vector<const Site*> sites;
   for (size_t i = 0; i < inside; ++i) {
     const Site& site = *live_[i];
     pattern.sites.insert(site.key);
     if (site.period() < period || !site.is_regular()) continue;
     pattern.markers.insert(site.key);
-    by_count[site.count].push_back(&site);
+    sites.push_back(&site);
   }
-  const auto usual = std::ranges::max_element(by_count, {}, [&](const auto& entry) {
-    const auto next = by_count.find(entry.first + 1);  // those that this step has passed already
-    return entry.second.size() + (next != by_count.end() ? next->second.size() : 0);
-  });
-  std::vector<const Site*> sites = usual->second;
-  if (const auto next = by_count.find(usual->first + 1); next != by_count.end()) {
-    sites.insert(sites.end(), next->second.begin(), next->second.end());
-  }
+  std::ranges::sort(sites, {}, &Site::count);
+  const uint64_t low = sites[sites.size() / 6]->count;
+  std::erase_if(sites, [&](const Site* site) { return site->count > low + 1; });
   const Site& marker = **std::ranges::min_element(sites, {}, &Site::first);
   pattern.marker = marker.key;
   pattern.first = marker.first;
@@ -103,8 +97,8 @@ std::optional<Cycle> Repetition::look() {
     const Outside& rest = outside_[i + 1];
     const double rate = 1 / site.period();
     const double waits = rate * static_cast<double>(site.waits) / static_cast<double>(site.count);
-    outside_[i] = {rest.rate + rate, std::max(rest.wait_rate, waits),
-                   std::max(rest.count, site.count)};
+    outside_[i] = waits > rest.wait_rate ? Outside{0, waits, site.waits} : rest;
+    outside_[i].rate = rest.rate + rate;
   }
   size_t inside = 0;
   for (Site* site : live_) {

@@ -54,7 +54,7 @@ class Repetition {
   struct Outside {
     double rate = 0;
     double wait_rate = 0;  // the highest of any
-    uint64_t count = 0;    // the same
+    uint64_t waits = 0;    // of that one
   };
 
   bool is_step(const Site& site, size_t inside, double wait_rate) const;

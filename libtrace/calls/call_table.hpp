@@ -43,6 +43,8 @@ enum class Effect : uint8_t {
   copy_unified,
   copy_2d,
   copy_3d,
+  queue_copy,  // within devices
+  queue_memset,
   create_stream,
   destroy_stream,
   name_stream,

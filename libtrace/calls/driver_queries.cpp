@@ -26,6 +26,7 @@ struct SmResource {
   X(get_device, "cuCtxGetDevice", int*) \
   X(get_primary_state, "cuDevicePrimaryCtxGetState", int, unsigned*, int*) \
   X(get_capturing, "cuStreamIsCapturing", Handle, CUstreamCaptureStatus*) \
+  X(get_capture, "cuStreamGetCaptureInfo_v2", Handle, CUstreamCaptureStatus*, uint64_t*, Handle*, void*, void*) \
   X(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", CUstreamCaptureMode*) \
   X(get_green_context, "cuStreamGetGreenCtx", Handle, Handle*) \
   X(get_resource, "cuGreenCtxGetDevResource", Handle, SmResource*, int) \
@@ -114,6 +115,16 @@ bool stream_is_capturing(uint64_t stream, bool per_thread) {
   if (stream == 0) stream = reinterpret_cast<Handle>(CU_STREAM_PER_THREAD);
   CUstreamCaptureStatus status{};
   return get_capturing(stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+std::optional<StreamCapture> capture_of(uint64_t stream) {
+  if (stream == 0) stream = reinterpret_cast<Handle>(CU_STREAM_PER_THREAD);
+  CUstreamCaptureStatus status{};
+  StreamCapture capture;
+  return get_capture(stream, &status, &capture.id, &capture.graph, nullptr, nullptr) &&
+                 status == CU_STREAM_CAPTURE_STATUS_ACTIVE
+             ? std::optional(capture)
+             : std::nullopt;
 }
 
 uint32_t green_multiprocessors(uint64_t stream) {

@@ -27,6 +27,13 @@ bool primary_context_is_active(int device);
 
 bool stream_is_capturing(uint64_t stream, bool per_thread);
 
+struct StreamCapture {
+  uint64_t id = 0, graph = 0;
+};
+
+// For a stream that is being captured.
+std::optional<StreamCapture> capture_of(uint64_t stream);
+
 // The SMs of the stream's green context, or 0 if its context is an ordinary one.
 uint32_t green_multiprocessors(uint64_t stream);
 

@@ -15,7 +15,8 @@ struct StallRecord {
 };
 
 struct GpuRecords {
-  std::vector<GpuEvent> work{};  // a graph may have one for each node, naming the node's kernel
+  // A graph may have one for each node, with the node's own work, and its id in place of `bytes`.
+  std::vector<GpuEvent> work{};
   // All work submitted before this has now arrived. UINT64_MAX in the last batch.
   uint64_t complete_until_ns = 0;
   std::vector<StallRecord> stalls{};

@@ -1,5 +1,6 @@
 groups += {'collect': files(
   'budget_tracker.cpp',
+  'graph_shares.cpp',
   'paging_tracker.cpp',
   'wait_tracker.cpp',
 )}

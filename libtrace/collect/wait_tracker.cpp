@@ -80,14 +80,16 @@ void WaitTracker::count_run(const GpuEvent& record) {
 void WaitTracker::take_record(GpuEvent record) {
   const auto node = submissions_.extract(record.correlation);
   const Submission submission = node.empty() ? Submission{} : node.mapped();
+  std::vector<WorkShare> shares;
   if (record.kind == WorkKind::graph) {
     record.work = submission.graph != 0 ? submission.graph : process_.works.graph(0);
-    record.detail = 0;
+    record.bytes = record.detail = 0;
+    shares = graph_shares_.take(record);
   }
   finished_.push_back(finished_work(record, submission.returned_ns));
   const bool in_window = is_counted(record);
   paging_.add_work(record, in_window);
-  budget_.add(record, in_window, {});
+  budget_.add(record, in_window, std::move(shares));
   if (!in_window) return;
   if (!sites_.empty()) {
     const auto [correlation, site] = sites_[record.correlation % recent_sites];
@@ -239,6 +241,7 @@ void WaitTracker::advance(const GpuRecords& batch) {
       continue;
     }
     if (record.detail != 0 && is_counted(record)) process_.shapes.count(account_, record);
+    graph_shares_.add_node(record);
     GpuEvent& graph = open_graphs_.try_emplace(record.correlation, record).first->second;
     graph.start_ns = std::min(graph.start_ns, record.start_ns);
     graph.end_ns = std::max(graph.end_ns, record.end_ns);

@@ -5,6 +5,7 @@
 
 #include "collect/budget_tracker.hpp"
 #include "collect/busy_time.hpp"
+#include "collect/graph_shares.hpp"
 #include "collect/paging_tracker.hpp"
 #include "collect/pending_stalls.hpp"
 #include "format/event_ring.hpp"
@@ -25,7 +26,8 @@ class WaitTracker {
         events_(process.ring, account),
         busy_(account),
         paging_(process, account),
-        budget_(process, account) {}
+        budget_(process, account),
+        graph_shares_(process, account) {}
 
   // No more will come, so the ring can have its chunk back.
   void finish() { events_.leave_chunk(); }
@@ -57,6 +59,7 @@ class WaitTracker {
   BusyTime busy_;
   PagingTracker paging_;
   BudgetTracker budget_;
+  GraphShares graph_shares_;
   PendingStalls stalls_;
   std::vector<CallEvent> pending_;
   std::vector<FinishedWork> finished_;                    // ordered by end

@@ -96,15 +96,30 @@ void freeing(ThreadRecorder& thread, const Ledger::Removed& removed) {
   }
 }
 
+[[gnu::cold, gnu::noinline]] void note_node(ThreadRecorder& thread, const Invocation& invocation,
+                                            WorkKind kind) {
+  const auto capture = capture_of(stream_of(invocation.arguments));
+  if (!capture) return;
+  CurrentCall& call = thread.call;
+  call.stack = thread.origin.whole_stack(call);
+  thread.process().graph_lines.captured(
+      capture->graph, capture->id,
+      {kind, kind == WorkKind::kernel ? call.subject : 0, call.stack, thread.origin.range()});
+}
+
 void launched(ThreadRecorder& thread, const Invocation& invocation, WorkKind kind, Param handle) {
   thread.call.captured = went_into_capture(thread.process(), invocation);
   use_stream(thread, invocation, true);
   thread.launches(kind, invocation.arguments.get(handle));
+  if (thread.call.captured) [[unlikely]] {
+    note_node(thread, invocation, kind);
+  }
 }
 
 void copied(ThreadRecorder& thread, const Invocation& invocation, uint64_t to, uint64_t from,
             uint64_t bytes, bool unified) {
   thread.call.captured = went_into_capture(thread.process(), invocation);
+  if (thread.call.captured) note_node(thread, invocation, WorkKind::copy);
   thread.call.bytes = bytes;
   const bool is_async = invocation.arguments.has(Param::stream);
   thread.call.copy = {to, from, true, is_async, unified};
@@ -142,6 +157,7 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
   const uint64_t executable =
       arguments.has(Param::out) ? arguments.result(Param::out) : arguments.get(Param::executable);
   thread.process().works.describe_graph(executable, kernels);
+  thread.process().graph_lines.instantiated(executable, arguments.get(Param::graph));
 }
 
 [[gnu::noinline]] void after_success(ThreadRecorder& thread, const Invocation& invocation) {
@@ -158,6 +174,7 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
 
   switch (invocation.row->effect) {
     case Effect::launch_graph:
+      process.graph_lines.launched(arguments.get(Param::executable), thread.call.correlation);
       return launched(thread, invocation, WorkKind::graph, Param::executable);
     case Effect::describe_graph:
       return describe_graph(thread, arguments);
@@ -177,6 +194,12 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       return copied_shape<CUDA_MEMCPY2D>(thread, invocation);
     case Effect::copy_3d:
       return copied_shape<CUDA_MEMCPY3D>(thread, invocation);
+    case Effect::queue_copy:
+    case Effect::queue_memset:
+      if (!went_into_capture(process, invocation)) return;
+      return note_node(
+          thread, invocation,
+          invocation.row->effect == Effect::queue_copy ? WorkKind::copy : WorkKind::memset);
 
     case Effect::create_stream:
       return process.devices.streams.set(out(), thread.device());
@@ -277,6 +300,7 @@ void before_call(ThreadRecorder& thread, const Invocation& invocation) {
     case Effect::allocate_pooled:
       return thread.causes.look_at_pool(arguments.get(Param::pool));
     case Effect::forget_graph:
+      process.graph_lines.forget(arguments.get(Param::executable));
       return process.works.forget_graph(arguments.get(Param::executable));
     case Effect::destroy_stream:
       return process.devices.streams.set(arguments.get(Param::stream), no_device);

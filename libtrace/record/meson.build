@@ -5,6 +5,7 @@ groups += {'record': groups['record'] + files(
   'cause_judge.cpp',
   'coverage.cpp',
   'devices.cpp',
+  'graph_lines.cpp',
   'live_cells.cpp',
   'placement.cpp',
   'recorder.cpp',

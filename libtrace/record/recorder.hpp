@@ -7,6 +7,7 @@
 #include "record/capture_window.hpp"
 #include "record/coverage.hpp"
 #include "record/devices.hpp"
+#include "record/graph_lines.hpp"
 #include "record/launch_shapes.hpp"
 #include "record/stream_captures.hpp"
 #include "record/threads.hpp"
@@ -55,6 +56,7 @@ struct Recorder {
   Threads threads;
   StreamCaptures open_stream_captures;
   Users users;
+  GraphLines graph_lines;
 
   // An attach may have begun inside a stream capture that no hook saw.
   bool may_be_capturing() const {

@@ -239,6 +239,13 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   });
 }
 
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                   CUgraph* graph, const CUgraphNode**, size_t*) {
+  *graph = reinterpret_cast<CUgraph>(gpu().stream(stream, false)->capture);
+  *id = reinterpret_cast<uintptr_t>(*graph);
+  return cuStreamIsCapturing(stream, status);
+}
+
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   *count = 0;
   for (Node& node : graph_of(graph)) {

@@ -55,7 +55,7 @@ endforeach
 # Optimised and with lines, as a program is whose sites someone wants. `_again` is the same library
 # with its calls on other lines.
 with_lines = {'include_directories': includes, 'cpp_args': '-g'}
-site_sources = ['sites.cpp']
+site_sources = ['budget.cpp', 'sites.cpp']
 site_sources += fs.exists(cuda_include / 'nvtx3/nvToolsExt.h') ? ['ranges.cpp'] : []
 sites = static_library('sites', site_sources, dependencies: cuda_headers, kwargs: with_lines)
 foreach name, runtime : {'static': double_static_runtime, 'shared': double_runtime}
@@ -101,6 +101,10 @@ endforeach
 
 programs += executable('gpu_sampled', gpu_kernels, link_whole: [chooser, sampled],
                        dependencies: shared_runtime, build_rpath: cuda_lib)
+
+solver = custom_target('solver.o', input: 'solver.cu', output: 'solver.o', depfile: 'solver.d',
+                       command: nvcc_compile)
+programs += executable('gpu_solver', solver, dependencies: static_runtime, link_language: 'cpp')
 
 on_gpu = {'dependencies': [cuda_headers, shared_runtime], 'build_rpath': cuda_lib} + program_options
 programs += shared_library('gpu_plugin', link_whole: plugin, kwargs: on_gpu)

@@ -1,4 +1,4 @@
-both = ['attach', 'attach_access', 'attach_ending', 'call_table', 'calls', 'cupti', 'devices',
+both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'calls', 'cupti', 'devices',
         'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns',
         'ranges', 'sampler', 'sites', 'survival']
 suites = {
@@ -8,7 +8,7 @@ suites = {
                     'page_state', 'python', 'python_observer',
                     'recordings', 'roster', 'runner', 'serve', 'stacks',
                     'tables'],
-  'gpu': both + ['bottlenecks', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
+  'gpu': both + ['bottlenecks', 'budget_programs', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 
 # One at a time, since some find every traced process, and on a GPU they time what they run.

@@ -4,7 +4,8 @@ unit_options = {'include_directories': includes, 'link_with': core,
                 'cpp_args': '-DCUTRACE_CAPTURES="@0@"'.format(meson.project_source_root() / 'tests/captures')}
 
 if gtest.found()
-  unit_tests = executable('unit_tests', 'account_test.cpp', 'format_test.cpp',
+  unit_tests = executable('unit_tests', 'account_test.cpp', 'budget_test.cpp', 'steps_test.cpp',
+                          'format_test.cpp',
                           'collector_test.cpp', 'helpers_test.cpp', 'kernel_test.cpp',
                           'ledger_test.cpp', 'lines_test.cpp', 'recorder_test.cpp', 'stack_test.cpp',
                           'short_names_test.cpp', 'verdict_test.cpp',
