@@ -51,10 +51,12 @@ SiteGroups by_location(const Inquiry& inquiry, const Weighed& weighed) {
   }
   SiteGroups groups;
   for (const auto& [location, sites] : found) groups.push_back(add_up(*location, sites));
-  // Only a sample of launches have their Python line, and it says more than the others' frames.
-  const bool sampled = std::all_of(groups.begin(), groups.end(), [&](const SiteGroup& group) {
-    return facts.operation_of(group.call).category == Category::launch;
-  });
+  // Where only a sample of launches have their Python line, it says more than the others' frames.
+  const bool has_every_line = facts.capture.has_gpu_records() && facts.capture.header.version > 1;
+  const bool sampled =
+      !has_every_line && std::all_of(groups.begin(), groups.end(), [&](const SiteGroup& group) {
+        return facts.operation_of(group.call).category == Category::launch;
+      });
   const auto rank = [&](const SiteGroup& group) {
     return std::tuple(sampled && group.location->python, group.weight, group.where.stack);
   };

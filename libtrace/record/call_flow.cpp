@@ -232,7 +232,7 @@ bool driver_is_down(int result) {
       settle_orphan(true);
     } else if (frame.outermost && is_init(frame) && frame.from_lookup && result == 0 &&
                thread.call.startup_ns > 0 && thread.process().totals.has_gpu_records()) {
-      thread.call.stack = thread.origin.whole_stack(thread.call);
+      thread.origin.whole_stack(thread.call);
       flow.lead_in = LeadIn::after_init;
       flow.lead_in_had_gap = false;
       flow.init_end_ns = end_ns;

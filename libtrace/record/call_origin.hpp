@@ -8,18 +8,24 @@ namespace cutrace {
 
 // Finds where one thread's calls come from. Every launch, allocation, free and read-back has a
 // site, and any other call has one if it took long enough for that to cost next to nothing.
+//
+// While GPU work is recorded, its time goes to the line that asked for it. So then every copy and
+// sync has a site too, and every launch has its whole stack.
 class CallOrigin {
  public:
   CallOrigin(CaptureWriter& writer, StackTable& stacks) : writer_(writer), walker_(stacks) {}
 
-  void pass_to_thread(bool is_main_thread) { walker_.attach(is_main_thread); }
+  void pass_to_thread(bool is_main_thread) {
+    walker_.attach(is_main_thread);
+    until_python_ = 0;
+  }
 
   // Gives the outcome its stack and range, if the call gets a site. `in_place` says that the
   // thread's stack is still the call's.
-  void locate(const CurrentCall& call, Outcome& outcome, bool in_place) {
+  void locate(CurrentCall& call, Outcome& outcome, bool in_place, bool has_gpu_records) {
     if (in_place && outcome.submits) [[likely]] {
-      outcome.stack = launch_stack(call, outcome.duration_ns);
-    } else if ((in_place || call.stack != 0) && wants_site(call.type->category, outcome)) {
+      outcome.stack = launch_stack(call, has_gpu_records || outcome.duration_ns >= slow_call_ns);
+    } else if ((in_place || call.stack != 0) && wants_site(call, outcome, has_gpu_records)) {
       outcome.stack = other_stack(call, outcome.cause);
     } else {
       return;
@@ -28,9 +34,10 @@ class CallOrigin {
     outcome.range = range();
   }
 
-  // With Python's frames.
-  StackRef whole_stack(const CurrentCall& call) {
-    return walker_.whole(call.type->id, call.in_runtime);
+  // With Python's frames. It is taken once for a call, and kept there.
+  StackRef whole_stack(CurrentCall& call) {
+    if (call.stack == 0) call.stack = walker_.whole(call.type->id, call.in_runtime);
+    return call.stack;
   }
 
   // The name of the enclosing NVTX range, or 0.
@@ -47,14 +54,17 @@ class CallOrigin {
   Ref name_of(const RangeName& name);
 
  private:
-  static bool wants_site(Category category, const Outcome& outcome) {
+  static bool wants_site(const CurrentCall& call, const Outcome& outcome, bool has_gpu_records) {
+    const Category category = call.type->category;
+    const bool is_gpu_work =
+        category == Category::copy || category == Category::sync || category == Category::launch;
     return outcome.cause != Cause::none || category == Category::allocate ||
-           category == Category::free ||
+           category == Category::free || (has_gpu_records && is_gpu_work) ||
            outcome.duration_ns >= (category == Category::sync ? 50'000 : 10'000);
   }
 
-  StackRef launch_stack(const CurrentCall& call, uint64_t duration_ns);
-  StackRef other_stack(const CurrentCall& call, Cause cause);
+  StackRef launch_stack(const CurrentCall& call, bool wants_whole);
+  StackRef other_stack(CurrentCall& call, Cause cause);
 
   CaptureWriter& writer_;
   StackWalker walker_;

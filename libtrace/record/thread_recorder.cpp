@@ -48,7 +48,7 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
 [[gnu::noinline, gnu::flatten]] void ThreadRecorder::finish_in_attach(Outcome outcome,
                                                                       uint64_t end_ns,
                                                                       bool in_place) {
-  origin.locate(call, outcome, in_place);
+  origin.locate(call, outcome, in_place, true);
   if (call.in_window && call.is_hooked) run_.record(call, outcome, causes);
   const CallTotals* attach = process_.coverage.attach();
   if (attach == nullptr || attach->account.id() != call.attach) return;
@@ -88,7 +88,7 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
   if (call.attach != 0) [[unlikely]] {
     finish_in_attach(outcome, end_ns, in_place);
   } else if (call.in_window) [[likely]] {
-    origin.locate(call, outcome, in_place);
+    origin.locate(call, outcome, in_place, run_.has_gpu_records());
     run_.record(call, outcome, causes);
   }
   run_.close(end_ns);

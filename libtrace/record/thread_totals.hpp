@@ -16,6 +16,7 @@ class ThreadTotals {
   // What follows is this thread's, in the account as it is now.
   void pass_to(uint32_t tid);
   AccountId account() const { return account_; }
+  bool has_gpu_records() const { return totals_.has_gpu_records(); }
   void leave_chunk() { events_.leave_chunk(); }
 
   bool is_prepared(const CallType& type) const { return stats_[type.id].asked; }

@@ -12,15 +12,16 @@ constexpr size_t max_places = 1024;  // that the kernel takes at once
 
 }  // namespace
 
-// The kernel's price is for each place and page, so neighbours in a page become one place.
+// The kernel's price is mostly for each place, so neighbours become one. What lies between them is
+// less than a page, so it can be read if they can.
 void Footprint::add(uintptr_t address, size_t bytes) {
   if (address == 0) return;
   const size_t oldest = places_.size() - std::min<size_t>(places_.size(), 8);
   for (size_t i = places_.size(); i-- > oldest;) {
     const auto begin = reinterpret_cast<uintptr_t>(places_[i].iov_base);
-    if (begin / page_bytes != address / page_bytes) continue;
     const uintptr_t low = std::min(begin, address);
     const uintptr_t high = std::max(begin + places_[i].iov_len, address + bytes);
+    if (high - low >= places_[i].iov_len + bytes + page_bytes) continue;
     places_[i] = {reinterpret_cast<void*>(low), high - low};
     return;
   }
@@ -82,6 +83,14 @@ std::string_view MemoryReader::read_copy(uintptr_t address, size_t bytes) {
   return copied.substr(offset, bytes);
 }
 
+uintptr_t MemoryReader::get_alone(uintptr_t object, Field<uintptr_t> field) {
+  if (process_ == 0 || object == 0) return get(object, field);
+  uintptr_t value = 0;
+  const iovec to{&value, sizeof value};
+  const iovec from{reinterpret_cast<void*>(object + field.offset), sizeof value};
+  return process_vm_readv(process_, &to, 1, &from, 1, 0) == sizeof value ? value : 0;
+}
+
 bool MemoryReader::confirms(std::span<const Witness* const> witnesses) {
   if (process_ == 0) {
     return std::all_of(witnesses.begin(), witnesses.end(), [](const Witness* witness) {
@@ -90,16 +99,14 @@ bool MemoryReader::confirms(std::span<const Witness* const> witnesses) {
              std::memcmp(now, witness->bytes.data(), witness->bytes.size()) == 0;
     });
   }
-  for (; !witnesses.empty(); witnesses = witnesses.subspan(places_.size())) {
-    places_.clear();
-    expected_.clear();
-    for (const Witness* witness : witnesses.first(std::min(witnesses.size(), max_places))) {
-      places_.push_back({reinterpret_cast<void*>(witness->address), witness->bytes.size()});
-      expected_ += witness->bytes;
-    }
-    if (copy(places_) != expected_) return false;
-  }
-  return true;
+  sorted_.assign(witnesses.begin(), witnesses.end());
+  std::ranges::sort(sorted_, {}, &Witness::address);
+  witnessed_.clear();
+  for (const Witness* witness : sorted_) witnessed_.add(witness->address, witness->bytes.size());
+  refresh(witnessed_);
+  return std::ranges::all_of(sorted_, [&](const Witness* witness) {
+    return read(witness->address, witness->bytes.size()) == witness->bytes;
+  });
 }
 
 }  // namespace cutrace

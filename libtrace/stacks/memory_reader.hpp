@@ -63,7 +63,11 @@ class MemoryReader {
     return value;
   }
 
-  // Whether each holds now. An earlier one must vouch for a later one's address.
+  // The same as it is now, with no copy of its page.
+  uintptr_t get_alone(uintptr_t object, Field<uintptr_t> field);
+
+  // Whether each holds now. An earlier one must vouch for a later one's address. It ends the life
+  // of all that has been read.
   bool confirms(std::span<const Witness* const> witnesses);
 
  private:
@@ -80,8 +84,8 @@ class MemoryReader {
   size_t latest_ = 0;  // the copy that served the last read
   std::deque<std::string> buffers_;
   size_t used_ = 0;  // of those
-  std::vector<iovec> places_;
-  std::string expected_;
+  std::vector<const Witness*> sorted_;
+  Footprint witnessed_;
 };
 
 }  // namespace cutrace

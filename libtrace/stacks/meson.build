@@ -1,4 +1,5 @@
 groups += {'record': files(
+  'backward_caller.cpp',
   'memory_reader.cpp',
   'python_codes.cpp',
   'python_frames.cpp',

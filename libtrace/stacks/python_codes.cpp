@@ -17,23 +17,24 @@ void PythonCodes::forget_changed_code(MemoryReader& memory, std::span<const Pyth
   known_.clear();
   witnesses_.clear();
   for (const PythonStep& step : steps) {
-    Code* code = by_address_.find({step.code, 0});
+    Code* code = known_.emplace_back(by_address_.find({step.code, 0}));
     if (code == nullptr || code->last_walk == walks_ || code->witnesses.empty()) continue;
     code->last_walk = walks_;
-    known_.push_back(code);
     add_witnesses(*code);
   }
   if (memory.confirms(witnesses_)) return;
   for (Code* code : known_) {
+    if (code == nullptr) continue;
     witnesses_.clear();
     add_witnesses(*code);
     if (!memory.confirms(witnesses_)) code->last_walk = 0;
   }
 }
 
-const PythonCodes::Code* PythonCodes::code_at(MemoryReader& memory, uintptr_t address) {
+const PythonCodes::Code* PythonCodes::code_at(uintptr_t address) {
   Code* code = by_address_.find({address, 0});
   if (code != nullptr && code->last_walk == walks_) return code;
+  MemoryReader& memory = new_code_;
   memory.forget();
   PythonCode read = read_python_code(memory, address);
   // Code that is alive and the same afterwards has owned its names throughout.
@@ -57,18 +58,20 @@ std::span<const PythonCodes::Frame> PythonCodes::frames_of(MemoryReader& memory,
   if (code_bytes_ > max_code_bytes || nodes_.size() > max_known_frames) {
     by_address_.clear();
     nodes_.clear();
+    path_.clear();
     codes_.clear();
     code_bytes_ = 0;
   }
   ++walks_;
   forget_changed_code(memory, steps);
   frames_.clear();
-  for (const PythonStep& step : steps) {
-    const Code* code = code_at(memory, step.code);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Code* code = known_[i];
+    if (code == nullptr || code->last_walk != walks_) code = code_at(steps[i].code);
     if (code == nullptr) {
       frames_.clear();
     } else if (!code->file.empty()) {
-      frames_.push_back({step, code});
+      frames_.push_back({steps[i], code});
     }
   }
   return frames_;
@@ -98,13 +101,20 @@ StackRef PythonCodes::node_for(StackRef caller, const Frame& frame) {
   return node;
 }
 
-StackRef PythonCodes::stack_of(std::span<const Frame> frames) {
+StackRef PythonCodes::stack_of(std::span<const Frame> frames, StackRef root) {
   frames = frames.first(std::min(frames.size(), max_python_frames));
   if (table_.is_crowded()) frames = telling_frames(frames);
-  StackRef stack = 0;
-  for (size_t i = frames.size(); i-- > 0;) {
-    const StackRef caller = std::exchange(stack, node_for(stack, frames[i]));
-    if (stack == 0 || stack == caller) break;
+  if (path_.size() < frames.size()) path_.resize(frames.size());
+  StackRef stack = root;
+  for (size_t depth = 0; depth < frames.size(); ++depth) {
+    const Frame& frame = frames[frames.size() - 1 - depth];
+    Node& node = path_[depth];
+    if (node.code != frame.code || node.instruction != frame.step.instruction ||
+        node.caller != stack) {
+      node = {frame.code, frame.step.instruction, stack, node_for(stack, frame)};
+    }
+    stack = node.stack;
+    if (stack == 0 || stack == node.caller) break;
   }
   return stack;
 }

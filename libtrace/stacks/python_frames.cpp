@@ -119,22 +119,33 @@ bool python_is_finalizing() { return interpreter().is_finalizing() != 0; }
 
 uintptr_t own_python_thread() { return python_is_running() ? interpreter().this_thread() : 0; }
 
-uintptr_t innermost_python_frame(MemoryReader& memory, Address thread, Footprint* footprint) {
+uintptr_t innermost_python_frame(MemoryReader& memory, Address thread, Footprint& footprint) {
   const auto follow = [&](Address object, Pointer field) {
-    if (footprint != nullptr && object != 0) footprint->add(object + field.offset, sizeof object);
+    if (object != 0) footprint.add(object + field.offset, sizeof object);
     return memory.get(object, field);
   };
   const auto [c_frame, frame] = interpreter().layout.thread;
   return follow(c_frame.offset != 0 ? follow(thread, c_frame) : thread, frame);
 }
 
+// A C frame is on the thread's own stack, but for the one inside the state, which has no frame.
+uintptr_t own_innermost_python_frame(MemoryReader& memory, Address thread) {
+  constexpr size_t state_bytes = 512;
+  const auto [c_frame, frame] = interpreter().layout.thread;
+  const Address found = memory.get_alone(thread, c_frame.offset != 0 ? c_frame : frame);
+  if (found == 0 || !python_is_running()) return 0;
+  if (c_frame.offset == 0) return found;
+  return found - thread < state_bytes ? 0 : *reinterpret_cast<const Address*>(found + frame.offset);
+}
+
 bool read_python_steps(MemoryReader& memory, Address frame, size_t most,
                        std::vector<PythonStep>& steps, Footprint* footprint) {
   const ObjectLayout::Frame layout = interpreter().layout.frame;
   const Address instruction_bits = interpreter().minor < 11 ? UINT32_MAX : UINTPTR_MAX;
+  const size_t frame_bytes = std::max(layout.instruction.end(), layout.owner.end());
   steps.clear();
   for (; frame != 0 && most > 0; --most) {
-    const std::string_view bytes = memory.read(frame, layout.instruction.end());
+    const std::string_view bytes = memory.read(frame, frame_bytes);
     if (bytes.empty()) return false;
     if (footprint != nullptr) footprint->add(frame, bytes.size());
     const auto at = [&](Pointer field) {
@@ -143,7 +154,11 @@ bool read_python_steps(MemoryReader& memory, Address frame, size_t most,
       return value;
     };
     const Address code = at(layout.code) & ~Address{3};  // from 3.14, with a tag
-    if (code != 0) steps.push_back({frame, code, at(layout.instruction) & instruction_bits});
+    const bool is_marker = layout.owner.offset != 0 &&
+                           static_cast<uint8_t>(bytes[layout.owner.offset]) >= layout.marker;
+    if (code != 0 && !is_marker) {
+      steps.push_back({frame, code, at(layout.instruction) & instruction_bits});
+    }
     frame = at(layout.previous);
   }
   return frame == 0;
@@ -164,7 +179,6 @@ PythonCode read_python_code(MemoryReader& memory, Address address) {
   }
   if (!witness(layout.first_line.offset, layout.line_table.end())) return code;
   code.file = python.text(memory, memory.get(address, layout.file), code.witnesses);
-  if (code.file == "<shim>") code.file.clear();
   code.function = python.text(memory, memory.get(address, layout.function), code.witnesses);
   code.first_line = memory.get(address, layout.first_line);
   const Address table = memory.get(address, layout.line_table);

@@ -1,9 +1,7 @@
 // A thread's Python frames, read from CPython's own structures.
 //
 // A thread's frames change only when that thread runs Python, and they keep their code alive. So
-// while it is inside a CUDA call they can be read without the interpreter's lock. But the main
-// thread frees those of daemon threads as it exits, so other threads read theirs through the
-// kernel.
+// while it is inside a CUDA call, it can read its own without the interpreter's lock.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +22,7 @@ struct PythonStep {
 
 // A copy of what a code object says about lines.
 struct PythonCode {
-  std::string file, function;  // empty for what only marks an entry into the interpreter
+  std::string file, function;  // empty for what is not code
   std::string line_table;
   int32_t first_line = 0;
   // While these hold, so does the rest. The address alone can come to mean other code.
@@ -42,8 +40,8 @@ bool is_python_interpreter(const Module& module);
 
 // The rest is only for a process that runs Python.
 
-// Frames are freed only once this is false. So if it is still true, those that were read were
-// whole.
+// Other threads' states are freed only once this is false. So if it is still true, what was read
+// from them was whole.
 bool python_is_running();
 bool python_is_finalizing();
 
@@ -51,9 +49,10 @@ bool python_is_finalizing();
 uintptr_t python_runtime();
 uintptr_t own_python_thread();
 
-// These two add what they read to the footprint, if there is one.
-uintptr_t innermost_python_frame(MemoryReader& memory, uintptr_t thread, Footprint* footprint);
-// From that frame outwards. Returns whether it came to the outermost.
+uintptr_t own_innermost_python_frame(MemoryReader& memory, uintptr_t thread);
+uintptr_t innermost_python_frame(MemoryReader& memory, uintptr_t thread, Footprint& footprint);
+// From that frame outwards. Returns whether it came to the outermost. Adds what it reads to the
+// footprint, if there is one.
 bool read_python_steps(MemoryReader& memory, uintptr_t frame, size_t most,
                        std::vector<PythonStep>& steps, Footprint* footprint);
 

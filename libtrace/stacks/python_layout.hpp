@@ -17,7 +17,11 @@ struct ObjectLayout {
   } thread;
   struct Frame {
     Pointer previous, code;
-    Pointer instruction;  // the last of the three; before 3.11, an index in its low half
+    Pointer instruction;     // before 3.11, an index in its low half
+    Field<uint8_t> owner{};  // from 3.12
+
+    // From this owner up, a frame only marks an entry into the interpreter.
+    static constexpr uint8_t marker = 3;
   } frame;
   struct Code {
     Field<int32_t> first_line;
@@ -57,7 +61,7 @@ constexpr ObjectLayout object_layout(int minor) {
             .text = {.ascii = 48, .wide = 72}};
   }
   return {.thread = {.c_frame{since(13, 0, 56)}, .frame{since(13, 72, 0)}},
-          .frame = {.previous{8}, .code{0}, .instruction{56}},
+          .frame = {.previous{8}, .code{0}, .instruction{56}, .owner{since(14, 74, 70)}},
           .code = {.first_line{68},
                    .file{112},
                    .function{120},

@@ -63,10 +63,11 @@ bool PythonObserver::State::read_steps(const PythonThread& known, Footprint& foo
   if (now.handle != known.handle || now.interpreter != known.interpreter || !now.is_latest) {
     return false;
   }
-  const uintptr_t frame = innermost_python_frame(memory, known.state, &footprint);
-  if (!read_python_steps(memory, frame, max_observed_steps, steps, &footprint)) steps.clear();
-  // From 3.15, a state that runs nothing still has a frame at its base.
-  return frame != 0 && (python_version() < 15 || steps.size() != 1);
+  const uintptr_t frame = innermost_python_frame(memory, known.state, footprint);
+  if (read_python_steps(memory, frame, max_observed_steps, steps, &footprint))
+    return !steps.empty();
+  steps.clear();
+  return true;
 }
 
 // The flag does not say whose collection it is, and a finalizer can let go of the lock in the
@@ -109,7 +110,9 @@ PythonSighting PythonObserver::State::look(const PythonThread& known) {
   auto frames = codes.frames_of(memory, steps_that_held(first, second));
   for (size_t i = frames.size(); i-- > 0;) {
     const PythonRole role = frames[i].code->role;
-    if (role == PythonRole::none || (role == PythonRole::finalizer && !sighting.collects)) continue;
+    const bool ends_stack = role == PythonRole::compiler || role == PythonRole::import ||
+                            (role == PythonRole::finalizer && sighting.collects);
+    if (!ends_stack) continue;
     // An import and a finalizer are put down to the line that set them off.
     sighting.compiles = role == PythonRole::compiler;
     frames = frames.subspan(sighting.compiles ? i : std::min(i + 1, frames.size() - 1));

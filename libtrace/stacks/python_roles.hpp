@@ -6,7 +6,7 @@
 
 namespace cutrace {
 
-enum class PythonRole : uint8_t { none, compiler, import, finalizer };
+enum class PythonRole : uint8_t { none, compiler, import, finalizer, backward };
 
 inline PythonRole python_role(std::string_view file, std::string_view function) {
   // By function, since the same files have wrappers that compiled code runs under.
@@ -18,6 +18,7 @@ inline PythonRole python_role(std::string_view file, std::string_view function) 
       {"/torch/_dynamo/convert_frame.py", "_compile"},
       {"/torch/_inductor/compile_fx.py", "compile_fx"},
       {"/torch/_inductor/compile_fx.py", "compile_fx_inner"},
+      {"/torch/_inductor/compile_fx.py", "compile_fx_backward"},
       {"/jax/_src/compiler.py", "compile_or_get_cached"},
       {"/jax/_src/compiler.py", "backend_compile"},
       {"/jax/_src/compiler.py", "backend_compile_and_load"},
@@ -30,6 +31,13 @@ inline PythonRole python_role(std::string_view file, std::string_view function) 
   };
   for (const auto& entry : compilers) {
     if (function == entry.function && file.ends_with(entry.file)) return PythonRole::compiler;
+  }
+  if ((function == "backward" || function == "grad") &&
+      file.ends_with("/torch/autograd/__init__.py")) {
+    return PythonRole::backward;
+  }
+  if (function == "_engine_run_backward" && file.ends_with("/torch/autograd/graph.py")) {
+    return PythonRole::backward;
   }
   if (file.starts_with("<frozen importlib._bootstrap")) return PythonRole::import;
   return function == "__del__" ? PythonRole::finalizer : PythonRole::none;

@@ -2,13 +2,34 @@
 
 namespace cutrace {
 
-StackRef PythonWalker::walk(bool is_main_thread) {
-  memory_.begin(!is_main_thread);
-  const uintptr_t frame = innermost_python_frame(memory_, own_python_thread(), nullptr);
-  // Up to half of them only mark an entry into the interpreter.
-  read_python_steps(memory_, frame, 2 * max_python_frames, steps_, nullptr);
-  const auto frames = codes_.frames_of(memory_, steps_);
-  return python_is_running() ? codes_.stack_of(frames) : 0;
+// As Python ends, the main thread frees the states of daemon threads, and perhaps their code's
+// names. From 3.9 it leaves their frames and code objects, which are all that most walks need.
+void PythonWalker::attach(bool is_main_thread) {
+  state_memory_.begin(!is_main_thread);
+  codes_.set_may_vanish(!is_main_thread);
+  is_main_thread_ = is_main_thread;
+  const bool is_autograd = !is_main_thread && BackwardCaller::is_autograd_thread();
+  backward_ = is_autograd ? std::make_unique<BackwardCaller>(table_) : nullptr;
+}
+
+void PythonWalker::note_launch(uintptr_t state) {
+  if (!std::exchange(has_asked_for_slot_, true)) slot_ = table_.launchers.take();
+  if (slot_ == nullptr) return;
+  slot_->state.store(state, std::memory_order_relaxed);
+  slot_->launches.store(slot_->launches.load(std::memory_order_relaxed) + 1,
+                        std::memory_order_relaxed);
+}
+
+StackRef PythonWalker::walk(bool launches, bool is_under_interpreter) {
+  const StackRef root = backward_ != nullptr ? backward_->find() : 0;
+  const uintptr_t state = backward_ == nullptr || is_under_interpreter ? own_python_thread() : 0;
+  if (state == 0) return root;
+  if (launches && backward_ == nullptr) note_launch(state);
+  frame_memory_.begin(!is_main_thread_ && python_version() < 9);
+  const uintptr_t frame = own_innermost_python_frame(state_memory_, state);
+  read_python_steps(frame_memory_, frame, max_python_steps, steps_, nullptr);
+  const auto frames = codes_.frames_of(frame_memory_, steps_);
+  return python_is_running() ? codes_.stack_of(frames, root) : 0;
 }
 
 }  // namespace cutrace

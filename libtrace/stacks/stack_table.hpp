@@ -9,6 +9,7 @@
 
 #include "format/site_layout.hpp"
 #include "format/writer.hpp"
+#include "stacks/python_launchers.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/flat_map.hpp"
 
@@ -29,6 +30,8 @@ class StackTable {
 
   // Half of its room has gone. From then on stacks are cut short, so that every line gets one.
   bool is_crowded() const { return is_crowded_.load(std::memory_order_relaxed); }
+
+  PythonLaunchers launchers;
 
  private:
   Ref describe(const Module& loaded);

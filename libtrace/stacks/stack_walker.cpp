@@ -10,11 +10,12 @@
 namespace cutrace {
 namespace {
 
-constexpr size_t max_remembered = 2048;
+constexpr size_t max_remembered_reads = size_t{1} << 18;
 constexpr size_t max_cached = 16'384;
 constexpr size_t max_steps = 2 * max_native_frames;
 
-// Under Python the native stack is mostly the framework's, and its line says more.
+// Under Python the native stack is mostly the framework's, and its line says more. A deep walk goes
+// on as far as the interpreter, which takes in the frames that name PyTorch's operator.
 constexpr size_t native_frames_under_python = 12;
 constexpr size_t native_frames_when_crowded = 32;
 
@@ -31,51 +32,68 @@ constexpr size_t native_frames_when_crowded = 32;
 #else
   asm volatile("mov %1, sp\n1: adr %0, 1b" : "=r"(here.pc), "=r"(here.sp));
 #endif
-  const FlatMap<Walks*>::Key key{here.sp + (in_runtime ? 1 : 0) + (deep ? 2 : 0), hint};
-  const Walks* walks = walks_.find(key);
-  if (walks != nullptr && unloads_ == module_unloads.load(std::memory_order_acquire)) [[likely]] {
-    for (const Walk& walk : walks->ways) {
-      // Every address lies in this thread's stack, above here, so all can be read whatever they
-      // hold.
-      uintptr_t changed = walk.reads.empty() ? 1 : 0;
-      for (const Reads& reads : walk.reads) {
+  FlatMap<Walk>::Key key{here.sp + (in_runtime ? 1 : 0) + (deep ? 2 : 0), hint};
+  if (unloads_ != module_unloads.load(std::memory_order_acquire)) [[unlikely]] {
+    forget_modules();
+  }
+  while (const Walk walk = walks_.find(key)) {
+    // Every address lies in this thread's stack, above here, so all can be read whatever they hold.
+    uintptr_t changed = 0;
+    for (const Reads& reads : std::span(walk.reads, walk.groups)) {
 #pragma GCC unroll 4
-        for (const Read& read : reads) changed |= *read.address ^ read.value;
-      }
-      if (changed == 0) [[likely]] {
-        return walk.stack;
-      }
+      for (const Read& read : reads) changed |= *read.address ^ read.value;
     }
+    if (changed == 0) [[likely]] {
+      return walk.stack;
+    }
+    key = parting_from(walk);
   }
   return learn(here, key, in_runtime, deep);
 }
 
+// The first read that gives another value, and that value. No stack pointer is such a key.
+[[gnu::noinline, gnu::no_sanitize_address]] FlatMap<StackWalker::Walk>::Key
+StackWalker::parting_from(Walk walk) {
+  for (const Reads& reads : std::span(walk.reads, walk.groups)) {
+    for (const Read& read : reads) {
+      if (*read.address != read.value) return {reinterpret_cast<uintptr_t>(&read), *read.address};
+    }
+  }
+  return {reinterpret_cast<uintptr_t>(walk.reads) + 1, 0};
+}
+
 // `from` is a reference into the caller's frame, which keeps that frame in place.
 [[gnu::cold, gnu::noinline]] StackRef StackWalker::learn(const Registers& from,
-                                                         FlatMap<Walks*>::Key key, bool in_runtime,
+                                                         FlatMap<Walk>::Key key, bool in_runtime,
                                                          bool deep) {
   runs_python_ = process_runs_python();
   if (!find_bounds(from.sp)) return 0;
-  const uint64_t unloads = module_unloads.load(std::memory_order_acquire);
-  if (unloads != unloads_ || steps_.size() >= max_cached) steps_.clear();
-  if (unloads != unloads_ || storage_.size() >= max_remembered) forget_walks();
-  unloads_ = unloads;
-  Walks* walks = walks_.find(key);
-  if (walks == nullptr) walks_.insert(key, walks = &storage_.emplace_back());
-  Walk& walk = walks->ways[walks->learned++ % std::size(walks->ways)];
-  walk.reads.clear();
+  if (steps_.size() >= max_cached) steps_.clear();
   reads_.clear();
-  walk.stack = unwind(from, in_runtime, deep);
-  walk.reads.resize((reads_.size() + group - 1) / group);
-  for (size_t i = 0; i < walk.reads.size() * group; ++i) {
-    walk.reads[i / group][i % group] = reads_[std::min(i, reads_.size() - 1)];
+  const StackRef stack = unwind(from, in_runtime, deep);
+  if (stored_reads_ >= max_remembered_reads) {
+    forget_walks();  // and with them what the key refers to
+  } else if (!reads_.empty()) {
+    std::vector<Reads>& groups = storage_.emplace_back((reads_.size() + group - 1) / group);
+    for (size_t i = 0; i < groups.size() * group; ++i) {
+      groups[i / group][i % group] = reads_[std::min(i, reads_.size() - 1)];
+    }
+    stored_reads_ += groups.size() * group;
+    walks_.insert(key, {groups.data(), static_cast<uint32_t>(groups.size()), stack});
   }
-  return walk.stack;
+  return stack;
 }
 
 void StackWalker::forget_walks() {
   walks_.clear();
   storage_.clear();
+  stored_reads_ = 0;
+}
+
+[[gnu::cold, gnu::noinline]] void StackWalker::forget_modules() {
+  unloads_ = module_unloads.load(std::memory_order_acquire);
+  steps_.clear();
+  forget_walks();
 }
 
 // A fiber's stack has no known end, so it is not walked.
@@ -117,9 +135,11 @@ StackRef StackWalker::unwind(Registers at, bool in_runtime, bool deep) {
   frames_.clear();
   // Most code uses that register for other things, so it is read only when a rule needs it.
   uintptr_t fp_saved_at = 0;
+  bool meets_interpreter = false;
   for (size_t depth = 0; depth < max_steps; ++depth) {
     const Step step = step_at(at.pc);
     if (step.owner == Owner::shared_runtime) in_runtime = false;
+    meets_interpreter |= step.owner == Owner::interpreter;
     // From there on, Python's own frames say more.
     if (step.owner == Owner::interpreter && frames_.size() >= native_frames_under_python) break;
     const bool is_shown = step.owner == Owner::program || step.owner == Owner::interpreter;
@@ -133,7 +153,9 @@ StackRef StackWalker::unwind(Registers at, bool in_runtime, bool deep) {
     at.sp = base;
     at.pc = without_signature(at.pc) - 1;
   }
-  return table_.native(frames_, in_runtime);
+  const StackRef stack = table_.native(frames_, in_runtime);
+  if (meets_interpreter) meets_interpreter_.insert({stack, 0}, true);
+  return stack;
 }
 
 StackWalker::Step StackWalker::step_at(uintptr_t address) {
@@ -155,8 +177,8 @@ StackWalker::Step StackWalker::step_at(uintptr_t address) {
   return step;
 }
 
-[[gnu::noinline]] StackRef StackWalker::with_python(StackRef frames) {
-  const StackRef python = python_.walk(is_main_thread_);
+[[gnu::noinline]] StackRef StackWalker::with_python(StackRef frames, bool launches) {
+  const StackRef python = python_.walk(launches, meets_interpreter_.find({frames, 0}));
   if (python == 0) return frames;
   StackRef stack = under_python_.find({python, frames});
   if (stack != 0) return stack;

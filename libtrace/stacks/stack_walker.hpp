@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <vector>
 
 #include "stacks/python_walker.hpp"
@@ -16,13 +15,14 @@ namespace cutrace {
 // Unwinding is a function of the stack pointer and of the words that it reads from the stack. Each
 // walk is remembered as those reads, and if they all give the same values again, so would the walk.
 // So a stack that has been seen before costs one comparison for each frame, and is still exact.
+// Where a read gives another value, the two walks part, and that value is the key to the other.
 class StackWalker {
  public:
   explicit StackWalker(StackTable& table) : table_(table), python_(table) {}
 
   // The walker has passed to another thread.
   void attach(bool is_main_thread) {
-    is_main_thread_ = is_main_thread;
+    python_.attach(is_main_thread);
     low_ = high_ = 0;
     forget_walks();
   }
@@ -32,10 +32,12 @@ class StackWalker {
   // Under Python it takes only the first few frames, unless `deep`.
   StackRef native(uint64_t hint, bool in_runtime, bool deep = false);
 
+  bool may_have_python() const { return runs_python_; }
+
   // All of it, with the thread's Python frames if it has any.
-  StackRef whole(uint64_t hint, bool in_runtime) {
+  StackRef whole(uint64_t hint, bool in_runtime, bool launches = false) {
     const StackRef frames = native(hint, in_runtime, true);
-    return runs_python_ ? with_python(frames) : frames;
+    return runs_python_ ? with_python(frames, launches) : frames;
   }
 
  private:
@@ -53,14 +55,11 @@ class StackWalker {
   using Reads = std::array<Read, group>;
 
   struct Walk {
-    std::vector<Reads> reads;
+    const Reads* reads = nullptr;
+    uint32_t groups = 0;
     StackRef stack = 0;
-  };
 
-  // The walks that began at one stack pointer, with one hint.
-  struct Walks {
-    Walk ways[4];
-    size_t learned = 0;
+    explicit operator bool() const { return reads != nullptr; }
   };
 
   enum class Owner : uint8_t { unasked, program, interpreter, shared_runtime, hidden };
@@ -73,24 +72,30 @@ class StackWalker {
     explicit operator bool() const { return owner != Owner::unasked; }
   };
 
-  StackRef learn(const Registers& from, FlatMap<Walks*>::Key key, bool in_runtime, bool deep);
+  StackRef learn(const Registers& from, FlatMap<Walk>::Key key, bool in_runtime, bool deep);
   StackRef unwind(Registers at, bool in_runtime, bool deep);
-  StackRef with_python(StackRef frames);
+  StackRef with_python(StackRef frames, bool launches);
   void forget_walks();
+  void forget_modules();
+  static FlatMap<Walk>::Key parting_from(Walk walk);
   Step step_at(uintptr_t address);
   bool find_bounds(uintptr_t sp);
 
+  // All that a remembered walk needs.
+  FlatMap<Walk> walks_;
+  uint64_t unloads_ = 0;
+  bool runs_python_ = true;  // until the first walk has asked
+
   StackTable& table_;
   uintptr_t low_ = 0, high_ = 0;  // of the thread's stack
-  uint64_t unloads_ = 0;
   FlatMap<Step> steps_;
-  FlatMap<Walks*> walks_;
-  std::deque<Walks> storage_;
+  std::vector<std::vector<Reads>> storage_;
+  size_t stored_reads_ = 0;
   std::vector<Read> reads_;  // of the walk in hand
   std::vector<NativeFrame> frames_;
-  PythonWalker python_;
   FlatMap<StackRef> under_python_;
-  bool is_main_thread_ = false, runs_python_ = false;
+  FlatMap<bool> meets_interpreter_;  // by native stack
+  PythonWalker python_;
 };
 
 }  // namespace cutrace

@@ -32,6 +32,7 @@ endforeach
 driver_link = {'link_args': double_driver.full_path(), 'link_depends': double_driver}
 programs += executable('driver_program', 'driver_program.cpp', link_whole: chooser,
                        kwargs: on_doubles + driver_link)
+programs += shared_module('autograd_engine', 'autograd_engine.cpp', kwargs: on_doubles + driver_link)
 programs += executable('loader', 'loader.cpp', link_whole: chooser, kwargs: on_doubles)
 programs += shared_module('shim', 'shim.cpp', kwargs: on_doubles)
 programs += shared_module('observer_probe', 'observer_probe.cpp', link_with: core,

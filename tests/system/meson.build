@@ -5,7 +5,7 @@ suites = {
   'double': both + ['bench', 'changes', 'command', 'compare', 'device_findings', 'evidence',
                     'exports', 'files', 'habits', 'install', 'kept_lines', 'kernels', 'layers', 'library',
                     'live_memory', 'managed_count', 'manual', 'names', 'page', 'page_evidence',
-                    'page_state', 'python', 'python_observer',
+                    'page_state', 'python', 'python_launches', 'python_observer',
                     'recordings', 'roster', 'runner', 'serve', 'stacks',
                     'tables'],
   'gpu': both + ['bottlenecks', 'budget_programs', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],

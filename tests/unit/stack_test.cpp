@@ -42,6 +42,19 @@ TEST_F(StackTest, RememberedWalksAreTheSameAsNewOnes) {
   EXPECT_EQ(stacks.size(), 2U);
 }
 
+// They have one stack pointer and one hint, and part at two depths.
+TEST_F(StackTest, AnyNumberOfCallSitesAreToldApart) {
+  std::set<Ref> stacks;
+  const auto six_times = [](const std::function<void()>& step) {
+    step(), step(), step(), step(), step(), step();
+    asm volatile("");
+  };
+  for (int round = 0; round < 2; ++round) {
+    six_times([&] { six_times([&] { stacks.insert(walk_and_compare()); }); });
+  }
+  EXPECT_EQ(stacks.size(), 36U);
+}
+
 TEST_F(StackTest, ADeepStackKeepsItsInnermostFrames) {
   const std::function<void(int)> descend = [&](int depth) {
     depth > 0 ? descend(depth - 1) : static_cast<void>(walk_and_compare());
