@@ -41,6 +41,7 @@ groups = {
     'tables/live_count.cpp', 'tables/memory.cpp', 'tables/paging.cpp', 'tables/ranges.cpp',
     'tables/spans.cpp', 'tables/time.cpp', 'tables/unfinished.cpp'],
   'exports': [
+    'narrow/choose.cpp', 'narrow/narrow.cpp', 'narrow/recount_calls.cpp',
     'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/names.cpp',
     'compare/reading.cpp', 'compare/rule.cpp', 'compare/side.cpp',
     'export/accel_sim.cpp', 'export/export.cpp', 'export/nvtx_projection.cpp',

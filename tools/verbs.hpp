@@ -31,6 +31,7 @@ int counters(const CountersOptions& options);
 struct InputOptions {
   std::vector<std::string> paths{}, binaries{};
   std::string from{}, to{};            // times since the first CUDA call, or empty
+  std::string range{};                 // an NVTX range that a report is narrowed to, or empty
   std::string job{}, ranks{};          // only these, or empty for all
   bool newest_brings_its_job = false;  // with no path
 };

@@ -21,7 +21,7 @@ EventWaits::EventWaits(const Timeline& timeline)
 
 EventWait EventWaits::of(const CallEvent& call) const {
   if (call.correlation == 0) return {};
-  const Wait wait = attribute_wait(call, finished_, links_);
+  const Wait wait = blame_of(call);
   EventWait result{wait.wait_ns, std::nullopt};
   if (wait.blame.empty()) return result;
   // A little past the call's end, since the two clocks differ.

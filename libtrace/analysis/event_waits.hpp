@@ -18,6 +18,7 @@ class EventWaits {
   explicit EventWaits(const Timeline& timeline);
 
   EventWait of(const CallEvent& call) const;
+  Wait blame_of(const CallEvent& call) const { return attribute_wait(call, finished_, links_); }
 
  private:
   const DeviceLinks& links_;

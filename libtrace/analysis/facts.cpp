@@ -21,6 +21,7 @@ std::vector<DeviceId> gpus_in(const Capture& capture) {
 Facts::Facts(const Capture& of, const Extras& extras)
     : capture(of),
       timeline(extras.timeline),
+      whole(extras.whole != nullptr ? extras.whole : timeline),
       locator(of, extras.symbols),
       gpus(gpus_in(of)),
       totals(totals_of(of)),

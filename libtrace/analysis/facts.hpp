@@ -28,6 +28,7 @@ struct Extras {
   Symbols* symbols = nullptr;
   const Timeline* timeline = nullptr;
   const Narrowing* narrowing = nullptr;  // of the budget, which then comes from the timeline
+  const Timeline* whole = nullptr;       // for that, since `timeline` then has only the part
 };
 
 // It points into the capture and the extras.
@@ -49,6 +50,7 @@ struct Facts {
 
   const Capture& capture;
   const Timeline* timeline;
+  const Timeline* whole;  // the same, unless the run is narrowed
   Locator locator;
   std::vector<DeviceId> gpus;  // that the process used, in order
   RunTotals totals;

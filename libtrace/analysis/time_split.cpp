@@ -46,6 +46,7 @@ uint64_t& part_for(TimeSplit& split, Category category) {
 
 uint64_t span_of(const Capture& capture, const RunTotals& totals) {
   const WindowState& window = capture.header.window;
+  if (capture.part) return capture.part->time_within();
   if (window.description == 0) return totals.duration_ns;
   return window.open_ns +
          (window.opened_ns != 0 ? window.time_within(window.opened_ns, capture.last_ns) : 0);

@@ -12,8 +12,8 @@ constexpr uint32_t max_pending_launches = 1024;
 
 std::vector<UnfinishedLaunches> unfinished_launches(const Facts& facts, DeviceId device) {
   const Capture& capture = facts.capture;
-  if (capture.state == ProcessState::exited || facts.timeline == nullptr) return {};
-  const Timeline& timeline = *facts.timeline;
+  if (capture.state == ProcessState::exited || facts.whole == nullptr) return {};
+  const Timeline& timeline = *facts.whole;
   std::vector<bool> has_record(timeline.calls.size());
   for (const uint32_t call : timeline.submitters) {
     if (call < has_record.size()) has_record[call] = true;

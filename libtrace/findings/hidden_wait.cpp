@@ -129,7 +129,7 @@ std::optional<Detection> open_wait(const Facts& facts) {
         call->second.category == Category::free || call->second.category == Category::copy;
     if (can_wait && (oldest == nullptr || open.start_ns < oldest->start_ns)) oldest = &open;
   }
-  if (oldest == nullptr) return std::nullopt;
+  if (oldest == nullptr || capture.part) return std::nullopt;
   const std::vector<UnfinishedLaunches> launches = launches_before(facts, *oldest);
   if (launches.empty()) return std::nullopt;
 

@@ -45,7 +45,7 @@ std::vector<Detection> find_queue_full(const Inquiry& inquiry) {
   });
   if (groups.empty() || (!measured && groups.count() < min_inferred_launches)) return {};
   Detection finding{.id = "queue-full",
-                    .measured = measured,
+                    .measured = measured && !facts.capture.part,  // a part gets a share of it
                     .time_ns = groups.weight(),
                     .time_kind = TimeKind::held_in_driver,
                     .min_share = measured ? pattern_share : large_share,

@@ -68,7 +68,9 @@ GpuSide gpu_side(const Facts& facts, const SiteGroups& groups, DeviceId device) 
     const TimedCall* call = work.kind == WorkKind::copy ? timeline.submitter(i) : nullptr;
     const bool is_copy = call != nullptr && copies.contains(call->site);
     if ((is_copy || after_copy) && busy_until_ns > 0) {
-      side.idle_ns += minus(work.start_ns, busy_until_ns);
+      const std::optional<RunPart>& part = facts.capture.part;
+      side.idle_ns += part ? part->time_within(busy_until_ns, work.start_ns)
+                           : minus(work.start_ns, busy_until_ns);
     }
     if (is_copy) {
       for (const GpuEvent* run : since_copy) side.work_ns[run->work] += run->end_ns - run->start_ns;

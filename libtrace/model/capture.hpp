@@ -10,6 +10,7 @@
 
 #include "format/records.hpp"
 #include "model/device_links.hpp"
+#include "model/run_part.hpp"
 #include "model/sites.hpp"
 
 namespace cutrace {
@@ -102,6 +103,7 @@ struct Capture {
   std::vector<OpenCall> open_calls;
   Sites sites;
   uint64_t recording_ns = 0;
+  std::optional<RunPart> part;  // that the figures of calls, sites, work and ranges are narrowed to
   std::vector<std::string> problems;  // damage that the reader worked around
   std::unique_ptr<std::map<Ref, std::string>> strings;
   TableBlocks::Vectors<std::type_identity_t> plain_blocks;

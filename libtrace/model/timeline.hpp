@@ -59,14 +59,4 @@ std::span<const Event> starting_in(const std::vector<Event>& events, uint64_t fr
   return {first, std::lower_bound(first, events.end(), until_ns, is_before)};
 }
 
-// On the capture's clock.
-struct TimeSpan {
-  uint64_t from_ns = 0, to_ns = UINT64_MAX;
-
-  bool touches(uint64_t start_ns, uint64_t end_ns) const {
-    return start_ns <= to_ns && end_ns >= from_ns;
-  }
-  bool operator==(const TimeSpan&) const = default;
-};
-
 }  // namespace cutrace

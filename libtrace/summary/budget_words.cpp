@@ -4,10 +4,10 @@ namespace cutrace {
 
 std::string_view plain_name(Spent spent) {
   constexpr std::string_view names[] = {
-      "GPU busy",         "launching",          "allocating",   "copying",
-      "syncing",          "loading code",       "CUDA calls",   "host work",
-      "compiling",        "garbage collection", "host blocked", "Python's lock",
-      "no free CPU core", "launch latency",     "cutrace",      "unexplained"};
+      "GPU busy",     "launching",          "allocating",   "copying",
+      "syncing",      "loading code",       "other calls",  "host work",
+      "compiling",    "garbage collection", "host blocked", "Python's GIL",
+      "no free core", "launch latency",     "cutrace",      "unexplained"};
   static_assert(std::size(names) == spent_kinds);
   return names[static_cast<size_t>(spent)];
 }
@@ -26,6 +26,10 @@ std::string_view own_line(const BudgetPlace& place) {
 
 std::string_view function_at(const BudgetPlace& place) {
   return place.is_between() ? "" : std::string_view(place.site->frame.function).substr(0, 256);
+}
+
+std::string_view operator_name(const BudgetLine& line) {
+  return line.op.name.empty() ? line.op.backward : line.op.name;
 }
 
 std::string operator_text(const Operator& op) {

@@ -24,6 +24,9 @@ std::string_view own_line(const BudgetPlace& place);
 // The function that holds a place. Empty for one that is only known to be between two lines.
 std::string_view function_at(const BudgetPlace& place);
 
+// The innermost operator, or else autograd's function. Empty for work outside both.
+std::string_view operator_name(const BudgetLine& line);
+
 // "aten::mm", or "aten::mm (backward)". Empty for work outside any operator.
 std::string operator_text(const Operator& op);
 

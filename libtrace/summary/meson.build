@@ -1,5 +1,7 @@
 groups += {'summary': files(
+  'answer.cpp',
   'budget_words.cpp',
+  'causes.cpp',
   'sections.cpp',
   'summary.cpp',
 )}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "summary/answer.hpp"
 #include "summary/sections.hpp"
 
 namespace cutrace {
@@ -9,7 +10,8 @@ namespace {
 
 constexpr size_t max_shown_findings = 3;
 constexpr size_t min_finding_lines = 2;
-constexpr size_t max_answer_lines = 8;
+constexpr size_t max_finding_lines = 8;
+constexpr size_t max_budget_lines = 7, max_budget_rows = 4;
 constexpr size_t max_table_rows = 6;
 constexpr size_t min_histogram_rows = 3;
 
@@ -39,19 +41,37 @@ Lines brief_lines(const Analysis& analysis, const Finding& finding, size_t room)
   return lines;
 }
 
-Lines answer_lines(const Analysis& analysis) {
+// Beside a budget there is less room, and the first finding whole says more than three cut short.
+Lines top_finding_lines(const Analysis& analysis, size_t most, bool favours_first) {
   Lines lines;
   const auto top = top_findings(analysis);
-  for (size_t i = 0; i < top.size(); ++i) {
-    const size_t room = max_answer_lines - lines.size() - min_finding_lines * (top.size() - 1 - i);
+  for (size_t i = 0; i < top.size() && lines.size() + min_finding_lines <= most; ++i) {
+    const size_t left = most - lines.size();
+    const size_t later = std::min(top.size() - i, left / min_finding_lines) - 1;
+    const size_t room = left - min_finding_lines * later;
     const Lines whole = finding_lines(analysis, *top[i]);
-    append(lines, whole.size() <= room ? whole : brief_lines(analysis, *top[i], room));
+    const bool fits = whole.size() <= (i == 0 && favours_first ? left : room);
+    append(lines, fits ? whole : brief_lines(analysis, *top[i], room));
   }
   for (const MemoryKind kind : {MemoryKind::managed, MemoryKind::pinned}) {
     const Lines verdict = count_verdict_lines(analysis, kind);
-    if (lines.size() + verdict.size() <= max_answer_lines) append(lines, verdict);
+    if (lines.size() + verdict.size() <= most) append(lines, verdict);
   }
-  if (!lines.empty()) lines.emplace_back();
+  return lines;
+}
+
+// The budget and then the findings, each with a blank line after it. Those two aside, they share
+// `room` lines.
+Lines opening_lines(const Analysis& analysis, size_t room) {
+  const Lines verdict = count_verdict_lines(analysis, MemoryKind::managed);
+  const size_t kept =
+      std::max(top_findings(analysis).empty() ? 0 : min_finding_lines, verdict.size());
+  Lines lines = answer_lines(analysis, analysis.style,
+                             {std::min(minus(room, kept), max_budget_lines), max_budget_rows, 1});
+  const size_t most =
+      lines.empty() ? max_finding_lines : std::min(room - lines.size(), max_finding_lines);
+  append_paragraph(lines, top_finding_lines(analysis, most, !lines.empty()));
+  lines.emplace_back();
   return lines;
 }
 
@@ -73,14 +93,15 @@ Lines closing_lines(const Analysis& analysis) {
   return lines;
 }
 
+bool is_headline(const Operation& operation) {
+  return std::ranges::count(headline_calls, operation.runtime_name) > 0;
+}
+
 std::vector<const Operation*> table_rows(const Analysis& analysis, size_t room) {
   std::vector<const Operation*> rows;
   for (const Operation& operation : analysis.operations) rows.push_back(&operation);
-  std::stable_partition(
-      rows.begin() + (rows.empty() ? 0 : 1), rows.end(), [](const Operation* row) {
-        return std::count(std::begin(headline_calls), std::end(headline_calls), row->runtime_name) >
-               0;
-      });
+  std::stable_partition(rows.begin() + (rows.empty() ? 0 : 1), rows.end(),
+                        [](const Operation* row) { return is_headline(*row); });
   rows.resize(std::min(rows.size(), room));
   std::sort(rows.begin(), rows.end());  // back into the order of `operations`
   return rows;
@@ -125,13 +146,18 @@ Lines histograms(const Analysis& analysis, std::vector<const Operation*> rows, s
 std::string summary_text(const Capture& capture, const Style& style) {
   const Analysis analysis(capture, style);
   Lines lines = title_lines(analysis);
-  lines.emplace_back();
-  append(lines, answer_lines(analysis));
   const Lines closing = closing_lines(analysis);
 
-  // What is left holds the table's heading and rows, a histogram, and a blank line after each.
-  const size_t room = summary_height - lines.size() - closing.size();
-  const auto rows = table_rows(analysis, std::min(max_table_rows, room - 3 - min_histogram_rows));
+  // The table's heading, a histogram, and a blank line after each.
+  constexpr size_t beside_rows = 3 + min_histogram_rows;
+  const auto headlines =
+      static_cast<size_t>(std::ranges::count_if(analysis.operations, is_headline));
+  const size_t taken =
+      lines.size() + closing.size() + beside_rows + std::min<size_t>(headlines + 1, 4);
+  append(lines, opening_lines(analysis, minus(summary_height, taken + 2)));
+
+  const size_t room = minus(summary_height, lines.size() + closing.size());
+  const auto rows = table_rows(analysis, std::min(max_table_rows, minus(room, beside_rows)));
   if (!rows.empty()) {
     append(lines, call_table(analysis, rows));
     lines.emplace_back();

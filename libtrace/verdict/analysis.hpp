@@ -33,7 +33,7 @@ struct Analysis : Facts {
 
   Style style;
   ShortNames names;               // of its GPU work
-  std::vector<Finding> findings;  // longest first, and no more than a reader can use
+  std::vector<Finding> findings;  // longest first, start-up last; no more than a reader can use
   std::map<std::string_view, uint64_t> findings_raised;  // by id: all of them, start-up aside
 };
 

@@ -33,6 +33,17 @@ void rank_by_time(std::vector<Detection>& all) {
   }
 }
 
+// What a program pays once comes after what it pays all the time, and CUDA's start-up last.
+int lateness(const Facts& facts, const Detection& found) {
+  if (found.is_startup) return 2;
+  if (found.id != "first-use" || !facts.budget || !facts.budget->steps) return 0;
+  uint64_t in_steps_ns = 0;
+  for (const DeviceBudget& device : facts.budget->devices) {
+    in_steps_ns += device.time_of(Spent::loading);
+  }
+  return in_steps_ns < found.time_ns / 2 ? 1 : 0;
+}
+
 }  // namespace
 
 std::vector<Detection> judge_run(const Facts& facts) {
@@ -41,6 +52,7 @@ std::vector<Detection> judge_run(const Facts& facts) {
   std::vector<Detection> all;
   Claims taken;
   for (const Finder& finder : finders) {
+    if (facts.capture.part && finder.least == Finder::run) continue;
     Claims claimed;  // apart, so that the order of the GPUs makes no difference
     for (const DeviceId device : devices_for(finder, facts)) {
       for (Detection& found : finder.find({facts, taken, device})) {
@@ -55,6 +67,7 @@ std::vector<Detection> judge_run(const Facts& facts) {
     taken.add(claimed);
   }
   rank_by_time(all);
+  std::ranges::stable_sort(all, {}, [&](const Detection& found) { return lateness(facts, found); });
   return all;
 }
 

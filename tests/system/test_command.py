@@ -90,7 +90,7 @@ class RunVerb(TracingTest):
             (["report", "--format", "json", "--call", "x"], "text report"),
             (["report", "--format", "csv"], "one --table of: cuda_api_sum"),
             (["report", "--table", "nvtx_sum"], "needs --format csv"),
-            (["report", "--from", "1s"], "--format html"),
+            (["report", "--from", "2s", "--to", "1s"], "later than"),
             (["export", "x"], "--format is required"),
             (["export", "--format", "perfetto", "--from", "2s", "--to", "1s"], "later than"),
             (["export", "--format", "prometheus", "--to", "1s"], "only totals"),

@@ -7,6 +7,7 @@
 #include "read/timeline_reader.hpp"
 #include "summary/summary.hpp"
 #include "tools/export/metrics.hpp"
+#include "tools/narrow/narrow.hpp"
 #include "tools/page/page_data.hpp"
 #include "tools/report/report_json.hpp"
 #include "tools/report/report_text.hpp"
@@ -17,7 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::memcpy(aligned.data(), data, size);
   MemorySource source(std::as_bytes(std::span(aligned)).first(size));
   try {
-    const Capture capture = read_capture(source);
+    Capture capture = read_capture(source);
     const Timeline timeline = read_timeline(source, capture);
     const Analysis analysis(capture, {}, {nullptr, &timeline});
     const std::string summary = summary_text(capture, {});
@@ -40,6 +41,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
           report_text(analysis, {}, {}), report_text(analysis, report_table_names(), {"all"})}) {
       if (text.find('\x1b') != std::string::npos) std::abort();
     }
+    const std::vector<RangeRow> ranges = ranked_ranges(capture);
+    const std::string range(ranges.empty() ? "" : ranges.front().name);
+    const RunPart part = part_of(capture, timeline, {capture.header.start_ns + size}, range);
+    const Timeline chosen = events_in(part, timeline);
+    const Narrowing narrowing{part.spans, !range.empty()};
+    narrow(capture, part, timeline, chosen);
+    report_text({capture, {}, {nullptr, &chosen, &narrowing, &timeline}}, {}, {});
   } catch (const CaptureError&) {
     return 0;
   }

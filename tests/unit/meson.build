@@ -5,7 +5,7 @@ unit_options = {'include_directories': includes, 'link_with': core,
 
 if gtest.found()
   unit_tests = executable('unit_tests', 'account_test.cpp', 'budget_test.cpp', 'steps_test.cpp',
-                          'format_test.cpp',
+                          'answer_test.cpp', 'format_test.cpp',
                           'collector_test.cpp', 'helpers_test.cpp', 'kernel_test.cpp',
                           'ledger_test.cpp', 'lines_test.cpp', 'recorder_test.cpp', 'stack_test.cpp',
                           'short_names_test.cpp', 'verdict_test.cpp',

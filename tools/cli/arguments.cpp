@@ -47,6 +47,7 @@ void CommandLine::add_report() {
   CLI::App* verb = add_verb("report", "Report on captures",
                             "  cutrace report\n"
                             "  cutrace report -o report.html\n"
+                            "  cutrace report --range step --from 10s --table budget\n"
                             "  cutrace report traces --table processes\n"
                             "  cutrace report app.node1.4121.cutrace --call cudaFree\n"
                             "  cutrace report traces --format csv --table cuda_api_sum",
@@ -62,7 +63,9 @@ void CommandLine::add_report() {
       ->transform(one_of(tables));
   add_repeated(verb, "--call", report_.calls, "NAME",
                "Print this call's histogram and slowest calls, or those of 'all'");
-  add_span(verb, report_.input, "the page's timeline");
+  add_span(verb, report_.input, "the report");
+  verb->add_option("--range", report_.input.range, "Report only on the NVTX ranges of this name")
+      ->type_name("NAME");
   add_binaries(verb, report_.input.binaries);
   add_output(verb, report_.output);
 }

@@ -13,6 +13,7 @@
 #include "tools/common/folders.hpp"
 #include "tools/common/ranks.hpp"
 #include "tools/common/terminal.hpp"
+#include "tools/narrow/narrow.hpp"
 
 namespace cutrace {
 namespace {
@@ -21,6 +22,7 @@ namespace fs = std::filesystem;
 
 // Enough for who a process is, and for its first calls.
 constexpr size_t surveyed_bytes = size_t{512} << 10;
+constexpr uint64_t most_event_bytes = uint64_t{2} << 30;  // that are read at once
 
 std::string why_none(const std::string& folder, const FolderSearch& found) {
   return folder + ": " +
@@ -38,7 +40,7 @@ void take_place(Capture& capture, const Member& member, bool has_all_ranks) {
 
 }  // namespace
 
-Inputs::Inputs(const InputOptions& options) {
+Inputs::Inputs(const InputOptions& options) : range_(options.range) {
   for (const std::string& folder : options.binaries) {
     if (std::error_code error; !fs::is_directory(folder, error)) {
       throw UsageError("--binaries needs a folder, and " + folder + " is none");
@@ -62,6 +64,37 @@ Inputs::Inputs(const InputOptions& options) {
     origin_unix_ns_ = std::min(origin_unix_ns_, member.from_ns);
     places_.emplace(member.file, &member - members_.data());
   }
+  if (!range_.empty()) require_range();
+}
+
+// A launcher has no ranges, so one process that has it is enough.
+void Inputs::require_range() {
+  constexpr size_t max_named = 12;
+  std::vector<std::string> names;
+  bool has_read = false;
+  for (const Member& member : members_) {
+    try {
+      const Capture capture = read_capture(*open_capture(member.file));
+      if (has_range(capture, range_)) return;
+      has_read = true;
+      for (const RangeRow& row : ranked_ranges(capture)) {
+        const std::string name = '\'' + cut_to(row.name, 48) + '\'';
+        if (row.style != RangeStyle::mark && names.size() <= max_named &&
+            std::ranges::count(names, name) == 0) {
+          names.push_back(name);
+        }
+      }
+    } catch (const CaptureError&) {
+      continue;  // it is named when its turn comes
+    }
+  }
+  if (!has_read) return;
+  if (names.size() > max_named) names.back() = "and more: --table ranges";
+  std::string known;
+  for (const std::string& name : names) known += (known.empty() ? "" : ", ") + name;
+  add_problem("no NVTX range is named '" + range_ + "'; " +
+              (known.empty() ? "none was recorded" : "the run has " + known));
+  members_.clear();
 }
 
 void Inputs::add(const std::string& file, bool must_be_readable) {
@@ -186,8 +219,7 @@ std::vector<Inputs::Members> Inputs::jobs() const {
   return jobs;
 }
 
-size_t Inputs::each_capture(Members members,
-                            const std::function<void(const Capture&, Source&)>& visit) {
+size_t Inputs::each_capture(Members members, const std::function<void(Capture&, Source&)>& visit) {
   Progress progress;
   size_t read = 0;
   for (const Member& member : members) {
@@ -215,8 +247,27 @@ size_t Inputs::each_capture(const std::function<void(const Capture&, Source&)>& 
   return each_capture(members_, visit);
 }
 
+void Inputs::analyse_part(Capture& capture, Source& source, const Style& style,
+                          const AnalysisVisitor& visit) {
+  const TimeSpan span = span_in(capture).value_or(TimeSpan{0, 0});
+  Timeline whole = read_timeline(source, capture);
+  RunPart part = part_of(capture, whole, span, range_);
+  // Of a very large ring only the newest events are read, unless others are asked for.
+  if (part.is_cut && is_limited() && capture.header.used > most_event_bytes) {
+    whole = {};
+    whole = read_timeline(source, capture, span);
+    part = part_of(capture, whole, span, range_);
+  }
+  const Timeline events = events_in(part, whole);
+  events_in_span_ = events_in_span_.value_or(0) + events.size() + (part.is_cut ? 1 : 0);
+  const Narrowing narrowing{part.spans, !range_.empty()};
+  narrow(capture, std::move(part), whole, events);
+  visit({capture, style, {symbols_.get(), &events, &narrowing, &whole}});
+}
+
 size_t Inputs::each_analysis(Members members, const Style& style, const AnalysisVisitor& visit) {
-  return each_capture(members, [&](const Capture& capture, Source& source) {
+  return each_capture(members, [&](Capture& capture, Source& source) {
+    if (is_limited() || !range_.empty()) return analyse_part(capture, source, style, visit);
     const Timeline timeline = read_timeline(source, capture);
     visit(analysis_of(capture, timeline, style));
   });

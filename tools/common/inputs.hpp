@@ -30,7 +30,8 @@ class Inputs {
   size_t size() const { return members_.size(); }
   std::vector<Members> jobs() const;  // oldest first
 
-  // Only one is in memory at a time. Each returns how many could be read.
+  // Only one is in memory at a time. Each returns how many could be read. An analysis is of the
+  // part that --from, --to and --range choose.
   size_t each_capture(const std::function<void(const Capture&, Source&)>& visit);
   size_t each_analysis(const Style& style, const AnalysisVisitor& visit);
   size_t each_analysis(Members members, const Style& style, const AnalysisVisitor& visit);
@@ -66,7 +67,10 @@ class Inputs {
   void keep_job(const std::string& name);
   void note_absent_ranks(Members job);
   void keep_ranks();
-  size_t each_capture(Members members, const std::function<void(const Capture&, Source&)>& visit);
+  size_t each_capture(Members members, const std::function<void(Capture&, Source&)>& visit);
+  void require_range();
+  void analyse_part(Capture& capture, Source& source, const Style& style,
+                    const AnalysisVisitor& visit);
 
   std::vector<Member> members_;
   std::map<std::string, size_t> places_;  // in `members_`, by file
@@ -75,7 +79,8 @@ class Inputs {
   std::string absent_ranks_;  // of the newest job that lacks any
   std::set<std::string> warned_;
   std::unique_ptr<Symbols> symbols_;
-  TimeSpan span_;                         // from the origin
+  TimeSpan span_;  // from the origin
+  std::string range_;
   std::optional<size_t> events_in_span_;  // once any have been asked for
   uint64_t origin_unix_ns_ = UINT64_MAX;
 };

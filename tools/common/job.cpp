@@ -1,6 +1,8 @@
 #include "tools/common/job.hpp"
 
 #include <set>
+
+#include "summary/causes.hpp"
 #include "tools/common/ranks.hpp"
 
 namespace cutrace {
@@ -15,6 +17,32 @@ uint64_t collective_time(const Capture& capture, const BusyGpu& gpu) {
     }
   }
   return sum_ns;
+}
+
+std::optional<BriefBudget> brief_budget(const Analysis& analysis) {
+  const DeviceBudget* device = busiest_device(analysis);
+  if (device == nullptr || !analysis.budget) return std::nullopt;
+  const auto share = [&](uint64_t ns) {
+    return static_cast<double>(ns) /
+           static_cast<double>(std::max<uint64_t>(device->busy_ns + device->idle_ns, 1));
+  };
+  BriefBudget brief{share(device->idle_ns)};
+  if (const std::optional<Steps>& steps = analysis.budget->steps) {
+    brief.steps = steps->count;
+    brief.step_p50_ns = steps->p50_ns;
+  }
+  for (const CauseShare& cause : causes_on(*device)) {
+    if (cause.spent == Spent::busy) continue;
+    brief.cause = cause.spent;
+    brief.cause_share = share(cause.time_ns);
+    if (cause.is_spread()) {
+      brief.site = cause.own_line;
+    } else if (!cause.lines.empty()) {
+      brief.site = place_text(*cause.lines.front().longest);
+    }
+    break;
+  }
+  return brief;
 }
 
 JobProcess facts_of(const Analysis& analysis) {
@@ -42,6 +70,8 @@ JobProcess facts_of(const Analysis& analysis) {
   process.in_cuda_ns = minus(split.total_ns, split.startup_ns + split.tracer_ns);
   process.waiting_ns = split.waiting_ns;
   process.gpu_busy_ns = split.gpu_busy_ns;
+  process.is_narrowed = capture.part.has_value();
+  process.budget = brief_budget(analysis);
   process.gpus = busy_gpus(capture);
   process.has_several_gpus = used_several_gpus(capture);
   for (const BusyGpu& gpu : process.gpus.empty() ? std::vector<BusyGpu>(1) : process.gpus) {

@@ -21,6 +21,15 @@ inline std::string_view job_name(const Capture& capture) {
 // "exited with status 1", or "crashed or was killed". Empty if it ended well, or is still running.
 std::string failure_of(const Capture& capture);
 
+// The budget of a process's busiest GPU, in brief.
+struct BriefBudget {
+  double idle_share = 0;
+  std::optional<uint64_t> steps{}, step_p50_ns{};
+  std::optional<Spent> cause{};  // of the most idle time
+  double cause_share = 0;
+  std::string site{};  // that has most of that, if any stands out
+};
+
 struct JobProcess {
   std::string file, program, host, device, top_finding;
   std::string job;  // its name, or empty
@@ -36,6 +45,8 @@ struct JobProcess {
   std::optional<uint64_t> gpu_busy_ns;  // when any of them was
   std::vector<BusyGpu> gpus;
   bool has_several_gpus = false;
+  std::optional<BriefBudget> budget;
+  bool is_narrowed = false;
   // On whichever of its GPUs spent longest on each.
   uint64_t collective_ns = 0;  // NCCL's kernels
   uint64_t own_work_ns = 0;    // all else

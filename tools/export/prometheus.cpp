@@ -1,6 +1,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "read/timeline_reader.hpp"
 #include "summary/sections.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/metrics.hpp"
@@ -27,6 +28,10 @@ enum FamilyIndex : size_t {
   live_bytes,
   peak_bytes,
   gpu_busy,
+  budget_time,
+  warm_up_time,
+  step_count,
+  step_time,
   longest_open_call,
   dropped_records,
   running,
@@ -41,6 +46,11 @@ constexpr Family families[] = {
     {"live_bytes", "gauge", "Size of the allocations not yet freed."},
     {"peak_bytes", "gauge", "The most that was live at once."},
     {"gpu_busy_seconds_total", "counter", "Time in which a GPU ran work of the process."},
+    // No counters: when steps are found, the time before them moves to warm-up.
+    {"budget_seconds", "gauge", "A GPU's time after warm-up: busy, or idle by cause."},
+    {"warm_up_seconds", "gauge", "Time from CUDA's start-up to the first step."},
+    {"steps", "gauge", "Steps after warm-up."},
+    {"step_seconds", "gauge", "How long the steps after warm-up took."},
     {"open_call_age_seconds", "gauge", "Age of the oldest call that has not returned, or 0."},
     {"dropped_total", "counter", "Calls and GPU records that are missing from the totals."},
     {"process_running", "gauge", "Whether the process was running when its capture was read."},
@@ -87,7 +97,26 @@ void Metrics::add_call(const std::string& labels, const CallFigures& figures, bo
   if (has_waits) sample(waits, "", labels, seconds(figures.wait_ns));
 }
 
-void Metrics::add(const Capture& capture) {
+// Lines are no labels, so a GPU always has one series for each cause.
+void Metrics::add_budget(const std::string& process, const Budget& budget) {
+  for (const DeviceBudget& device : budget.devices) {
+    const std::string gpu = process + ',' + label("device", std::to_string(device.ordinal)) + ',';
+    for (size_t kind = 0; kind < spent_kinds; ++kind) {
+      sample(budget_time, "", gpu + label("cause", name_of(static_cast<Spent>(kind))),
+             seconds(device.time_ns[kind]));
+    }
+  }
+  sample(warm_up_time, "", process, seconds(budget.warm_up_ns));
+  sample(step_count, "", process, std::to_string(budget.steps ? budget.steps->count : 0));
+  if (!budget.steps) return;
+  const Steps& steps = *budget.steps;
+  for (const auto& [name, ns] :
+       {std::pair("p50", steps.p50_ns), {"p99", steps.p99_ns}, {"max", steps.max_ns}}) {
+    sample(step_time, "", process + ',' + label("statistic", name), seconds(ns));
+  }
+}
+
+void Metrics::add(const Capture& capture, const Timeline* timeline) {
   std::string process = label("program", capture.program) + ',' + label("host", capture.host) +
                         ',' + label("pid", std::to_string(capture.header.pid));
   // Prometheus keeps the label `job` for what it scrapes.
@@ -128,6 +157,9 @@ void Metrics::add(const Capture& capture) {
   if (const auto any_ns = capture.gpu_busy_ns(); any_ns > 0U && !is_by_device) {
     sample(gpu_busy, "", process, seconds(any_ns.value_or(0)));
   }
+  const Locator locator(capture, nullptr);
+  if (const auto budget = budget_of(capture, locator, timeline, nullptr))
+    add_budget(process, *budget);
   uint64_t age_ns = 0;
   for (const OpenCall& open : capture.open_calls) {
     age_ns = std::max(age_ns, minus(capture.read_ns, open.start_ns));
@@ -149,8 +181,11 @@ std::string Metrics::text() const {
 
 bool write_prometheus(Inputs& inputs, Output& output) {
   Metrics metrics;
-  const size_t read =
-      inputs.each_capture([&](const Capture& capture, Source&) { metrics.add(capture); });
+  const size_t read = inputs.each_capture([&](const Capture& capture, Source& source) {
+    const bool needs_events = capture.has_gpu_records() && capture.rows<BudgetBlock>().empty();
+    const Timeline timeline = needs_events ? read_timeline(source, capture) : Timeline{};
+    metrics.add(capture, needs_events ? &timeline : nullptr);
+  });
   output << metrics.text();
   return read > 0;
 }

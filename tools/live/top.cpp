@@ -5,6 +5,7 @@
 
 #include "settings/settings.hpp"
 #include "support/clock.hpp"
+#include "tools/common/dwarf_symbols.hpp"
 #include "tools/common/output.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/live/processes.hpp"
@@ -64,7 +65,8 @@ class Top {
     read_ns_ = read_clock_ns(CLOCK_MONOTONIC);
     intervals_.clear();
     for (const auto& [pid, capture] : now_) {
-      intervals_.emplace_back(pid, capture, before.contains(pid) ? &before.at(pid) : nullptr);
+      intervals_.emplace_back(pid, capture, before.contains(pid) ? &before.at(pid) : nullptr,
+                              symbols_.get());
     }
     for (const auto& [pid, capture] : before) {
       if (now_.contains(pid)) continue;
@@ -116,6 +118,7 @@ class Top {
   }
 
   TracedProcesses processes_;
+  std::unique_ptr<Symbols> symbols_ = open_symbols({});
   uint64_t interval_ns_, read_ns_ = 0;
   bool ends_with_them_;
   std::map<int, Capture> now_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "analysis/unfinished.hpp"
+#include "summary/answer.hpp"
+#include "summary/causes.hpp"
 #include "summary/sections.hpp"
 #include "tools/common/job.hpp"
 
@@ -17,6 +19,50 @@ void subtract(CallFigures& figures, const CallFigures& earlier) {
   figures.count = figures.histogram.total();
   figures.errors = minus(figures.errors, earlier.errors);
   figures.total_ns = minus(figures.total_ns, earlier.total_ns);
+}
+
+void subtract(std::vector<BudgetLine>& lines, const std::vector<BudgetLine>& earlier) {
+  const auto key = [](const BudgetLine& line) {
+    return std::tuple(line.spent, place_text(line), own_line(line), line.op, line.range,
+                      line.is_rest);
+  };
+  std::map<decltype(key(lines.front())), uint64_t> earlier_ns;
+  for (const BudgetLine& line : earlier) earlier_ns[key(line)] += line.time_ns;
+  for (BudgetLine& line : lines) {
+    uint64_t& left_ns = earlier_ns[key(line)];
+    const uint64_t taken_ns = std::min(left_ns, line.time_ns);
+    left_ns -= taken_ns;
+    line.time_ns -= taken_ns;
+  }
+  std::erase_if(lines, [](const BudgetLine& line) { return line.time_ns == 0; });
+  std::ranges::stable_sort(lines, std::greater(), &BudgetLine::time_ns);
+}
+
+// False, with nothing changed, if the budget has not grown, or began again after a warm-up.
+bool subtract(Budget& budget, const Budget& earlier) {
+  if (budget.warm_up_ns != earlier.warm_up_ns || budget.span_ns <= earlier.span_ns ||
+      !std::ranges::equal(budget.devices, earlier.devices, {}, &DeviceBudget::ordinal,
+                          &DeviceBudget::ordinal)) {
+    return false;
+  }
+  budget.span_ns -= earlier.span_ns;
+  budget.warm_up_ns = 0;
+  for (size_t i = 0; i < budget.devices.size(); ++i) {
+    DeviceBudget& device = budget.devices[i];
+    const DeviceBudget& before = earlier.devices[i];
+    device.busy_ns = device.idle_ns = 0;
+    for (size_t kind = 0; kind < spent_kinds; ++kind) {
+      device.time_ns[kind] = minus(device.time_ns[kind], before.time_ns[kind]);
+      (kind == 0 ? device.busy_ns : device.idle_ns) += device.time_ns[kind];
+    }
+    subtract(device.busy, before.busy);
+    subtract(device.idle, before.idle);
+  }
+  // The slowest step may be hours old.
+  if (budget.steps && earlier.steps && budget.steps->max_ns == earlier.steps->max_ns) {
+    budget.steps->slowest.clear();
+  }
+  return true;
 }
 
 std::string rate_text(double rate) {
@@ -58,8 +104,11 @@ std::string memory_line(const Capture& capture) {
 
 }  // namespace
 
-Interval::Interval(int of_pid, const Capture& now, const Capture* before)
-    : pid(of_pid), capture(now), calls(operations_of(now)) {
+Interval::Interval(int of_pid, const Capture& now, const Capture* before, Symbols* symbols)
+    : pid(of_pid),
+      capture(now),
+      calls(operations_of(now)),
+      facts(std::make_unique<Facts>(now, Extras{symbols})) {
   // An exec starts another capture under the same pid.
   if (before != nullptr && before->path != now.path) before = nullptr;
   length_ns = minus(now.read_ns, before != nullptr ? before->read_ns : now.header.start_ns);
@@ -72,6 +121,11 @@ Interval::Interval(int of_pid, const Capture& now, const Capture* before)
   std::stable_sort(calls.begin(), calls.end(), [](const Operation& a, const Operation& b) {
     return a.figures.total_ns > b.figures.total_ns;
   });
+  std::optional<Budget>& budget = facts->budget;
+  if (before == nullptr || !budget) return;
+  const Locator locator(*before, symbols);
+  const std::optional<Budget> earlier = budget_of(*before, locator, nullptr, nullptr);
+  has_recent_budget = earlier && subtract(*budget, *earlier);
 }
 
 double Interval::rate(uint64_t count) const {
@@ -80,7 +134,8 @@ double Interval::rate(uint64_t count) const {
 
 Lines process_list(const std::vector<Interval>& intervals, int chosen, size_t most,
                    const Style& style) {
-  Rows rows{{"  process", "pid", "rank", "mode", "calls/s", "live", "live size"}};
+  Rows rows{{"  process", "pid", "rank", "mode", "calls/s", "live", "live size", "GPU idle"}};
+  bool has_budget = false;
   size_t chosen_row = 0;
   for (const Interval& interval : intervals) {
     const Capture& capture = interval.capture;
@@ -92,12 +147,20 @@ Lines process_list(const std::vector<Interval>& intervals, int chosen, size_t mo
     }
     if (interval.pid == chosen) chosen_row = rows.size() - 1;
     const auto rank = capture.rank();
+    const DeviceBudget* gpu =
+        interval.has_recent_budget ? busiest_device(*interval.facts) : nullptr;
+    has_budget |= interval.facts->budget.has_value();
     const std::string job(job_name(capture));
-    rows.push_back({(interval.pid == chosen ? "> " : "  ") + std::string(capture.program) +
-                        (job.empty() ? "" : " (job " + job + ')'),
-                    std::to_string(interval.pid), rank ? std::to_string(*rank) : "-",
-                    std::string(mode_name(capture.header.mode)), rate_text(interval.rate(calls)),
-                    format_count(live), format_bytes(bytes)});
+    rows.push_back(
+        {(interval.pid == chosen ? "> " : "  ") + std::string(capture.program) +
+             (job.empty() ? "" : " (job " + job + ')'),
+         std::to_string(interval.pid), rank ? std::to_string(*rank) : "-",
+         std::string(mode_name(capture.header.mode)), rate_text(interval.rate(calls)),
+         format_count(live), format_bytes(bytes),
+         gpu != nullptr ? format_share(gpu->idle_ns, gpu->busy_ns + gpu->idle_ns) : "-"});
+  }
+  if (!has_budget) {
+    for (auto& row : rows) row.pop_back();
   }
   scroll(rows, chosen_row, most);
   return table(std::move(rows), style);
@@ -112,11 +175,16 @@ const Operation* chosen_call(const Interval& interval, std::string_view name) {
 
 Lines process_detail(const Interval& interval, std::string_view call, size_t height,
                      const Style& style) {
-  const auto share_of_room = [&](size_t parts) {
-    return std::max<size_t>(minus(height, 6) / parts, 1);
+  Lines lines = answer_lines(*interval.facts, style,
+                             {.lines = height / 3,
+                              .gpus = height > 48 ? 4U : 1U,
+                              .is_recent = interval.has_recent_budget});
+  if (!lines.empty()) lines.emplace_back();
+  const auto share_of_room = [room = minus(height, 6 + lines.size())](size_t parts) {
+    return std::max<size_t>(room / parts, 1);
   };
-  Lines lines =
-      wrap("pid " + std::to_string(interval.pid) + ", " + memory_line(interval.capture), style);
+  append(lines,
+         wrap("pid " + std::to_string(interval.pid) + ", " + memory_line(interval.capture), style));
   append(lines, open_call_lines(interval.capture, share_of_room(4), style));
 
   const Operation* chosen = chosen_call(interval, call);

@@ -1,4 +1,7 @@
 // Several processes side by side and added up, as text and as JSON.
+#include <numeric>
+
+#include "summary/budget_words.hpp"
 #include "summary/sections.hpp"
 #include "tools/common/ranks.hpp"
 #include "tools/report/report_json.hpp"
@@ -27,6 +30,41 @@ Lines failure_lines(const Job& job, const Style& style) {
   return lines;
 }
 
+// "12.0%", or "12.0% to 84.0%".
+template <typename Value, typename Format>
+std::string extent_text(const std::vector<Value>& values, Format format) {
+  const auto [least, most] = std::ranges::minmax(values);
+  return format(least) == format(most) ? format(least) : format(least) + " to " + format(most);
+}
+
+// Empty if no process has a budget.
+std::string job_answer(const Job& job, const Style& style) {
+  std::vector<double> idle;
+  std::vector<uint64_t> steps_ns;
+  std::map<std::pair<Spent, std::string_view>, std::vector<double>> causes;
+  for (const JobProcess& process : job.processes) {
+    if (!process.budget) continue;
+    const BriefBudget& budget = *process.budget;
+    idle.push_back(budget.idle_share);
+    if (budget.step_p50_ns) steps_ns.push_back(*budget.step_p50_ns);
+    if (budget.cause) causes[{*budget.cause, budget.site}].push_back(budget.cause_share);
+  }
+  if (idle.empty()) return {};
+  const auto percent = [](double share) { return format_share(share, 1.0); };
+  const auto time = [&](uint64_t ns) { return format_duration(ns, style); };
+  std::string text = steps_ns.empty() ? "" : "A step takes " + extent_text(steps_ns, time) + ". ";
+  text += "The GPUs are idle " + extent_text(idle, percent) + " of the time.";
+  if (causes.empty()) return text;
+  const auto sum = [](const std::vector<double>& shares) {
+    return std::accumulate(shares.begin(), shares.end(), 0.0);
+  };
+  const auto& [what, shares] = *ranked(causes, sum).front();
+  return text + " Largest cause: " + std::string(plain_name(what.first)) +
+         (what.second.empty() ? "" : " (" + cut_to(what.second, 80) + ')') + ", " +
+         extent_text(shares, percent) + " in " + format_count(shares.size()) + " of " +
+         counted(idle.size(), "process", "processes") + '.';
+}
+
 Lines job_heading(const Job& job, const Style& style) {
   std::set<std::string_view> hosts;
   for (const JobProcess& process : job.processes) hosts.insert(process.host);
@@ -38,15 +76,63 @@ Lines job_heading(const Job& job, const Style& style) {
   if (const auto missing = job.missing_ranks(); !missing.empty()) {
     append(lines, wrap("no capture for " + ranks_text(missing), style, 2));
   }
+  if (job.processes.front().is_narrowed) {
+    append(lines, wrap("only the part that --from, --to and --range choose", style, 2));
+  }
   append(lines, failure_lines(job, style));
   if (job.processes.size() < 2) return lines;
   lines.emplace_back();
+  if (const std::string answer = job_answer(job, style); !answer.empty()) {
+    append(lines, wrap(answer, style));
+  }
   const auto straggler = job.straggler(style);
   append(lines, wrap(straggler ? "straggler: " + job.processes[straggler->process].label() + ": " +
                                      straggler->reason + '.'
                                : "No straggler.",
                      style));
   return lines;
+}
+
+void add_budget_columns(TableOf<const std::vector<JobProcess>&>& table) {
+  const auto add = [&](Column column, auto cell) {
+    table.add(std::move(column), [&](const JobProcess& process) -> Json {
+      return process.budget ? Json(cell(*process.budget)) : Json();
+    });
+  };
+  using Brief = const BriefBudget&;
+  add({Type::count, "steps", "steps", when_known},
+      [](Brief brief) { return or_null(brief.steps); });
+  add({Type::time, "step_p50_ns", "step", when_known},
+      [](Brief brief) { return or_null(brief.step_p50_ns); });
+  add({Type::share, "idle_share", "GPU idle"}, [](Brief brief) { return brief.idle_share; });
+  add({Type::text, "idle_cause"},
+      [](Brief brief) { return brief.cause ? Json(name_of(*brief.cause)) : Json(); });
+  add({Type::site, "idle_site"}, [](Brief brief) { return or_null(brief.site); });
+  add({Type::prose, "", "largest cause", left_aligned}, [](Brief brief) {
+    return std::string(brief.cause ? plain_name(*brief.cause) : "") +
+           (brief.site.empty() ? "" : ", " + brief.site);
+  });
+}
+
+// A table that is cut short keeps the process that tells most.
+void keep_telling_row(Table& table, const Job& job, const View& view) {
+  table.brief_rows = max_process_rows;
+  if (const size_t row = job.most_telling(); !view.whole && row >= max_process_rows) {
+    std::swap(table.rows[max_process_rows - 1], table.rows[row]);
+  }
+}
+
+// Text has no room for these in the overview.
+Table budgets_of(const Job& job, const View& view) {
+  if (std::ranges::none_of(job.processes, [](auto& one) { return one.budget.has_value(); }))
+    return {};
+  TableOf table(job.processes, view);
+  table.add({Type::id, "rank", "rank"}, &JobProcess::rank);
+  table.add({Type::id, "pid", "pid"}, &JobProcess::pid);
+  add_budget_columns(table);
+  table.shorten = cut_to;
+  keep_telling_row(table, job, view);
+  return table;
 }
 
 Table overview_of(const Job& job, size_t first_index, const View& view) {
@@ -85,10 +171,8 @@ Table overview_of(const Job& job, size_t first_index, const View& view) {
   table.add({Type::text, "top_finding", "top finding"}, [&](const Process& process) {
     return known_if(view.is_for_people() || !process.top_finding.empty(), process.top_finding);
   });
-  table.brief_rows = max_process_rows;
-  if (const size_t row = job.most_telling(); !view.whole && row >= max_process_rows) {
-    std::swap(table.rows[max_process_rows - 1], table.rows[row]);
-  }
+  if (!view.is_for_people()) add_budget_columns(table);
+  keep_telling_row(table, job, view);
   return table;
 }
 
@@ -151,8 +235,11 @@ std::string job_text(const Job& job, const Style& style, bool whole) {
   Lines lines = job_heading(job, style);
   append_paragraph(lines, merged_findings(job, style, whole ? SIZE_MAX : max_merged_rows));
   for (const Table& table :
-       {overview_of(job, 0, view), merged_calls(job, view), merged_work(job, view),
-        memory_totals(job.memory, "memory, summed", view)}) {
+       {overview_of(job, 0, view), budgets_of(job, view), merged_calls(job, view),
+        merged_work(job, view),
+        memory_totals(job.memory,
+                      job.processes.front().is_narrowed ? "memory, whole run" : "memory, summed",
+                      view)}) {
     append_paragraph(lines, table_text(table, "processes", view));
   }
   return in_alphabet(joined(lines), style);

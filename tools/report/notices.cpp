@@ -28,6 +28,23 @@ std::string ending_sentence(const Capture& capture) {
                            ", as workers do";
 }
 
+// What --from, --to and --range came to in this process.
+std::string part_sentence(const Analysis& analysis, const RunPart& part) {
+  const auto at = [&](uint64_t ns) { return analysis.time(analysis.capture.elapsed_ns(ns)); };
+  const std::string name = " '" + cut_to(part.range, 48) + "'";
+  if (part.spans.empty()) {
+    if (part.is_cut) return {};
+    return part.range.empty()
+               ? "nothing to report: the process did not run in the chosen time"
+               : "nothing to report: no NVTX range" + name + " lies in the chosen part";
+  }
+  const std::string when =
+      "from " + at(part.spans.front().from_ns) + " to " + at(part.spans.back().to_ns);
+  if (part.range.empty()) return "only " + when;
+  return "only " + counted(part.ranges, "NVTX range", "NVTX ranges") + name + ": " +
+         analysis.time(part.time_within()) + ", " + when;
+}
+
 }  // namespace
 
 Notice ending_of(const Capture& capture) {
@@ -69,6 +86,17 @@ std::vector<Notice> notices_of(const Analysis& analysis) {
   }
   for (const std::string& problem : capture.problems) add("incomplete: " + problem, true);
   add(window_sentence(analysis), analysis.split.span_ns == 0);
+  if (const std::optional<RunPart>& part = capture.part) {
+    add(part_sentence(analysis, *part), part->spans.empty());
+    if (part->is_cut) {
+      add(std::string("the capture no longer holds ") +
+              (part->spans.empty() ? "" : "the start of ") +
+              "the chosen part; raise CUTRACE_MAX_SIZE",
+          true);
+    }
+    add("memory and page faults are known only for the whole run, and are in no finding here",
+        false);
+  }
   add(startup_sentence(analysis), false);
   return notices;
 }

@@ -51,9 +51,6 @@ void check_choices(const ReportOptions& options) {
   if (options.format != "text" && !(options.calls.empty() && (is_csv || options.tables.empty()))) {
     throw UsageError("--table and --call choose parts of the text report; CSV takes one --table");
   }
-  if (options.format != "html" && !(options.input.from.empty() && options.input.to.empty())) {
-    throw UsageError("--from and --to limit the timeline of --format html; totals cover the run");
-  }
   const auto known = is_csv ? csv_table_names() : report_table_names();
   const bool all_known = std::all_of(options.tables.begin(), options.tables.end(), [&](auto& name) {
     return std::count(known.begin(), known.end(), name) > 0;

@@ -137,6 +137,8 @@ bool write_rows(Inputs& inputs, const TableKind& kind, Output& output) {
     const Capture& capture = analysis.capture;
     const Table table = kind.rows(analysis, {Format::csv});
     if (!std::exchange(has_heading, true)) {
+      if (kind.reaches_beyond(capture))
+        warn("this table cannot be narrowed, and is of the whole run");
       output << "host,rank,pid,";
       for (const Column& column : table.columns) output << flat_key(column) << ",";
       output << "job\n";

@@ -6,6 +6,26 @@
 #include "tools/tables/draw.hpp"
 
 namespace cutrace {
+namespace {
+
+Json part_json(const Capture& capture) {
+  if (!capture.part) return nullptr;
+  const RunPart& part = *capture.part;
+  const bool has_time = !part.spans.empty();
+  Json whole_run = Json::array();
+  for (const TableKind* kind : table_kinds) {
+    if (kind->is_of_whole_run) whole_run.push_back(kind->key);
+  }
+  return {{"from_ns", has_time ? Json(capture.elapsed_ns(part.spans.front().from_ns)) : Json()},
+          {"until_ns", has_time ? Json(capture.elapsed_ns(part.spans.back().to_ns)) : Json()},
+          {"span_ns", part.time_within()},
+          {"range", or_null(part.range)},
+          {"range_count", known_if(!part.range.empty(), part.ranges)},
+          {"is_cut", part.is_cut},
+          {"of_whole_run", std::move(whole_run)}};
+}
+
+}  // namespace
 
 Json process_json(const Analysis& analysis, std::span<const TableKind* const> tables) {
   const Capture& capture = analysis.capture;
@@ -37,6 +57,7 @@ Json process_json(const Analysis& analysis, std::span<const TableKind* const> ta
                {"window", known_if(header.window.description != 0,
                                    Json{{"limit", capture.text(header.window.description, 512)},
                                         {"times_opened", header.window.times_opened}})},
+               {"part", part_json(capture)},
                {"event_share", analysis.event_share()}};
   for (const TableKind* kind : tables) {
     if (kind->key.empty()) continue;

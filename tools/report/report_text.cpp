@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "summary/answer.hpp"
 #include "summary/sections.hpp"
 #include "tools/report/notices.hpp"
 #include "tools/tables/shared.hpp"
@@ -45,6 +46,9 @@ std::string report_text(const Analysis& analysis, const std::vector<std::string>
   const bool chosen = !tables.empty() || !calls.empty();
   const View view{Format::text, analysis.style, chosen};
   Lines lines;
+  if (!chosen || has(tables, budget_table.name)) {
+    append_paragraph(lines, answer_lines(analysis, analysis.style, {.lines = SIZE_MAX}));
+  }
   for (const TableKind* kind : table_kinds) {
     if (chosen ? has(tables, kind->name) : kind->is_default_for(analysis.capture)) {
       append_paragraph(lines, table_text(*kind, analysis, view));

@@ -56,6 +56,7 @@ const TableKind allocations_table{.name = "allocations",
                                   .key = "allocations",
                                   .rows = allocation_table_rows,
                                   .if_empty = "No allocations were recorded.",
+                                  .is_of_whole_run = true,
                                   .text = allocations_text};
 
 }  // namespace cutrace

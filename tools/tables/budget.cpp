@@ -5,14 +5,6 @@
 namespace cutrace {
 namespace {
 
-std::string_view cause_id(Spent spent) {
-  constexpr std::string_view ids[spent_kinds] = {
-      "busy",        "launching", "allocating", "copying",    "syncing",      "loading",
-      "other-call",  "host-work", "compiling",  "python-gc",  "host-blocked", "gil-wait",
-      "cpu-starved", "queued",    "tracer",     "unexplained"};
-  return ids[static_cast<size_t>(spent)];
-}
-
 const char* confidence_name(bool likely) { return likely ? "likely" : "measured"; }
 
 // A thread that was only known to be between two lines has no site.
@@ -67,7 +59,7 @@ Table line_table(const Analysis& analysis, std::vector<DeviceLine> lines, const 
   };
   using Line = const BudgetLine&;
   table.add(device_column(analysis), &DeviceLine::device);
-  add({Type::text, "cause"}, [](Line line) { return cause_id(line.spent); });
+  add({Type::text, "cause"}, [](Line line) { return name_of(line.spent); });
   add({Type::text, "", "spent on"}, [](Line line) { return plain_name(line.spent); });
   add({Type::work, "", "function, operator or kernel", left_aligned}, [&](Line line) -> Json {
     if (line.is_rest) return "(all that found no room)";
@@ -122,7 +114,7 @@ Json device_budget_json(const Analysis& analysis, const DeviceBudget& device) {
   };
   Json causes = Json::object();
   for (size_t kind = 1; kind < spent_kinds; ++kind) {
-    causes[cause_id(static_cast<Spent>(kind))] = device.time_ns[kind];
+    causes[name_of(static_cast<Spent>(kind))] = device.time_ns[kind];
   }
   return {{"ordinal", device.ordinal},
           {"confidence", confidence_name(device.likely)},
@@ -163,7 +155,7 @@ Table step_rows(const Analysis& analysis, const View& view) {
   table.add({Type::time, "start_ns", "began"},
             [&](Step step) { return analysis.capture.elapsed_ns(step.start_ns); });
   table.add({Type::time, "duration_ns", "took"}, &SlowStepCause::duration_ns);
-  table.add({Type::text, "cause"}, [](Step step) { return cause_id(step.cause); });
+  table.add({Type::text, "cause"}, [](Step step) { return name_of(step.cause); });
   table.add({Type::text, "", "cause"}, [](Step step) { return plain_name(step.cause); });
   table.add({Type::time, "cause_ns", "for"}, &SlowStepCause::cause_ns);
   add_budget_place(table, [](Step step) -> const BudgetPlace& { return step; });
@@ -249,9 +241,7 @@ Table busy_sum_table(const Analysis& analysis, const View& view, const char* key
 }
 
 Table operator_rows(const Analysis& analysis, const View& view) {
-  return busy_sum_table(analysis, view, "operator", "operator", [](const BudgetLine& line) {
-    return std::string_view(line.op.name.empty() ? line.op.backward : line.op.name);
-  });
+  return busy_sum_table(analysis, view, "operator", "operator", operator_name);
 }
 
 Table busy_range_rows(const Analysis& analysis, const View& view) {

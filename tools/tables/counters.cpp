@@ -94,6 +94,7 @@ const TableKind counters_table{.name = "counters",
                                .rows = counter_rows,
                                .if_empty = "No kernel was counted; use cutrace counters.",
                                .is_of_counters = true,
+                               .is_of_whole_run = true,
                                .text = counters_text,
                                .json = counters_json};
 

@@ -1,3 +1,4 @@
+#include "summary/budget_words.hpp"
 #include "tools/common/gpus.hpp"
 #include "tools/tables/shared.hpp"
 
@@ -38,10 +39,15 @@ Table device_rows(const Analysis& analysis, const View& view) {
   table.add({Type::id, "concurrent_managed_access"},
             [&](const Device& gpu) { return if_given(gpu.block.concurrent_managed_access); });
   table.add({Type::time, "busy_ns", "busy"}, &Device::busy_ns);
-  table.add({Type::share, "", "share"}, [&](const Device& gpu) {
-    return known_if(gpu.busy_ns.has_value(), share_of(gpu.busy_ns.value_or(0), span_ns));
+  // People get the budget's figure, which leaves out start-up and warm-up.
+  table.add({Type::share, "", "idle"}, [&](const Device& gpu) -> Json {
+    for (const DeviceBudget& device : budgeted_devices(analysis)) {
+      if (device.ordinal != device_id(gpu.block.ordinal)) continue;
+      return share_of(device.idle_ns, device.busy_ns + device.idle_ns);
+    }
+    return nullptr;
   });
-  table.add({Type::time, "idle_ns", "idle"}, [&](const Device& gpu) {
+  table.add({Type::time, "idle_ns"}, [&](const Device& gpu) {
     return known_if(gpu.busy_ns.has_value(), minus(span_ns, gpu.busy_ns.value_or(0)));
   });
   table.add({Type::count, "runs", "runs"},

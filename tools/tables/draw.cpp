@@ -105,6 +105,9 @@ Lines table_text(const TableKind& kind, const Analysis& analysis, const View& vi
   } else if (const Table table = kind.rows(analysis, view); view.whole || table.is_notable) {
     lines = table_text(table, kind.name, view, &analysis.names);
   }
+  if (!lines.empty() && kind.reaches_beyond(analysis.capture)) {
+    lines.insert(lines.begin(), "Of the whole run, since this table cannot be narrowed:");
+  }
   return lines.empty() && view.whole ? wrap(kind.if_empty, view.style) : lines;
 }
 

@@ -84,6 +84,8 @@ Lines member_lines(const Analysis& analysis, const Work& graph, bool whole) {
 Lines findings_text(const Analysis& analysis, const View& view) {
   Lines lines;
   for (const Finding& finding : analysis.findings) {
+    // The heading has a line for start-up.
+    if (finding.is_startup && !view.whole) continue;
     if (!lines.empty()) lines.emplace_back();
     append(lines, finding_lines(analysis, finding));
     if (view.whole) append(lines, caller_lines(analysis, finding.site.stack));

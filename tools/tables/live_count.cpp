@@ -103,6 +103,7 @@ const TableKind live_count_table{.name = "live-count",
                                  .key = "live_count",
                                  .rows = live_count_rows,
                                  .if_empty = "No launches or syncs were recorded.",
+                                 .is_of_whole_run = true,
                                  .text = live_count_text,
                                  .json = live_count_json};
 

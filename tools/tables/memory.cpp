@@ -100,6 +100,7 @@ const TableKind live_memory_table{
     .title = "Memory",
     .key = "memory",
     .rows = memory_rows,
+    .is_of_whole_run = true,
     .json = [](const Analysis& analysis) { return memory_json(analysis.capture.header.memory); }};
 
 const TableKind memory_over_time_table{.name = "memory-over-time",
@@ -108,6 +109,7 @@ const TableKind memory_over_time_table{.name = "memory-over-time",
                                        .rows = over_time_rows,
                                        .if_empty = "No allocations were recorded.",
                                        .on_request = true,
+                                       .is_of_whole_run = true,
                                        .json = over_time_json};
 
 }  // namespace cutrace

@@ -108,6 +108,7 @@ const TableKind paging_table{.name = "paging",
                              .key = "paging",
                              .rows = paging_table_rows,
                              .if_empty = "There were no page faults or migrations.",
+                             .is_of_whole_run = true,
                              .json = paging_json};
 
 }  // namespace cutrace

@@ -34,6 +34,7 @@ const TableKind spans_table{.name = "spans",
                             .key = "spans",
                             .rows = span_rows,
                             .if_empty = "The capture marks no stretch of its run.",
-                            .on_request = true};
+                            .on_request = true,
+                            .is_of_whole_run = true};
 
 }  // namespace cutrace

@@ -126,17 +126,20 @@ struct TableKind {
   std::string_view title;  // on the page
   std::string_view key;    // in the JSON report; empty if its rows are inside another table's
   Table (*rows)(const Analysis&, const View&);
-  std::string_view if_empty{};  // what --table says then
-  bool on_request = false;      // so the default report leaves it out
-  bool is_of_counters = false;  // the default report of `cutrace counters` has these alone
+  std::string_view if_empty{};   // what --table says then
+  bool on_request = false;       // so the default report leaves it out
+  bool is_of_counters = false;   // the default report of `cutrace counters` has these alone
+  bool is_of_whole_run = false;  // even in a report on a part, which has it only on request
 
   // Only where plain columns, or a plain list, will not do.
   Lines (*text)(const Analysis&, const View&) = nullptr;
   Json (*json)(const Analysis&) = nullptr;
 
   bool is_default_for(const Capture& capture) const {
-    return !on_request && is_of_counters == capture.has_flag(flag_counters);
+    return !on_request && is_of_counters == capture.has_flag(flag_counters) &&
+           !reaches_beyond(capture);
   }
+  bool reaches_beyond(const Capture& capture) const { return is_of_whole_run && capture.part; }
 };
 
 #define TABLE(name) extern const TableKind name##_table;

@@ -25,7 +25,7 @@ std::vector<TimePart> host_parts(const TimeSplit& split) {
   return parts;
 }
 
-std::vector<TimePart> time_parts(const Analysis& analysis) {
+std::vector<TimePart> time_parts(const Analysis& analysis, const View& view) {
   const Capture& capture = analysis.capture;
   std::vector<TimePart> parts = host_parts(analysis.split);
   if (capture.recording_ns > 0) {
@@ -36,9 +36,14 @@ std::vector<TimePart> time_parts(const Analysis& analysis) {
   for (const auto& [ordinal, busy_ns] : busy_gpus(capture)) {
     const std::string gpu = several && ordinal ? "GPU " + std::to_string(*ordinal) : "GPU";
     const bool is_mixed = several && !ordinal;
+    const std::string busy = is_mixed ? "any GPU busy" : gpu + " busy";
+    // People get one figure for how idle a GPU is: the budget's, which leaves out start-up.
+    if (analysis.budget && view.is_for_people()) {
+      parts.push_back({"gpu_busy", busy, busy_ns, std::nullopt, ordinal});
+      continue;
+    }
     const uint64_t idle_ns = minus(span_ns, busy_ns);
-    parts.push_back({"gpu_busy", is_mixed ? "any GPU busy" : gpu + " busy", busy_ns,
-                     share_of(busy_ns, span_ns), ordinal});
+    parts.push_back({"gpu_busy", busy, busy_ns, share_of(busy_ns, span_ns), ordinal});
     parts.push_back({"gpu_idle", is_mixed ? "all GPUs idle" : gpu + " idle", idle_ns,
                      share_of(idle_ns, span_ns), ordinal});
   }
@@ -46,7 +51,7 @@ std::vector<TimePart> time_parts(const Analysis& analysis) {
 }
 
 Table time_rows(const Analysis& analysis, const View& view) {
-  TableOf table(time_parts(analysis), view);
+  TableOf table(time_parts(analysis, view), view);
   table.add({Type::text, "part"}, &TimePart::id);
   table.add({Type::text, "", view.format == Format::page ? "part" : "where the time went"},
             &TimePart::label);

@@ -43,12 +43,14 @@ const TableKind unfinished_table{.name = "unfinished",
                                  .title = "Unfinished launches",
                                  .key = "unfinished_launches",
                                  .rows = unfinished_rows,
-                                 .if_empty = "No launch is pending, as far as is known."};
+                                 .if_empty = "No launch is pending, as far as is known.",
+                                 .is_of_whole_run = true};
 
 const TableKind open_calls_table{.name = "open-calls",
                                  .title = "Open calls",
                                  .key = "open_calls",
                                  .rows = open_call_rows,
-                                 .if_empty = "No thread was inside a call."};
+                                 .if_empty = "No thread was inside a call.",
+                                 .is_of_whole_run = true};
 
 }  // namespace cutrace

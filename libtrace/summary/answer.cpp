@@ -1,0 +1,295 @@
+#include "summary/answer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "summary/causes.hpp"
+#include "summary/sections.hpp"
+
+namespace cutrace {
+namespace {
+
+constexpr size_t max_named_gpus = 3;
+
+// One in so many parts of the time is worth a row for its cause, a row for a further line of that
+// cause, or a sentence on why it is not known.
+constexpr uint64_t cause_parts = 100, line_parts = 20, note_parts = 20;
+
+// What a row says after its cause: `name` at `site`, from `own`, and then `figure`.
+struct RowWords {
+  std::string name{}, site{}, own{}, figure{};
+  bool is_between = false, needs_name = false;
+
+  std::string text() const {
+    const char* before_site = name.empty() || site.empty() ? "" : is_between ? " " : " at ";
+    return name + before_site + site + (own.empty() ? "" : ", from " + own) + figure;
+  }
+};
+
+struct AnswerRow {
+  const CauseShare* cause = nullptr;
+  size_t line = 0;  // the first stands for the whole cause
+
+  uint64_t time_ns() const { return line == 0 ? cause->time_ns : cause->lines[line].time_ns; }
+};
+
+// The largest, and always the busy time. Whichever of busy and idle is more comes first.
+std::vector<AnswerRow> chosen_rows(const std::vector<CauseShare>& causes,
+                                   const DeviceBudget& device, size_t most) {
+  const uint64_t whole_ns = device.busy_ns + device.idle_ns;
+  std::vector<AnswerRow> rows;
+  for (const CauseShare& cause : causes) {
+    if (cause.time_ns >= whole_ns / cause_parts || cause.spent == Spent::busy) {
+      rows.push_back({&cause});
+    }
+    for (size_t i = 1; i < cause.lines.size() && !cause.is_spread(); ++i) {
+      if (cause.lines[i].time_ns > whole_ns / line_parts) rows.push_back({&cause, i});
+    }
+  }
+  const auto is_busy = [](const AnswerRow& row) { return row.cause->spent == Spent::busy; };
+  std::ranges::stable_sort(rows, std::greater(), [&](const AnswerRow& row) {
+    return std::pair(most > 2 && is_busy(row) && row.line == 0, row.time_ns());
+  });
+  rows.resize(std::min(rows.size(), most));
+  std::ranges::sort(rows, {}, [&](const AnswerRow& row) {
+    return std::tuple(is_busy(row) != (device.busy_ns > device.idle_ns), row.cause, row.line);
+  });
+  return rows;
+}
+
+// " (9.0%, likely)", or less.
+std::string figure_text(const std::string& share, bool likely) {
+  const std::string text = share + (!likely ? "" : share.empty() ? "likely" : ", likely");
+  return text.empty() ? "" : " (" + text + ')';
+}
+
+RowWords line_words(const Capture& capture, const AnswerRow& row, uint64_t whole_ns) {
+  const CauseShare& cause = *row.cause;
+  const CauseLine& sum = cause.lines[row.line];
+  const BudgetLine& line = *sum.longest;
+  RowWords words{.name = std::string(sum.op),
+                 .site = printable(place_text(line)),
+                 .own = printable(own_line(line)),
+                 .is_between = line.is_between(),
+                 .needs_name = cause.spent == Spent::busy};
+  if (words.name.empty() && cause.spent == Spent::busy && operator_name(line).empty()) {
+    words.name = capture.work(line.work).name;
+  }
+  if (words.name.empty() && !line.is_between()) words.name = function_label(*line.site);
+  if (words.name == "<module>") words.name.clear();
+  const bool is_all = sum.time_ns >= cause.time_ns - cause.time_ns / 20;
+  if (words.name.empty() && words.site.empty() && !is_all) words.site = "no known line";
+  words.figure = figure_text(is_all ? "" : format_share(sum.time_ns, whole_ns), sum.likely);
+  return words;
+}
+
+// ".../utils.py:3071": the end of a path says more than its start.
+std::string path_end(const std::string& site, size_t width) {
+  std::string_view rest = site;
+  for (size_t slash = 0; (slash = rest.find('/', 1)) != rest.npos;) {
+    rest.remove_prefix(slash);
+    if (columns_of(rest) + 3 <= width) break;
+  }
+  return columns_of(site) <= width || rest.size() == site.size() ? site : "..." + std::string(rest);
+}
+
+// A function's name gives way first, then the start of a path, and an operator's name last.
+std::string fitted(RowWords words, size_t width) {
+  constexpr size_t least_name = 12, most_name = 48;
+  const std::string name = std::exchange(words.name, {});
+  const size_t kept = words.needs_name ? std::min(columns_of(name), 2 * least_name) + 4 : 0;
+  if (!words.is_between) {
+    const size_t others = columns_of(words.text()) - columns_of(words.site);
+    words.site = path_end(words.site, minus(width, others + kept));
+  }
+  const size_t room = minus(width, columns_of(words.text()) + (words.site.empty() ? 0 : 4));
+  if (!name.empty() && room >= std::min(columns_of(name), least_name)) {
+    words.name = shorten_name(name, std::min(room, most_name));
+  }
+  return cut_to(words.text(), width);
+}
+
+// "300 lines under run.py:12, most in aten::mm (9.0%)", or as much of that as fits.
+std::string spread_text(const CauseShare& cause, uint64_t whole_ns, size_t width) {
+  const CauseLine& first = cause.lines.front();
+  const BudgetLine& line = *first.longest;
+  const bool are_kernels = cause.spent == Spent::busy && line.site->text.empty();
+  const std::string all = format_count(cause.lines.size()) + (are_kernels ? " kernels" : " lines");
+  const std::string under = cause.own_line.empty() ? "" : " under " + printable(cause.own_line);
+  const bool by_operator = cause.op_ns >= first.time_ns;
+  const std::string most = by_operator               ? "in " + printable(cause.op)
+                           : line.is_between()       ? printable(place_text(line))
+                           : line.site->text.empty() ? ""
+                                                     : "at " + printable(line.site->text);
+  const std::string share = format_share(std::max(cause.op_ns, first.time_ns), whole_ns);
+  const std::string whole = all + under + ", most " + most + figure_text(share, cause.likely);
+  if (!most.empty() && columns_of(whole) <= width) return whole;
+  return cut_to(all + under + ", none over " + format_share(first.time_ns, whole_ns) +
+                    figure_text("", cause.likely),
+                width);
+}
+
+std::string cause_label(Spent spent) {
+  return (spent == Spent::busy ? "" : "idle: ") + std::string(plain_name(spent));
+}
+
+std::string padded(const std::string& text, size_t width) {
+  return text + std::string(minus(width, columns_of(text)), ' ');
+}
+
+// In at most `room` lines. The program's own line gets a line to itself where it must, and can.
+Lines device_lines(const Facts& facts, const DeviceBudget& device, const Style& style,
+                   size_t most_rows, size_t room) {
+  const uint64_t whole_ns = device.busy_ns + device.idle_ns;
+  const std::vector<CauseShare> causes = causes_on(device);
+  const std::vector<AnswerRow> rows = chosen_rows(causes, device, std::min(most_rows, room));
+  size_t labels = 0, spare = room - rows.size();
+  for (const AnswerRow& row : rows) labels = std::max(labels, cause_label(row.cause->spent).size());
+  const size_t indent = 7 + 2 + labels + 2;
+  const size_t width = std::max<size_t>(minus(style.width, indent), 16);
+  Lines lines;
+  for (const AnswerRow& row : rows) {
+    const CauseShare& cause = *row.cause;
+    const std::string share = format_share(cause.time_ns, whole_ns);
+    std::string line = padded(
+        row.line > 0 ? ""
+                     : padded("", minus(7, share.size())) + share + "  " + cause_label(cause.spent),
+        indent);
+    std::string own;
+    if (cause.is_spread()) {
+      line += spread_text(cause, whole_ns, width);
+    } else if (!cause.lines.empty()) {
+      RowWords words = line_words(facts.capture, row, whole_ns);
+      if (spare > 0 && !words.own.empty() && columns_of(words.text()) > width) {
+        own = std::exchange(words.own, {});
+        --spare;
+      }
+      line += fitted(std::move(words), width);
+    }
+    lines.push_back(line.erase(line.find_last_not_of(' ') + 1));
+    if (!own.empty()) lines.push_back(padded("", indent) + cut_to("  called from " + own, width));
+  }
+  return lines;
+}
+
+std::string idle_share(const DeviceBudget& device) {
+  return format_share(device.idle_ns, device.busy_ns + device.idle_ns);
+}
+
+std::string gpu_name(const DeviceBudget& device) {
+  return "GPU " + (device.ordinal < no_device ? std::to_string(device.ordinal) : "?");
+}
+
+// With "the" in lower case.
+std::string idle_clause(std::span<const DeviceBudget> devices) {
+  if (devices.size() == 1) return "the GPU is idle " + idle_share(devices[0]) + " of the time";
+  if (devices.size() > max_named_gpus) {
+    const auto [least, most] = std::ranges::minmax_element(devices, {}, &DeviceBudget::idle_ns);
+    return "the " + format_count(devices.size()) + " GPUs are idle from " + idle_share(*least) +
+           " to " + idle_share(*most) + " of the time";
+  }
+  std::string text = gpu_name(devices[0]) + " is idle " + idle_share(devices[0]) + " of the time";
+  for (const DeviceBudget& device : devices.subspan(1)) {
+    text += ", " + gpu_name(device) + " for " + idle_share(device);
+  }
+  return text;
+}
+
+// A short step's jitter is no news.
+std::string slow_step_sentence(const Steps& steps, const Style& style) {
+  if (steps.slowest.empty()) return {};
+  const SlowStepCause& step = steps.slowest.front();
+  if (minus(step.duration_ns, steps.p50_ns) < std::max(steps.p50_ns / 2, min_finding_ns)) return {};
+  const std::string place = cut_to(place_text(step), 80), own = cut_to(own_line(step), 40);
+  return "Step " + std::to_string(step.index) + " took " +
+         format_duration(step.duration_ns, style) +
+         ". Cause: " + std::string(plain_name(step.cause)) + ", " +
+         format_duration(step.cause_ns, style) +
+         (place.empty() ? "" : (step.is_between() ? " " : " at ") + place) +
+         (own.empty() ? "" : ", from " + own) + '.';
+}
+
+// Why much of the time has no cause, or no line.
+std::string unknown_sentence(const Facts& facts, const Budget& budget) {
+  uint64_t unexplained_ns = 0, between_ns = 0;
+  for (const DeviceBudget& device : budget.devices) {
+    unexplained_ns = std::max(unexplained_ns, device.time_of(Spent::unexplained));
+    for (const BudgetLine& line : device.idle) between_ns += line.is_between() ? line.time_ns : 0;
+  }
+  const uint64_t least_ns = budget.steady_ns() / note_parts;
+  if (!budget.sampler_lacks.empty() && std::max(unexplained_ns, between_ns) > least_ns) {
+    return (unexplained_ns > least_ns ? "Unexplained: " : "No exact line: ") +
+           cut_to(budget.sampler_lacks, 400);
+  }
+  if (budget.is_sampled || unexplained_ns <= least_ns) return {};
+  return facts.capture.header.version < format_version
+             ? "Unexplained: cutrace 0.1.0 did not sample threads. Trace the program again."
+             : "Unexplained: threads were not sampled. Trace without CUTRACE_SAMPLE=0.";
+}
+
+}  // namespace
+
+std::string headline(const Facts& facts, const Style& style, bool is_recent) {
+  if (!facts.budget || facts.budget->devices.empty()) return {};
+  const Budget& budget = *facts.budget;
+  const auto time = [&](uint64_t ns) { return format_duration(ns, style); };
+  std::string text, idle = idle_clause(budget.devices) + '.';
+  if (const std::optional<Steps>& steps = budget.steps) {
+    text = counted(steps->count, "step", "steps") + " of " + time(steps->p50_ns);
+    if (is_recent) return text + " so far. Now " + idle;
+    if (budget.warm_up_ns > 0) text += " after " + time(budget.warm_up_ns) + " of warm-up";
+    if (idle.starts_with('t')) idle[0] = 'T';
+    return text + ". " + idle;
+  }
+  return (is_recent ? "Now " : "Over " + time(budget.steady_ns()) + ", ") + idle;
+}
+
+std::vector<std::string> answer_notes(const Facts& facts, const Style& style) {
+  if (!facts.budget) return {};
+  const Budget& budget = *facts.budget;
+  std::vector<std::string> notes;
+  if (budget.is_from_events && facts.event_share() < 1) {
+    notes.push_back("This covers the last " + format_share(facts.event_share(), 1.0) +
+                    " of the run's events.");
+  }
+  notes.push_back(unknown_sentence(facts, budget));
+  if (const std::optional<Steps>& steps = budget.steps) {
+    notes.push_back(slow_step_sentence(*steps, style));
+    if (steps->total_ns < budget.steady_ns() - budget.steady_ns() / 5) {
+      notes.push_back("The steps are only " + format_share(steps->total_ns, budget.steady_ns()) +
+                      " of the time after warm-up.");
+    }
+  }
+  std::erase(notes, "");
+  return notes;
+}
+
+Lines answer_lines(const Facts& facts, const Style& style, const AnswerShape& shape) {
+  const std::string first = headline(facts, style, shape.is_recent);
+  if (first.empty()) return {};
+  Lines lines = wrap(first, style);
+  for (std::string& line : lines) line = emphasised(line, style);
+
+  // Notes may take all but the first rows.
+  constexpr size_t least_rows = 2;
+  Lines notes;
+  for (const std::string& note : answer_notes(facts, style)) {
+    const Lines more = wrap(note, style);
+    if (lines.size() + least_rows + notes.size() + more.size() <= shape.lines) append(notes, more);
+  }
+  std::vector<const DeviceBudget*> devices;
+  for (const DeviceBudget& device : budgeted_devices(facts)) devices.push_back(&device);
+  const bool several = devices.size() > 1, shows_all = devices.size() <= shape.gpus;
+  if (!shows_all) devices = {busiest_device(facts)};
+  for (const DeviceBudget* device : devices) {
+    const size_t room = minus(shape.lines, lines.size() + notes.size() + (several ? 1 : 0));
+    if (room == 0) break;
+    if (several) lines.push_back(gpu_name(*device) + (shows_all ? ":" : ", the busiest:"));
+    append(lines, device_lines(facts, *device, style, shape.rows, room));
+  }
+  append(lines, notes);
+  lines.resize(std::min(lines.size(), shape.lines));
+  return lines;
+}
+
+}  // namespace cutrace
