@@ -27,7 +27,7 @@ Facts::Facts(const Capture& of, const Extras& extras)
       totals(totals_of(of)),
       operations(operations_of(of)),
       split(split_time(of, operations, totals)),
-      budget(budget_of(of, locator, extras.timeline, extras.narrowing)),
+      budget(extras.budget != nullptr ? *extras.budget : budget_of(of, locator, timeline, nullptr)),
       managed_effect(count_effect(of, MemoryKind::managed)),
       pinned_effect(count_effect(of, MemoryKind::pinned)),
       by_call_(max_calls, &unknown_operation_) {

@@ -27,8 +27,9 @@ inline Where where_of(const Capture& capture, const KeptCall& call) {
 struct Extras {
   Symbols* symbols = nullptr;
   const Timeline* timeline = nullptr;
-  const Narrowing* narrowing = nullptr;  // of the budget, which then comes from the timeline
-  const Timeline* whole = nullptr;       // for that, since `timeline` then has only the part
+  // With a narrowed capture, whose `timeline` has only the part's events.
+  const Timeline* whole = nullptr;
+  const std::optional<Budget>* budget = nullptr;
 };
 
 // It points into the capture and the extras.

@@ -44,10 +44,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const std::vector<RangeRow> ranges = ranked_ranges(capture);
     const std::string range(ranges.empty() ? "" : ranges.front().name);
     const RunPart part = part_of(capture, timeline, {capture.header.start_ns + size}, range);
-    const Timeline chosen = events_in(part, timeline);
-    const Narrowing narrowing{part.spans, !range.empty()};
-    narrow(capture, part, timeline, chosen);
-    report_text({capture, {}, {nullptr, &chosen, &narrowing, &timeline}}, {}, {});
+    const Narrowed narrowed(capture, part, timeline, nullptr);
+    report_text({capture, {}, narrowed.extras()}, {}, {});
   } catch (const CaptureError&) {
     return 0;
   }

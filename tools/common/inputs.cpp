@@ -258,11 +258,12 @@ void Inputs::analyse_part(Capture& capture, Source& source, const Style& style,
     whole = read_timeline(source, capture, span);
     part = part_of(capture, whole, span, range_);
   }
-  const Timeline events = events_in(part, whole);
-  events_in_span_ = events_in_span_.value_or(0) + events.size() + (part.is_cut ? 1 : 0);
-  const Narrowing narrowing{part.spans, !range_.empty()};
-  narrow(capture, std::move(part), whole, events);
-  visit({capture, style, {symbols_.get(), &events, &narrowing, &whole}});
+  const bool is_cut = part.is_cut;
+  const Narrowed narrowed(capture, std::move(part), whole, symbols_.get());
+  const Extras extras = narrowed.extras();
+  // A part that is cut has a notice of its own.
+  events_in_span_ = events_in_span_.value_or(0) + extras.timeline->size() + (is_cut ? 1 : 0);
+  visit({capture, style, extras});
 }
 
 size_t Inputs::each_analysis(Members members, const Style& style, const AnalysisVisitor& visit) {

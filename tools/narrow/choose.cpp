@@ -1,4 +1,5 @@
 // Which moments a part has, and which events.
+#include "budget/range_steps.hpp"
 #include "tools/narrow/narrow.hpp"
 
 namespace cutrace {
@@ -12,18 +13,22 @@ uint64_t held_from(const Capture& capture, const Timeline& whole) {
   return has_start ? 0 : whole.calls.empty() ? UINT64_MAX : whole.calls.front().start_ns;
 }
 
-uint64_t ranges_named(const Capture& capture, std::string_view name) {
-  uint64_t count = 0;
+// Each name that answers to the wanted one, with the number of its ranges in the whole run.
+std::map<Ref, uint64_t> ranges_named(const Capture& capture, std::string_view wanted) {
+  std::map<Ref, uint64_t> counts;
   for (const auto& [key, figures] : capture.sites.ranges) {
-    if (key.second != RangeStyle::mark && capture.text(key.first) == name) count += figures.count;
+    const std::string_view name = capture.text(key.first);
+    if (key.second != RangeStyle::mark && (name == wanted || range_family(name) == wanted)) {
+      counts[key.first] += figures.count;
+    }
   }
-  return count;
+  return counts;
 }
 
 }  // namespace
 
 bool has_range(const Capture& capture, std::string_view name) {
-  return ranges_named(capture, name) > 0;
+  return !ranges_named(capture, name).empty();
 }
 
 RunPart part_of(const Capture& capture, const Timeline& whole, const TimeSpan& span,
@@ -46,13 +51,14 @@ RunPart part_of(const Capture& capture, const Timeline& whole, const TimeSpan& s
     add(span);
     return part;
   }
-  uint64_t held = 0;
+  std::map<Ref, uint64_t> unseen = ranges_named(capture, range);
   for (const TimedRange& one : whole.all<RangeEvent>()) {
-    if (one.style == RangeStyle::mark || capture.text(one.name) != range) continue;
-    ++held;
+    const auto count = unseen.find(one.name);
+    if (one.style == RangeStyle::mark || count == unseen.end()) continue;
+    count->second = minus(count->second, 1);
     if (add({one.start_ns, one.end_ns})) ++part.ranges;
   }
-  part.is_cut &= held < ranges_named(capture, range);
+  part.is_cut &= std::ranges::any_of(unseen, [](auto& count) { return count.second > 0; });
   return part;
 }
 

@@ -72,11 +72,18 @@ void recount_ranges(Capture& capture, const Timeline& events) {
 
 }  // namespace
 
-void narrow(Capture& capture, RunPart part, const Timeline& whole, const Timeline& events) {
-  recount_calls(capture, part, whole, events);
-  recount_work(capture, events);
-  recount_busy(capture, part, part.range.empty() ? whole.gpu : events.gpu);
-  recount_ranges(capture, events);
+Narrowed::Narrowed(Capture& capture, RunPart part, const Timeline& whole, Symbols* symbols)
+    : symbols_(symbols),
+      whole_(whole),
+      events_(events_in(part, whole)),
+      locator_(capture, symbols) {
+  // First, since it divides graphs and stalls as the whole run's totals do.
+  const Narrowing narrowing{part.spans, !part.range.empty()};
+  if (!part.spans.empty()) budget_ = budget_of(capture, locator_, &whole, &narrowing);
+  recount_calls(capture, part, whole, events_);
+  recount_work(capture, events_);
+  recount_busy(capture, part, part.range.empty() ? whole.gpu : events_.gpu);
+  recount_ranges(capture, events_);
   capture.part = std::move(part);
 }
 

@@ -177,6 +177,7 @@ Json steps_json(const Analysis& analysis) {
   return {{"count", steps->count},
           {"found_by", steps->range.empty() ? "repetition" : "nvtx"},
           {"range", or_null(steps->range)},
+          {"warm_up_steps", steps->warm_up_steps},
           {"total_ns", steps->total_ns},
           {"min_ns", steps->min_ns},
           {"p50_ns", steps->p50_ns},
