@@ -222,7 +222,7 @@ std::string unknown_sentence(const Facts& facts, const Budget& budget) {
            cut_to(budget.sampler_lacks, 400);
   }
   if (budget.is_sampled || unexplained_ns <= least_ns) return {};
-  return facts.capture.header.version < format_version
+  return budget.is_from_events && facts.capture.rows<BudgetBlock>().empty()
              ? "Unexplained: cutrace 0.1.0 did not sample threads. Trace the program again."
              : "Unexplained: threads were not sampled. Trace without CUTRACE_SAMPLE=0.";
 }

@@ -14,7 +14,6 @@ class Answer : public testing::Test {
 
   static Capture empty_capture() {
     Capture capture;
-    capture.header.version = format_version;
     capture.strings = std::make_unique<std::map<Ref, std::string>>();
     return capture;
   }
@@ -120,7 +119,7 @@ TEST_F(Answer, SaysWhyTimeIsUnexplained) {
   EXPECT_TRUE(text().ends_with("idle: unexplained  between app.cu:10 and app.cu:14\n")) << text();
   budget.is_sampled = false;
   EXPECT_NE(text().find("\nUnexplained: threads were not sampled"), std::string::npos);
-  capture.header.version = 1;
+  budget.is_from_events = true;
   EXPECT_NE(text().find("\nUnexplained: cutrace 0.1.0"), std::string::npos);
   budget.sampler_lacks = "no /proc";
   EXPECT_NE(text().find("\nUnexplained: no /proc"), std::string::npos);
