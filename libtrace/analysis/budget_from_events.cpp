@@ -151,6 +151,7 @@ std::unique_ptr<Budgeter> budget_from_events(const Capture& capture, const Timel
   if (narrowing != nullptr) spans = common_spans(spans, narrowing->spans);
   auto budgeter = std::make_unique<Budgeter>(BudgetOptions{
       .names = [&](Ref name) { return capture.text(name); },
+      .stacks = [&](StackRef stack) { return capture.sites.stacks.at(stack); },
       .begins_midway = timeline.share < 1 || capture.has_flag(flag_attached),
       .has_warm_up =
           narrowing == nullptr && timeline.share >= 1 && !capture.has_flag(flag_attached),

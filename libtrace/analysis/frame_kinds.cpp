@@ -96,18 +96,4 @@ std::string_view backward_function(std::string_view function) {
   return {};
 }
 
-// The static runtime is one run of code, which is linked after the
-// program's, and in which the public functions come after those that they call.
-size_t guess_runtime_frames(const Stack& stack) {
-  constexpr size_t most_frames = 8;
-  constexpr uint32_t most_bytes = 1 << 20;
-  size_t count = 0;
-  for (size_t i = 0; stack.in_static_runtime && i < std::min(stack.native.size(), most_frames);
-       ++i) {
-    if (stack.native[i].module != stack.native[0].module) break;
-    if (stack.native[i].offset - stack.native[0].offset < most_bytes) count = i + 1;
-  }
-  return count < stack.native.size() ? count : 0;
-}
-
 }  // namespace cutrace

@@ -20,7 +20,4 @@ bool is_stub_of(std::string_view stub, const Frame& frame);
 // "MmBackward0" if this function runs that step of a backward pass, or else "".
 std::string_view backward_function(std::string_view function);
 
-// How many of a stack's first frames are a static runtime's, with no symbols to go by.
-size_t guess_runtime_frames(const Stack& stack);
-
 }  // namespace cutrace

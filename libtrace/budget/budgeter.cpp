@@ -16,10 +16,6 @@ constexpr size_t max_pending = size_t{1} << 18;
 constexpr size_t max_running = 256;
 constexpr size_t max_starts = 64;
 
-uint64_t site_of(StackRef stack, const DeviceWork& work) {
-  return (uint64_t{stack} << 32 | work.work) ^ uint64_t { work.device } * 0x9e3779b97f4a7c15;
-}
-
 }  // namespace
 
 Budgeter::Budgeter(BudgetOptions options)
@@ -166,6 +162,12 @@ void Budgeter::forget_submissions(uint64_t until_ns) {
 bool Budgeter::counts(uint64_t time_ns) const {
   const auto next = std::ranges::upper_bound(spans_, time_ns, {}, &TimeSpan::to_ns);
   return !options_.is_limited || (next != spans_.end() && next->from_ns <= time_ns);
+}
+
+uint64_t Budgeter::site_of(StackRef stack, const DeviceWork& work) {
+  const auto [known, is_new] = identities_.try_emplace(stack);
+  if (is_new) known->second = identity_of(options_.stacks(stack));
+  return known->second + (uint64_t{work.work} << 8 | work.device);
 }
 
 uint32_t Budgeter::row_of(BudgetKey key) {

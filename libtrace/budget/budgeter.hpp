@@ -21,6 +21,7 @@ inline uint64_t recording_per_call(uint64_t total_ns, uint64_t calls) {
 
 struct BudgetOptions {
   RangeSteps::Names names{};
+  std::function<Stack(StackRef)> stacks{};
   // Earlier work may have left no record, so nothing is known until the first that did.
   bool begins_midway = false;
   bool has_warm_up = true;
@@ -99,6 +100,7 @@ class Budgeter {
   void start(DeviceId id, Device& device, uint64_t time_ns);
   void run(Device& device, uint64_t from_ns, uint64_t to_ns);
   void idle(DeviceId id, Device& device, uint64_t from_ns, uint64_t to_ns);
+  uint64_t site_of(StackRef stack, const DeviceWork& work);
   uint32_t row_of(BudgetKey key);
   void give(Slice slice);
   bool counts(uint64_t time_ns) const;
@@ -116,6 +118,7 @@ class Budgeter {
   Recent<uint64_t, 1 << 17> submitted_;            // when, in order
   std::vector<RangeEvent> ranges_;
   std::vector<TimeSpan> spans_;
+  std::unordered_map<StackRef, uint64_t> identities_;
   std::vector<Slice> slices_;
   std::vector<StartedWork> started_;
 

@@ -55,13 +55,14 @@ bool Repetition::is_step(const Site& site, size_t inside, double wait_rate) cons
   if (inside >= sizeable && in_outer > more_than_any_layers) return true;
   // A layer can wait too. But then the loop around it has much of its own, and is the longer.
   const auto outer_rounds = static_cast<double>(outside.waits);
-  const bool is_layer = others >= sizeable && 4 * others > live_.size() && outside.waits >= min_steps &&
+  const bool is_layer = others >= sizeable && 4 * others > live_.size() &&
+                        outside.waits >= min_steps &&
                         outer_rounds * outside.wait_rate * site.period() >= 1;
   return wait_rate * site.period() * same_period >= 1 && !is_layer;
 }
 
-// Some sites are older than the loop, as a backward pass is that warm-up ran too. A few are younger.
-// So the marker is the first of those that have a low count, but not the very lowest.
+// Some sites are older than the loop, as a backward pass is that warm-up ran too. A few are
+// younger. So the marker is the first of those that have a low count, but not the very lowest.
 Cycle Repetition::pattern_at(double period, size_t inside) const {
   Cycle pattern;
   std::vector<const Site*> sites;

@@ -19,12 +19,23 @@ void update(Record& in_file, const Record& fresh, size_t from_byte = 0) {
   }
 }
 
+Stack stack_in(const CaptureWriter& writer, StackRef stack) {
+  return stack_from(stack, [&](StackRef number) {
+    FrameNode node{};
+    const uint64_t offset = uint64_t{number} * sizeof node;
+    if (offset + sizeof node <= writer.used())
+      load_words(&node, writer.bytes().data() + offset, sizeof node);
+    return node;
+  });
+}
+
 }  // namespace
 
 BudgetTracker::BudgetTracker(Recorder& process, Account& account)
     : process_(process),
       account_(account),
       budgeter_({.names = [&process](Ref name) { return process.writer.text(name); },
+                 .stacks = [&process](StackRef stack) { return stack_in(process.writer, stack); },
                  .begins_midway = !account.is_whole_run(),
                  .has_warm_up = account.is_whole_run(),
                  .is_limited = account.is_whole_run() && process.window.is_limited(),

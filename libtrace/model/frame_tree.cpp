@@ -38,19 +38,33 @@ bool FrameTree::add(StackRef number, const Stack& stack) {
 }
 
 Stack FrameTree::at(StackRef stack) const {
-  Stack frames;
-  uint32_t place = find(stack);
-  for (size_t depth = 0; place != 0 && depth < max_native_frames + max_python_frames; ++depth) {
-    const FrameNode& node = nodes_[place - 1];
-    if (node.is(FrameKind::python)) {
-      frames.python.push_back(node.python());
-    } else {
-      frames.native.push_back(node.native());
-      frames.in_static_runtime |= depth == 0 && node.line != 0;
-    }
-    place = node.caller;
+  return stack_from(find(stack), [&](uint32_t place) { return nodes_[place - 1]; });
+}
+
+// The static runtime is one run of code, which is linked after the
+// program's, and in which the public functions come after those that they call.
+size_t guess_runtime_frames(const Stack& stack) {
+  constexpr size_t most_frames = 8;
+  constexpr uint32_t most_bytes = 1 << 20;
+  size_t count = 0;
+  for (size_t i = 0; stack.in_static_runtime && i < std::min(stack.native.size(), most_frames);
+       ++i) {
+    if (stack.native[i].module != stack.native[0].module) break;
+    if (stack.native[i].offset - stack.native[0].offset < most_bytes) count = i + 1;
   }
-  return frames;
+  return count < stack.native.size() ? count : 0;
+}
+
+uint64_t identity_of(const Stack& stack) {
+  uint64_t hash = 0;
+  const auto mix = [&](uint64_t high, uint32_t low) {
+    hash = (std::rotl(hash, 29) ^ (high << 32 | low)) * 0x9e3779b97f4a7c15;
+  };
+  for (size_t i = guess_runtime_frames(stack); i < stack.native.size(); ++i) {
+    mix(stack.native[i].module, stack.native[i].offset);
+  }
+  for (const PythonFrame& frame : stack.python) mix(frame.file, frame.line);
+  return hash;
 }
 
 }  // namespace cutrace
