@@ -63,16 +63,19 @@ bool Repetition::is_step(const Site& site, size_t inside, double wait_rate) cons
 
 // Some sites are older than the loop, as a backward pass is that warm-up ran too. A few are
 // younger. So the marker is the first of those that have a low count, but not the very lowest.
-Cycle Repetition::pattern_at(double period, size_t inside) const {
+std::optional<Cycle> Repetition::pattern_at(double period, size_t inside) const {
   Cycle pattern;
   std::vector<const Site*> sites;
+  size_t too_young = 0;
   for (size_t i = 0; i < inside; ++i) {
     const Site& site = *live_[i];
     pattern.sites.insert(site.key);
+    if (site.count < min_steps && same_period * site.period() > period) ++too_young;
     if (site.period() < period || !site.is_regular()) continue;
     pattern.markers.insert(site.key);
     sites.push_back(&site);
   }
+  if (5 * too_young > sites.size()) return std::nullopt;
   std::ranges::sort(sites, {}, &Site::count);
   const uint64_t low = sites[sites.size() / 6]->count;
   std::erase_if(sites, [&](const Site* site) { return site->count > low + 1; });

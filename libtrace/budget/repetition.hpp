@@ -58,7 +58,7 @@ class Repetition {
   };
 
   bool is_step(const Site& site, size_t inside, double wait_rate) const;
-  Cycle pattern_at(double period, size_t inside) const;
+  std::optional<Cycle> pattern_at(double period, size_t inside) const;
 
   std::unordered_map<uint64_t, Site> sites_;
   uint64_t place_ = 0, last_new_ = 0, next_look_ = 0;
