@@ -35,7 +35,7 @@ groups = {
     'page/timeline_data.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
     'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp'],
   'report_tables': [
-    'tables/budget.cpp',
+    'tables/budget.cpp', 'tables/busy_sums.cpp',
     'tables/allocations.cpp', 'tables/calls.cpp', 'tables/counters.cpp', 'tables/devices.cpp',
     'tables/draw.cpp', 'tables/findings.cpp', 'tables/gpu_work.cpp', 'tables/launches.cpp',
     'tables/live_count.cpp', 'tables/memory.cpp', 'tables/paging.cpp', 'tables/ranges.cpp',

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "summary/causes.hpp"
-#include "summary/sections.hpp"
+#include "summary/row_words.hpp"
 
 namespace cutrace {
 namespace {
@@ -14,17 +14,6 @@ constexpr size_t max_named_gpus = 3;
 // One in so many parts of the time is worth a row for its cause, a row for a further line of that
 // cause, or a sentence on why it is not known.
 constexpr uint64_t cause_parts = 100, line_parts = 20, note_parts = 20;
-
-// What a row says after its cause: `name` at `site`, from `own`, and then `figure`.
-struct RowWords {
-  std::string name{}, site{}, own{}, figure{};
-  bool is_between = false, needs_name = false;
-
-  std::string text() const {
-    const char* before_site = name.empty() || site.empty() ? "" : is_between ? " " : " at ";
-    return name + before_site + site + (own.empty() ? "" : ", from " + own) + figure;
-  }
-};
 
 struct AnswerRow {
   const CauseShare* cause = nullptr;
@@ -57,56 +46,20 @@ std::vector<AnswerRow> chosen_rows(const std::vector<CauseShare>& causes,
   return rows;
 }
 
-// " (9.0%, likely)", or less.
-std::string figure_text(const std::string& share, bool likely) {
-  const std::string text = share + (!likely ? "" : share.empty() ? "likely" : ", likely");
-  return text.empty() ? "" : " (" + text + ')';
-}
-
-RowWords line_words(const Capture& capture, const AnswerRow& row, uint64_t whole_ns) {
+RowWords row_words(const Capture& capture, const AnswerRow& row, uint64_t whole_ns) {
   const CauseShare& cause = *row.cause;
   const CauseLine& sum = cause.lines[row.line];
-  const BudgetLine& line = *sum.longest;
-  RowWords words{.name = std::string(sum.op),
-                 .site = printable(place_text(line)),
-                 .own = printable(own_line(line)),
-                 .is_between = line.is_between(),
-                 .needs_name = cause.spent == Spent::busy};
-  if (words.name.empty() && cause.spent == Spent::busy && operator_name(line).empty()) {
-    words.name = capture.work(line.work).name;
+  RowWords words = words_for(capture, *sum.longest);
+  // A line that runs many operators goes by its function.
+  if (!sum.op.empty()) {
+    words.name = sum.op;
+  } else if (!operator_name(*sum.longest).empty()) {
+    words.name = words_for(*sum.longest).name;
   }
-  if (words.name.empty() && !line.is_between()) words.name = function_label(*line.site);
-  if (words.name == "<module>") words.name.clear();
   const bool is_all = sum.time_ns >= cause.time_ns - cause.time_ns / 20;
   if (words.name.empty() && words.site.empty() && !is_all) words.site = "no known line";
   words.figure = figure_text(is_all ? "" : format_share(sum.time_ns, whole_ns), sum.likely);
   return words;
-}
-
-// ".../utils.py:3071": the end of a path says more than its start.
-std::string path_end(const std::string& site, size_t width) {
-  std::string_view rest = site;
-  for (size_t slash = 0; (slash = rest.find('/', 1)) != rest.npos;) {
-    rest.remove_prefix(slash);
-    if (columns_of(rest) + 3 <= width) break;
-  }
-  return columns_of(site) <= width || rest.size() == site.size() ? site : "..." + std::string(rest);
-}
-
-// A function's name gives way first, then the start of a path, and an operator's name last.
-std::string fitted(RowWords words, size_t width) {
-  constexpr size_t least_name = 12, most_name = 48;
-  const std::string name = std::exchange(words.name, {});
-  const size_t kept = words.needs_name ? std::min(columns_of(name), 2 * least_name) + 4 : 0;
-  if (!words.is_between) {
-    const size_t others = columns_of(words.text()) - columns_of(words.site);
-    words.site = path_end(words.site, minus(width, others + kept));
-  }
-  const size_t room = minus(width, columns_of(words.text()) + (words.site.empty() ? 0 : 4));
-  if (!name.empty() && room >= std::min(columns_of(name), least_name)) {
-    words.name = shorten_name(name, std::min(room, most_name));
-  }
-  return cut_to(words.text(), width);
 }
 
 // "300 lines under run.py:12, most in aten::mm (9.0%)", or as much of that as fits.
@@ -159,12 +112,12 @@ Lines device_lines(const Facts& facts, const DeviceBudget& device, const Style& 
     if (cause.is_spread()) {
       line += spread_text(cause, whole_ns, width);
     } else if (!cause.lines.empty()) {
-      RowWords words = line_words(facts.capture, row, whole_ns);
+      RowWords words = row_words(facts.capture, row, whole_ns);
       if (spare > 0 && !words.own.empty() && columns_of(words.text()) > width) {
         own = std::exchange(words.own, {});
         --spare;
       }
-      line += fitted(std::move(words), width);
+      line += words.fitted(width);
     }
     lines.push_back(line.erase(line.find_last_not_of(' ') + 1));
     if (!own.empty()) lines.push_back(padded("", indent) + cut_to("  called from " + own, width));
@@ -182,15 +135,15 @@ std::string gpu_name(const DeviceBudget& device) {
 
 // With "the" in lower case.
 std::string idle_clause(std::span<const DeviceBudget> devices) {
-  if (devices.size() == 1) return "the GPU is idle " + idle_share(devices[0]) + " of the time";
+  if (devices.size() == 1) return "the GPU is " + idle_share(devices[0]) + " idle";
   if (devices.size() > max_named_gpus) {
     const auto [least, most] = std::ranges::minmax_element(devices, {}, &DeviceBudget::idle_ns);
-    return "the " + format_count(devices.size()) + " GPUs are idle from " + idle_share(*least) +
-           " to " + idle_share(*most) + " of the time";
+    return "the " + format_count(devices.size()) + " GPUs are " + idle_share(*least) + " to " +
+           idle_share(*most) + " idle";
   }
-  std::string text = gpu_name(devices[0]) + " is idle " + idle_share(devices[0]) + " of the time";
-  for (const DeviceBudget& device : devices.subspan(1)) {
-    text += ", " + gpu_name(device) + " for " + idle_share(device);
+  std::string text;
+  for (const DeviceBudget& device : devices) {
+    text += (text.empty() ? "" : ", ") + gpu_name(device) + " is " + idle_share(device) + " idle";
   }
   return text;
 }
@@ -237,7 +190,7 @@ std::string headline(const Facts& facts, const Style& style, bool is_recent) {
   if (const std::optional<Steps>& steps = budget.steps) {
     text = counted(steps->count, "step", "steps") + " of " + time(steps->p50_ns);
     if (is_recent) return text + " so far. Now " + idle;
-    if (budget.warm_up_ns > 0) text += " after " + time(budget.warm_up_ns) + " of warm-up";
+    if (budget.warm_up_ns > 0) text += ", after " + time(budget.warm_up_ns) + " of warm-up";
     if (idle.starts_with('t')) idle[0] = 'T';
     return text + ". " + idle;
   }

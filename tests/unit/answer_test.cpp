@@ -60,7 +60,7 @@ TEST_F(Answer, NamesTheStepsTheCausesAndTheSlowStep) {
   budget.steps->slowest = {
       {{at("train.py:12"), at("")}, 39, 0, 90 * milli, Spent::python_gc, 80 * milli}};
   EXPECT_EQ(text(), R"(
-100 steps of 9.00 ms after 3.10 s of warm-up. The GPU is idle 84.0% of the time.
+100 steps of 9.00 ms, after 3.10 s of warm-up. The GPU is 84.0% idle.
   79.0%  idle: host work  tokenize at data.py:31
    4.5%  idle: launching  forward at model.py:88
   16.0%  GPU busy         aten::mm at model.py:88
@@ -79,7 +79,7 @@ TEST_F(Answer, HundredsOfSmallLinesAreOneCause) {
     run(line < 200 ? "aten::mm" : "aten::add", milli, site);
   }
   EXPECT_EQ(text(), R"(
-Over 1.00 s, the GPU is idle 70.0% of the time.
+Over 1.00 s, the GPU is 70.0% idle.
   60.0%  idle: launching  300 lines under run.py:12, none over 0.2%
   10.0%  idle: host work  run.py:14
   30.0%  GPU busy         300 lines under run.py:12, most in aten::mm (20.0%)
@@ -93,7 +93,7 @@ TEST_F(Answer, ALargeSecondLineComesBeforeASmallCause) {
   spend(Spent::busy, 100 * milli, at("model.py:88", "forward")).likely = true;
   budget.devices[0].busy[0].op.name = "aten::mm";
   EXPECT_EQ(text({.rows = 3}), R"(
-Over 1.00 s, the GPU is idle 90.0% of the time.
+Over 1.00 s, the GPU is 90.0% idle.
   88.0%  idle: host work  tokenize at data.py:31 (50.0%)
                           collate at data.py:50 (38.0%)
   10.0%  GPU busy         aten::mm at model.py:88 (likely)
@@ -104,12 +104,12 @@ TEST_F(Answer, KeepsTheProgramsOwnLineHoweverLittleRoomThereIs) {
   spend(Spent::host_work, milli,
         at("transformers/generation/logits_process.py:3071", "__call__", at("generate.py:12")));
   EXPECT_EQ(text(), R"(
-Over 1.00 ms, the GPU is idle 100% of the time.
+Over 1.00 ms, the GPU is 100% idle.
    100%  idle: host work  transformers/generation/logits_process.py:3071
                             called from generate.py:12
 )");
   EXPECT_EQ(text({.lines = 2}), R"(
-Over 1.00 ms, the GPU is idle 100% of the time.
+Over 1.00 ms, the GPU is 100% idle.
    100%  idle: host work  .../logits_process.py:3071, from generate.py:12
 )");
 }
@@ -131,7 +131,7 @@ TEST_F(Answer, EachGpuHasItsOwnFigure) {
     run("aten::mm", (100 + 700U * gpu) * milli, at("model.py:88"), gpu);
   }
   EXPECT_EQ(text({.gpus = 1}), R"(
-Over 1.00 s, GPU 0 is idle 90.0% of the time, GPU 1 for 20.0%.
+Over 1.00 s, GPU 0 is 90.0% idle, GPU 1 is 20.0% idle.
 GPU 1, the busiest:
   80.0%  GPU busy            aten::mm at model.py:88
   20.0%  idle: host blocked  data.py:31

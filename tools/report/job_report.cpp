@@ -53,7 +53,7 @@ std::string job_answer(const Job& job, const Style& style) {
   const auto percent = [](double share) { return format_share(share, 1.0); };
   const auto time = [&](uint64_t ns) { return format_duration(ns, style); };
   std::string text = steps_ns.empty() ? "" : "A step takes " + extent_text(steps_ns, time) + ". ";
-  text += "The GPUs are idle " + extent_text(idle, percent) + " of the time.";
+  text += "The GPUs are " + extent_text(idle, percent) + " idle.";
   if (causes.empty()) return text;
   const auto sum = [](const std::vector<double>& shares) {
     return std::accumulate(shares.begin(), shares.end(), 0.0);

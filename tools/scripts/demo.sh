@@ -40,7 +40,9 @@ saved() {
   # Numbered as it was when the run was saved.
   sed -n '/^def pytorch_stalls/,/empty_cache/ { s/  #.*//; p; }' tests/system/framework_programs.py |
     nl -b a -v 40 -w 4 -s '  '
-  show $cutrace report $captures/findings/pytorch.cutrace.gz | sed '/^where the time went/,$d'
+  # That run has no thread samples, and few launches with a line, so its budget is left out.
+  show $cutrace report $captures/findings/pytorch.cutrace.gz |
+    sed '/ steps of /,/^$/d; /^ *spent on/,$d'
   echo "(Tables follow in the whole report.)"
 
   heading "2. $slow_free"

@@ -1,11 +1,9 @@
-// The budget: each GPU's time by cause and line, the steps, and the sums of its busy lines.
-#include "summary/budget_words.hpp"
+// The budget: each GPU's time by cause and line, and the steps.
+#include "summary/row_words.hpp"
 #include "tools/tables/shared.hpp"
 
 namespace cutrace {
 namespace {
-
-const char* confidence_name(bool likely) { return likely ? "likely" : "measured"; }
 
 // A thread that was only known to be between two lines has no site.
 template <typename Items, typename Get>
@@ -14,11 +12,12 @@ void add_budget_place(TableOf<Items>& table, Get get) {
     table.add(std::move(column), [&](const auto& item) -> Json { return cell(get(item)); });
   };
   using Place = const BudgetPlace&;
-  add({Type::site, "", "line"}, [](Place place) { return or_null(place_text(place)); });
+  add({Type::site, "", "line", not_in_text},
+      [](Place place) { return or_null(place_text(place)); });
   add({Type::site, "site"},
       [](Place place) { return place.is_between() ? Json() : or_null(place.site->text); });
   add({Type::prose, "function"}, [](Place place) { return or_null(function_at(place)); });
-  add({Type::text, "own_site", "called from", when_known},
+  add({Type::text, "own_site", "called from", when_known | not_in_text},
       [](Place place) { return or_null(own_line(place)); });
   add({Type::nested, "between"}, [](Place place) {
     return known_if(place.is_between(),
@@ -30,14 +29,24 @@ void add_budget_place(TableOf<Items>& table, Get get) {
       [](Place place) { return place.is_between() ? or_null(place.site->text) : Json(); });
 }
 
-// People need a GPU's number only where there are several.
-Column device_column(const Analysis& analysis) {
-  const bool several = analysis.budget && analysis.budget->devices.size() > 1;
-  return {Type::id, "device", several ? "GPU" : ""};
-}
-
-double share_of_budget(const Analysis& analysis, uint64_t time_ns) {
-  return share_of(time_ns, analysis.budget->steady_ns());
+// Text has no room for a column each, so its last has the words that the first lines would.
+template <typename Items, typename Words>
+void add_words(TableOf<Items>& table, const View& view, Words words) {
+  if (view.format != Format::text) return;
+  size_t taken = 0;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    size_t widest = std::max<size_t>(table.columns[i].heading.size(),
+                                     table.columns[i].type == Type::time ? 7 : 0);
+    for (const std::vector<Json>& row : table.rows) {
+      if (row[i].is_string())
+        widest = std::max(widest, row[i].get_ref<const std::string&>().size());
+    }
+    taken += widest + 2;
+  }
+  const size_t width = std::max<size_t>(minus(view.style.width, taken), 16);
+  table.add({Type::prose, "", "where", left_aligned},
+            [&](const auto& item) { return words(item, width); });
+  table.shorten = cut_to;
 }
 
 struct DeviceLine {
@@ -61,27 +70,37 @@ Table line_table(const Analysis& analysis, std::vector<DeviceLine> lines, const 
   table.add(device_column(analysis), &DeviceLine::device);
   add({Type::text, "cause"}, [](Line line) { return name_of(line.spent); });
   add({Type::text, "", "spent on"}, [](Line line) { return plain_name(line.spent); });
-  add({Type::work, "", "function, operator or kernel", left_aligned}, [&](Line line) -> Json {
+  add({Type::work, "", "function, operator or kernel", not_in_text}, [&](Line line) -> Json {
     if (line.is_rest) return "(all that found no room)";
     if (line.spent != Spent::busy) return or_null(function_at(line));
     const std::string op = operator_text(line.op);
     return op.empty() ? work_name(analysis.capture, line.work) : Json(op);
   });
   add_budget_place(table, [](const DeviceLine& row) -> const BudgetPlace& { return *row.line; });
-  add({Type::prose, "range", "NVTX range", when_known | when_wide},
+  add({Type::prose, "range", "NVTX range", when_known | not_in_text},
       [](Line line) { return or_null(line.range); });
   add({Type::text, "operator"}, [](Line line) { return or_null(line.op.name); });
   add({Type::text, "backward"}, [](Line line) { return or_null(line.op.backward); });
   add({Type::work, "work"}, [&](Line line) { return work_name(analysis.capture, line.work); });
-  add({Type::count, "count", "runs", when_known | when_wide},
+  add({Type::count, "count", "runs", when_known | not_in_text},
       [](Line line) { return known_if(line.spent == Spent::busy, line.count); });
   add({Type::time, "time_ns", "time"}, [](Line line) { return line.time_ns; });
   add({Type::share, "share", "share"},
       [&](Line line) { return share_of_budget(analysis, line.time_ns); });
   add({Type::text, "confidence"}, [](Line line) { return confidence_name(line.likely); });
-  add({Type::text, "", "estimate", when_known},
+  add({Type::text, "", "estimate", when_known | not_in_text},
       [](Line line) { return known_if(line.likely, "likely"); });
   add({Type::flag, "is_rest"}, [](Line line) { return line.is_rest; });
+  add_words(table, view, [&](const DeviceLine& row, size_t width) {
+    const BudgetLine& line = *row.line;
+    if (line.is_rest) return std::string("all that has no row of its own");
+    RowWords words = words_for(analysis.capture, line);
+    words.figure = figure_text("", line.likely);
+    const std::string text = words.fitted(width);
+    const std::string in_range = text + " in '" + printable(line.range) + '\'';
+    return line.range.empty() || columns_of(in_range) > width ? text
+                                                              : std::string(trimmed(in_range));
+  });
   return table;
 }
 
@@ -151,7 +170,7 @@ Table step_rows(const Analysis& analysis, const View& view) {
   using Step = const SlowStepCause&;
   TableOf table(steps != nullptr ? std::span(steps->slowest) : std::span<const SlowStepCause>(),
                 view);
-  table.add({Type::id, "index", "slowest steps"}, &SlowStepCause::index);
+  table.add({Type::id, "index", "slow step"}, &SlowStepCause::index);
   table.add({Type::time, "start_ns", "began"},
             [&](Step step) { return analysis.capture.elapsed_ns(step.start_ns); });
   table.add({Type::time, "duration_ns", "took"}, &SlowStepCause::duration_ns);
@@ -159,6 +178,7 @@ Table step_rows(const Analysis& analysis, const View& view) {
   table.add({Type::text, "", "cause"}, [](Step step) { return plain_name(step.cause); });
   table.add({Type::time, "cause_ns", "for"}, &SlowStepCause::cause_ns);
   add_budget_place(table, [](Step step) -> const BudgetPlace& { return step; });
+  add_words(table, view, [](Step step, size_t width) { return words_for(step).fitted(width); });
   table.is_notable = steps != nullptr;
   table.brief_rows = 3;
   if (steps == nullptr) return table;
@@ -186,70 +206,6 @@ Json steps_json(const Analysis& analysis) {
           {"slowest", table_json(step_rows(analysis, {Format::json}))}};
 }
 
-// A GPU's busy lines that have one name, added up.
-struct BusySum {
-  DeviceId device = 0;
-  std::string_view name{};
-  uint64_t count = 0, time_ns = 0, backward_ns = 0;
-  bool likely = false;
-};
-
-// Empty if no line has a name. Otherwise each GPU's rows add up to its busy time.
-std::vector<BusySum> busy_sums(const Analysis& analysis,
-                               std::string_view (*name_in)(const BudgetLine&)) {
-  std::map<std::pair<DeviceId, std::string_view>, BusySum> by_name;
-  for (const DeviceBudget& device : budgeted_devices(analysis)) {
-    for (const BudgetLine& line : device.busy) {
-      const BusySum first{device.ordinal, name_in(line)};
-      BusySum& sum = by_name.try_emplace({first.device, first.name}, first).first->second;
-      sum.count += line.count;
-      sum.time_ns += line.time_ns;
-      sum.backward_ns += line.op.backward.empty() ? 0 : line.time_ns;
-      sum.likely |= line.likely;
-    }
-  }
-  std::vector<BusySum> sums;
-  sums.reserve(by_name.size());
-  for (const auto& [key, sum] : by_name) sums.push_back(sum);
-  if (std::ranges::all_of(sums, [](const BusySum& sum) { return sum.name.empty(); })) return {};
-  std::stable_sort(sums.begin(), sums.end(), [](const BusySum& a, const BusySum& b) {
-    return std::pair(a.device, b.time_ns) < std::pair(b.device, a.time_ns);
-  });
-  return sums;
-}
-
-Table busy_sum_table(const Analysis& analysis, const View& view, const char* key,
-                     const char* heading, std::string_view (*name_in)(const BudgetLine&)) {
-  using Sum = const BusySum&;
-  TableOf table(busy_sums(analysis, name_in), view);
-  table.add({Type::prose, key, heading}, [&](Sum sum) {
-    return sum.name.empty() && view.is_for_people() ? Json("(none)") : or_null(sum.name);
-  });
-  table.add(device_column(analysis), &BusySum::device);
-  table.add({Type::count, "count", "runs"}, &BusySum::count);
-  table.add({Type::time, "time_ns", "GPU busy"}, &BusySum::time_ns);
-  table.add({Type::time, "backward_ns", "backward", when_known}, [&](Sum sum) {
-    return known_if(sum.backward_ns > 0 || !view.is_for_people(), sum.backward_ns);
-  });
-  table.add({Type::share, "share", "share"},
-            [&](Sum sum) { return share_of_budget(analysis, sum.time_ns); });
-  table.add({Type::text, "confidence"}, [](Sum sum) { return confidence_name(sum.likely); });
-  table.add({Type::text, "", "estimate", when_known},
-            [](Sum sum) { return known_if(sum.likely, "likely"); });
-  table.is_notable = !table.rows.empty();
-  table.brief_rows = 8;
-  return table;
-}
-
-Table operator_rows(const Analysis& analysis, const View& view) {
-  return busy_sum_table(analysis, view, "operator", "operator", operator_name);
-}
-
-Table busy_range_rows(const Analysis& analysis, const View& view) {
-  return busy_sum_table(analysis, view, "range", "launched in NVTX range",
-                        [](const BudgetLine& line) { return line.range; });
-}
-
 }  // namespace
 
 const TableKind budget_table{.name = "budget",
@@ -265,17 +221,5 @@ const TableKind steps_table{.name = "steps",
                             .rows = step_rows,
                             .if_empty = "No repeating step was found.",
                             .json = steps_json};
-
-const TableKind operators_table{.name = "operators",
-                                .title = "GPU time by operator",
-                                .key = "operators",
-                                .rows = operator_rows,
-                                .if_empty = "No GPU work was launched in a PyTorch operator."};
-
-const TableKind busy_ranges_table{.name = "busy-ranges",
-                                  .title = "GPU time by NVTX range",
-                                  .key = "busy_ranges",
-                                  .rows = busy_range_rows,
-                                  .if_empty = "No GPU work was launched in an NVTX range."};
 
 }  // namespace cutrace

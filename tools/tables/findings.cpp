@@ -22,7 +22,7 @@ Table finding_rows(const Analysis& analysis, const View& view) {
   TableOf table(analysis.findings, view);
   table.add({Type::text, "id"}, &Finding::id);
   table.add({Type::text, "confidence"},
-            [](const Finding& finding) { return finding.measured ? "measured" : "likely"; });
+            [](const Finding& finding) { return confidence_name(!finding.measured); });
   table.add({Type::text, "call"}, &Finding::call);
   table.add({Type::time, "time_ns"}, &Finding::time_ns);
   table.add({Type::work, "culprit"}, [&](const Finding& finding) {

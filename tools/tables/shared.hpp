@@ -17,6 +17,18 @@ inline double share_of(uint64_t part, uint64_t whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
+inline const char* confidence_name(bool likely) { return likely ? "likely" : "measured"; }
+
+inline double share_of_budget(const Analysis& analysis, uint64_t time_ns) {
+  return share_of(time_ns, analysis.budget ? analysis.budget->steady_ns() : 0);
+}
+
+// For the budget's tables. People need a GPU's number only where there are several.
+inline Column device_column(const Analysis& analysis) {
+  const bool several = analysis.budget && analysis.budget->devices.size() > 1;
+  return {Type::id, "device", several ? "GPU" : ""};
+}
+
 // The columns of a piece of work or a range that was timed. `get` gives an item's figures, and
 // `is_timed` says whether people are to see its times.
 template <typename Items, typename Get, typename IsTimed>
