@@ -17,7 +17,7 @@ from pathlib import Path
 
 from accuracy import print_kernel_times, print_latencies, verdict
 from contenders import BenchError, Contender, standard_contenders, started
-from targets import CASES, UNITS
+from targets import CASES, SAMPLER_CASES, SAMPLER_SHARE, UNITS
 
 TURNS = 9
 STARTS_IN_A_ROUND = 3
@@ -56,6 +56,15 @@ def time_starts(
         into["startup"][contender.name].append(statistics.median(times))
 
 
+def describe_sampler(rounds: dict[str, list[float]]) -> str:
+    added = [ratio - 1 for ratio in map(operator.truediv, rounds["full"], rounds["unsampled"])]
+    median = statistics.median(added)
+    return (
+        f"the sampler adds {median:.1%} ({min(added):.1%} to {max(added):.1%}); "
+        f"under {SAMPLER_SHARE:.0%}: {verdict(median < SAMPLER_SHARE)}"
+    )
+
+
 def print_results(results: Results) -> None:
     for name, case in CASES.items():
         if name not in results:
@@ -81,6 +90,8 @@ def print_results(results: Results) -> None:
                 except KeyError as missing:
                     line += f"  no verdict without {missing}"
             print(line)
+        if name in SAMPLER_CASES:
+            print(f"  {describe_sampler(results[name])}")
 
 
 def read_options() -> argparse.Namespace:

@@ -33,6 +33,7 @@ def standard_contenders(build: Path) -> list[Contender]:
         Contender("hook", {"LD_PRELOAD": str(build / "bench/libbare_hook.so")}),
         Contender("light", preload | {"CUTRACE_MODE": "light"}),
         Contender("floor", {"CUDA_INJECTION64_PATH": str(build / "bench/libbare_cupti.so")}),
+        Contender("unsampled", preload | {"CUTRACE_SAMPLE": "0"}),
         Contender("full", preload),
     ]
     if nsys := find_nsys():

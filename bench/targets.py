@@ -53,4 +53,8 @@ CASES = {
     ),
 }
 
+# The most that the sampler may add to `full`, and where.
+SAMPLER_SHARE = 0.01
+SAMPLER_CASES = ("launch", "threads", "torch")
+
 UNITS = {"us": 1e3, "ms": MS, "MiB": MIB}
