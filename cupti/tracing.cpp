@@ -16,7 +16,6 @@
 #include "support/clock.hpp"
 #include "support/log.hpp"
 #include "support/own_thread.hpp"
-#include "support/standard_error.hpp"
 
 namespace cutrace {
 
@@ -231,7 +230,6 @@ class CuptiSession {
       lock.unlock();
       try {
         process_.writer.check_file();
-        write_held_back_errors();
         if (stop == Stop::hand_over) hold_and_release();
         if (stop != Stop::end) take(activity_.collect(stop != Stop::no));
         const bool asks = stop == Stop::no || stop == Stop::end || activity_.has_ended();

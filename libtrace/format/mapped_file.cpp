@@ -80,19 +80,18 @@ int MappedFile::extend(uint64_t bytes) {
 bool MappedFile::reserve(uint64_t bytes) {
   if (bytes <= usable_) return true;
   if (bytes > range_.size()) return false;
-  int error = 0;
-  std::string path;
   {
     const Busy busy(busy_);
     if (backing_ != Backing::file) return bytes <= usable_;
     const uint64_t step = std::min(file_bytes_ / 4, largest_step);
-    error = extend(std::min(whole_pages(std::max(bytes, file_bytes_ + step)), range_.size()));
+    const int error = extend(std::min(whole_pages(std::max(bytes, file_bytes_ + step)), range_.size()));
     if (error == 0) return true;
     backing_ = Backing::file_then_memory;
     use_memory_from(file_bytes_);
-    path = file_.path();
+    growth_error_ = error;
+    owes_warning_ = true;
   }
-  warn_once("cannot grow " + path, error);
+  warn_of_fault();
   return bytes <= usable_;
 }
 
@@ -145,12 +144,14 @@ void MappedFile::unmap() {
 }
 
 void MappedFile::warn_of_fault() {
-  if (!owes_warning_.exchange(false)) return;
+  // A thread with descriptors of its own has no standard error, so it leaves this to the next.
+  if (has_own_descriptors || !owes_warning_.exchange(false)) return;
   std::string path;
   {
     const Busy busy(busy_);
     path = file_.path();
   }
+  if (growth_error_ != 0) return warn_once("cannot grow " + path, growth_error_);
   warn_once(is_lost() ? path +
                             " was emptied or overwritten, or its disk failed; the program goes "
                             "on, but the rest of its run is not recorded"

@@ -64,6 +64,7 @@ class MappedFile final : FaultOwner {
 
   std::span<std::byte> range_;
   std::atomic<bool> owes_warning_{false}, warned_{false};
+  std::atomic<int> growth_error_{0};
   std::atomic_flag busy_;  // held to change the rest, by a signal handler too
   std::atomic<Backing> backing_{Backing::file};
   std::atomic<uint64_t> usable_{0};

@@ -12,13 +12,15 @@
 #include "support/log.hpp"
 #include "support/own_thread.hpp"
 #include "support/shielded.hpp"
-#include "support/standard_error.hpp"
 
 namespace cutrace {
 namespace {
 
 constexpr uint64_t shortest_period_ns = 1'000'000, longest_period_ns = 20'000'000;
 constexpr uint64_t periods_per_cost = 20;  // so it takes 5% of a core at most
+
+// A process that has slept this long, such as a notebook's, is looked at less often until it wakes.
+constexpr uint64_t asleep_after_ns = 1'000'000'000, asleep_period_ns = 10'000'000;
 
 void sleep_while(std::atomic<uint32_t>& word, uint32_t value, uint64_t longest_ns) {
   const timespec limit{static_cast<time_t>(longest_ns / 1'000'000'000),
@@ -50,6 +52,7 @@ class Sampler {
       for (auto& [tid, watch] : watches_) watch.look();
     } else {
       drop_threads();
+      lookout_.stirred_ns = now;  // the window may open at any moment
     }
     mark_finalizing(now);
     count_cost();
@@ -57,8 +60,9 @@ class Sampler {
 
   // Anything from a half to one and a half periods, so that the looks keep step with no loop.
   uint64_t pause_ns() {
-    const uint64_t period_ns =
-        std::clamp(usual_cost_ns_ * periods_per_cost, shortest_period_ns, longest_period_ns);
+    const bool is_asleep = looked_ns_ > lookout_.stirred_ns + asleep_after_ns;
+    const uint64_t period_ns = std::clamp(usual_cost_ns_ * periods_per_cost,
+        is_asleep ? asleep_period_ns : shortest_period_ns, longest_period_ns);
     const uint64_t next_ns = looked_ns_ + period_ns / 2 + random_() % period_ns;
     return std::max(next_ns - std::min(next_ns, now_ns()), period_ns / 4);
   }
@@ -185,7 +189,6 @@ void Sampling::stop(StopReason reason, std::string_view) {
   if (reason == StopReason::not_preloaded || pid_ != static_cast<uint32_t>(getpid())) return;
   if (reason == StopReason::attach_over && !is_late_) return;
   end_thread(reason == StopReason::exit_in_a_hurry ? 100'000'000 : 3'000'000'000);
-  if (reason != StopReason::exit_in_a_hurry) write_held_back_errors();
 }
 
 }  // namespace cutrace

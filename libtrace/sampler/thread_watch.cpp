@@ -68,6 +68,7 @@ void ThreadWatch::look() {
   if (perf_ && now > perf_wanted_ns_ + keep_perf_ns) close_perf();
   range_ = range;
   looked_ns_ = now;
+  if (is_in_call()) lookout_.stirred_ns = now;
   is_in_call() ? end_run() : look_outside_calls(now);
   runs_.end_if_old(now + lookout_.interval_ns, lookout_.interval_ns);
 }
@@ -75,6 +76,7 @@ void ThreadWatch::look() {
 void ThreadWatch::look_outside_calls(uint64_t now) {
   const ThreadState state = probe_.read(now, lookout_.interval_ns);
   if (state.kind == ThreadState::gone) return end_run();
+  if (state.has_run || state.kind == ThreadState::starved) lookout_.stirred_ns = now;
   if (state.has_run) blocked_stack_.reset();
   if (state.has_run || (python_.has_frames && python_.stack == 0)) look_at_python(now);
   SampleEvent event = event_at(now, range_);

@@ -35,6 +35,7 @@ struct Lookout {
   // The look in hand.
   uint64_t look = 0;
   uint32_t interval_ns = 0;  // since the one before
+  uint64_t stirred_ns = 0;   // when a thread last did anything but sleep
 
  private:
   FlatMap<Ref> range_names_;

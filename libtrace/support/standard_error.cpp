@@ -6,10 +6,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <memory>
-#include <string>
 
-#include "support/descriptor.hpp"
 #include "support/tracer_scope.hpp"
 
 namespace cutrace {
@@ -18,7 +15,6 @@ namespace {
 constinit std::atomic<bool> remembered{false};
 constinit std::atomic<dev_t> original_device{0};
 constinit std::atomic<ino_t> original_inode{0};
-constinit std::atomic<std::string*> held_back{nullptr};
 
 bool is_original() {
   struct stat status {};
@@ -43,16 +39,7 @@ void remember_standard_error() {
   original_inode = status.st_ino;
 }
 
-void write_held_back_errors() {
-  const std::unique_ptr<std::string> text(held_back.exchange(nullptr));
-  if (text != nullptr) write_standard_error(*text);
-}
-
 void write_standard_error(std::string_view text) {
-  if (has_own_descriptors) {
-    if (held_back == nullptr) delete held_back.exchange(new std::string(text));
-    return;
-  }
   remember_standard_error();
   if (!is_original()) return;
   const NoCancellation no_cancellation;

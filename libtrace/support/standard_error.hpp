@@ -11,8 +11,4 @@ void remember_standard_error();
 // given the number for its own data. Never raises SIGPIPE or SIGXFSZ.
 void write_standard_error(std::string_view text);
 
-// A thread with descriptors of its own cannot reach that file. Its text waits for another thread to
-// call this, and what comes meanwhile is dropped.
-void write_held_back_errors();
-
 }  // namespace cutrace

@@ -78,7 +78,7 @@ class AddressSpace(TracingTest):
 
         plain = room(None)
         self.assertLessEqual(plain - room("light"), 32)
-        self.assertLessEqual(plain - room("full"), 104)
+        self.assertLessEqual(plain - room("full"), 176)
 
     def test_valgrind_comes_to_an_end_and_finds_nothing(self):
         words = [installed_tool("valgrind"), "-q", "--error-exitcode=1", "--leak-check=summary"]

@@ -185,6 +185,18 @@ class NativeThreads(SamplerTest):
             self.assertEqual((watched.capture().sampler(), watched.capture().samples()), (None, []))
 
 
+class Budget(SamplerTest):
+    def host_work_of(self, watched):
+        eventually(lambda: len(watched.capture().calls("cudaLaunchKernel")) > 100)
+        watched.end()
+        (device,) = watched.run.process["budget"]["devices"]
+        return next(row for row in device["idle"] if row["cause"] == "host-work")
+
+    def test_host_work_between_launches_is_put_down_to_its_line(self):
+        row = self.host_work_of(self.watch("solver").needs_perf())
+        self.assert_site(row["site"], NATIVE, "computes")
+
+
 class Stress(SamplerTest):
     def test_200_threads_are_all_seen_at_a_bounded_cost(self):
         watched = self.watch("many_threads")
