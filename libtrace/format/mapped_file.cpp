@@ -84,7 +84,8 @@ bool MappedFile::reserve(uint64_t bytes) {
     const Busy busy(busy_);
     if (backing_ != Backing::file) return bytes <= usable_;
     const uint64_t step = std::min(file_bytes_ / 4, largest_step);
-    const int error = extend(std::min(whole_pages(std::max(bytes, file_bytes_ + step)), range_.size()));
+    const int error =
+        extend(std::min(whole_pages(std::max(bytes, file_bytes_ + step)), range_.size()));
     if (error == 0) return true;
     backing_ = Backing::file_then_memory;
     use_memory_from(file_bytes_);

@@ -157,20 +157,23 @@ NativeSighting NativeStacks::unwind(StackTop top, uint64_t now_ns) {
   return seen;
 }
 
-StackRef NativeStacks::keep() {
-  if (frames_.empty()) return 0;
+StackRef NativeStacks::known() const {
   uint64_t hash = 0;
   for (size_t i = frames_.size(); i-- > 0;) hash = with_frame(hash, frames_[i]);
-  if (const StackRef known = kept_.find({hash, 0})) return known;
+  return kept_.find({hash, 0});
+}
+
+StackRef NativeStacks::keep() {
+  if (const StackRef stack = known(); stack != 0 || frames_.empty()) return stack;
   if (callers_.size() + frames_.size() > most_frames_ || table_.is_crowded()) return 0;
   const StackRef stack = table_.native(frames_, false);
   if (stack == 0) return 0;
-  kept_.insert({hash, 0}, stack);
-  hash = 0;
+  uint64_t hash = 0;
   for (size_t i = frames_.size(); i-- > 0;) {
     hash = with_frame(hash, frames_[i]);
     callers_.insert({hash, 0}, 1);
   }
+  kept_.insert({hash, 0}, stack);
   return stack;
 }
 

@@ -29,6 +29,8 @@ class NativeStacks {
   NativeSighting unwind(StackTop top, uint64_t now_ns);
   // The stack that was unwound last. 0 if it is unknown, or there is no room.
   StackRef keep();
+  // The same, but 0 unless it has been kept before.
+  StackRef known() const;
 
  private:
   enum class Owner : uint8_t { unasked, program, system, compiler, cuda, nobody };

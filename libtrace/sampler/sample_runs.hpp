@@ -12,16 +12,22 @@ class SampleRuns {
  public:
   explicit SampleRuns(EventWriter& events) : events_(events) {}
 
-  // `look` has its start, and its reach back to the look before.
+  // `look` has its reach back to the look before.
   void add(const SampleEvent& look) {
     if (run_ && look.state == run_->state && look.flags == run_->flags &&
         look.stack == run_->stack && look.range == run_->range && look.holder == run_->holder) {
-      run_->end_ns = look.start_ns;
+      run_->end_ns = look.end_ns;
       return;
     }
-    end(look.reach_ns);
+    end(look.start_ns == look.end_ns ? look.reach_ns : 0);
     run_ = look;
-    run_->end_ns = look.start_ns;
+  }
+
+  uint64_t start_ns() const { return run_ ? run_->start_ns : 0; }
+
+  // A thread with no core shows no stack, but it was about where it is next seen to run.
+  void place_if_starved(StackRef stack) {
+    if (run_ && run_->state == Spent::cpu_starved && run_->stack == 0) run_->stack = stack;
   }
 
   // The next look came `reach_ns` later, and found something else.

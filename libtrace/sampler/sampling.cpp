@@ -18,6 +18,7 @@ namespace {
 
 constexpr uint64_t shortest_period_ns = 1'000'000, longest_period_ns = 20'000'000;
 constexpr uint64_t periods_per_cost = 20;  // so it takes 5% of a core at most
+constexpr uint64_t late_after_ns = 5'000'000;
 
 // A process that has slept this long, such as a notebook's, is looked at less often until it wakes.
 constexpr uint64_t asleep_after_ns = 1'000'000'000, asleep_period_ns = 10'000'000;
@@ -47,6 +48,7 @@ class Sampler {
     lookout_.interval_ns = static_cast<uint32_t>(std::min<uint64_t>(now - looked_ns_, UINT32_MAX));
     looked_ns_ = now;
     ++lookout_.look;
+    judge_delay(now);
     if (lookout_.process.window.contains(now)) {
       follow_threads();
       for (auto& [tid, watch] : watches_) watch.look();
@@ -61,10 +63,11 @@ class Sampler {
   // Anything from a half to one and a half periods, so that the looks keep step with no loop.
   uint64_t pause_ns() {
     const bool is_asleep = looked_ns_ > lookout_.stirred_ns + asleep_after_ns;
-    const uint64_t period_ns = std::clamp(usual_cost_ns_ * periods_per_cost,
-        is_asleep ? asleep_period_ns : shortest_period_ns, longest_period_ns);
-    const uint64_t next_ns = looked_ns_ + period_ns / 2 + random_() % period_ns;
-    return std::max(next_ns - std::min(next_ns, now_ns()), period_ns / 4);
+    const uint64_t period_ns =
+        std::clamp(usual_cost_ns_ * periods_per_cost,
+                   is_asleep ? asleep_period_ns : shortest_period_ns, longest_period_ns);
+    due_ns_ = looked_ns_ + period_ns / 2 + random_() % period_ns;
+    return std::max(due_ns_ - std::min(due_ns_, now_ns()), period_ns / 4);
   }
 
   void finish() {
@@ -74,6 +77,15 @@ class Sampler {
   }
 
  private:
+  void judge_delay(uint64_t now) {
+    char buffer[TaskFile::longest];
+    const uint64_t waited_ns =
+        lookout_.can.core_waits ? core_wait_ns(own_schedstat_.read(buffer)).value_or(0) : 0;
+    const uint64_t delay_ns = now - std::min(now, due_ns_);
+    lookout_.is_late = delay_ns > late_after_ns;
+    lookout_.had_no_core = waited_ns > std::exchange(waited_ns_, waited_ns) + delay_ns / 2;
+  }
+
   void follow_threads() {
     const uint64_t changes = lookout_.process.threads.changes();
     if (changes == seen_changes_) return;
@@ -122,6 +134,8 @@ class Sampler {
   std::map<uint32_t, ThreadWatch> watches_;
   std::optional<uint64_t> seen_changes_;
   uint64_t looked_ns_ = now_ns(), cpu_ns_ = 0, usual_cost_ns_ = 0;
+  uint64_t due_ns_ = UINT64_MAX, waited_ns_ = 0;
+  TaskFile own_schedstat_{static_cast<uint32_t>(syscall(SYS_gettid)), "schedstat"};
   std::minstd_rand random_{static_cast<uint32_t>(looked_ns_)};
   bool has_finalized_ = false;
 };

@@ -108,6 +108,7 @@ ThreadState ThreadProbe::read(uint64_t now_ns, uint64_t interval_ns) {
   const bool is_dormant = last_.kind == ThreadState::blocked && still_reads_ > reads_until_dormant;
   if (!is_dormant || (still_reads_ + tid_) % dormant_read_every == 0) last_ = ask_kernel();
   last_.has_run = has_run;
+  last_.used_ns = used_ns;
   if (last_.kind == ThreadState::unknown) {
     if (has_run_since_read()) last_.kind = ThreadState::running;
   } else if (last_.kind == ThreadState::running && is_starved(now_ns, interval_ns, has_run)) {

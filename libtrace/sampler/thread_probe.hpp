@@ -31,7 +31,8 @@ struct ThreadState {
   enum Kind : uint8_t { gone, unknown, running, starved, blocked };
 
   Kind kind = gone;
-  bool has_run = true;  // since it was last read
+  bool has_run = true;   // since it was last read
+  uint64_t used_ns = 0;  // of processor time, since then
   // For a blocked thread, where the kernel tells. `pc` lies inside the instruction.
   uintptr_t futex = 0, sp = 0, pc = 0;
 };

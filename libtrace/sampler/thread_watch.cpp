@@ -12,6 +12,9 @@ constexpr uint64_t keep_perf_ns = 2'000'000'000, retry_perf_ns = 1'000'000'000;
 // A Python line that runs this long may be in a native compiler, which only perf can tell.
 constexpr uint64_t long_python_line_ns = 20'000'000;
 
+// A look that is itself held up sees what the thread did after some later call.
+constexpr uint64_t stale_after_ns = 500'000;
+
 // A sixty-fourth of the capture at most.
 size_t frames_for_samples(const CaptureWriter& writer) {
   return std::min<size_t>(max_frames / 16,
@@ -55,9 +58,10 @@ SampleEvent ThreadWatch::event_at(uint64_t time_ns, const RangeName* range) cons
   event.flags = static_cast<uint8_t>((thread.tid == lookout_.process.pid ? event.is_main : 0) |
                                      (python_.has_frames ? event.in_python : 0));
   event.thread = thread.tid;
-  event.start_ns = time_ns;
+  event.start_ns = event.end_ns = time_ns;
   event.range = lookout_.name_of(range);
-  event.reach_ns = lookout_.interval_ns;
+  event.reach_ns =
+      std::max<uint32_t>(lookout_.interval_ns, is_perf_driven() ? PerfRing::period_ns : 0);
   return event;
 }
 
@@ -67,18 +71,24 @@ void ThreadWatch::look() {
   take_perf_samples(now, range);
   if (perf_ && now > perf_wanted_ns_ + keep_perf_ns) close_perf();
   range_ = range;
+  if (is_in_call()) {
+    lookout_.stirred_ns = now;
+    end_run();
+  } else {
+    look_outside_calls(now);
+  }
   looked_ns_ = now;
-  if (is_in_call()) lookout_.stirred_ns = now;
-  is_in_call() ? end_run() : look_outside_calls(now);
   runs_.end_if_old(now + lookout_.interval_ns, lookout_.interval_ns);
 }
 
 void ThreadWatch::look_outside_calls(uint64_t now) {
   const ThreadState state = probe_.read(now, lookout_.interval_ns);
   if (state.kind == ThreadState::gone) return end_run();
+  if (sampled_.cpu_ns == 0) sampled_.cpu_ns = probe_.cpu_ns();
   if (state.has_run || state.kind == ThreadState::starved) lookout_.stirred_ns = now;
   if (state.has_run) blocked_stack_.reset();
   if (state.has_run || (python_.has_frames && python_.stack == 0)) look_at_python(now);
+  if (!takes_turn()) return;
   SampleEvent event = event_at(now, range_);
   event.stack = python_.stack;
   if (state.kind == ThreadState::unknown) {
@@ -88,7 +98,29 @@ void ThreadWatch::look_outside_calls(uint64_t now) {
   } else if (!describe_ready(state, event)) {
     return;
   }
+  if (last_call_ns() > now + stale_after_ns) return;
+  if (lookout_.is_late) cover_gap(state, event);
   runs_.add(event);
+}
+
+// What kept the sampler from looking has mostly held the thread up too, as a container's quota
+// does. The time that it cannot have run in must not go to the work before and after.
+void ThreadWatch::cover_gap(const ThreadState& state, SampleEvent& event) const {
+  if (looked_ns_ == 0 || state.used_ns > (event.end_ns - looked_ns_) / 2) return;
+  event.start_ns = looked_ns_ + state.used_ns;
+  if (state.kind != ThreadState::running) return;
+  const bool still_waits = lookout_.had_no_core && !probe_.has_run_since_read();
+  event.state = still_waits ? Spent::cpu_starved : Spent::unexplained;
+}
+
+// Each moment goes to the nearest sample. So beside perf's samples the looks must be just as rare,
+// or they would get more than their share.
+bool ThreadWatch::takes_turn() {
+  if (!is_perf_driven()) return true;
+  since_turn_ns_ += lookout_.interval_ns;
+  if (since_turn_ns_ < PerfRing::period_ns) return false;
+  since_turn_ns_ %= PerfRing::period_ns;
+  return true;
 }
 
 void ThreadWatch::look_at_python(uint64_t now) {
@@ -116,7 +148,9 @@ void ThreadWatch::describe_blocked(const ThreadState& state, SampleEvent& event)
     if (!blocked_stack_) {
       blocked_in_compiler_ =
           lookout_.native.unwind({.pc = state.pc, .sp = state.sp}, event.start_ns).compiles;
-      blocked_stack_ = probe_.has_run_since_read() ? 0 : lookout_.native.keep();
+      // If it has woken meanwhile, only a stack that was seen before can be trusted.
+      blocked_stack_ =
+          probe_.has_run_since_read() ? lookout_.native.known() : lookout_.native.keep();
     }
     event.stack = *blocked_stack_;
     compiles = blocked_in_compiler_;
@@ -135,7 +169,8 @@ bool ThreadWatch::describe_ready(const ThreadState& state, SampleEvent& event) {
     compiles |= sampled_.compiles && sampled_.time_ns > python_since_ns_;
   } else {
     want_perf(now);
-    if (!is_starved && perf_ && now < sampled_.time_ns + PerfRing::period_ns) return false;
+    const bool is_overdue = probe_.cpu_ns() > sampled_.cpu_ns + PerfRing::period_ns * 5 / 4;
+    if (!is_starved && perf_ && !is_overdue && !lookout_.is_late) return false;
     // None comes while the thread has no core, and for most users none while it is in the kernel.
     if (blocked_stack_) {
       event.stack = *blocked_stack_;
@@ -156,6 +191,7 @@ void ThreadWatch::want_perf(uint64_t now) {
   if (perf_ || !lookout_.can.perf || now < perf_retry_ns_) return;
   if (lookout_.perf_rings == most_perf_rings) return;
   ++lookout_.perf_rings;
+  sampled_.cpu_ns = probe_.cpu_ns();
   if (perf_.emplace(thread.tid, lookout_.can.perf_in_kernel)) return;
   close_perf();
   perf_retry_ns_ = now + retry_perf_ns;
@@ -184,7 +220,8 @@ void ThreadWatch::take_perf_samples(uint64_t now, const RangeName* range) {
     SampleEvent event = event_at(time_ns, time_ns - looked_ns_ < now - time_ns ? range_ : range);
     event.state = seen.compiles ? Spent::compiling : Spent::host_work;
     event.stack = sampled_.stack = lookout_.native.keep();
-    event.reach_ns = std::max<uint32_t>(event.reach_ns, PerfRing::period_ns);
+    if (lookout_.is_late) continue;  // the ring has overflowed, and the look stands for them all
+    if (last_call_ns() < runs_.start_ns()) runs_.place_if_starved(event.stack);
     runs_.add(event);
   }
 }

@@ -35,6 +35,8 @@ struct Lookout {
   // The look in hand.
   uint64_t look = 0;
   uint32_t interval_ns = 0;  // since the one before
+  bool is_late = false;      // by milliseconds
+  bool had_no_core = false;  // which is why, rather than that the process was stopped
   uint64_t stirred_ns = 0;   // when a thread last did anything but sleep
 
  private:
@@ -62,6 +64,9 @@ class ThreadWatch {
   void look_at_python(uint64_t now);
   void describe_blocked(const ThreadState& state, SampleEvent& event);
   bool describe_ready(const ThreadState& state, SampleEvent& event);
+  bool is_perf_driven() const { return perf_ && !python_.has_frames; }
+  bool takes_turn();
+  void cover_gap(const ThreadState& state, SampleEvent& event) const;
   void want_perf(uint64_t now);
   void take_perf_samples(uint64_t now, const RangeName* range);
   void close_perf();
@@ -80,11 +85,13 @@ class ThreadWatch {
 
   std::optional<PerfRing> perf_;
   uint64_t perf_wanted_ns_ = 0, perf_retry_ns_ = 0;
+  uint64_t since_turn_ns_ = 0;
   struct {
     uint64_t time_ns = 0;
     StackRef stack = 0;
     bool compiles = false;
-  } sampled_;  // last, by perf
+    uint64_t cpu_ns = 0;  // the thread's, at the first reading after it
+  } sampled_;             // last, by perf
 };
 
 }  // namespace cutrace

@@ -3,8 +3,10 @@
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 import unittest
 from pathlib import Path
 
@@ -154,6 +156,20 @@ class NativeThreads(SamplerTest):
             watched.sees(role, "cpu-starved")
             watched.sees(role, "host-work")
 
+    def test_a_stopped_process_is_not_said_to_work(self):
+        watched = self.watch("states")
+        watched.sees("computes", "host-work")
+        watched.run.child.send_signal(signal.SIGSTOP)
+        time.sleep(0.3)
+        stopped_ns = time.monotonic_ns() - watched.capture().origin - 150 * MS
+        watched.run.child.send_signal(signal.SIGCONT)
+        watched.after_looks(watched.capture().sampler()[0] + 5)
+        watched.end()
+        samples = watched.capture().samples(watched.threads["computes"])
+        states = [sample.state for sample in samples if sample.start < stopped_ns < sample.end]
+        self.assertNotIn("host-work", states)
+        self.assertEqual(len(states), 1)
+
     def test_no_sample_lies_inside_a_call(self):
         watched = self.watch("long_calls")
         thread = watched.threads["waits"]
@@ -163,7 +179,7 @@ class NativeThreads(SamplerTest):
         capture = watched.capture()
         for call, sample in itertools.product(capture.calls(), capture.samples(thread)):
             if call.thread == thread:
-                self.assertFalse(call.start + MS < sample.start < call.end - MS, (call, sample))
+                self.assertFalse(call.start + MS < sample.end < call.end - MS, (call, sample))
 
     def test_a_library_that_takes_anothers_addresses_keeps_its_own_lines(self):
         plugins = [built(PROGRAMS / f"lib{name}.so") for name in ("busy_plugin", "nvrtc_double")]
