@@ -95,6 +95,7 @@ class CuptiSession {
       return false;
     }
     stop_ = why;
+    told_to_stop_ns_ = now_ns();
     changed_.notify_all();
     changed_.wait_for(lock, patience, has_stopped);
     // Only a thread that is inside a call can block the flush. With none, the machine is just slow.
@@ -145,6 +146,7 @@ class CuptiSession {
   void take(GpuRecords batch) {
     std::erase_if(batch.work,
                   [&](const GpuEvent& work) { return callbacks_.came_too_late(work.correlation); });
+    batch.stopped_ns = told_to_stop_ns_;
     tracker_->advance(batch);
   }
 
@@ -153,6 +155,7 @@ class CuptiSession {
     process_.coverage.stop_collecting();
     const bool must_keep_track = !activity_.has_ended() && finalizer_.close();
     const uint64_t closed_ns = now_ns();
+    told_to_stop_ns_ = std::min<uint64_t>(told_to_stop_ns_, closed_ns);
     bool is_complete = false;
     for (int tries = 0; tries < 100 && !is_complete; ++tries) {
       if (tries > 0) std::this_thread::sleep_for(10ms);
@@ -267,6 +270,7 @@ class CuptiSession {
   Callbacks callbacks_;
   std::optional<WaitTracker> tracker_;
   ActivitySettings what_;
+  std::atomic<uint64_t> told_to_stop_ns_{UINT64_MAX};
   bool warned_of_leak_ = false, gave_up_ = false;
 
   std::mutex mutex_;

@@ -144,6 +144,22 @@ uint64_t Budgeter::reachable(uint64_t until_ns, bool is_last) const {
   return std::max(now_ns_, std::min(reached_ns, std::max(finalizing_ns_, worked_until_ns)));
 }
 
+// A batch is gone through in stages, so that its slices are never all in memory.
+uint64_t Budgeter::end_of_next_stage() const {
+  constexpr size_t slices_in_stage = 2048;
+  uint64_t end_ns = UINT64_MAX;
+  for (const auto& [id, device] : devices_) {
+    size_t slices = 0;
+    for (const Waiting& work : device.waiting) {
+      if ((slices += 1 + work.shares.size()) < slices_in_stage || work.start_ns <= now_ns_)
+        continue;
+      end_ns = std::min(end_ns, work.start_ns);
+      break;
+    }
+  }
+  return end_ns;
+}
+
 void Budgeter::forget_submissions(uint64_t until_ns) {
   std::erase_if(submissions_, [&](const Submission& submission) {
     const HostCall& call = submission.call;
@@ -290,10 +306,9 @@ void Budgeter::sweep(DeviceId id, Device& device, uint64_t until_ns) {
   }
 }
 
-void Budgeter::find_steps(bool is_last) {
+void Budgeter::find_steps() {
   order_by(slices_.begin(), slices_.end(), &Slice::start_ns);
   order_by(started_.begin(), started_.end(), &StartedWork::start_ns);
-  order_by(ranges_.begin(), ranges_.end(), &RangeEvent::end_ns);
   for (const Slice& slice : slices_) steps_.add(slice);
   for (const StartedWork& work : started_) steps_.add(work);
   slices_.clear();
@@ -309,7 +324,6 @@ void Budgeter::find_steps(bool is_last) {
                      submitted_before(range->start_ns), submitted_before(range->end_ns));
   }
   ranges_.erase(ranges_.begin(), range);
-  if (is_last) steps_.finish();
   steps_.forget_old_history();
 }
 
@@ -321,9 +335,14 @@ void Budgeter::advance(uint64_t until_ns, bool is_last) {
     merge_spans();
     const uint64_t reached_ns = reachable(until_ns, is_last);
     forget_submissions(is_last ? UINT64_MAX : until_ns);
-    for (auto& [id, device] : devices_) sweep(id, device, reached_ns);
-    now_ns_ = reached_ns;
-    find_steps(is_last);
+    order_by(ranges_.begin(), ranges_.end(), &RangeEvent::end_ns);
+    while (now_ns_ < reached_ns) {
+      const uint64_t next_ns = std::min(reached_ns, end_of_next_stage());
+      for (auto& [id, device] : devices_) sweep(id, device, next_ns);
+      now_ns_ = next_ns;
+      find_steps();
+    }
+    if (is_last) steps_.finish();
     needed_from_ns = std::max(needed_from_ns, now_ns_);
   } else {
     forget_submissions(needed_from_ns);

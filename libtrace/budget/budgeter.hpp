@@ -95,6 +95,7 @@ class Budgeter {
   void merge_spans();
   bool begin();
   uint64_t reachable(uint64_t until_ns, bool is_last) const;
+  uint64_t end_of_next_stage() const;
   void forget_submissions(uint64_t until_ns);
   void sweep(DeviceId id, Device& device, uint64_t until_ns);
   void start(DeviceId id, Device& device, uint64_t time_ns);
@@ -104,7 +105,7 @@ class Budgeter {
   uint32_t row_of(BudgetKey key);
   void give(Slice slice);
   bool counts(uint64_t time_ns) const;
-  void find_steps(bool is_last);
+  void find_steps();
 
   BudgetOptions options_;
   BudgetRows rows_;
@@ -116,7 +117,7 @@ class Budgeter {
   std::unordered_map<uint32_t, bool> has_waited_;  // by thread, since it last submitted
   std::vector<Submission> submissions_;            // by correlation id
   Recent<uint64_t, 1 << 17> submitted_;            // when, in order
-  std::vector<RangeEvent> ranges_;
+  std::deque<RangeEvent> ranges_;
   std::vector<TimeSpan> spans_;
   std::unordered_map<StackRef, uint64_t> identities_;
   std::vector<Slice> slices_;

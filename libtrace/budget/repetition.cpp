@@ -38,8 +38,7 @@ bool Repetition::is_inner(uint64_t site) const {
 
 bool Repetition::is_going(uint64_t site) const {
   const auto found = sites_.find(site);
-  return found != sites_.end() && found->second.count > 1 &&
-         static_cast<double>(place_ - found->second.last) <= 2 * found->second.period();
+  return found != sites_.end() && found->second.is_going(place_);
 }
 
 // Loops nest: layers in a step, and steps in an epoch. The step is the innermost that is nearly all
@@ -93,6 +92,12 @@ std::optional<Cycle> Repetition::look() {
     site.is_inner = false;
     if (site.count > 1 && place_ - site.last <= 2 * site.longest) live_.push_back(&site);
   }
+  // What has not come since the latest loop began is no part of a loop around it.
+  uint64_t began = 0;
+  for (const Site* site : live_) {
+    if (site->is_regular() && site->is_going(place_)) began = std::max(began, site->first);
+  }
+  std::erase_if(live_, [&](const Site* site) { return site->last < began; });
   std::ranges::sort(live_, {},
                     [](const Site* site) { return std::pair(site->period(), site->first); });
   outside_.assign(live_.size() + 1, {});
@@ -106,7 +111,7 @@ std::optional<Cycle> Repetition::look() {
   }
   size_t inside = 0;
   for (Site* site : live_) {
-    if (!site->is_regular()) continue;
+    if (!site->is_regular() || !site->is_going(place_)) continue;
     while (inside < live_.size() && live_[inside]->period() <= same_period * site->period())
       ++inside;
     if (is_step(*site, inside, outside_[0].wait_rate)) return pattern_at(site->period(), inside);

@@ -47,6 +47,9 @@ class Repetition {
     double period() const {
       return static_cast<double>(last - first) / static_cast<double>(count - 1);
     }
+    bool is_going(uint64_t place) const {
+      return count > 1 && static_cast<double>(place - last) <= 2 * period();
+    }
     bool is_regular() const { return count >= min_steps && 2 * regular >= last - first; }
   };
 

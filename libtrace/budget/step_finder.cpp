@@ -66,7 +66,7 @@ void StepFinder::follow(Cycle pattern) {
     bounds.push_back(std::max(bounds.back(), work[place].idle_from_ns));
     gaps.push_back(work[place].start_ns - work[place].idle_from_ns);
   }
-  if (gaps.empty()) return;
+  if (gaps.empty()) gaps.push_back(0);  // the history is shorter than a step
   // A step has the gap before its first work. The first step's also holds the end of the set-up.
   const StartedWork& entry = work[first];
   bounds[0] = entry.start_ns - std::min(median_of(gaps), entry.start_ns - entry.idle_from_ns);

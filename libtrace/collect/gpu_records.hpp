@@ -19,6 +19,7 @@ struct GpuRecords {
   std::vector<GpuEvent> work{};
   // All work submitted before this has now arrived. UINT64_MAX in the last batch.
   uint64_t complete_until_ns = 0;
+  uint64_t stopped_ns = UINT64_MAX;  // when recording was told to stop, if it has been
   std::vector<StallRecord> stalls{};
   std::vector<PagingEvent> paging{};
 };

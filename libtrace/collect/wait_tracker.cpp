@@ -269,7 +269,7 @@ void WaitTracker::advance(const GpuRecords& batch) {
     return true;
   });
   prune(needed_from_ns, complete_until_ns);
-  budget_.advance(complete_until_ns, open_calls, polled_ns);
+  budget_.advance(complete_until_ns, open_calls, std::min(polled_ns, batch.stopped_ns));
 }
 
 }  // namespace cutrace

@@ -124,6 +124,20 @@ TEST_F(StepsTest, WarmUpThatSharesTheBackwardPassIsApart) {
   EXPECT_EQ(steps_found(), 100);
 }
 
+TEST_F(StepsTest, AutotuningThatWentBeforeIsNoLoopAroundTheSteps) {
+  repeat(5, [&](int) {
+    repeat(60, [&](int candidate) {
+      repeat(6, [&](int) { launches(100, 3, us); });
+      launch(200 + static_cast<StackRef>(candidate), us);
+    });
+  });
+  repeat(100, [&](int) {
+    launches(1, 4, msec);
+    sync();
+  });
+  EXPECT_EQ(steps_found(), 100);
+}
+
 TEST_F(StepsTest, ALoopGoesOnWhenALibraryChangesItsKernels) {
   repeat(300, [&](int step) {
     launches(100 + static_cast<StackRef>(step / 100), 1);
