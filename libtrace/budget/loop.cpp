@@ -134,8 +134,8 @@ double Loop::weight() const {
 bool Loop::is_worth_its_warm_up() const {
   const uint64_t all_ns =
       std::accumulate(std::begin(steps_.time_ns), std::end(steps_.time_ns), uint64_t{0});
-  return steps_.time_ns[static_cast<size_t>(Spent::busy)] >= warm_up_busy_ns_ / 4 ||
-         all_ns >= warm_up_ns_ / 4;
+  return steps_.time_ns[static_cast<size_t>(Spent::busy)] >= warm_up_busy_ns_ / 20 ||
+         all_ns >= warm_up_ns_ / 20;
 }
 
 }  // namespace cutrace

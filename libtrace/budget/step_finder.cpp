@@ -25,6 +25,7 @@ bool StepFinder::Cutter::cuts_before(const StartedWork& work, uint64_t place) {
   if (static_cast<double>(since_cut++) < 2 * pattern.period && pattern.sites.contains(work.site)) {
     end_ns = std::max(end_ns, work.end_ns);
     computes |= work.computes;
+    ++in_steps;
   }
   return cuts;
 }
@@ -197,12 +198,20 @@ void StepFinder::finish() {
   }
 }
 
+// The layers of a model that has run only twice are a loop too, but little of what came since.
+bool StepFinder::is_much_of_the_rest(const Followed& followed) const {
+  const uint64_t since_ns = std::max(until_ns_, followed.first_ns) - followed.first_ns;
+  return !followed.cutter ||
+         4 * followed.cutter->in_steps >= history_.work.end() - followed.first_place ||
+         4 * followed.loop.weight() >= static_cast<double>(since_ns);
+}
+
 const Loop* StepFinder::chosen() const {
   const Followed* best = nullptr;
   double most = 0;
   for (const Followed& one : loops_) {
     const double weight = one.weight();
-    if (weight <= most || !one.loop.is_worth_its_warm_up()) continue;
+    if (weight <= most || !one.loop.is_worth_its_warm_up() || !is_much_of_the_rest(one)) continue;
     best = &one;
     most = weight;
   }

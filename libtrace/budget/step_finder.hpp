@@ -18,7 +18,10 @@ class StepFinder {
   StepFinder& operator=(const StepFinder&) = delete;
 
   // Each in order. A slice comes once the rows have it, and before the work and ranges of its time.
-  void add(const Slice& slice) { history_.slices.push(slice); }
+  void add(const Slice& slice) {
+    history_.slices.push(slice);
+    until_ns_ = slice.end_ns;
+  }
   void add(const StartedWork& work);
   void add_range(Ref name, uint64_t start_ns, uint64_t end_ns, uint64_t submitted_before_start,
                  uint64_t submitted_before_end);
@@ -38,6 +41,7 @@ class StepFinder {
     uint64_t entry = 0;
     bool has_marker = false, computes = false;
     uint64_t since_cut = 0, cut_at = 0;  // pieces of work, and a place among them
+    uint64_t in_steps = 0;               // pieces of work that were the loop's own
     uint64_t end_ns = 0;                 // of the step's own work so far
 
     bool cuts_before(const StartedWork& work, uint64_t place);
@@ -54,6 +58,7 @@ class StepFinder {
   };
 
   bool can_recount(const Followed& followed) const;
+  bool is_much_of_the_rest(const Followed& followed) const;
   void look();
   void follow(Cycle pattern);
   void follow_range(Ref family);
@@ -65,6 +70,7 @@ class StepFinder {
   Repetition repetition_;
   RangeSteps ranges_;
   std::list<Followed> loops_;
+  uint64_t until_ns_ = 0;
   bool is_limited_;
 };
 
