@@ -13,6 +13,11 @@ bool is_active(const Doing& doing) {
          doing.spent != Spent::syncing;
 }
 
+// A thread of a library's, which runs none of the program's own code.
+bool is_worker(const Doing& doing) {
+  return !doing.has(SampleEvent::is_main) && !doing.has(SampleEvent::in_python);
+}
+
 }  // namespace
 
 void Feeders::fed(uint32_t tid) {
@@ -24,6 +29,9 @@ void Feeders::fed(uint32_t tid) {
 
 void IdleBlame::add(const SampleEvent& sample) {
   if (sample.has(SampleEvent::is_main)) main_thread_ = sample.thread;
+  if (sample.has(SampleEvent::is_main) && sample.state == Spent::compiling) {
+    compiled_until_ns_ = std::max(compiled_until_ns_, sample.end_ns);
+  }
   threads_[sample.thread].add(sample);
 }
 
@@ -59,8 +67,7 @@ void IdleBlame::explain_thread(uint32_t tid, uint64_t from_ns, uint64_t to_ns,
 // a library's, it waits for the main thread.
 void IdleBlame::explain_parked(const Doing& parked, std::span<const uint32_t> others,
                                bool main_feeds) {
-  const bool is_worker = !parked.has(SampleEvent::is_main) && !parked.has(SampleEvent::in_python);
-  if (others.empty() && !is_worker) return blamed_.push_back(parked);
+  if (others.empty() && !is_worker(parked)) return blamed_.push_back(parked);
   std::vector<Doing> theirs;
   explain_thread(others.empty() ? main_thread_ : others.front(), parked.from_ns, parked.to_ns,
                  theirs);
@@ -80,6 +87,17 @@ void IdleBlame::explain_parked(const Doing& parked, std::span<const uint32_t> ot
   }
 }
 
+// A compiler hands its work to a pool of threads, which try its kernels out too.
+void IdleBlame::explain_compilers_worker(const Doing& own) {
+  std::vector<Doing> mains;
+  explain_thread(main_thread_, own.from_ns, own.to_ns, mains);
+  for (const Doing& main : mains) {
+    Doing& blamed = blamed_.emplace_back(main.spent == Spent::compiling ? main : own);
+    blamed.from_ns = main.from_ns;
+    blamed.to_ns = main.to_ns;
+  }
+}
+
 std::span<const Doing> IdleBlame::explain(uint32_t submitter, const Feeders& feeders,
                                           uint64_t from_ns, uint64_t to_ns) {
   own_.clear();
@@ -88,6 +106,9 @@ std::span<const Doing> IdleBlame::explain(uint32_t submitter, const Feeders& fee
   for (const Doing& doing : own_) {
     if (doing.has(SampleEvent::parked)) {
       explain_parked(doing, feeders.since(submitter), feeders.has(main_thread_));
+    } else if (doing.from_ns < compiled_until_ns_ && doing.spent >= Spent::host_work &&
+               is_worker(doing)) {
+      explain_compilers_worker(doing);
     } else {
       blamed_.push_back(doing);
     }

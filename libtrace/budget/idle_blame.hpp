@@ -40,10 +40,12 @@ class IdleBlame {
 
  private:
   void explain_thread(uint32_t tid, uint64_t from_ns, uint64_t to_ns, std::vector<Doing>& into);
+  void explain_compilers_worker(const Doing& own);
   void explain_parked(const Doing& parked, std::span<const uint32_t> others, bool main_feeds);
 
   std::map<uint32_t, ThreadHistory> threads_;
   uint32_t main_thread_ = 0;
+  uint64_t compiled_until_ns_ = 0;  // by that thread
   std::vector<Doing> own_, blamed_;
 };
 

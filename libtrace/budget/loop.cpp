@@ -127,15 +127,19 @@ void Loop::end_step(uint64_t end_ns) {
   if (step.duration_ns > quickest.duration_ns) quickest = step;
 }
 
+uint64_t Loop::all_time_ns() const {
+  return std::reduce(std::begin(steps_.time_ns), std::end(steps_.time_ns));
+}
+
 double Loop::weight() const {
-  return static_cast<double>(steps_.count) * steps_.histogram.median();
+  const uint64_t all_ns = all_time_ns();
+  const uint64_t usual_ns =
+      portion(steps_.histogram.quantile(0.25), all_ns - time_of(Spent::compiling), all_ns);
+  return static_cast<double>(steps_.count) * static_cast<double>(usual_ns);
 }
 
 bool Loop::is_worth_its_warm_up() const {
-  const uint64_t all_ns =
-      std::accumulate(std::begin(steps_.time_ns), std::end(steps_.time_ns), uint64_t{0});
-  return steps_.time_ns[static_cast<size_t>(Spent::busy)] >= warm_up_busy_ns_ / 20 ||
-         all_ns >= warm_up_ns_ / 20;
+  return time_of(Spent::busy) >= warm_up_busy_ns_ / 20 || all_time_ns() >= warm_up_ns_ / 20;
 }
 
 }  // namespace cutrace

@@ -28,12 +28,14 @@ class Loop {
     return row < warm_up_.size() ? warm_up_[row] : BudgetRow{};
   }
 
-  // Its length, but for its pauses.
+  // Its length, but for its pauses and its compiling.
   double weight() const;
   // A few steps at the end of a long computation do not make all of that warm-up.
   bool is_worth_its_warm_up() const;
 
  private:
+  uint64_t time_of(Spent spent) const { return steps_.time_ns[static_cast<size_t>(spent)]; }
+  uint64_t all_time_ns() const;
   void begin_at(uint64_t from_ns);
   void take_slice();
   SlowStep step_until(uint64_t end_ns);

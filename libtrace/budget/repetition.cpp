@@ -1,5 +1,8 @@
 #include "budget/repetition.hpp"
 
+#include <bit>
+#include <utility>
+
 namespace cutrace {
 namespace {
 
@@ -29,6 +32,10 @@ void Repetition::add(const StartedWork& work) {
   }
   site.waits += work.follows_wait ? 1 : 0;
   site.last = place_++;
+  if (site.count == 1) site.forgotten = site.next_forgotten = site;
+  if (site.count >= 16 && std::has_single_bit(site.count)) {
+    site.forgotten = std::exchange(site.next_forgotten, Tally(site));
+  }
 }
 
 bool Repetition::is_inner(uint64_t site) const {
@@ -105,7 +112,7 @@ std::optional<Cycle> Repetition::look() {
     const Site& site = *live_[i];
     const Outside& rest = outside_[i + 1];
     const double rate = 1 / site.period();
-    const double waits = rate * static_cast<double>(site.waits) / static_cast<double>(site.count);
+    const double waits = site.wait_rate();
     outside_[i] = waits > rest.wait_rate ? Outside{0, waits, site.waits} : rest;
     outside_[i].rate = rest.rate + rate;
   }

@@ -37,20 +37,28 @@ class Repetition {
   bool is_going(uint64_t site) const;
 
  private:
-  struct Site {
-    uint64_t key = 0, count = 0, first = 0, last = 0;
-    uint64_t interval = 0, longest = 0;
+  struct Tally {
+    uint64_t count = 0, last = 0;
     uint64_t regular = 0;  // the sum of the intervals that were like the one before
     uint64_t waits = 0;    // times that it followed one
+  };
+
+  // It is judged by its latest half at least, since it may have come at another pace in set-up.
+  struct Site : Tally {
+    uint64_t key = 0, first = 0;
+    uint64_t interval = 0, longest = 0;
+    Tally forgotten, next_forgotten;
     bool is_inner = false;
 
-    double period() const {
-      return static_cast<double>(last - first) / static_cast<double>(count - 1);
-    }
+    double length() const { return static_cast<double>(last - forgotten.last); }
+    double period() const { return length() / static_cast<double>(count - forgotten.count); }
+    double wait_rate() const { return static_cast<double>(waits - forgotten.waits) / length(); }
     bool is_going(uint64_t place) const {
       return count > 1 && static_cast<double>(place - last) <= 2 * period();
     }
-    bool is_regular() const { return count >= min_steps && 2 * regular >= last - first; }
+    bool is_regular() const {
+      return count >= min_steps && 2 * static_cast<double>(regular - forgotten.regular) >= length();
+    }
   };
 
   // Of the sites from one on, in the order of their periods.

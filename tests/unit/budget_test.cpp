@@ -86,6 +86,17 @@ TEST_F(BudgetTest, AParkedWorkerIsNotBlamedForTheThreadThatItWaitsFor) {
   EXPECT_EQ(ms_of(Spent::host_blocked, 9), 0);
 }
 
+TEST_F(BudgetTest, AWorkerThatRunsWhileTheMainThreadIsInACompilerIsCompiling) {
+  launch(1, 0, worker);
+  seen(worker, Spent::host_work, 9, now, now + 30 * msec);
+  host(2, 20 * msec, Spent::compiling, SampleEvent::in_python);
+  host(3, 10 * msec, Spent::host_work, SampleEvent::in_python);
+  launch(4, 0, worker);
+  finish();
+  EXPECT_NEAR(ms_of(Spent::compiling, 2), 20, 0.5);
+  EXPECT_NEAR(ms_of(Spent::host_work, 9), 10, 0.5);
+}
+
 TEST_F(BudgetTest, ABusyThreadThatNoLongerFeedsTheGpuIsNotBlamed) {
   launch(1, 0, worker);
   launch(2, 0);

@@ -130,11 +130,9 @@ TEST_F(StepsTest, AutotuningThatWentBeforeIsNoLoopAroundTheSteps) {
       repeat(6, [&](int) { launches(100, 3, us); });
       launch(200 + static_cast<StackRef>(candidate), us);
     });
+    launch(1, us);
   });
-  repeat(100, [&](int) {
-    launches(1, 4, msec);
-    sync();
-  });
+  repeat(100, [&](int) { launches(1, 3, msec); });
   EXPECT_EQ(steps_found(), 100);
 }
 
@@ -165,6 +163,12 @@ TEST_F(StepsTest, WhatDoesNotRepeatHasNoStepsAndNoWarmUp) {
   repeat(4, [&](int) { launch(300, msec); });
   EXPECT_EQ(steps_found(), 0);
   EXPECT_EQ(warm_up_ms(), 0);
+}
+
+TEST_F(StepsTest, TheLayersOfAModelThatRunsOnceInAWhileAreNoSteps) {
+  model(1, 8);
+  launches(100, 500);
+  EXPECT_EQ(steps_found(), 0);
 }
 
 TEST_F(StepsTest, AShortLoopAtTheEndMakesNoWarmUpOfTheRealWork) {
