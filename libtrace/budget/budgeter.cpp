@@ -163,10 +163,10 @@ uint64_t Budgeter::end_of_next_stage() const {
 void Budgeter::forget_submissions(uint64_t until_ns) {
   std::erase_if(submissions_, [&](const Submission& submission) {
     const HostCall& call = submission.call;
+    if (call.launches && submission.has_work) return true;  // a copy may have more records
     if (call.end_ns >= until_ns) return false;
     for (auto& [id, device] : devices_) {
-      if (call.launches && !submission.has_work && may_be_same(id, call.device) &&
-          device.lost.size() < max_pending) {
+      if (call.launches && may_be_same(id, call.device) && device.lost.size() < max_pending) {
         device.lost.push_back(call.end_ns);
       }
     }

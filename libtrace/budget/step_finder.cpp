@@ -192,7 +192,9 @@ void StepFinder::forget_old_history() {
 void StepFinder::finish() {
   look();
   for (Followed& one : loops_) {
-    if (one.cutter && std::exchange(one.cutter->has_marker, false)) {
+    // A loop that was entered in the middle ends with a part of a step.
+    if (one.cutter && std::exchange(one.cutter->has_marker, false) &&
+        2 * static_cast<double>(one.cutter->since_cut) > one.cutter->pattern.period) {
       one.loop.end_step(one.cutter->end_ns);
     }
   }

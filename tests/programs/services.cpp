@@ -165,3 +165,14 @@ SCENARIO(steps) {
     OK(cudaStreamSynchronize(nullptr));
   }
 }
+
+// Steps of one replay and 1,999 queries.
+SCENARIO(polling_steps) {
+  cudaStream_t stream = new_stream(), polled = new_stream();
+  cudaGraphExec_t graph = new_graph(stream, 0);
+  for (int step = std::stoi(arguments.at(0)); step > 0; --step) {
+    OK(cudaGraphLaunch(graph, stream));
+    for (int query = 1; query < 2000; ++query) OK(cudaStreamQuery(polled));
+  }
+  OK(cudaStreamSynchronize(stream));
+}

@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 from harness import TracingTest, eventually, program, report
+from test_budget import assert_adds_up
 from test_frameworks import PROGRAM, installed
 
 THREADS, ROUNDS = 8, 25_300
@@ -20,6 +21,14 @@ class Soak(TracingTest):
         run, growth = self.soak(program("static"), "busy_threads", THREADS, ROUNDS)
         self.assert_busy_threads(run.process, THREADS, ROUNDS)
         self.assertEqual(run.warnings(), [])
+        self.assertLess(growth["last three quarters"], 16 << 20)
+
+    def test_the_budget_covers_a_hundred_million_calls_in_flat_memory(self):
+        run, growth = self.soak(program("static"), "polling_steps", 50_000)
+        self.assert_counts(run.process, cudaGraphLaunch=50_000, cudaStreamQuery=1999 * 50_000)
+        assert_adds_up(self, run.process["budget"])
+        self.assertGreater(run.process["budget"]["span_ns"], 0.9 * run.process["duration_ns"])
+        self.assertAlmostEqual(run.process["steps"]["count"], 50_000, delta=5)
         self.assertLess(growth["last three quarters"], 16 << 20)
 
     def test_memory_levels_off_where_cupti_leaks(self):
