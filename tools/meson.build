@@ -43,6 +43,7 @@ groups = {
   'exports': [
     'narrow/choose.cpp', 'narrow/narrow.cpp', 'narrow/recount_calls.cpp',
     'common/job.cpp', 'compare/changes.cpp', 'compare/check.cpp', 'compare/names.cpp',
+    'compare/budget_changes.cpp', 'compare/spending.cpp', 'compare/step_limit.cpp',
     'compare/reading.cpp', 'compare/rule.cpp', 'compare/side.cpp',
     'export/accel_sim.cpp', 'export/export.cpp', 'export/nvtx_projection.cpp',
     'export/perfetto.cpp', 'export/prometheus.cpp',

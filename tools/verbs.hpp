@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -59,6 +60,7 @@ struct DiffOptions {
   std::vector<std::string> binaries;
   std::string format;
   double noise_percent = 15;
+  std::optional<double> fail_over_percent;
   bool all = false;
   std::string output;
 };
@@ -67,6 +69,7 @@ int diff(const DiffOptions& options);
 struct CheckOptions {
   InputOptions input;
   std::vector<std::string> limits;
+  std::string format = "text";
   bool allow_crash = false, allow_running = false;
 };
 int check(const CheckOptions& options);

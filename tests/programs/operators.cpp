@@ -55,3 +55,9 @@ extern "C" void run_operators() {
   }
   OK(cudaDeviceSynchronize());
 }
+
+extern "C" void run_one_operator() {
+  warm_up();
+  at::_ops::mean_dim::call(50 * millisecond);
+  OK(cudaDeviceSynchronize());
+}

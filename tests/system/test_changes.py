@@ -22,7 +22,8 @@ class Changes(PatchingTest):
             return Patched().lengthened(10 * step_ms / 1000).with_range("step", 10, step_ms * MS)
 
         self.assertEqual(
-            self.changes(loop(15), loop(55)), {LENGTH: "up", IDLE: "up", ("step", "total"): "up"}
+            self.changes(loop(15), loop(55)),
+            {LENGTH: "up", IDLE: "up", ("unexplained", "time"): "up", ("step", "total"): "up"},
         )
         self.assertEqual(self.changes(loop(15), loop(16)), {})
 

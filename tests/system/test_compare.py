@@ -20,6 +20,8 @@ class Diff(TracingTest):
             {
                 ("after start-up", "time"): "down",
                 ("GPU busy", "time"): "down",
+                ("busy", "time"): "down",
+                ("slow_free+0xb651", "busy"): "gone",
                 ("hidden-wait: cudaFree", "time"): "gone",
                 ("cudaFree", "max"): "down",
                 ("cudaFree", "total"): "down",
@@ -76,14 +78,17 @@ class Diff(TracingTest):
 class CheckHelp(TracingTest):
     def test_it_lists_every_figure_and_its_examples_are_rules(self):
         text = " ".join(output_of("check", "--help").split())
-        for subject in ("cudaFree", "kernel.fill", "managed", "findings"):
+        for subject in ("cudaFree", "kernel.fill", "managed", "findings", "gpu", "idle", "step"):
             refusal = cutrace("check", "--limit", f"{subject}.x<1").stderr
             self.assertIn(re.search(r"those are: (.*);", refusal)[1], text)
         capture = self.recorded("slow_free.full")
-        examples = re.findall(r"as in (\S+[<=]\S+)", text)
-        self.assertEqual(len(examples), 5)
+        examples = re.findall(r"as in (\S+[<=>]\S+)", text)
+        self.assertEqual(len(examples), 8)
         for rule in examples:
-            self.assertRegex(cutrace("check", capture, "--limit", rule).stdout, "^(ok|BROKEN) ")
+            self.assertRegex(
+                cutrace("check", capture, "--limit", rule).stdout,
+                "^(ok|BROKEN|unknown (step|idle))",
+            )
 
 
 class Check(TracingTest):

@@ -7,13 +7,14 @@ import sys
 import time
 from pathlib import Path
 
+from capture_file import CaptureFile
 from harness import (
     COMMAND,
     LIBRARY,
     MS,
     PROGRAMS,
-    VIRTUAL_CLOCK,
     TracingTest,
+    cutrace,
     eventually,
     marked_line,
     needs_native,
@@ -25,6 +26,7 @@ from harness import (
 from test_sites import SOURCE, needs_libdw
 
 FREE = marked_line(SOURCE, "free")
+LINES_BLOCK = 40
 OFFSET = r"at double_sites_shared\+0x[0-9a-f]+"
 
 
@@ -48,9 +50,11 @@ class KeptLines(TracingTest):
         return folder
 
     def start_with(self, folder, *words, env=None, **options):
-        variables = {"LD_PRELOAD": f"{folder}/libcutrace.so {VIRTUAL_CLOCK}"} | (env or {})
+        variables = {"LD_PRELOAD": f"{folder}/libcutrace.so"} | (env or {})
         words = words or ["slow_free_with_lines"]
-        return self.start(program("sites_shared"), *words, mode=None, env=variables, **options)
+        return self.start(
+            program("sites_shared"), *words, mode=None, env=variables, virtual=True, **options
+        )
 
     @virtual_time
     def test_a_capture_reads_the_same_without_the_program(self):
@@ -63,6 +67,15 @@ class KeptLines(TracingTest):
             binary.unlink()
             self.assertEqual(report(run.folder)[0]["findings"], here)
             self.assertIn(FREE, [finding["site"] for finding in here])
+
+    @virtual_time
+    def test_a_corrupt_block_of_lines_is_left_out(self):
+        run = self.scenario("slow_free_with_lines", runtime="sites_shared")
+        with CaptureFile(*run.captures()) as capture:
+            capture.write("Q", next(capture.blocks(LINES_BLOCK)) + 8, 1 << 40)
+        result = cutrace("report", run.folder)
+        self.assertIn("entries were corrupt", result.stdout + result.stderr)
+        self.assertIn(FREE, result.stdout)
 
     def test_offsets_stay_with_no_command_a_broken_one_or_no_time(self):
         cases = [(None, {}), ("echo nonsense; echo complaint >&2; exit 3", {})]
@@ -129,9 +142,9 @@ class KeptLines(TracingTest):
 class Operators(TracingTest):
     NAMES = ("add", "add_", "mean", "max_pool2d", "scatter", "scatter_reduce", "no_schema", "mm")
 
-    def run_operators(self, ending="", **options):
+    def run_operators(self, ending="", entry="run_operators", **options):
         library = Path(shutil.copy(PROGRAMS / "libtorch_cpu_like.so", self.new_folder()))
-        code = f"import ctypes, os, time; ctypes.CDLL('{library}').run_operators(); {ending}"
+        code = f"import ctypes, os, time; ctypes.CDLL('{library}').{entry}(); {ending}"
         return library, self.trace(sys.executable, "-c", code, **options)
 
     def assert_operators(self, run):
@@ -143,6 +156,9 @@ class Operators(TracingTest):
         }
         expected = {ms: (f"aten::{name}", None) for ms, name in enumerate(self.NAMES, 1)}
         self.assertEqual(found, expected | {9: ("aten::mm", "MeanBackward1")})
+
+    def test_the_summary_has_them(self):
+        self.assertIn("aten::mean ", self.run_operators(entry="run_one_operator")[1].stderr)
 
     def test_they_stay_in_the_capture(self):
         library, run = self.run_operators()

@@ -87,6 +87,7 @@ void CommandLine::add_export() {
 void CommandLine::add_diff() {
   CLI::App* verb = add_verb("diff", "Show what changed between two runs, beyond noise",
                             "  cutrace diff old.cutrace new.cutrace\n"
+                            "  cutrace diff main branch --fail-over 10\n"
                             "  cutrace diff runs/before runs/after --all",
                             [this] { return diff(diff_); });
   for (const auto& [name, path] : {std::pair("before", &diff_.before), {"after", &diff_.after}}) {
@@ -100,6 +101,10 @@ void CommandLine::add_diff() {
                    "Ignore changes in time below this (default: 15)")
       ->type_name("PERCENT")
       ->check(accepted_by(is_percent, "a number from 0 to 1000"));
+  verb->add_option("--fail-over", diff_.fail_over_percent,
+                   "Exit 1 if the median step is slower by more than this")
+      ->type_name("PERCENT")
+      ->check(accepted_by(is_percent, "a number from 0 to 1000"));
   verb->add_flag("--all", diff_.all, "List the figures that did not change too");
   add_format(verb, diff_.format, {"text", "json"}, format_by_ending);
   add_binaries(verb, diff_.binaries);
@@ -110,6 +115,7 @@ void CommandLine::add_check() {
   CLI::App* verb =
       add_verb("check", "Exit 1 unless every rule holds in every process",
                "  cutrace check --limit 'cudaFree.p99<1ms' --limit 'managed.live==0'\n"
+               "  cutrace check --limit 'gpu.busy>80%' --limit 'step.p50<15ms'\n"
                "  cutrace check traces --limit 'findings.hidden-wait==0'\n"
                "  cutrace check --limit 'kernel.fill.max<=200ms' --limit 'device.peak_bytes<2GiB'",
                [this] { return check(check_); });
@@ -120,6 +126,7 @@ void CommandLine::add_check() {
                  "Judge what was recorded of a process that crashed, was killed or failed");
   verb->add_flag("--allow-running", check_.allow_running,
                  "Judge what a running process has done so far");
+  add_format(verb, check_.format, {"text", "json"});
   verb->footer(rule_help() + verb->get_footer());
 }
 

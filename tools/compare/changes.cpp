@@ -1,6 +1,7 @@
 #include "tools/compare/changes.hpp"
 
 #include "summary/sections.hpp"
+#include "tools/compare/budget_changes.hpp"
 
 namespace cutrace {
 namespace {
@@ -11,7 +12,6 @@ constexpr uint64_t min_for_median = 5, min_for_tail = 1000, min_runs = 3;
 constexpr double cache_slack_ns = 500;   // to a call, by the processor's caches
 constexpr double range_slack_ns = 10e3;  // to a range, which has many calls in it
 constexpr double gpu_slack_ns = 20e3;    // to the GPU's total for one piece of work
-constexpr double host_slack_ns = 25e6;   // to a stretch of the host's time
 constexpr double hiccup_ns = 100e6;      // to a single call
 
 // The three kinds of thing that have a count and times.
@@ -24,14 +24,6 @@ constexpr Section call_section{"call", &Figures::calls}, work_section{"GPU work"
     range_section{"NVTX range", &Figures::ranges};
 
 double real(uint64_t value) { return static_cast<double>(value); }
-
-Change::Verdict direction(double before, double after) {
-  return after > before ? Change::up : Change::down;
-}
-
-bool beyond(double before, double after, double factor, double slack = 0) {
-  return std::max(before, after) > factor * std::min(before, after) + slack;
-}
 
 bool intervals_apart(const Distribution& a, const Distribution& b, double fraction, double factor) {
   const auto [a_low, a_high] = a.interval(fraction);
@@ -77,7 +69,9 @@ class Comparison {
 
   std::vector<Change> all() {
     const bool has_gpu_times = before_.has_gpu_times() && after_.has_gpu_times();
+    changes_ = step_changes(before_, after_, noise_);
     compare_runs(has_gpu_times);
+    for (Change& change : budget_changes(before_, after_, noise_)) add(std::move(change));
     compare_findings();
     compare_times(range_section);
     compare_times(call_section);
@@ -105,16 +99,8 @@ class Comparison {
     }
   }
 
-  // With several runs on each side, they show the noise themselves.
-  bool runs_overlap(const std::function<double(const Figures&)>& measure) const {
-    if (std::min(before_.runs.size(), after_.runs.size()) < min_runs) return false;
-    Distribution sides[2];
-    for (const Side* side : {&before_, &after_}) {
-      for (const Figures& run : side->runs) {
-        sides[side == &after_ ? 1 : 0].add(static_cast<uint64_t>(std::min(measure(run), 9e18)));
-      }
-    }
-    return !intervals_apart(sides[0], sides[1], 0.5, 1);
+  bool runs_overlap(const Measure& measure) const {
+    return cutrace::runs_overlap(before_, after_, measure, measure);
   }
 
   Change& add(Change change) { return changes_.emplace_back(std::move(change)); }
@@ -133,7 +119,7 @@ class Comparison {
 
   void compare_runs(bool has_gpu_times) {
     const auto compare = [&](const std::string& name, double from, double to, double slack_ns,
-                             const std::function<double(const Figures&)>& measure) {
+                             const Measure& measure) {
       Change& change = add_time(run_section, name, "time", from, to,
                                 beyond(from, to, 1 + noise_, slack_ns) && !runs_overlap(measure));
       if (from == to) change.verdict = Change::same;
@@ -149,7 +135,7 @@ class Comparison {
     for (const ComparedGpu& gpu : gpus_to_compare(from_, to_)) {
       const auto busy = [&](const Figures& run) { return run.gpu_busy_ns(gpu.ordinal); };
       const auto idle = [&](const Figures& run) { return run.gpu_idle_ns(gpu.ordinal); };
-      compare(gpu.busy, busy(from_), busy(to_), 5 * gpu_slack_ns, busy);
+      compare(gpu.busy, busy(from_), busy(to_), busy_slack_ns, busy);
       // All of the run's noise lands in its idle time, however small a part that is.
       compare(gpu.idle, idle(from_), idle(to_),
               host_slack_ns + noise_ / 3 * std::min(from_ns, to_ns), idle);
@@ -285,6 +271,19 @@ class Comparison {
 };
 
 }  // namespace
+
+bool runs_overlap(const Side& before, const Side& after, const Measure& of_before,
+                  const Measure& of_after) {
+  if (std::min(before.runs.size(), after.runs.size()) < min_runs) return false;
+  const auto spread = [](const Side& side, const Measure& measure) {
+    Distribution figures;
+    for (const Figures& run : side.runs) {
+      figures.add(static_cast<uint64_t>(std::min(measure(run), 9e18)));
+    }
+    return figures;
+  };
+  return !intervals_apart(spread(before, of_before), spread(after, of_after), 0.5, 1);
+}
 
 std::vector<Change> changes_between(const Side& before, const Side& after, double noise) {
   return Comparison(before, after, noise).all();

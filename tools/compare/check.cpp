@@ -42,8 +42,19 @@ class Verdict {
   explicit Verdict(const std::string& limit) : rule_(limit) {}
 
   void take(const Analysis& analysis, const Standing& standing) {
-    const Reading reading = read_figure(rule_.figure(), analysis, standing.may_end_early);
-    const std::string& file = analysis.capture.path;
+    for (Reading& reading : read_figure(rule_.figure(), analysis, standing.may_end_early)) {
+      if (reading.value && reading.at_most) {
+        if (rule_.is_settled(*reading.value, *reading.at_most)) {
+          reading.lack.clear();
+        } else {
+          reading.value.reset();
+        }
+      }
+      take(reading, analysis.capture.path, standing);
+    }
+  }
+
+  void take(const Reading& reading, const std::string& file, const Standing& standing) {
     names_something_ |= reading.names_something || !standing.flaw.empty();
     if (!standing.flaw.empty()) doubt(file + ": " + standing.flaw);
 
@@ -92,14 +103,33 @@ class Verdict {
              (remark_.empty() ? "" : "; " + remark_);
     }
     if (broken_ == 0) {
-      return emphasised("unknown", style) + ' ' + start +
-             printable(doubt_.empty() ? rule_.figure().name + " has no such figure here" : doubt_);
+      return emphasised("unknown", style) + ' ' + start + printable(reason());
     }
     return emphasised("BROKEN ", style) + ' ' + start + figure + " in " + printable(worst_file_) +
            (broken_ > 1 ? ", and broken in " + format_count(broken_ - 1) + " more" : "");
   }
 
+  Json json() const {
+    const bool is_judged = passes() || broken_ > 0;
+    return {{"rule", rule_.text()},
+            {"verdict", passes()    ? "ok"
+                        : is_judged ? "broken"
+                                    : "unknown"},
+            {"unit", rule_.unit_name()},
+            {"value", is_judged ? rule_.json(worst_) : Json()},
+            {"file", known_if(is_judged, worst_file_)},
+            {"parts", is_judged ? Json(worst_parts_) : Json::array()},
+            {"broken", broken_},
+            {"reason", or_null(!is_judged ? reason()
+                               : passes() ? remark_
+                                          : "")}};
+  }
+
  private:
+  std::string reason() const {
+    return doubt_.empty() ? rule_.figure().name + " has no such figure here" : doubt_;
+  }
+
   // What went into the figure, where the rule's name does not say it.
   std::string parts_text() const {
     const Figure& figure = rule_.figure();
@@ -110,6 +140,7 @@ class Verdict {
     std::string names;
     for (const std::string& part : worst_parts_) names += (names.empty() ? "" : ", ") + part;
     if (names.empty() || lower_case(names) == lower_case(figure.name)) return {};
+    if (figure.subject != Figure::call) return " on " + names;
     return " (as " + printable(names) + ')';
   }
 
@@ -141,8 +172,15 @@ int check(const CheckOptions& options) {
   for (Verdict& verdict : verdicts) {
     if (missing.empty()) verdict.refuse_unknown_name();
     verdict.doubt(missing);
-    output << in_alphabet(verdict.line(style), style) << "\n";
     if (!verdict.passes()) status = exit_failed;
+  }
+  if (options.format == "json") {
+    const Json rules = array_of(verdicts, [](const Verdict& verdict) { return verdict.json(); });
+    output << json_text({{"schema", json_schema}, {"passed", status == 0}, {"rules", rules}}, 1)
+           << "\n";
+  } else {
+    for (const Verdict& verdict : verdicts)
+      output << in_alphabet(verdict.line(style), style) << "\n";
   }
   output.commit();
   return status;

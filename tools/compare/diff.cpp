@@ -3,7 +3,8 @@
 #include "tools/common/json_values.hpp"
 #include "tools/common/output.hpp"
 #include "tools/common/terminal.hpp"
-#include "tools/compare/changes.hpp"
+#include "tools/compare/budget_changes.hpp"
+#include "tools/compare/step_limit.hpp"
 
 namespace cutrace {
 namespace {
@@ -19,10 +20,14 @@ std::string figure_text(const Change& change, std::optional<double> value, const
   return *value == std::floor(*value) ? format_count(whole) : format_fixed(*value, 1);
 }
 
+bool is_always_shown(const Change& change) {
+  return change.section == step_section || change.section == run_section;
+}
+
 std::string change_text(const Change& change) {
   const double before = change.before.value_or(0), after = change.after.value_or(0);
   std::string share = (after > before ? "+" : "-") + format_share(std::abs(after - before), before);
-  if (change.section == run_section && change.verdict == Change::noise && before > 0) {
+  if (is_always_shown(change) && change.verdict == Change::noise && before > 0) {
     return share + ", noise";
   }
   if (change.verdict != Change::up && change.verdict != Change::down) {
@@ -67,6 +72,7 @@ std::vector<std::string> cautions(const Side& before, const Side& after) {
   if (!before.all.missing_ranks().empty() || !after.all.missing_ranks().empty()) {
     notes.emplace_back("a rank left no capture");
   }
+  append(notes, budget_cautions(before, after));
   return notes;
 }
 
@@ -79,10 +85,13 @@ std::string diff_text(const Side& before, const Side& after, const std::vector<C
   size_t counts[std::size(verdict_names)] = {};
   for (auto change = changes.begin(); change != changes.end();) {
     const std::string_view section = change->section;
-    Rows rows{{std::string(section), "figure", "before", "after", "change"}};
+    const bool is_per_step = (section == cause_section || section == line_section) &&
+                             budget_basis(before, after) == BudgetBasis::step;
+    Rows rows{{std::string(section) + (is_per_step ? ", in each step" : ""), "figure", "before",
+               "after", "change"}};
     for (std::string_view named; change != changes.end() && change->section == section; ++change) {
       ++counts[change->is_real() ? Change::up : change->verdict];
-      if (!all && !change->is_real() && section != run_section) continue;
+      if (!all && !change->is_real() && !is_always_shown(*change)) continue;
       rows.push_back({std::exchange(named, change->name) == change->name ? "" : change->name,
                       std::string(change->figure), figure_text(*change, change->before, style),
                       figure_text(*change, change->after, style), change_text(*change)});
@@ -100,7 +109,8 @@ std::string diff_text(const Side& before, const Side& after, const std::vector<C
   return joined(lines);
 }
 
-std::string diff_json(const Side& before, const Side& after, const std::vector<Change>& changes) {
+std::string diff_json(const Side& before, const Side& after, const std::vector<Change>& changes,
+                      const std::optional<StepLimit>& limit) {
   constexpr const char* units[] = {"count", "ns", "bytes"};
   const Json figures = array_of(changes, [&](const Change& change) {
     return Json{{"section", change.section},        {"name", change.name},
@@ -108,9 +118,14 @@ std::string diff_json(const Side& before, const Side& after, const std::vector<C
                 {"before", or_null(change.before)}, {"after", or_null(change.after)},
                 {"changed", change.is_real()},      {"verdict", verdict_names[change.verdict]}};
   });
-  return json_text(
-             {{"schema", json_schema}, {"notes", cautions(before, after)}, {"figures", figures}},
-             1) +
+  const BudgetBasis basis = budget_basis(before, after);
+  return json_text({{"schema", json_schema},
+                    {"notes", cautions(before, after)},
+                    {"budget_per", known_if(basis != BudgetBasis::none,
+                                            basis == BudgetBasis::step ? "step" : "run")},
+                    {"fail_over", limit ? limit->json() : Json()},
+                    {"figures", figures}},
+                   1) +
          '\n';
 }
 
@@ -129,21 +144,34 @@ int diff(const DiffOptions& options) {
   const bool is_json = wants_json(options);
   Side before, after;
   int status = 0;
+  std::string flaw;
   for (const auto& [path, side] : {std::pair(options.before, &before), {options.after, &after}}) {
     Inputs inputs({.paths = {path}, .binaries = options.binaries});
-    inputs.each_analysis({}, [&inputs, into = side](const Analysis& analysis) {
+    inputs.each_analysis({}, [&inputs, &flaw, into = side](const Analysis& analysis) {
+      if (!analysis.capture.problems.empty()) flaw = analysis.capture.path + ": it is damaged";
       into->add(analysis, inputs.member(analysis.capture.path));
     });
     status |= inputs.finish();
+    if (flaw.empty()) flaw = inputs.what_is_missing();
   }
   if (before.all.processes.empty() || after.all.processes.empty()) return exit_failed;
   const std::vector<Change> changes = changes_between(before, after, options.noise_percent / 100);
+  std::optional<StepLimit> limit;
+  if (options.fail_over_percent) limit.emplace(before, after, *options.fail_over_percent, flaw);
+  const bool is_stdout = Output::is_stdout(options.output);
+  const Style style = output_style(is_stdout);
   Output output(options.output);
-  output << (is_json ? diff_json(before, after, changes)
-                     : diff_text(before, after, changes, options.all,
-                                 output_style(Output::is_stdout(options.output))));
+  if (is_json) {
+    output << diff_json(before, after, changes, limit);
+  } else {
+    output << diff_text(before, after, changes, options.all, style);
+    if (limit) output << "\n" << in_alphabet(limit->line(style), style) << "\n";
+  }
   output.commit();
-  return status;
+  if (!limit || limit->passes()) return status;
+  // A build's log must say why it failed.
+  if (!is_stdout) say(limit->line(style));
+  return exit_failed;
 }
 
 }  // namespace cutrace

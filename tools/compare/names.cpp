@@ -131,4 +131,11 @@ bool is_named(const Work& work, std::string_view name) {
   return false;
 }
 
+bool fits_wildcards(const Work& work, std::string_view name) {
+  if (!contains(name, "*")) return false;
+  const std::string dotted = replace_all(std::string(name), "*", "...");
+  return is_named(work, dotted) || (work.kind == WorkKind::kernel &&
+                                    fits(as_compared(base_name(work.name)), as_compared(dotted)));
+}
+
 }  // namespace cutrace

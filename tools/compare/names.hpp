@@ -26,5 +26,7 @@ class CallName {
 
 // By its whole name or symbol, by the function's name, or as a report shortens it.
 bool is_named(const Work& work, std::string_view name);
+// The same, with `*` for any text.
+bool fits_wildcards(const Work& work, std::string_view name);
 
 }  // namespace cutrace

@@ -2,6 +2,7 @@
 
 #include "findings/finders.hpp"
 #include "tools/compare/names.hpp"
+#include "tools/compare/spending.hpp"
 
 namespace cutrace {
 namespace {
@@ -95,9 +96,12 @@ class FigureReader {
     sum.min_ns = UINT64_MAX;
     std::set<Ref> named;
     std::string hidden;
+    // A `*` may be a pointer's, so a name is first taken as it stands.
+    const bool is_exact = std::ranges::any_of(
+        capture_.works, [&](const auto& entry) { return is_named(entry.second, figure_.name); });
     // A graph comes after its kernels.
     for (const auto& [ref, work] : capture_.works) {
-      const bool is_it = is_named(work, figure_.name);
+      const bool is_it = (is_exact ? is_named : fits_wildcards)(work, figure_.name);
       if (is_it) named.insert(ref);
       if (work.count == 0) continue;
       if (is_it) {
@@ -158,7 +162,55 @@ class FigureReader {
 
   Reading of_dropped() const { return {analysis_.totals.dropped, fall_back()}; }
 
+  Reading of_step() const {
+    if (std::string lack = no_budget(); !lack.empty()) return {{}, std::move(lack)};
+    const Steps* steps =
+        analysis_.budget && analysis_.budget->steps ? &*analysis_.budget->steps : nullptr;
+    if (steps == nullptr) return {{}, "no steps were found; mark a step with an NVTX range"};
+    if (metric_.starts_with('p')) return {metric_ == "p50" ? steps->p50_ns : steps->p99_ns};
+    return {plain_figure(*steps, metric_)};
+  }
+
+  std::vector<Reading> of_gpus() const {
+    const std::string lack = first_of({no_budget(), lost_records()});
+    if (!lack.empty() || !analysis_.budget) return {{{}, lack}};
+    std::vector<Reading> readings;
+    for (const DeviceBudget& device : analysis_.budget->devices) {
+      readings.push_back(of_gpu(*analysis_.budget, device));
+      if (analysis_.budget->devices.size() > 1) {
+        readings.back().parts = {"GPU " + std::to_string(device.ordinal)};
+      }
+    }
+    return readings;
+  }
+
  private:
+  Reading of_gpu(const Budget& budget, const DeviceBudget& device) const {
+    if (budget.steady_ns() == 0) return {{}, "all of the run was warm-up"};
+    const auto share = [&](uint64_t time_ns) {
+      const double part = static_cast<double>(time_ns) / static_cast<double>(budget.steady_ns());
+      return std::max<uint64_t>(static_cast<uint64_t>(std::llround(part * whole_share)),
+                                time_ns > 0 ? 1 : 0);
+    };
+    const std::optional<Spent> cause = spent_named(metric_);
+    if (!cause) return {share(device.idle_ns)};
+    Reading reading{share(device.time_of(*cause))};
+    if (!is_sampled_cause(*cause)) return reading;
+    if (!budget.is_sampled) return {{}, "threads were not sampled; trace it again with --sample 1"};
+    const uint64_t unexplained_ns = device.time_of(Spent::unexplained);
+    reading.at_most = share(device.time_of(*cause) + unexplained_ns);
+    reading.lack = "it is " + format_share(device.time_of(*cause), budget.steady_ns()) +
+                   ", but another " + format_share(unexplained_ns, budget.steady_ns()) +
+                   " is unexplained";
+    return reading;
+  }
+
+  std::string no_budget() const {
+    const std::optional<Budget>& budget = analysis_.budget;
+    return first_of({not_full("the GPU's time is known"), budget ? "" : "no GPU work was recorded",
+                     budget && budget->is_from_events ? lost_events() : ""});
+  }
+
   std::string fall_back() const {
     if (is_full_ || (capture_.mode_reason.empty() && !capture_.has_gpu_records())) return {};
     return "full fell back to light, because " + std::string(capture_.mode_reason);
@@ -221,17 +273,31 @@ class FigureReader {
 
 bool Figure::only_grows() const {
   constexpr std::string_view falling[] = {"min", "mean", "p50", "p90", "p99", "live", "live_bytes"};
-  return !is_among(falling, metric);
+  return !is_among(falling, metric) && subject != gpu && subject != idle;
 }
 
-Reading read_figure(const Figure& figure, const Analysis& analysis, bool may_end_early) {
-  if (analysis.capture.has_flag(flag_counters))
-    return {{}, "a run under counters has no latencies"};
+std::vector<Reading> read_figure(const Figure& figure, const Analysis& analysis,
+                                 bool may_end_early) {
+  if (analysis.capture.has_flag(flag_counters)) {
+    return {{{}, "a run under counters has no latencies"}};
+  }
   const FigureReader reader(figure, analysis, may_end_early);
-  if (figure.subject == Figure::call) return reader.of_call();
-  if (figure.subject == Figure::kernel) return reader.of_kernel();
-  if (figure.subject == Figure::findings) return reader.of_findings();
-  return figure.subject == Figure::memory ? reader.of_memory() : reader.of_dropped();
+  switch (figure.subject) {
+    case Figure::call:
+      return {reader.of_call()};
+    case Figure::kernel:
+      return {reader.of_kernel()};
+    case Figure::findings:
+      return {reader.of_findings()};
+    case Figure::memory:
+      return {reader.of_memory()};
+    case Figure::dropped:
+      return {reader.of_dropped()};
+    case Figure::step:
+      return {reader.of_step()};
+    default:
+      return reader.of_gpus();
+  }
 }
 
 }  // namespace cutrace

@@ -1,5 +1,7 @@
 #include "tools/compare/rule.hpp"
 
+#include <charconv>
+
 #include "findings/finders.hpp"
 #include "settings/settings.hpp"
 #include "summary/sections.hpp"
@@ -12,6 +14,8 @@ constexpr std::string_view call_metrics =
     "count, errors, total, mean, min, p50, p90, p99, max, warm_max, wait";
 constexpr std::string_view kernel_metrics = "count, total, mean, min, max";
 constexpr std::string_view memory_metrics = "allocations, live, peak, live_bytes, peak_bytes";
+constexpr std::string_view gpu_metrics = "busy, idle";
+constexpr std::string_view step_metrics = "count, mean, min, p50, p99, max";
 
 bool lists(std::string_view list, const std::string& word) {
   return word.find(',') == word.npos &&
@@ -24,6 +28,26 @@ std::string finding_ids() {
   std::string ids = "all";
   for (const Finder& finder : finders) ids.append(", ").append(finder.id);
   return ids;
+}
+
+std::string idle_causes() {
+  std::string causes;
+  for (size_t kind = 1; kind < spent_kinds; ++kind) {
+    causes.append(causes.empty() ? "" : ", ").append(name_of(static_cast<Spent>(kind)));
+  }
+  return causes;
+}
+
+std::optional<uint64_t> parse_share(std::string_view text) {
+  if (!text.ends_with('%')) return std::nullopt;
+  const std::string_view number = trimmed(text.substr(0, text.size() - 1));
+  const char* const end = number.data() + number.size();
+  double percent = -1;
+  if (std::from_chars(number.data(), end, percent).ptr != end ||
+      !(percent >= 0 && percent <= 100)) {
+    return std::nullopt;
+  }
+  return std::llround(percent / 100 * whole_share);
 }
 
 // A report prints 12,345.
@@ -76,6 +100,15 @@ void Rule::parse_figure(std::string_view figure) {
     figure_.subject = Figure::kernel;
     figure_.name.erase(0, figure_.name.find('.') + 1);
     known = kernel_metrics;
+  } else if (same_name(figure_.name, "gpu")) {
+    figure_.subject = Figure::gpu;
+    known = gpu_metrics;
+  } else if (same_name(figure_.name, "idle")) {
+    figure_.subject = Figure::idle;
+    known = idle_causes();
+  } else if (same_name(figure_.name, "step")) {
+    figure_.subject = Figure::step;
+    known = step_metrics;
   }
   for (const MemoryKind kind : all_memory_kinds) {
     if (figure_.subject != Figure::call || !same_name(figure_.name, memory_kind_name(kind)))
@@ -85,7 +118,9 @@ void Rule::parse_figure(std::string_view figure) {
     known = memory_metrics;
   }
   if (!lists(known, figure_.metric)) refuse("names no known figure; those are: " + known);
-  const bool is_timed = figure_.subject == Figure::call || figure_.subject == Figure::kernel;
+  const bool is_timed = figure_.subject == Figure::call || figure_.subject == Figure::kernel ||
+                        figure_.subject == Figure::step;
+  if (figure_.subject == Figure::gpu || figure_.subject == Figure::idle) unit_ = Unit::share;
   if (is_timed && figure_.metric != "count" && figure_.metric != "errors") unit_ = Unit::time;
   if (figure_.metric.ends_with("_bytes")) unit_ = Unit::bytes;
 }
@@ -99,6 +134,9 @@ void Rule::parse_limit(std::string_view limit) {
   } else if (unit_ == Unit::bytes) {
     value = parse_bytes(limit);
     if (!value) refuse("needs a size, such as 4096 or 64MiB");
+  } else if (unit_ == Unit::share) {
+    value = parse_share(limit);
+    if (!value) refuse("needs a percentage from 0% to 100%, such as 80%");
   } else {
     value = parse_count(limit);
     if (!value) refuse("needs a whole number");
@@ -115,11 +153,25 @@ bool Rule::could_turn(uint64_t value) const {
   return value < limit_ || holds(value) != holds(UINT64_MAX);
 }
 
+bool Rule::is_settled(uint64_t low, uint64_t high) const {
+  return holds(low) == holds(high) && holds(low) == holds(std::max(low, std::min(limit_, high)));
+}
+
 bool Rule::is_worse(uint64_t a, uint64_t b) const { return comparison_[0] == '>' ? a < b : a > b; }
 
 std::string Rule::format(uint64_t value, const Style& style) const {
   if (unit_ == Unit::time) return format_duration(value, style);
+  if (unit_ == Unit::share) return format_share(value, whole_share);
   return unit_ == Unit::bytes ? format_bytes(value) : format_count(value);
+}
+
+Json Rule::json(uint64_t value) const {
+  return unit_ == Unit::share ? Json(static_cast<double>(value) / whole_share) : Json(value);
+}
+
+std::string_view Rule::unit_name() const {
+  constexpr std::string_view names[] = {"count", "ns", "bytes", "share"};
+  return names[static_cast<size_t>(unit_)];
 }
 
 std::string rule_help() {
@@ -137,11 +189,18 @@ std::string rule_help() {
          "  Times        need a unit: ns, us, ms, s, min or h, as in 1.5ms\n"
          "  Sizes        are in bytes, or in KiB, MiB or GiB, as in 64MiB\n"
          "  Counts       are whole numbers\n"
+         "  Shares       need their sign, as in 80%\n"
          "\nFigures:\n" +
+         figures("gpu.FIGURE, as in gpu.busy>80%",
+                 "Each GPU's share of the time after warm-up. FIGURE is one of:", gpu_metrics) +
+         figures("idle.CAUSE, as in idle.host-work<5%",
+                 "The same, for one cause of idle time. CAUSE is one of:", idle_causes()) +
+         figures("step.FIGURE, as in step.p50<15ms",
+                 "The steps after warm-up. FIGURE is one of:", step_metrics) +
          figures("CALL.FIGURE, as in cudaFree.p99<1ms",
                  "A call, by its runtime or driver name. FIGURE is one of:", call_metrics) +
          figures("kernel.NAME.FIGURE, as in kernel.fill.max<=200ms",
-                 "GPU work; ... in NAME stands for any text. FIGURE is one of:", kernel_metrics) +
+                 "GPU work; * in NAME stands for any text. FIGURE is one of:", kernel_metrics) +
          figures("KIND.FIGURE, as in managed.live==0",
                  "Memory that is managed, device or pinned. FIGURE is one of:", memory_metrics) +
          figures("findings.ID, as in findings.hidden-wait==0",

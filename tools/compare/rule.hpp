@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "tools/common/json_values.hpp"
 #include "tools/compare/reading.hpp"
 
 namespace cutrace {
@@ -15,15 +16,19 @@ class Rule {
   bool holds(uint64_t value) const;
   // Whether more evidence could change what holds() says of a value that is drawn from a part.
   bool could_turn(uint64_t value) const;
+  // Whether holds() says the same of every value from `low` to `high`.
+  bool is_settled(uint64_t low, uint64_t high) const;
   // Whether `a` is nearer to breaking it than `b`, or further past that.
   bool is_worse(uint64_t a, uint64_t b) const;
   std::string format(uint64_t value, const Style& style) const;
+  Json json(uint64_t value) const;  // a share is from 0 to 1
+  std::string_view unit_name() const;
 
   const std::string& text() const { return text_; }
   const Figure& figure() const { return figure_; }
 
  private:
-  enum class Unit { count, time, bytes };
+  enum class Unit { count, time, bytes, share };
 
   [[noreturn]] void refuse(const std::string& why) const;
   void parse_figure(std::string_view figure);

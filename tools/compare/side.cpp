@@ -71,6 +71,7 @@ void Figures::add(const Analysis& analysis) {
   Job::add(analysis);
   add_ranges(analysis, ranges);
   add_allocations(analysis, allocations);
+  spending.add(analysis);
   startup_ns += analysis.split.startup_ns + analysis.split.tracer_startup_ns;
 }
 

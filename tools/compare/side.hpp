@@ -2,6 +2,7 @@
 
 #include "tools/common/job.hpp"
 #include "tools/common/roster.hpp"
+#include "tools/compare/spending.hpp"
 
 namespace cutrace {
 
@@ -19,6 +20,7 @@ struct Figures : Job {
 
   std::map<std::string, JobTimes> ranges;
   std::map<std::string, MemoryTotals> allocations;  // by kind and function, since lines move
+  Spending spending;
   uint64_t startup_ns = 0;
 };
 
