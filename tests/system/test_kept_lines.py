@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+from attaching import AttachingTest
 from capture_file import CaptureFile
 from harness import (
     COMMAND,
@@ -134,6 +135,20 @@ class KeptLines(TracingTest):
         run = self.trace(sys.executable, "-c", code, mode=None, env=env)
         self.assertEqual([row["site"] for row in run.process["allocations"]], ["<string>:1"])
         self.assertFalse((folder / "ran").exists())
+
+
+@needs_native
+@needs_libdw
+class Attached(AttachingTest):
+    def test_each_attachs_file_names_its_functions_without_the_program(self):
+        binary = Path(shutil.copy(program("static"), self.new_folder()))
+        run = self.service("light", binary, "service")
+        files = [self.record_window(run)[0] for _ in range(2)]
+        run.wait()
+        binary.unlink()
+        for path in files:
+            functions = [row["function"] for row in report(path)[0]["allocations"]]
+            self.assertEqual(set(map(bool, functions)), {True})
 
 
 @needs_native
