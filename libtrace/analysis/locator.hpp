@@ -46,7 +46,7 @@ struct Operator {
   std::string name{};      // the innermost, as PyTorch's profiler has it
   std::string backward{};  // in a backward pass, autograd's function, such as "MmBackward0"
 
-  auto operator<=>(const Operator&) const = default;
+  auto operator<=>(const Operator&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class Locator {

@@ -33,7 +33,7 @@ struct NativeFrame {
   Ref module;
   uint32_t offset;
 
-  auto operator<=>(const NativeFrame&) const = default;
+  auto operator<=>(const NativeFrame&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct PythonFrame {

@@ -20,7 +20,7 @@ struct SourceFunction {
   std::string file, name;
   bool has_lines = true;  // or else offsets, and `file` is a module
 
-  auto operator<=>(const SourceFunction&) const = default;
+  auto operator<=>(const SourceFunction&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // What tells apart the rows of one line of the program's.
@@ -30,7 +30,7 @@ struct SpendingKind {
   std::string inner{};      // the line in a package that it led to
   bool is_between = false;  // the time came before the line's CUDA call
 
-  auto operator<=>(const SpendingKind&) const = default;
+  auto operator<=>(const SpendingKind&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // For one GPU, on average, and summed over the processes.
