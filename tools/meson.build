@@ -24,6 +24,8 @@ embedded = custom_target(
   command: [find_program('scripts/embed.sh'), '@INPUT@'],
   input: ['cli/completion.bash', 'cli/cutrace.1.in', 'export/nsys_schema.sql', 'live/inject.gdb',
           'page/address.js', 'page/charts.js', 'page/findings.js', 'page/job.js', 'page/names.js',
+          'page/budget.js', 'page/flame.js', 'page/places.js', 'page/steps.js',
+          'page/d3-flame-graph/d3-flame-graph.LICENSE', 'page/d3-flame-graph/d3-flame-graph.min.js',
           'page/spans.js', 'page/tables.js',
           'page/page.css', 'page/page.html', 'page/page.js', 'page/timeline.js', 'page/widgets.js',
           'page/uplot/LICENSE', 'page/uplot/uPlot.iife.min.js', 'page/uplot/uPlot.min.css'])
@@ -31,6 +33,7 @@ embedded = custom_target(
 # Each group is compiled as one file, as the library's are.
 groups = {
   'reports': [
+    'page/budget_data.cpp', 'page/places.cpp',
     'compare/diff.cpp', 'page/evidence_data.cpp', 'page/latency_data.cpp', 'page/report_html.cpp',
     'page/timeline_data.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
     'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp'],
@@ -53,6 +56,7 @@ groups = {
     'live/top_view.cpp', http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
   'system': [
     'common/capture_file.cpp', 'common/folders.cpp', 'common/inputs.cpp', 'common/output.cpp',
+    'common/tracks.cpp',
     'common/roster.cpp', 'common/terminal.cpp', 'counters.cpp', 'doctor.cpp', 'driver_check.cpp',
     'launch.cpp', 'look_up.cpp', 'run.cpp', symbols],
 }

@@ -1,5 +1,6 @@
 #include "analysis/range_times.hpp"
 
+#include <climits>
 #include <queue>
 #include <set>
 
@@ -95,18 +96,25 @@ std::vector<uint32_t> in_order_of_calls(const Timeline& timeline) {
   return runs;
 }
 
+// Autograd's thread has its own functions, under the Python frames of the thread that waits for it.
+bool is_in_backward(const Facts& facts, StackRef stack) {
+  if (!facts.locator.operator_at(stack).backward.empty()) return true;
+  const std::vector<PythonFrame> frames = facts.capture.sites.stacks.at(stack).python;
+  return !frames.empty() && facts.capture.text(frames.front().function).ends_with("backward") &&
+         facts.capture.text(frames.front().file, PATH_MAX).find("/torch/autograd/") !=
+             std::string_view::npos;
+}
+
 // Such a thread runs nothing but backward passes, so its first launches tell.
 std::set<uint32_t> autograd_threads(const Facts& facts, const std::vector<uint32_t>& runs) {
   constexpr size_t launches_to_look_at = 16;
   std::map<uint32_t, size_t> seen;
   std::set<uint32_t> threads;
   for (const uint32_t run : runs) {
-    const TimedCall& call = *facts.timeline->submitter(run);
+    const TimedCall& call = *facts.whole->submitter(run);
     if (call.tid == facts.capture.header.pid || ++seen[call.tid] > launches_to_look_at) continue;
     const SiteBlock* site = find_in(facts.capture.sites.calls, call.site);
-    if (site != nullptr && !facts.locator.operator_at(site->stack).backward.empty()) {
-      threads.insert(call.tid);
-    }
+    if (site != nullptr && is_in_backward(facts, site->stack)) threads.insert(call.tid);
   }
   return threads;
 }
@@ -138,11 +146,11 @@ uint64_t feeder_of(const TimedRange& range) {
   return range.style == RangeStyle::start_end ? all_threads : range.tid;
 }
 
-// For the threads that have ranges.
+// For the threads that have ranges. Work outside a chosen part of the run still fills the GPU.
 std::map<uint64_t, Feeding> feedings(const Facts& facts) {
-  const Timeline& timeline = *facts.timeline;
+  const Timeline& timeline = *facts.whole;
   std::map<uint64_t, Feeding> threads;
-  for (const TimedRange& range : timeline.all<RangeEvent>()) {
+  for (const TimedRange& range : facts.timeline->all<RangeEvent>()) {
     if (range.style != RangeStyle::mark) threads.try_emplace(feeder_of(range));
   }
   if (threads.empty()) return threads;
@@ -252,7 +260,9 @@ std::map<RangeKey, RangeTimes> range_times(const Facts& facts) {
   return by_name;
 }
 
-std::vector<ProjectedRange> projected_ranges(const Timeline& timeline) {
+std::vector<ProjectedRange> projected_ranges(const Facts& facts) {
+  if (facts.timeline == nullptr) return {};
+  const Timeline& timeline = *facts.whole;
   std::map<uint32_t, Extents> threads;
   for (const uint32_t run : in_order_of_calls(timeline)) {
     const TimedCall& call = *timeline.submitter(run);
@@ -260,7 +270,7 @@ std::vector<ProjectedRange> projected_ranges(const Timeline& timeline) {
   }
   for (auto& [tid, extents] : threads) extents.close();
   std::vector<ProjectedRange> ranges;
-  for (const TimedRange& range : timeline.all<RangeEvent>()) {
+  for (const TimedRange& range : facts.timeline->all<RangeEvent>()) {
     ProjectedRange projected{&range};
     if (const Extents* extents = find_in(threads, range.tid)) extents->project(projected);
     if (projected.runs > 0 && range.style != RangeStyle::mark) ranges.push_back(projected);

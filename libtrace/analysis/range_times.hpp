@@ -29,6 +29,6 @@ struct ProjectedRange {
 };
 
 // Those that have any work.
-std::vector<ProjectedRange> projected_ranges(const Timeline& timeline);
+std::vector<ProjectedRange> projected_ranges(const Facts& facts);
 
 }  // namespace cutrace

@@ -95,6 +95,7 @@ SCENARIO(a_name_for_each_step) {
 
 // [STEPS]: in each, the GPU waits 3 ms for `load`, and then runs `forward`'s two kernels side by
 // side for 2 ms and `update`'s for 1 ms. Another thread's kernel of 4 ms is in `epoch` alone.
+// The 15th step from the end loads for 30 ms more.
 SCENARIO(steps_in_ranges) {
   cudaStream_t streams[] = {new_stream(), new_stream()};
   warm_up();
@@ -102,14 +103,14 @@ SCENARIO(steps_in_ranges) {
   for (int left = arguments.empty() ? 10 : std::stoi(arguments[0]); left > 0; --left) {
     nvtxRangePushA("step");
     nvtxRangePushA("load");
-    std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    std::this_thread::sleep_for(std::chrono::milliseconds(left == 15 ? 33 : 3));
     nvtxRangePop();
     nvtxRangePushA("forward");
     for (cudaStream_t stream : streams) launch(Kernel::spin, 2 * millisecond, stream);
     nvtxRangePop();
     OK(cudaDeviceSynchronize());
     nvtxRangePushA("update");
-    launch(Kernel::other, millisecond);
+    launch(Kernel::other, millisecond);  // update
     nvtxRangePop();
     OK(cudaDeviceSynchronize());
     nvtxRangePop();

@@ -18,9 +18,11 @@ def contrast(a, b):
 
 
 class Page(PageTest):
-    def test_it_opens_on_the_findings_and_needs_no_network(self):
-        self.open(self.recorded("slow_free.full"))
+    def test_it_opens_on_the_answer_and_needs_no_network(self):
+        self.open(self.recorded("slow_free.light"))
         self.assertEqual(self.browser.texts("main h2")[0], "Findings")
+        self.open(self.recorded("slow_free.full"))
+        self.assertEqual(self.browser.texts("main h2")[0], "Budget")
         self.assertEqual(self.browser.texts(".finding h3")[0], "hidden-wait · 144 ms · measured")
         requests = self.browser.seen("Network.requestWillBeSent")
         self.assertEqual([one["request"]["url"] for one in requests], [self.page.as_uri()])
@@ -45,6 +47,7 @@ class Page(PageTest):
 
     def test_the_mouse_selects_zooms_and_pans(self):
         self.open(self.recorded("slow_free.full"))
+        self.browser.value("timeline.canvas.scrollIntoView()")
         box = self.browser.value("timeline.canvas.getBoundingClientRect().toJSON()")
         x, y = box["right"] - 60, box["top"] + 35
         click = {"button": "left", "clickCount": 1}
@@ -174,6 +177,7 @@ class Page(PageTest):
                     "wait",
                     "gpu",
                     "range",
+                    "host",
                     "alarm",
                 ]
             }
@@ -181,6 +185,9 @@ class Page(PageTest):
             for back in list(color)[:3]:
                 for front in list(color)[3:]:
                     self.assertGreater(contrast(color[front], color[back]), 4.5, (front, back))
+            for back in ("code", "library"):
+                frame = self.browser.value(f"themeColor('{back}')")
+                self.assertGreater(contrast(color["ink"], frame), 4.5, back)
             self.assertLessEqual(self.browser.value("document.documentElement.scrollWidth"), width)
             if folder := os.environ.get("CUTRACE_TEST_SCREENSHOTS"):
                 Path(folder, f"{scheme}-{width}.png").write_bytes(self.browser.screenshot())

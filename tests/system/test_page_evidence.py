@@ -190,8 +190,7 @@ class Evidence(PageTest):
         # The first cudaMalloc is start-up, and is none of the loop's.
         self.open(self.recorded("alloc_churn.full"), "--to", "100ms")
         self.assertEqual(self.event("start-up")[0], "cudaMalloc")
-        self.assertNotIn(TIMELINE, self.links("alloc-churn"))
-        self.assertIn("Its event, at 322 ms, is outside --to 100ms.", self.visible(".finding")[0])
+        self.assertNotIn("alloc-churn", self.visible("#findings")[0])
 
     def test_an_event_that_the_ring_has_lost_gets_no_link(self):
         capture = self.recorded("alloc_churn.full")

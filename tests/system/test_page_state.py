@@ -40,7 +40,7 @@ class State(PageTest):
         self.assertEqual(self.figures("Open calls"), [["cudaStreamSynchronize", "26886", "546 ms"]])
         self.assertEqual(self.figures("Unfinished launches")[0][:4], [SPIN, "1", "372 µs", "26886"])
         self.tab_to("e.tagName == 'CANVAS'")
-        self.browser.press("ArrowDown", "ArrowRight")
+        self.browser.press("ArrowDown", "ArrowDown", "ArrowRight")
         self.assertEqual(
             self.selection(),
             "cudaStreamSynchronize, entered at 546 ms on thread 26886. It had not returned.",
@@ -182,4 +182,5 @@ class State(PageTest):
         self.assertNotIn(hint, text_of(capture, "--table", "memory"))
         capture = self.recorded("pytorch")
         self.open(capture)
-        self.assertNotIn(hint, text_of(capture) + self.visible("body")[0])
+        said = self.visible("#budget, #findings, #allocations")
+        self.assertEqual([hint in one for one in said], [True, False, False])

@@ -14,6 +14,7 @@ from harness import (
     needs_native,
     output_of,
     program,
+    report,
     virtual_time,
 )
 
@@ -60,7 +61,8 @@ class Ranges(TracingTest):
         def figures(process, *keys):
             return {r["name"]: [round(r[key] / MS) for key in keys] for r in process["ranges"]}
 
-        process = self.ranges("steps_in_ranges").process
+        run = self.ranges("steps_in_ranges")
+        process = run.process
         self.assertEqual(
             figures(process, "gpu_ns", "idle_ns", "p50_ns", "gpu_p99_ns"),
             {
@@ -74,6 +76,9 @@ class Ranges(TracingTest):
         )
         step = process["ranges"][1]
         self.assertEqual((step["gpu_runs"], step["timeline_count"]), (30, 10))
+        # The work of the other ranges is no idle time.
+        (part,) = report(run.folder, "--range", "update")
+        self.assertEqual(figures(part, "gpu_ns", "idle_ns"), {"update": [10, 0]})
         step = self.ranges("steps_in_ranges", mode="light").process["ranges"][1]
         self.assertEqual((step["gpu_ns"], step["idle_ns"]), (None, None))
         self.assert_lasts(step["p99_ns"], 6 * MS)

@@ -249,7 +249,7 @@ class Spans(TracingTest):
 
 
 class DeepStacks(TracingTest):
-    def test_text_shows_the_innermost_frames_and_the_page_carries_none(self):
+    def test_text_shows_the_innermost_frames_and_the_page_has_all(self):
         script = ROOT / "tests/system/python_stacks.py"
         run = self.trace(PYTHONS[0], script, "deep", "main", 500, mode="light")
         (finding,) = run.process["findings"]
@@ -258,4 +258,4 @@ class DeepStacks(TracingTest):
         # Every other layer is a framework's, and is left out.
         self.assertEqual(re.findall(r"layer(\d+)", text), [str(i) for i in range(499, 486, -2)])
         self.assertRegex(text, r"\n    \.\.\. and \d+ more: --format json\n")
-        self.assertNotIn("layer400", output_of("report", run.folder, "--format=html"))
+        self.assertIn("layer400", output_of("report", run.folder, "--format=html"))

@@ -34,10 +34,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       events.push_back(own_event(analysis, waits, finding.evidence));
       evidence_json(analysis, waits, finding, events.back());
     }
+    Places places(analysis.locator, 1000);
+    budget_page_json(analysis, places, 100);
     for (const std::string& text :
          {summary, json_text(process_json(analysis)), json_text(job_json(job)),
           job_text(job, {}, true), metrics.text(), json_text(latency_json(analysis, waits)),
-          json_text(timeline_json(capture, {timeline, waits, TimeSpan{}}, events, 1000)),
+          json_text(timeline_json(analysis, {timeline, waits, TimeSpan{}}, places, events, 1000)),
           report_text(analysis, {}, {}), report_text(analysis, report_table_names(), {"all"})}) {
       if (text.find('\x1b') != std::string::npos) std::abort();
     }

@@ -8,7 +8,7 @@ if gtest.found()
                           'answer_test.cpp', 'format_test.cpp',
                           'collector_test.cpp', 'helpers_test.cpp', 'kernel_test.cpp',
                           'ledger_test.cpp', 'lines_test.cpp', 'recorder_test.cpp', 'stack_test.cpp',
-                          'short_names_test.cpp', 'verdict_test.cpp',
+                          'range_times_test.cpp', 'short_names_test.cpp', 'verdict_test.cpp',
                           'wait_attribution_test.cpp', dependencies: [gtest, cuda_headers, system],
                           kwargs: unit_options)
   test('unit_tests', unit_tests, suite: 'unit', protocol: 'gtest', timeout: 300)

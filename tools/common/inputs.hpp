@@ -52,6 +52,8 @@ class Inputs {
     return {capture, style, {symbols_.get(), &timeline}};
   }
 
+  Symbols* symbols() const { return symbols_.get(); }
+
   void add_problem(std::string problem) { problems_.push_back(std::move(problem)); }
 
   // Why there may be more to the run than has been read; empty if there is not.

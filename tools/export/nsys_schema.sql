@@ -79,7 +79,31 @@ CREATE TABLE CUDA_UM_GPU_PAGE_FAULT_EVENTS (
   start INTEGER, end INTEGER, globalPid INTEGER, deviceId INTEGER, address INTEGER,
   numberOfPageFaults INTEGER, faultAccessType INTEGER DEFAULT 0);
 
+-- The last two columns are cutrace's own.
+CREATE TABLE CUDA_CALLCHAINS (
+  id INTEGER, symbol INTEGER, module INTEGER, unresolved INTEGER, originalIP INTEGER,
+  stackDepth INTEGER, sourceFile INTEGER, sourceLine INTEGER, PRIMARY KEY (id, stackDepth))
+  WITHOUT ROWID;
+CREATE TABLE ENUM_SAMPLING_THREAD_STATE (id INTEGER PRIMARY KEY, name TEXT, label TEXT);
+INSERT INTO ENUM_SAMPLING_THREAD_STATE VALUES (1, 'Running', 'Running');
+-- The last column is cutrace's own.
+CREATE TABLE COMPOSITE_EVENTS (
+  id INTEGER PRIMARY KEY, start INTEGER, cpu INTEGER, threadState INTEGER DEFAULT 1,
+  globalTid INTEGER, cpuCycles INTEGER DEFAULT 1, callchainId INTEGER);
+CREATE VIEW SAMPLING_CALLCHAINS AS
+  SELECT e.id, symbol, module, NULL AS kernelMode, NULL AS thumbCode, unresolved,
+    NULL AS specialEntry, originalIP, NULL AS unwindMethod, stackDepth, sourceFile, sourceLine
+  FROM COMPOSITE_EVENTS e JOIN CUDA_CALLCHAINS c ON c.id = e.callchainId;
+
 -- cutrace's own. Each table of the report is added to these, from its columns.
 CREATE TABLE CUTRACE_PROCESSES (
   globalPid INTEGER, pid INTEGER, host TEXT, rank INTEGER, command TEXT, mode TEXT, state TEXT,
   eventShare REAL, job TEXT, exitStatus INTEGER);
+CREATE TABLE CUTRACE_LINES (
+  callchainId INTEGER PRIMARY KEY, site TEXT, function TEXT, ownSite TEXT, operator TEXT,
+  backward TEXT);
+CREATE TABLE CUTRACE_THREAD_STATES (
+  start INTEGER, end INTEGER, globalTid INTEGER, state TEXT, callchainId INTEGER,
+  holderGlobalTid INTEGER);
+CREATE TABLE CUTRACE_STEP_TIMES (
+  start INTEGER, end INTEGER, globalPid INTEGER, firstStep INTEGER, steps INTEGER, maxNs INTEGER);

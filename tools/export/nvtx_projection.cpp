@@ -15,9 +15,16 @@ struct Projections {
 
 using ProjectionRows = std::map<std::string, Projections>;  // by the cells that begin its row
 
-void add_projections(const Capture& capture, const Timeline& timeline, ProjectionRows& rows) {
+void add_projections(const Analysis& analysis, ProjectionRows& rows) {
+  const Capture& capture = analysis.capture;
+  if (!capture.has_gpu_records()) {
+    warn(capture.path + ": it has no GPU work to project ranges onto; trace in full mode");
+  } else if (analysis.event_share() < 1) {
+    warn(capture.path + ": this table covers " + analysis.events_held() +
+         "; raise CUTRACE_MAX_SIZE");
+  }
   std::map<RangeKey, Projections*> known;
-  for (const ProjectedRange& projected : projected_ranges(timeline)) {
+  for (const ProjectedRange& projected : projected_ranges(analysis)) {
     const TimedRange& range = *projected.range;
     Projections*& row = known[{range.name, range.style}];
     if (row == nullptr) {
@@ -36,12 +43,8 @@ void add_projections(const Capture& capture, const Timeline& timeline, Projectio
 
 bool write_nvtx_projection(Inputs& inputs, Output& output) {
   ProjectionRows rows;
-  const size_t read = each_exported(inputs, [&](const ExportedProcess& process) {
-    if (!process.capture.has_gpu_records()) {
-      warn(process.capture.path + ": it has no GPU work to project ranges onto; use --mode full");
-    }
-    add_projections(process.capture, process.timeline, rows);
-  });
+  const size_t read =
+      inputs.each_analysis({}, [&](const Analysis& analysis) { add_projections(analysis, rows); });
   if (read == 0) return false;
   output << "Range,Style,Total Proj Time (ns),Total Range Time (ns),Range Instances,Proj Avg (ns),"
             "Proj Med (ns),Proj Min (ns),Proj Max (ns),Proj StdDev (ns),Total GPU Ops,Avg GPU Ops,"

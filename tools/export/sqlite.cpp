@@ -2,6 +2,9 @@
 #include "read/timeline_reader.hpp"
 #include "summary/sections.hpp"
 #include "tools/common/embedded.hpp"
+#include "tools/common/event_stacks.hpp"
+#include "tools/common/terminal.hpp"
+#include "tools/common/tracks.hpp"
 #include "tools/export/database.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/nsys_names.hpp"
@@ -9,6 +12,9 @@
 
 namespace cutrace {
 namespace {
+
+// Of one process. A few bytes of a capture can stand for any number of either.
+constexpr size_t most_frame_rows = 1'000'000, most_look_rows = 2'000'000;
 
 // Theirs count from pageable = 0.
 int nsys_memory_kind(MemoryPlace place) {
@@ -49,11 +55,14 @@ class NsysWriter {
     }
   }
 
-  void add(const ExportedProcess& process) {
+  void add(const ExportedProcess& process, const Analysis& analysis) {
     process_ = &process;
+    locator_ = &analysis.locator;
     pid_ = uint64_t{process.pid} << 24;
     end_ns_ = std::max(end_ns_, process.time(process.capture.last_ns));
     kernel_names_.clear();
+    callchains_.clear();
+    frame_rows_ = look_rows_ = 0;
     describe(process.capture);
     const Timeline& timeline = process.timeline;
     for (const TimedCall& call : timeline.calls) add_call(call);
@@ -67,9 +76,21 @@ class NsysWriter {
           time(change.start_ns), pid_, change.address, change.bytes, nsys_memory_kind(change.kind),
           change.frees != 0, change.correlation);
     }
+    for (const StateSpan& state : state_spans(timeline)) add_state(state);
+    if (analysis.budget) add_steps(analysis.budget->steps);
+    add_tables(analysis);
+    warn_of_limits();
   }
 
-  // Of the process that was added last.
+  void finish(uint64_t origin_unix_ns) {
+    database_.insert("ANALYSIS_DETAILS (duration, stopTime)", end_ns_, end_ns_);
+    database_.insert("TARGET_INFO_SESSION_START_TIME (utcEpochNs)", origin_unix_ns);
+    database_.run(
+        "UPDATE TARGET_INFO_SESSION_START_TIME SET "
+        "utcTime = strftime('%Y-%m-%dT%H:%M:%S', utcEpochNs / 1000000000, 'unixepoch'); COMMIT");
+  }
+
+ private:
   void add_tables(const Analysis& analysis) {
     for (const TableKind* kind : table_kinds) {
       const Table table = kind->rows(analysis, {Format::sqlite});
@@ -90,15 +111,6 @@ class NsysWriter {
     }
   }
 
-  void finish(uint64_t origin_unix_ns) {
-    database_.insert("ANALYSIS_DETAILS (duration, stopTime)", end_ns_, end_ns_);
-    database_.insert("TARGET_INFO_SESSION_START_TIME (utcEpochNs)", origin_unix_ns);
-    database_.run(
-        "UPDATE TARGET_INFO_SESSION_START_TIME SET "
-        "utcTime = strftime('%Y-%m-%dT%H:%M:%S', utcEpochNs / 1000000000, 'unixepoch'); COMMIT");
-  }
-
- private:
   uint64_t time(uint64_t capture_ns) const { return process_->time(capture_ns); }
   uint64_t thread(uint32_t tid) const { return pid_ | (tid & 0xffffff); }
 
@@ -125,14 +137,79 @@ class NsysWriter {
     }
   }
 
+  std::optional<size_t> callchain(StackRef stack) {
+    if (stack == 0) return std::nullopt;
+    size_t& id = callchains_[stack];
+    if (id != 0) return id;
+    id = ++last_callchain_;
+    const auto known = [](std::string_view text) {
+      return only_if(!text.empty(), printable(text.substr(0, 256)));
+    };
+    const Location& at = locator_->at(stack);
+    const Operator op = locator_->operator_at(stack);
+    database_.insert("CUTRACE_LINES", id, known(at.text), known(at.frame.function),
+                     known(at.own != nullptr ? at.own->text : ""), known(op.name),
+                     known(op.backward));
+    if (frame_rows_ >= most_frame_rows) return id;
+    size_t depth = 0;
+    for (const Frame& frame : frames_in_order(*locator_, stack)) {
+      const bool has_line = !frame.file.empty();
+      database_.insert("CUDA_CALLCHAINS", id,
+                       string_id(frame.function.empty() ? frame.text() : frame.function),
+                       string_id(is_python(frame) ? frame.file : frame.module),
+                       frame.function.empty(), only_if(!is_python(frame), frame.offset), depth++,
+                       has_line ? std::optional(string_id(frame.file)) : std::nullopt,
+                       only_if(has_line, frame.line));
+    }
+    frame_rows_ += depth;
+    return id;
+  }
+
+  void add_state(const StateSpan& span) {
+    const SampleEvent& sample = *span.sample;
+    const std::optional<size_t> stack = callchain(sample.stack);
+    database_.insert("CUTRACE_THREAD_STATES", time(span.start_ns), time(span.end_ns),
+                     thread(sample.thread), name_of(sample.state), stack,
+                     only_if(sample.holder != 0, thread(sample.holder)));
+    if (sample.state > Spent::python_gc) return;
+    // Queries count these rows, so there is one for each look at a running thread.
+    const uint64_t length_ns = sample.end_ns - sample.start_ns;
+    const uint64_t more =
+        sample.reach_ns > 0 ? (length_ns + sample.reach_ns / 2) / sample.reach_ns : 0;
+    for (uint64_t look = 0; look <= more && look_rows_ < most_look_rows; ++look, ++look_rows_) {
+      database_.insert("COMPOSITE_EVENTS (start, globalTid, callchainId)",
+                       time(sample.start_ns + (look > 0 ? length_ns / more * look : 0)),
+                       thread(sample.thread), stack);
+    }
+  }
+
+  void add_steps(const std::optional<Steps>& steps) {
+    if (!steps) return;
+    for (const StepSpan& group : step_groups(*steps)) {
+      database_.insert("CUTRACE_STEP_TIMES", time(group.start_ns), time(group.end_ns), pid_,
+                       group.first, group.count, group.max_ns);
+    }
+  }
+
+  void warn_of_limits() const {
+    const auto check = [&](const char* table, size_t rows, size_t most) {
+      if (rows < most) return;
+      warn(process_->capture.path + ": " + table + " stops at " + format_count(most) +
+           " rows; --from and --to choose a part of the run");
+    };
+    check("CUDA_CALLCHAINS", frame_rows_, most_frame_rows);
+    check("COMPOSITE_EVENTS", look_rows_, most_look_rows);
+  }
+
   void add_call(const TimedCall& call) {
     const std::string_view name = process_->capture.call_name(call.call);
     const auto correlation = only_if(call.correlation != 0, call.correlation);
     database_.insert(
         "CUPTI_ACTIVITY_KIND_RUNTIME (start, end, eventClass, globalTid, correlationId, nameId, "
-        "returnValue)",
+        "returnValue, callchainId)",
         time(call.start_ns), time(call.start_ns) + call.duration_ns, !name.starts_with("cuda"),
-        thread(call.tid), correlation, string_id(name), call.result());
+        thread(call.tid), correlation, string_id(name), call.result(),
+        callchain(stack_at(process_->capture, call.site)));
     const WaitScope scope = call.scope;
     if (!is_sync(scope)) return;
     const bool on_stream = scope == WaitScope::sync_stream;
@@ -218,10 +295,14 @@ class NsysWriter {
   Database database_;
   std::map<std::string, size_t, std::less<>> strings_;
   uint64_t end_ns_ = 0;
+  size_t last_callchain_ = 0;
 
   // Of the process being added.
   const ExportedProcess* process_ = nullptr;
+  const Locator* locator_ = nullptr;
   uint64_t pid_ = 0;
+  std::map<StackRef, size_t> callchains_;
+  size_t frame_rows_ = 0, look_rows_ = 0;
   std::map<Ref, std::array<size_t, 3>> kernel_names_;
 };
 
@@ -231,12 +312,11 @@ bool write_sqlite(Inputs& inputs, Output& output) {
   if (output.draft().empty()) throw UsageError("a database needs a file; add -o FILE");
   NsysWriter writer(output.draft());
   const size_t read = each_exported(inputs, [&](const ExportedProcess& process) {
-    writer.add(process);
     // The report's tables cover the whole run, whatever --from and --to say.
     const Timeline whole =
         inputs.is_limited() ? read_timeline(process.source, process.capture) : Timeline{};
-    writer.add_tables(
-        inputs.analysis_of(process.capture, inputs.is_limited() ? whole : process.timeline));
+    writer.add(process,
+               inputs.analysis_of(process.capture, inputs.is_limited() ? whole : process.timeline));
   });
   writer.finish(inputs.origin_unix_ns());
   return read > 0;

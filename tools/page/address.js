@@ -25,14 +25,18 @@ function readAddress() {
   return index ? { id, index: Number(index) } : { id, index: usual, missing: `${key} ${asked.get(key)}` };
 }
 
-// With `arrive`, the link goes to one thing in the section, and that gives it the focus.
+// With `arrive`, it goes to one thing in the section, and that gives it the focus.
+function visit(id, arrive) {
+  if (location.hash !== addressOf(id)) history.pushState(null, "", addressOf(id));
+  document.getElementById(id).scrollIntoView();
+  (arrive?.() ?? document.getElementById(id)).focus();
+}
+
 function link(id, text, arrive) {
   const onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    if (location.hash !== addressOf(id)) history.pushState(null, "", addressOf(id));
-    document.getElementById(id).scrollIntoView();
-    (arrive?.() ?? document.getElementById(id)).focus();
+    visit(id, arrive);
   };
   return element("a", { href: addressOf(id), onclick }, text);
 }

@@ -3,23 +3,34 @@
 // Lines differ in their dashes as well as their colours.
 const lineStyles = [["call", []], ["wait", [7, 3]], ["gpu", [2, 3]], ["range", [10, 3, 2, 3]]];
 
+const chartAxis = (format, isLog, space) => ({
+  stroke: () => themeColor("faint"),
+  grid: { stroke: () => themeColor("rule"), width: 1 },
+  ticks: { show: false },
+  space,
+  ...(isLog && { splits: (_, __, low, high) => logSplits(format, low, high), filter: (_, s) => s }),
+  ...(!isLog && format === "count" && { incrs: wholeSteps(10) }),
+  ...(!isLog && format === "bytes" && { incrs: wholeSteps(2) }),
+  values: (_, splits) => splits.map((value) => (value == null ? "" : formats[format](value))),
+});
+
+const chartLegend = ([label, format]) => ({
+  label,
+  value: (_, value) => (value == null ? "-" : formats[format](value)),
+});
+
+function fitToHolder(plot, holder, height) {
+  const sizes = new ResizeObserver(() => {
+    if (holder.isConnected) return plot.setSize({ width: holder.clientWidth, height });
+    sizes.disconnect();
+    plot.destroy();
+  });
+  sizes.observe(holder);
+}
+
 // `x` and each of `lines` is a column of sortableTable, over `rows`.
 function chart(title, rows, x, lines, { logX, logY, stepped, filled, remark } = {}) {
   const valueOf = (row, [, , key]) => (typeof key === "function" ? key(row) : row[key]) ?? null;
-  const axis = (format, isLog) => ({
-    stroke: () => themeColor("faint"),
-    grid: { stroke: () => themeColor("rule"), width: 1 },
-    ticks: { show: false },
-    space: format === x[1] ? 80 : 30,
-    ...(isLog && { splits: (_, __, low, high) => logSplits(format, low, high), filter: (_, s) => s }),
-    ...(!isLog && format === "count" && { incrs: wholeSteps(10) }),
-    ...(!isLog && format === "bytes" && { incrs: wholeSteps(2) }),
-    values: (_, splits) => splits.map((value) => (value == null ? "" : formats[format](value))),
-  });
-  const legend = ([label, format]) => ({
-    label,
-    value: (_, value) => (value == null ? "-" : formats[format](value)),
-  });
   const padded = (_, low, high) => [(low ?? 1) / 1.4, (high ?? 1) * 1.4];
   const positive = (value, isLog) => (isLog && value !== null ? Math.max(value, 1) : value);
   const options = {
@@ -30,9 +41,9 @@ function chart(title, rows, x, lines, { logX, logY, stepped, filled, remark } = 
       x: { time: false, ...(logX && { distr: 3, range: padded }) },
       y: logY ? { distr: 3, range: padded } : { range: (_, __, high) => [0, 1.08 * high || 1] },
     },
-    axes: [{ ...axis(x[1], logX), size: 30 }, { ...axis(lines[0][1], logY), size: 72 }],
-    series: [legend(x), ...lines.map((line, i) => ({
-      ...legend(line),
+    axes: [{ ...chartAxis(x[1], logX, 80), size: 30 }, { ...chartAxis(lines[0][1], logY, 30), size: 72 }],
+    series: [chartLegend(x), ...lines.map((line, i) => ({
+      ...chartLegend(line),
       stroke: () => themeColor(lineStyles[i][0]),
       dash: lineStyles[i][1],
       width: 2,
@@ -47,13 +58,7 @@ function chart(title, rows, x, lines, { logX, logY, stepped, filled, remark } = 
     ...lines.map((line) => rows.map((row) => positive(valueOf(row, line), logY))),
   ];
   const holder = element("div", { role: "img", "aria-label": title });
-  const plot = new uPlot(options, data, holder);
-  const sizes = new ResizeObserver(() => {
-    if (holder.isConnected) return plot.setSize({ width: holder.clientWidth, height: 210 });
-    sizes.disconnect();
-    plot.destroy();
-  });
-  sizes.observe(holder);
+  fitToHolder(new uPlot(options, data, holder), holder, options.height);
   const figures = element("details", null, element("summary", null, "Figures"),
     sortableTable(title, rows, [x, ...lines]));
   return element("figure", null, element("figcaption", null, title), holder,

@@ -56,8 +56,7 @@ Json evidence_json(const Analysis& analysis, const EventWaits& waits, const Find
   const GpuEvent* run = event ? run_behind(*analysis.timeline, waits, *event) : nullptr;
   std::vector<Ref> named = evidence.suspects;
   if (finding.culprit != 0) named.insert(named.begin(), finding.culprit);
-  return {{"event_ns", event ? Json(capture.elapsed_ns(span_of(capture, *event).from_ns)) : Json()},
-          {"function", function_label(location)},
+  return {{"function", function_label(location)},
           {"named", array_of(named, [&](Ref work) { return capture.work(work).name; })},
           {"kernels", work_place(capture, finding.culprit)},
           {"launches", launches_place(analysis, finding, run)},

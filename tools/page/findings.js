@@ -22,10 +22,6 @@ function evidenceLinks(page, place, tables, latency) {
 
 function whyNotOnTimeline(page, place) {
   if (page.timeline.pinned[place] != null) return null;
-  const at = page.evidence[place].event_ns;
-  if (at != null && page.limits) {
-    return note(`Its event, at ${formats.time(at + page.limits.late_ns)}, is outside ${askedFlags()}.`);
-  }
   return page.events_held && note(`Its event is gone: the capture holds only ${page.events_held}.`);
 }
 

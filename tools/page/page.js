@@ -13,25 +13,25 @@ const askedFlags = () => Object.entries(data.asked).filter(([, time]) => time)
 function limitsSentence({ limits }) {
   const origin = limits.late_ns > 0
     ? `the job's first CUDA call, ${formats.time(limits.late_ns)} before this process's` : "the first CUDA call";
-  return `The timeline is limited to ${askedFlags()}, counted from ${origin}. `
-    + "Findings, charts and tables cover the whole run.";
+  return `This report is limited to ${askedFlags()}, counted from ${origin}.`;
 }
 
-function timelineSection(page) {
+function timelineSection(page, places) {
   const { timeline: events, limits, events_held: held } = page;
-  timeline = events.tracks.length > 0 ? new Timeline(events, limits) : null;
+  timeline = events.tracks.length > 0 ? new Timeline(events, places, limits) : null;
   const extent = [limits && element("p", null, limitsSentence(page)),
     held && element("p", null, `The capture holds only ${held}.`)];
   if (!timeline) return section("timeline", "Timeline", extent, note("There are no events to show."));
   const button = (text, onclick) => element("button", { onclick }, text);
-  const key = (color, text) => element("span", { class: "key", style: `--key: var(--${color})` }, text);
+  const stateKeys = [colorKey("host", "running"), colorKey("alarm", "needs a lock or a core")];
   return section("timeline", "Timeline", extent,
     element("div", { class: "controls" },
       button("Zoom in", () => timeline.zoom(0.5)), button("Zoom out", () => timeline.zoom(2)), timeline.fitButton,
       button(limits || held ? "Everything" : "Whole run", () => timeline.show(timeline.first, timeline.last)),
-      key("call", "call"), key("wait", "waiting"), key("gpu", "GPU work"), key("range", "NVTX range"),
-      events.open.length > 0 && key("faint", "had not returned")),
-    element("div", { class: "tracks" }, timeline.canvas), timeline.status, timeline.wholeNames,
+      colorKey("call", "call"), colorKey("wait", "waiting or blocked"), colorKey("gpu", "GPU work"), colorKey("range", "NVTX range"),
+      events.tracks.some(({ kind }) => kind === "state") && stateKeys,
+      events.open.length > 0 && colorKey("faint", "had not returned")),
+    element("div", { class: "tracks" }, timeline.canvas), timeline.status, timeline.wholeNames, timeline.stack,
     element("p", { class: "faint", id: "timeline-keys" },
       "Click or arrows: select. Enter: what it waited for. Wheel, + and -: zoom. F: fit. ",
       "Drag or Shift+arrow: pan. Home: all."),
@@ -61,7 +61,8 @@ function latencySection({ report, latency, events_held: held }) {
 // A section for each table that has something to say, with its charts. The rest are folded away.
 function tableSections(page, drawn) {
   const charts = { "live-count": liveCountCharts(page.report), memory: memoryCharts(page) };
-  const tables = page.tables.filter(({ columns, rows, notes }) => columns.length > 0 && rows.length + notes.length > 0);
+  const tables = page.tables.filter(({ name, columns, rows, notes }) =>
+    name !== "steps" && columns.length > 0 && rows.length + notes.length > 0);
   const isShown = (table) => table.is_notable || charts[table.name]?.length > 0;
   const folded = tables.filter((table) => !isShown(table));
   for (const table of tables) drawn[table.name] = drawTable(table.title, table);
@@ -71,6 +72,14 @@ function tableSections(page, drawn) {
     folded.length > 0 && section("more", "More tables", folded.map(({ name, title }) =>
       element("details", { id: name }, element("summary", null, title), drawn[name]))),
   ].filter(Boolean);
+}
+
+function budgetSections(page, places) {
+  const { budget, tables } = page;
+  if (!budget) return [];
+  return [budgetSection(page),
+    budget.steps?.groups.length > 0 && stepsSection(page, tables.find(({ name }) => name === "steps")),
+    budget.flame.length > 0 && flameSection(page, places)];
 }
 
 function warningBox(label, lines) {
@@ -113,11 +122,12 @@ function showProcess() {
   const { report } = page;
   const tables = {};
   const ofTables = tableSections(page, tables);
-  const [tracks, latency] = [timelineSection(page), latencySection(page)];
+  const places = new Places(page.places);
+  const [tracks, latency] = [timelineSection(page, places), latencySection(page)];
   // What never ended explains everything else, so it comes first.
   const isUnfinished = ({ id }) => id === "unfinished" || id === "open-calls";
   const sections = [...ofTables.filter(isUnfinished),
-    ...(report.counters ? [] : [findingsSection(page, tables, latency), tracks, latency]),
+    ...(report.counters ? [] : [...budgetSections(page, places), findingsSection(page, tables, latency), tracks, latency]),
     ...ofTables.filter((one) => !isUnfinished(one)), merged && jobSection()].filter(Boolean);
   document.title = printable(`cutrace: ${formats.label(report.command)}`);
   document.querySelector("header").replaceWith(heading(page, sections));

@@ -3,12 +3,19 @@
 
 #include "analysis/event_waits.hpp"
 #include "tools/common/json_values.hpp"
+#include "tools/page/places.hpp"
 #include "verdict/analysis.hpp"
 
 namespace cutrace {
 
 // By call: histograms of waiting and of own cost, and latency against size.
 Json latency_json(const Analysis& analysis, const EventWaits& waits);
+
+// Each kind of time's id and name, in the order of Spent.
+Json causes_json();
+
+// Null where there is no budget. The flame graph gets the longest `max_rows` stacks.
+Json budget_page_json(const Analysis& analysis, Places& places, size_t max_rows);
 
 // The part of a run that the page's timeline has.
 struct ShownEvents {
@@ -19,7 +26,7 @@ struct ShownEvents {
 
 // Tracks of packed spans, for spans.js. Past `max_spans` events, short neighbours are merged, but
 // never one of `pinned`. The key of that name has the place of each, or null.
-Json timeline_json(const Capture& capture, const ShownEvents& shown,
+Json timeline_json(const Facts& facts, const ShownEvents& shown, Places& places,
                    const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans);
 
 // Where a finding's links go: its rows in the tables, by their places in the page's data.

@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t max_detailed_processes = 16;
 constexpr size_t spans_in_page = 300'000;
+// The room for stacks is shared among processes as that for spans is.
+constexpr size_t spans_for_each_frame = 3, spans_for_each_flame_row = 30;
 constexpr Style page_style{.unicode = true};
 
 // With no '<' in it, no name can end the element that holds the data.
@@ -58,21 +60,24 @@ Json limits_json(const Capture& capture, const Inputs& inputs) {
 }
 
 void add_events(Json& page, const Analysis& analysis, const EventWaits& waits,
-                const ShownEvents& shown, size_t max_spans) {
+                const ShownEvents& shown, Places& places, size_t max_spans) {
   std::vector<std::optional<OwnEvent>> pinned;
   for (const Finding& finding : analysis.findings) {
-    std::optional<OwnEvent> event;
-    if (shown.span) event = own_event(analysis, waits, finding.evidence, *shown.span);
+    const std::optional<OwnEvent> event = own_event(analysis, waits, finding.evidence);
     pinned.push_back(event);
-    if (!event && shown.span != TimeSpan{}) event = own_event(analysis, waits, finding.evidence);
     page["evidence"].push_back(evidence_json(analysis, waits, finding, event));
   }
-  page["timeline"] = timeline_json(analysis.capture, shown, pinned, max_spans);
+  page["timeline"] = timeline_json(analysis, shown, places, pinned, max_spans);
 }
 
 Json tables_json(const Analysis& analysis) {
-  return array_of(table_kinds, [&](const TableKind* kind) {
-    const Table table = kind->rows(analysis, {Format::page, page_style});
+  std::vector<const TableKind*> kinds(std::begin(table_kinds), std::end(table_kinds));
+  std::erase(kinds, &budget_table);  // which the page has for each GPU
+  return array_of(kinds, [&](const TableKind* kind) {
+    Table table = kind->rows(analysis, {Format::page, page_style});
+    if (kind->reaches_beyond(analysis.capture) && !table.rows.empty()) {
+      table.notes.emplace_back("This is of the whole run, since it cannot be narrowed.");
+    }
     Json json{{"name", kind->name},
               {"title", kind->title},
               {"is_notable", table.is_notable && kind->is_default_for(analysis.capture)}};
@@ -96,10 +101,14 @@ Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t m
             {"limits", is_limited ? limits_json(capture, inputs) : Json()},
             {"evidence", Json::array()},
             {"lines_hint", nullptr},
+            {"budget", nullptr},
+            {"places", nullptr},
             {"tables", nullptr},
             {"report", nullptr},
             {"latency", nullptr},
             {"timeline", nullptr}};
+  Places places(analysis.locator, max_spans / spans_for_each_frame);
+  page["budget"] = budget_page_json(analysis, places, max_spans / spans_for_each_flame_row);
   page["tables"] = tables_json(analysis);
   page["report"] = process_json(analysis, charted);
   page["lines_hint"] = missing_lines_hint(analysis);
@@ -108,10 +117,12 @@ Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t m
   for (Json& finding : page["report"]["findings"]) finding.erase("stack");
   if (is_limited) {
     const Timeline part = inputs.timeline_of(capture, *open_capture(capture.path));
-    add_events(page, analysis, waits, {part, EventWaits(part), inputs.span_in(capture)}, max_spans);
+    add_events(page, analysis, waits, {part, EventWaits(part), inputs.span_in(capture)}, places,
+               max_spans);
   } else {
-    add_events(page, analysis, waits, {*analysis.timeline, waits, TimeSpan{}}, max_spans);
+    add_events(page, analysis, waits, {*analysis.timeline, waits, TimeSpan{}}, places, max_spans);
   }
+  page["places"] = places.json();
   return page;
 }
 
@@ -186,6 +197,7 @@ bool write_html(Inputs& inputs, const ReportOptions& options, Output& output) {
     add_members(pages, {{std::to_string(index), std::move(details[index])}});
   }
   fill_template({{"jobs", std::move(jobs)},
+                 {"causes", causes_json()},
                  {"opens_on", opens_on},
                  {"asked", {{"from", options.input.from}, {"to", options.input.to}}},
                  {"states", std::move(states)},

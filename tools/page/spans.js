@@ -4,7 +4,7 @@
 function unpackSpans(timeline) {
   const spans = {};
   for (const key of ["start", "end", "reach", "wait"]) spans[key] = new Float64Array(timeline.spans);
-  for (const key of ["name", "count", "link", "track", "device"]) spans[key] = new Int32Array(timeline.spans);
+  for (const key of ["name", "count", "link", "track", "device", "place"]) spans[key] = new Int32Array(timeline.spans);
   let span = 0;
   timeline.tracks.forEach((track, row) => {
     const bytes = atob(track.packed);
@@ -23,11 +23,12 @@ function unpackSpans(timeline) {
       spans.end[span] = start + next();
       spans.reach[span] = reach = Math.max(reach, spans.end[span]);
       const word = next();
-      spans.name[span] = word >> 4;
+      spans.name[span] = word >> 5;
       spans.count[span] = word & 1 ? next() : 1;
       spans.wait[span] = word & 2 ? next() : 0;
       spans.link[span] = word & 4 ? next() : -1;
       spans.device[span] = word & 8 ? next() : -1;
+      spans.place[span] = word & 16 ? next() : 0;
       spans.track[span] = row;
     }
   });
@@ -40,7 +41,7 @@ function describeSpan({ spans, names, tracks, open }, span) {
   const nameOf = (of) => shortName(names[name[of]]);
   const place = `at ${formats.time(start[span])} on ${tracks[track[span]].label}.`;
   if (open.has(span)) return `${nameOf(span)}, entered ${place} It had not returned.`;
-  const what = count[span] > 1 ? `${formats.count(count[span])} short events` : nameOf(span);
+  const what = count[span] > 1 ? `${formats.count(count[span])} short ${tracks[track[span]].kind === "state" ? "states" : "events"}` : nameOf(span);
   const role = tracks[track[span]].kind === "stream" ? "Its other end is" : "It was for";
   const gpu = device[span] >= 0 ? ` ${role} GPU ${device[span]}.` : "";
   const text = `${what}, ${formats.time(end[span] - start[span])}, ${place}${gpu}`;

@@ -10,12 +10,14 @@ const cellTypes = {
   site: ["name", (site) => site ?? "(unknown)"],
 };
 
-function drawTable(label, { columns, rows, notes }) {
+// `more` has further columns of sortableTable.
+function drawTable(label, { columns, rows, notes }, { firstRows, more = [] } = {}) {
   const drawn = columns.map(({ heading, type }, place) => {
     const [format, make = (value) => value] = cellTypes[type] ?? [type];
     return [heading, format, (row) => make(row[place])];
   });
-  const table = rows.length > 0 ? sortableTable(label, rows, drawn) : notes.length === 0 && note("None were recorded.");
+  const table = rows.length > 0 ? sortableTable(label, rows, [...drawn, ...more], firstRows)
+    : notes.length === 0 && note("None were recorded.");
   return Object.assign(element("div", null, table, notes.map((text) => note(text))), { mark: table?.mark });
 }
 

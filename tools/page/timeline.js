@@ -6,7 +6,9 @@ class Timeline {
   static top = 22;
   static shortest = 200;
 
-  constructor(timeline, limits) {
+  constructor(timeline, places, limits) {
+    this.places = places;
+    this.nameColors = new Map(timeline.states.map(([name, kind]) => [name, causes[kind].color]));
     this.tracks = timeline.tracks;
     this.names = timeline.names;
     this.labels = barLabels(timeline.names);
@@ -34,6 +36,7 @@ class Timeline {
     this.canvas.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
     this.status = element("p", { class: "selection", role: "status" });
     this.wholeNames = element("div");
+    this.stack = element("div");
     this.fitButton = element("button", { disabled: "", onclick: () => this.zoomTo(this.selected) }, "Fit selection");
     new ResizeObserver(() => this.draw()).observe(this.canvas);
   }
@@ -99,6 +102,7 @@ class Timeline {
     whole.open = this.wholeNames.firstChild?.open;
     whole.hidden = cut.length === 0;
     this.wholeNames.replaceChildren(whole);
+    this.showStack(span);
     const [box, y] = [this.canvas.parentNode, this.yOf(track[span])];
     if (y < box.scrollTop || y + Timeline.rowHeight > box.scrollTop + box.clientHeight) {
       box.scrollTop = y - box.clientHeight / 2;
@@ -108,10 +112,27 @@ class Timeline {
     this.show(this.from + shift, this.to + shift);
   }
 
+  showStack(span) {
+    const heading = { stream: "Submitted at", state: "Seen at" }[this.tracks[this.spans.track[span]].kind] ?? "Called at";
+    this.stack.replaceChildren(this.places.draw(this.spans.place[span], heading) ?? "");
+    const marked = this.stack.querySelector(".marked");
+    if (marked) marked.parentNode.scrollTop = marked.offsetTop - marked.parentNode.clientHeight / 2;
+  }
+
+  // The span of a step or of several, or -1. Steps are never merged.
+  stepSpan({ start_ns: start, total_ns: length }) {
+    for (const { first, last } of this.tracks.filter(({ kind }) => kind === "steps")) {
+      for (let span = first; span < last; span++) {
+        if (this.spans.start[span] === start && this.spans.end[span] === start + length) return span;
+      }
+    }
+    return -1;
+  }
+
   // Selects a span, shows it among its neighbours, and returns what is to have the focus.
-  goTo(span) {
+  goTo(span, margin = 1) {
     this.select(span);
-    this.zoomTo(span, 1);
+    this.zoomTo(span, margin);
     // The sync that follows a short copy at once is where the time goes.
     const { start, end, wait, track } = this.spans;
     const next = span + 1;
@@ -183,7 +204,7 @@ class Timeline {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = "12px system-ui, sans-serif";
     pen.textBaseline = "middle";
-    const colors = Object.fromEntries(["call", "wait", "gpu", "range", "ink", "faint", "rule", "on-bar"]
+    const colors = Object.fromEntries(["call", "wait", "gpu", "range", "host", "alarm", "ink", "faint", "rule", "on-bar"]
       .map((name) => [name, themeColor(name)]));
     this.drawAxis(pen, colors, height);
     pen.beginPath();
@@ -226,14 +247,14 @@ class Timeline {
   // Returns the waits that are wide enough to be joined to their work. Of the spans that begin in
   // one pixel, only the first is drawn.
   drawTrack(pen, colors, track) {
-    const { start, wait, name, count } = this.spans;
-    const color = colors[{ thread: "call", ranges: "range", stream: "gpu" }[track.kind]];
+    const { start, wait, name, count, place } = this.spans;
+    const color = { steps: "faint", thread: "call", ranges: "range", stream: "gpu" }[track.kind];
     const waiting = [];
     let span = this.spanFrom(track, this.from);
     while (span < track.last && start[span] <= this.to) {
       const [x, y, width, height] = this.boxOf(span);
       pen.globalAlpha = count[span] > 1 ? 0.6 : 1;
-      pen.fillStyle = this.open.has(span) ? colors.faint : color;
+      pen.fillStyle = colors[this.open.has(span) ? "faint" : color ?? this.nameColors.get(name[span])];
       pen.fillRect(x, y, width > 3 ? width - 1 : width, height);
       if (wait[span] > 0 && start[span] + wait[span] > this.from) {
         const box = this.boxOf(span, start[span] + wait[span]);
@@ -243,8 +264,10 @@ class Timeline {
       }
       if (width > 36 && count[span] === 1) {
         pen.fillStyle = colors["on-bar"];
-        const label = labelIn(this.labels[name[span]], Math.floor((width - 10) / 7), track.kind === "stream");
-        pen.fillText(label, x + 6, y + height / 2 + 1);
+        const letters = Math.floor((width - 10) / 7);
+        const label = labelIn(this.labels[name[span]], letters, track.kind === "stream");
+        const withLine = printable(`${label}  ${this.places.at(place[span]).site}`);
+        pen.fillText(withLine.length <= letters ? withLine : label, x + 6, y + height / 2 + 1);
       }
       span = Math.max(span + 1, this.spanFrom(track, this.timeAt(x + 1)));
     }

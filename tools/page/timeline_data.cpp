@@ -1,11 +1,14 @@
 // A track's spans are base-128 numbers, in base64. Each span has its gap after the last one's
-// start, its duration, and its name times 16 plus a bit for each that follows: a count, a wait, a
-// link, which is the linked span's place among those of all tracks, and a device.
+// start, its duration, and its name times 32 plus a bit for each that follows: a count, a wait, a
+// link, which is the linked span's place among those of all tracks, a device, and a stack.
 #include <tuple>
 
+#include "summary/budget_words.hpp"
+#include "tools/common/event_stacks.hpp"
 #include "tools/common/gpus.hpp"
 #include "tools/common/job.hpp"
 #include "tools/common/lanes.hpp"
+#include "tools/common/tracks.hpp"
 #include "tools/page/page_data.hpp"
 
 namespace cutrace {
@@ -14,15 +17,16 @@ namespace {
 constexpr size_t max_tracks = 200;
 constexpr uint32_t no_event = UINT32_MAX;
 
-enum class TrackKind { thread, ranges, stream };
+enum class TrackKind { steps, thread, state, ranges, stream };
 
-// Events are numbered through the timeline's calls, its GPU work, its ranges, and then the calls
-// that are open.
+// Events are numbered through the timeline's calls, its GPU work, its ranges, states and steps,
+// and then the calls that are open.
 struct Span {
   uint64_t start_ns = 0, end_ns = 0, wait_ns = 0;
   uint32_t name = 0, count = 1;
   uint32_t event = no_event, link = no_event;
   DeviceId device = no_device;  // with several GPUs: a call's, or the other end of a copy
+  StackRef stack = 0;
 };
 
 struct Track {
@@ -50,8 +54,9 @@ std::string base64(std::string_view bytes) {
 
 class TimelinePacker {
  public:
-  TimelinePacker(const Capture& capture, const ShownEvents& shown)
-      : capture_(capture), timeline_(shown.timeline) {
+  TimelinePacker(const Facts& facts, const ShownEvents& shown, Places& stacks)
+      : capture_(facts.capture), timeline_(shown.timeline), stacks_(stacks) {
+    const Capture& capture = capture_;
     const auto& [timeline, waits, span] = shown;
     const auto calls = static_cast<uint32_t>(timeline.calls.size());
     const bool several = used_several_gpus(capture);
@@ -60,16 +65,20 @@ class TimelinePacker {
       add({call.tid, TrackKind::thread, 0}, call.start_ns, call.end_ns(),
           capture.call_name(call.call), wait.wait_ns,
           wait.culprit ? calls + static_cast<uint32_t>(*wait.culprit) : no_event,
-          several ? call.device : no_device);
+          several ? call.device : no_device)
+          .stack = stack_at(capture, call.site);
     }
     for (size_t i = 0; i < timeline.gpu.size(); ++i) {
       const GpuEvent& work = timeline.gpu[i];
       add_in_lane(uint64_t{work.device + 1U} << 32 | work.stream, TrackKind::stream, work,
-                  capture.work(work.work).name, timeline.submitters[i], work.peer);
+                  capture.work(work.work).name, timeline.submitters[i], work.peer)
+          .stack = stack_at(capture, work.site);
     }
     for (const TimedRange& range : timeline.all<RangeEvent>()) {
       add_in_lane(range.tid, TrackKind::ranges, range, capture.text(range.name), no_event);
     }
+    for (const StateSpan& state : state_spans(timeline)) add_state(state);
+    for (const StepSpan& step : step_spans(facts.budget, timeline)) add_step(step);
     const size_t open_calls = std::min(capture.open_calls.size(), max_tracks / 2);
     for (const OpenCall& open : std::span(capture.open_calls).first(open_calls)) {
       const TimeSpan when = span_of(capture, &open);
@@ -87,8 +96,10 @@ class TimelinePacker {
       if (pinned_events.back() != no_event) must_show[pinned_events.back()] = true;
     }
     for (const auto& [tid, event] : open_events_) must_show[event] = true;
+    for (const uint32_t event : step_events_) must_show[event] = true;
     const size_t left_out = drop_quiet_tracks(must_show);
     if (events_ > max_spans) merge_short_spans(max_spans, must_show);
+    add_stacks();
     std::vector<uint32_t> places(events_, no_event);
     uint32_t place = 0;
     for (const auto& [key, track] : tracks_) {
@@ -98,6 +109,7 @@ class TimelinePacker {
       }
     }
     return {{"names", names_},
+            {"states", states_},
             {"pinned", array_of(pinned_events,
                                 [&](uint32_t event) {
                                   return event != no_event ? Json(places[event]) : Json();
@@ -114,22 +126,45 @@ class TimelinePacker {
  private:
   using Key = std::tuple<uint64_t, TrackKind, size_t>;  // a thread or a stream, and a lane
 
-  void add(const Key& key, uint64_t start_ns, uint64_t end_ns, std::string_view name,
-           uint64_t wait_ns, uint32_t link, DeviceId device = no_device) {
+  Span& add(const Key& key, uint64_t start_ns, uint64_t end_ns, std::string_view name,
+            uint64_t wait_ns, uint32_t link, DeviceId device = no_device) {
     const auto [known, is_new] = name_ids_.try_emplace(name.data(), names_.size());
     if (is_new) names_.push_back(name);
     Track& track = tracks_[key];
-    track.spans.push_back({capture_.elapsed_ns(start_ns), capture_.elapsed_ns(end_ns), wait_ns,
-                           known->second, 1, events_++, link, device});
     track.busy_ns += end_ns - start_ns;
+    return track.spans.emplace_back(Span{capture_.elapsed_ns(start_ns), capture_.elapsed_ns(end_ns),
+                                         wait_ns, known->second, 1, events_++, link, device});
   }
 
   template <typename Event>
-  void add_in_lane(uint64_t owner, TrackKind kind, const Event& event, std::string_view name,
-                   uint32_t link, DeviceId peer = no_device) {
-    add({owner, kind, lanes_[owner].place(event.start_ns, event.end_ns)}, event.start_ns,
-        event.end_ns, name, 0, link, peer);
+  Span& add_in_lane(uint64_t owner, TrackKind kind, const Event& event, std::string_view name,
+                    uint32_t link, DeviceId peer = no_device) {
+    return add({owner, kind, lanes_[owner].place(event.start_ns, event.end_ns)}, event.start_ns,
+               event.end_ns, name, 0, link, peer);
   }
+
+  void add_state(const StateSpan& state) {
+    const SampleEvent& sample = *state.sample;
+    std::string_view name = plain_name(sample.state);
+    if (sample.state == Spent::gil_wait && sample.holder != 0) {
+      name = made(std::string(name) + ", held by thread " + std::to_string(sample.holder));
+    }
+    Span& span =
+        add({sample.thread, TrackKind::state, 0}, state.start_ns, state.end_ns, name, 0, no_event);
+    span.stack = sample.stack;
+    states_[span.name] = sample.state;
+  }
+
+  void add_step(const StepSpan& step) {
+    std::string name = step.name();
+    if (step.slow != nullptr) name += " (slow: " + std::string(plain_name(step.slow->cause)) + ')';
+    const Key key{0, TrackKind::steps, step_lanes_.place(step.start_ns, step.end_ns)};
+    step_events_.push_back(
+        add(key, step.start_ns, step.end_ns, made(std::move(name)), 0, no_event).event);
+  }
+
+  // Names are known by their addresses, so this keeps one of each.
+  std::string_view made(std::string name) { return *made_names_.insert(std::move(name)).first; }
 
   // A running process may have returned from it by the time that its events were read.
   void add_open(const OpenCall& open, uint64_t until_ns) {
@@ -200,50 +235,75 @@ class TimelinePacker {
     const uint64_t run_ns = (last_ns - first_ns) / (max_spans / 2 / tracks_.size() + 1);
     for (auto& [key, track] : tracks_) {
       std::vector<Span> merged;
+      uint64_t longest_ns = 0;
       for (const Span& span : track.spans) {
         Span* run = merged.empty() || stands_alone[merged.back().event] ? nullptr : &merged.back();
         if (run == nullptr || stands_alone[span.event] || span.start_ns - run->start_ns > run_ns) {
           merged.push_back(span);
           continue;
         }
-        *run = {run->start_ns, std::max(run->end_ns, span.end_ns), 0, run->name, run->count + 1,
+        // A run of states has the colour of the one that lasted longest.
+        const uint64_t length_ns = minus(span.end_ns, span.start_ns);
+        if (run->count == 1) longest_ns = minus(run->end_ns, run->start_ns);
+        const uint32_t name = length_ns > longest_ns ? span.name : run->name;
+        longest_ns = std::max(longest_ns, length_ns);
+        *run = {run->start_ns, std::max(run->end_ns, span.end_ns), 0, name, run->count + 1,
                 run->event};
       }
       track.spans.swap(merged);
     }
   }
 
-  static Json track_json(const Key& key, const Track& track, const std::vector<uint32_t>& places) {
+  // Those that cover the most time get what room there is.
+  void add_stacks() {
+    std::map<StackRef, uint64_t> times_ns;
+    for (const auto& [key, track] : tracks_) {
+      for (const Span& span : track.spans) times_ns[span.stack] += span.end_ns - span.start_ns;
+    }
+    for (const auto* entry : ranked(times_ns, std::identity())) stacks_.of(entry->first);
+  }
+
+  static std::string label_of(const Key& key) {
+    constexpr const char* names[] = {"steps", "thread ", "state ", "NVTX ", " stream "};
+    const auto& [owner, kind, lane] = key;
+    std::string label = names[static_cast<int>(kind)];
+    if (kind == TrackKind::stream)
+      label.insert(0, gpu_label(static_cast<DeviceId>((owner >> 32) - 1)));
+    if (kind != TrackKind::steps) label += std::to_string(owner & UINT32_MAX);
+    return lane > 0 ? label + " (" + std::to_string(lane + 1) + ')' : label;
+  }
+
+  Json track_json(const Key& key, const Track& track, const std::vector<uint32_t>& places) {
     std::string bytes;
     uint64_t last_ns = 0;
     for (const Span& span : track.spans) {
       const uint32_t link = span.link < places.size() ? places[span.link] : no_event;
       put_number(bytes, span.start_ns - std::exchange(last_ns, span.start_ns));
       put_number(bytes, minus(span.end_ns, span.start_ns));
-      put_number(bytes, uint64_t{span.name} * 16 + (span.count > 1 ? 1 : 0) +
+      put_number(bytes, uint64_t{span.name} * 32 + (span.count > 1 ? 1 : 0) +
                             (span.wait_ns > 0 ? 2 : 0) + (link != no_event ? 4 : 0) +
-                            (span.device < no_device ? 8 : 0));
+                            (span.device < no_device ? 8 : 0) + (span.stack != 0 ? 16 : 0));
       if (span.count > 1) put_number(bytes, span.count);
       if (span.wait_ns > 0) put_number(bytes, span.wait_ns);
       if (link != no_event) put_number(bytes, link);
       if (span.device < no_device) put_number(bytes, span.device);
+      if (span.stack != 0) put_number(bytes, stacks_.of(span.stack));
     }
-    constexpr const char* kinds[] = {"thread", "ranges", "stream"};
-    const auto& [owner, kind, lane] = key;
-    const std::string number = std::to_string(owner & UINT32_MAX);
-    const std::string label =
-        kind == TrackKind::stream
-            ? gpu_label(static_cast<DeviceId>((owner >> 32) - 1)) + " stream " + number
-            : (kind == TrackKind::ranges ? "NVTX " : "thread ") + number;
-    return {{"label", label + (lane > 0 ? " (" + std::to_string(lane + 1) + ')' : "")},
-            {"kind", kinds[static_cast<int>(kind)]},
+    constexpr const char* kinds[] = {"steps", "thread", "state", "ranges", "stream"};
+    return {{"label", label_of(key)},
+            {"kind", kinds[static_cast<int>(std::get<TrackKind>(key))]},
             {"spans", track.spans.size()},
             {"packed", base64(bytes)}};
   }
 
   const Capture& capture_;
   const Timeline& timeline_;
+  Places& stacks_;
   std::map<Key, Track> tracks_;
+  Lanes step_lanes_;
+  std::vector<uint32_t> step_events_;
+  std::set<std::string> made_names_;
+  std::map<uint32_t, Spent> states_;  // by name
   std::map<uint64_t, Lanes> lanes_;
   std::map<const char*, uint32_t> name_ids_;
   std::vector<std::string_view> names_;
@@ -253,9 +313,9 @@ class TimelinePacker {
 
 }  // namespace
 
-Json timeline_json(const Capture& capture, const ShownEvents& shown,
+Json timeline_json(const Facts& facts, const ShownEvents& shown, Places& places,
                    const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans) {
-  return TimelinePacker(capture, shown).pack(pinned, max_spans);
+  return TimelinePacker(facts, shown, places).pack(pinned, max_spans);
 }
 
 }  // namespace cutrace

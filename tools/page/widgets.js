@@ -45,8 +45,7 @@ const formats = {
 
 // A column is [heading, format, key or function].
 // The result has mark(place), which points out that one of `given` and returns its element.
-function sortableTable(label, given, columns) {
-  const firstRows = 25;
+function sortableTable(label, given, columns, firstRows = 25) {
   const rows = [...given];
   const valueOf = (row, [, , key]) => (typeof key === "function" ? key(row) : row[key]);
   const isText = (column) => ["text", "name", "prose"].includes(column[1]);
