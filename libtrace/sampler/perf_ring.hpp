@@ -18,8 +18,9 @@ struct PerfSample {
 
 class PerfRing {
  public:
-  // Of the thread's processor time. No round number, so that it keeps step with no loop.
-  static constexpr uint64_t period_ns = 1'913'000;
+  // Of the thread's processor time. A sample takes 9 us of that in a virtual machine. It is no
+  // round number, so that it keeps step with no loop.
+  static constexpr uint64_t period_ns = 2'903'000;
 
   // 0 if such an event can be had, or the error.
   static int refusal(uint32_t tid, bool in_kernel);

@@ -16,7 +16,7 @@
 namespace cutrace {
 namespace {
 
-constexpr uint64_t shortest_period_ns = 1'000'000, longest_period_ns = 20'000'000;
+constexpr uint64_t shortest_period_ns = 2'000'000, longest_period_ns = 20'000'000;
 constexpr uint64_t periods_per_cost = 20;  // so it takes 5% of a core at most
 constexpr uint64_t late_after_ns = 5'000'000;
 

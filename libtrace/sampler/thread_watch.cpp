@@ -1,5 +1,6 @@
 #include "sampler/thread_watch.hpp"
 
+#include "stacks/python_frames.hpp"
 #include "support/clock.hpp"
 
 namespace cutrace {
@@ -10,7 +11,21 @@ constexpr size_t most_perf_rings = 16;
 constexpr uint64_t keep_perf_ns = 2'000'000'000, retry_perf_ns = 1'000'000'000;
 
 // A Python line that runs this long may be in a native compiler, which only perf can tell.
-constexpr uint64_t long_python_line_ns = 20'000'000;
+constexpr uint64_t long_python_line_ns = 50'000'000;
+
+// Only a thread that works between its calls pays for perf: one that is found so at five looks in a
+// short while, or at 4% of them. A briefer pause is the making of the next call, which takes a
+// framework longer.
+constexpr double least_recent_work = 5, work_fades_to = 1 - 1.0 / 128;
+constexpr uint64_t least_pause_ns = 20'000, least_framework_pause_ns = 1'000'000;
+
+bool is_xla_compiling(const RangeName* range) {
+  constexpr std::string_view starts[] = {"TSL:XlaCompile", "TSL:XlaEmit", "TSL:XlaOptimize",
+                                         "TSL:XlaPass"};
+  return range != nullptr && std::ranges::any_of(starts, [&](std::string_view start) {
+           return range->text.starts_with(start);
+         });
+}
 
 // A look that is itself held up sees what the thread did after some later call.
 constexpr uint64_t stale_after_ns = 500'000;
@@ -28,7 +43,8 @@ Lookout::Lookout(Recorder& recorder, const Account& account, Abilities abilities
       can(std::move(abilities)),
       events(recorder.ring, account),
       python(recorder.stacks),
-      native(recorder.stacks, frames_for_samples(recorder.writer)) {}
+      native(recorder.stacks, frames_for_samples(recorder.writer)),
+      runs_python(process_runs_python()) {}
 
 Ref Lookout::name_of(const RangeName* range) {
   if (range == nullptr) return 0;
@@ -71,6 +87,7 @@ void ThreadWatch::look() {
   take_perf_samples(now, range);
   if (perf_ && now > perf_wanted_ns_ + keep_perf_ns) close_perf();
   range_ = range;
+  recent_work_ *= work_fades_to;
   if (is_in_call()) {
     lookout_.stirred_ns = now;
     end_run();
@@ -88,11 +105,14 @@ void ThreadWatch::look_outside_calls(uint64_t now) {
   if (state.has_run || state.kind == ThreadState::starved) lookout_.stirred_ns = now;
   if (state.has_run) blocked_stack_.reset();
   if (state.has_run || (python_.has_frames && python_.stack == 0)) look_at_python(now);
+  if (python_.compiles) lookout_.compiler = {lookout_.look, python_.stack};
   if (!takes_turn()) return;
   SampleEvent event = event_at(now, range_);
   event.stack = python_.stack;
   if (state.kind == ThreadState::unknown) {
     event.state = python_.compiles ? Spent::compiling : Spent::unexplained;
+  } else if (describe_compiler_pool(state, event)) {
+    close_perf();
   } else if (state.kind == ThreadState::blocked) {
     describe_blocked(state, event);
   } else if (!describe_ready(state, event)) {
@@ -131,6 +151,20 @@ void ThreadWatch::look_at_python(uint64_t now) {
   python_ = seen;
 }
 
+// XLA compiles on a pool of threads, inside the library that also runs the program. Its NVTX ranges
+// mark those threads, and the Python thread that waits for them has the line.
+bool ThreadWatch::describe_compiler_pool(const ThreadState& state, SampleEvent& event) {
+  if (python_.has_frames || state.futex != 0 || state.kind == ThreadState::starved) return false;
+  const bool is_marked = is_xla_compiling(range_);
+  const bool is_awaited =
+      lookout_.compiler.look != 0 && lookout_.compiler.look + 1 >= lookout_.look;
+  is_in_compiler_pool_ |= is_marked;
+  if (!is_marked && !(is_in_compiler_pool_ && is_awaited)) return false;
+  event.state = Spent::compiling;
+  event.stack = is_awaited ? lookout_.compiler.stack : 0;
+  return true;
+}
+
 void ThreadWatch::describe_blocked(const ThreadState& state, SampleEvent& event) {
   if (state.futex != 0 && lookout_.python.is_interpreter_lock(state.futex)) {
     Lookout::Holder& holder = lookout_.holder;
@@ -165,10 +199,10 @@ bool ThreadWatch::describe_ready(const ThreadState& state, SampleEvent& event) {
   const bool is_starved = state.kind == ThreadState::starved;
   bool compiles = python_.compiles;
   if (python_.has_frames) {
-    if (!is_starved && !compiles && now > python_since_ns_ + long_python_line_ns) want_perf(now);
+    !compiles&& now > python_since_ns_ + long_python_line_ns ? want_perf(now) : close_perf();
     compiles |= sampled_.compiles && sampled_.time_ns > python_since_ns_;
   } else {
-    want_perf(now);
+    if (is_worth_perf(now)) want_perf(now);
     const bool is_overdue = probe_.cpu_ns() > sampled_.cpu_ns + PerfRing::period_ns * 5 / 4;
     if (!is_starved && perf_ && !is_overdue && !lookout_.is_late) return false;
     // None comes while the thread has no core, and for most users none while it is in the kernel.
@@ -184,6 +218,13 @@ bool ThreadWatch::describe_ready(const ThreadState& state, SampleEvent& event) {
                 : python_.collects ? Spent::python_gc
                                    : Spent::host_work;
   return true;
+}
+
+bool ThreadWatch::is_worth_perf(uint64_t now) {
+  const uint64_t least_ns = lookout_.runs_python ? least_framework_pause_ns : least_pause_ns;
+  if (now < last_call_ns() + least_ns) return false;
+  recent_work_ += 1;
+  return recent_work_ >= least_recent_work;
 }
 
 void ThreadWatch::want_perf(uint64_t now) {

@@ -32,6 +32,13 @@ struct Lookout {
     uint32_t tid = 0;
   } holder;
 
+  // The latest look that found a Python thread in a compiler, and where.
+  struct {
+    uint64_t look = 0;
+    StackRef stack = 0;
+  } compiler;
+  const bool runs_python;
+
   // The look in hand.
   uint64_t look = 0;
   uint32_t interval_ns = 0;  // since the one before
@@ -64,6 +71,8 @@ class ThreadWatch {
   void look_at_python(uint64_t now);
   void describe_blocked(const ThreadState& state, SampleEvent& event);
   bool describe_ready(const ThreadState& state, SampleEvent& event);
+  bool describe_compiler_pool(const ThreadState& state, SampleEvent& event);
+  bool is_worth_perf(uint64_t now);
   bool is_perf_driven() const { return perf_ && !python_.has_frames; }
   bool takes_turn();
   void cover_gap(const ThreadState& state, SampleEvent& event) const;
@@ -83,7 +92,10 @@ class ThreadWatch {
   std::optional<StackRef> blocked_stack_;
   bool blocked_in_compiler_ = false;
 
+  bool is_in_compiler_pool_ = false;
+
   std::optional<PerfRing> perf_;
+  double recent_work_ = 0;  // looks that found it at work; each fades
   uint64_t perf_wanted_ns_ = 0, perf_retry_ns_ = 0;
   uint64_t since_turn_ns_ = 0;
   struct {

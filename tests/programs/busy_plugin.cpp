@@ -8,3 +8,7 @@ extern "C" void work() {
   for (uint64_t round = 0; round < 5'000'000; ++round) asm volatile("");  // again
 #endif
 }
+
+extern "C" void work_for_long() {
+  for (int i = 0; i < 100; ++i) work();
+}

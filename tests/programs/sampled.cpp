@@ -188,6 +188,24 @@ SCENARIO(solver) {
   crew.serve();
 }
 
+SCENARIO(launches) {
+  warm_up();
+  Crew crew;
+  crew.add("launches", step);
+  crew.serve();
+}
+
+SCENARIO(xla_pool) {
+  warm_up();
+  Crew crew;
+  crew.add("emits", [] {
+    [[maybe_unused]] thread_local const int depth =
+        nvtxRangePushA("TSL:XlaEmitLlvmIr:#module=step#");
+    remesh();
+  });
+  crew.serve();
+}
+
 // Loads, runs and unloads each library in turn.
 SCENARIO(plugins) {
   warm_up();

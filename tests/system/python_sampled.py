@@ -57,7 +57,7 @@ def collects():
 
 def compiles():
     def build():
-        compiler.work()  # compiles
+        compiler.work_for_long()  # compiles
 
     compiler = ctypes.CDLL(sys.argv[2])
     serve(compiles=build)

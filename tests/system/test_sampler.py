@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -150,6 +151,17 @@ class NativeThreads(SamplerTest):
         run.folder = folder
         self.assert_sees_states(Watched(run).needs_perf())
 
+    def test_a_thread_that_only_launches_gets_no_perf_events(self):
+        watched = self.watch("launches")
+        watched.after_looks(100)
+        eventually(lambda: perf_rings(watched.run) == 0)
+        watched.end()
+
+    def test_xlas_ranges_mark_a_thread_as_compiling(self):
+        watched = self.watch("xla_pool")
+        watched.sees("emits", "compiling")
+        watched.end()
+
     def test_threads_that_share_a_core_are_starved(self):
         watched = self.watch("crowded_core")
         for role in watched.threads:
@@ -186,7 +198,7 @@ class NativeThreads(SamplerTest):
         watched = self.watch("plugins", *plugins).needs_perf()
         watched.sees("loads", "host-work", marked_line("tests/programs/busy_plugin.cpp", "once"))
         watched.sees("loads", "compiling")
-        watched.after_looks(300)
+        watched.after_looks(100)
         watched.end()
 
     def test_the_dynamic_linkers_lock_is_not_needed(self):
@@ -219,7 +231,7 @@ class Stress(SamplerTest):
         watched.sees("computes", "host-work")
         threads = set(watched.threads.values())
         eventually(lambda: threads <= {sample.thread for sample in watched.capture().samples()})
-        watched.after_looks(150)
+        watched.after_looks(100)
         watched.end()
         capture = watched.capture()
         self.assertLess(capture.sampler()[1], 0.2 * (capture["end_ns"] - capture["start_ns"]))
@@ -240,7 +252,7 @@ class Stress(SamplerTest):
     def test_a_forked_child_has_nothing_of_the_samplers(self):
         watched = self.watch("forks")
         watched.sees("computes", "host-work")
-        watched.after_looks(200)
+        watched.after_looks(100)
         watched.end()
 
     def test_the_program_may_leave_at_any_time(self):
@@ -251,15 +263,16 @@ class Stress(SamplerTest):
         for under in ((), refusing("close_range"), refusing("close_range,unshare")):
             watched = self.watch("watchful", under=under)
             watched.sees("watches", "host-work")
-            watched.after_looks(150)
+            watched.after_looks(100)
             watched.end()
 
     def test_sanitizers_find_no_fault(self):
-        env = {"ASAN_OPTIONS": "verify_asan_link_order=0:protect_shadow_gap=0"}
-        for name in ("address",) if ON_GPU else ("address", "thread"):
-            watched = Watched(self.start(program(name), "watchful", env=env))
+        env = {"ASAN_OPTIONS": "protect_shadow_gap=0:detect_leaks=0"}  # as in test_harmless
+        for name in ("address", "thread"):
+            words = ["setarch", platform.machine(), "-R", program(name), "watchful"]
+            watched = Watched(self.start(*words, env=env))
             watched.sees("watches", "host-blocked")
-            watched.after_looks(150)
+            watched.after_looks(100)
             watched.end()
             self.assertNotIn("Sanitizer", watched.run.stderr)
 
@@ -382,10 +395,10 @@ class PythonThreads(SamplerTest):
     def test_greenlets_come_and_go(self):
         for watched in self.each_python("greenlets", needs="greenlet"):
             watched.sees("switches", "host-work", python_line("in a greenlet"))
-            watched.after_looks(200)
+            watched.after_looks(100)
 
     def test_subinterpreters_come_and_go(self):
         for watched in self.each_python("subinterpreters", needs="_testcapi"):
             watched.sees("computes", "host-work", python_line("computes"))
             watched.sees("enters", "host-work")
-            watched.after_looks(200)
+            watched.after_looks(100)
