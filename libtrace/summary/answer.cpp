@@ -31,7 +31,7 @@ std::vector<AnswerRow> chosen_rows(const std::vector<CauseShare>& causes,
     if (cause.time_ns >= whole_ns / cause_parts || cause.spent == Spent::busy) {
       rows.push_back({&cause});
     }
-    for (size_t i = 1; i < cause.lines.size() && !cause.is_spread(); ++i) {
+    for (size_t i = 1; i < cause.lines.size() && !cause.is_spread; ++i) {
       if (cause.lines[i].time_ns > whole_ns / line_parts) rows.push_back({&cause, i});
     }
   }
@@ -77,9 +77,10 @@ std::string spread_text(const CauseShare& cause, uint64_t whole_ns, size_t width
   const std::string share = format_share(std::max(cause.op_ns, first.time_ns), whole_ns);
   const std::string whole = all + under + ", most " + most + figure_text(share, cause.likely);
   if (!most.empty() && columns_of(whole) <= width) return whole;
-  return cut_to(all + under + ", none over " + format_share(first.time_ns, whole_ns) +
-                    figure_text("", cause.likely),
-                width);
+  const std::string likely = figure_text("", cause.likely);
+  const std::string bound =
+      all + under + ", none over " + format_share(first.time_ns, whole_ns) + likely;
+  return columns_of(bound) <= width ? bound : cut_to(all + under + likely, width);
 }
 
 std::string cause_label(Spent spent) {
@@ -109,7 +110,7 @@ Lines device_lines(const Facts& facts, const DeviceBudget& device, const Style& 
                      : padded("", minus(7, share.size())) + share + "  " + cause_label(cause.spent),
         indent);
     std::string own;
-    if (cause.is_spread()) {
+    if (cause.is_spread) {
       line += spread_text(cause, whole_ns, width);
     } else if (!cause.lines.empty()) {
       RowWords words = row_words(facts.capture, row, whole_ns);

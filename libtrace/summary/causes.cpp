@@ -65,6 +65,10 @@ std::vector<CauseShare> causes_on(const DeviceBudget& device) {
   for (size_t kind = 0; kind < spent_kinds; ++kind) {
     if (device.time_ns[kind] == 0) continue;
     causes.push_back(cause_from(static_cast<Spent>(kind), device.time_ns[kind], lines[kind]));
+    CauseShare& cause = causes.back();
+    const uint64_t least_ns =
+        std::clamp((device.busy_ns + device.idle_ns) / 20, cause.time_ns / 5, cause.time_ns / 2);
+    cause.is_spread = cause.lines.size() > 4 && cause.lines.front().time_ns < least_ns;
   }
   std::ranges::stable_sort(causes, std::greater(), &CauseShare::time_ns);
   return causes;

@@ -21,9 +21,7 @@ struct CauseShare {
   std::string_view op{};           // the operator with the most time
   uint64_t op_ns = 0;
   bool likely = false;
-
-  // No line is large enough to stand for it.
-  bool is_spread() const { return lines.size() > 4 && lines.front().time_ns < time_ns / 5; }
+  bool is_spread = false;  // no line is large enough to stand for it
 };
 
 // Those that have any time, longest first. They point into `device`.

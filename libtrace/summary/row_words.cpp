@@ -46,7 +46,8 @@ std::string RowWords::fitted(size_t width) const {
   words.site = is_between ? one_file(site, site_room) : path_end(site, site_room);
   const size_t room = minus(width, columns_of(words.text()) + (site.empty() ? 0 : joint));
   if (!name.empty() && room >= std::min(columns_of(name), least_name)) {
-    words.name = shorten_name(name, std::min(room, most_name));
+    const bool is_cpp = name.find_first_of("<(") != name.npos;
+    words.name = (is_cpp ? shorten_name : cut_to)(name, std::min(room, most_name));
   }
   words.figure.clear();
   return cut_to(
@@ -64,6 +65,7 @@ RowWords words_for(const BudgetPlace& place) {
 
 RowWords words_for(const Capture& capture, const BudgetLine& line) {
   RowWords words = words_for(line);
+  if (line.spent == Spent::gil_wait && !words.name.empty()) words.name = "held by " + words.name;
   if (line.spent != Spent::busy) return words;
   words.needs_name = true;
   words.name = operator_text(line.op);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "summary/answer.hpp"
+#include "summary/causes.hpp"
 #include "summary/sections.hpp"
+#include "verdict/judge.hpp"
 
 namespace cutrace {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 constexpr size_t max_shown_findings = 3;
 constexpr size_t min_finding_lines = 2;
 constexpr size_t max_finding_lines = 8;
-constexpr size_t max_budget_lines = 7, max_budget_rows = 4;
+constexpr size_t min_budget_lines = 2, max_budget_lines = 7, max_budget_rows = 4;
 constexpr size_t max_table_rows = 6;
 constexpr size_t min_histogram_rows = 3;
 
@@ -19,10 +21,15 @@ constexpr size_t min_histogram_rows = 3;
 constexpr std::string_view headline_calls[] = {"cudaMallocManaged", "cudaFree", "cudaLaunchKernel",
                                                "cudaStreamSynchronize"};
 
-// Start-up has a line of its own at the end, so that it never hides the answer.
+// Start-up has a line of its own at the end, so that it never hides the answer. Code that was
+// loaded in warm-up is left to the report, unless that outlasted all that followed.
 std::vector<const Finding*> top_findings(const Analysis& analysis) {
   std::vector<const Finding*> top;
   for (const Finding& finding : analysis.findings) {
+    if (analysis.budget && is_in_warm_up(analysis, finding) &&
+        finding.time_ns < analysis.budget->steady_ns()) {
+      continue;
+    }
     if (!finding.is_startup && top.size() < max_shown_findings) top.push_back(&finding);
   }
   return top;
@@ -64,8 +71,14 @@ Lines top_finding_lines(const Analysis& analysis, size_t most, bool favours_firs
 // `room` lines.
 Lines opening_lines(const Analysis& analysis, size_t room) {
   const Lines verdict = count_verdict_lines(analysis, MemoryKind::managed);
-  const size_t kept =
-      std::max(top_findings(analysis).empty() ? 0 : min_finding_lines, verdict.size());
+  const auto top = top_findings(analysis);
+  size_t kept = std::max(top.empty() ? 0 : min_finding_lines, verdict.size());
+  // While the GPU is mostly busy, a finding says more than the causes of idle time do.
+  const DeviceBudget* gpu = busiest_device(analysis);
+  if (!top.empty() && gpu != nullptr && gpu->busy_ns > gpu->idle_ns) {
+    const size_t whole = finding_lines(analysis, *top.front()).size();
+    if (whole + min_budget_lines <= room) kept = std::max(kept, whole);
+  }
   Lines lines = answer_lines(analysis, analysis.style,
                              {std::min(minus(room, kept), max_budget_lines), max_budget_rows, 1});
   const size_t most =

@@ -33,18 +33,16 @@ void rank_by_time(std::vector<Detection>& all) {
   }
 }
 
-// What a program pays once comes after what it pays all the time, and CUDA's start-up last.
-int lateness(const Facts& facts, const Detection& found) {
-  if (found.is_startup) return 2;
-  if (found.id != "first-use" || !facts.budget || !facts.budget->steps) return 0;
+}  // namespace
+
+bool is_in_warm_up(const Facts& facts, const Detection& found) {
+  if (found.id != "first-use" || !facts.budget || !facts.budget->steps) return false;
   uint64_t in_steps_ns = 0;
   for (const DeviceBudget& device : facts.budget->devices) {
     in_steps_ns += device.time_of(Spent::loading);
   }
-  return in_steps_ns < found.time_ns / 2 ? 1 : 0;
+  return in_steps_ns < found.time_ns / 2;
 }
-
-}  // namespace
 
 std::vector<Detection> judge_run(const Facts& facts) {
   // Kernels were replayed, so no time is the program's.
@@ -67,7 +65,10 @@ std::vector<Detection> judge_run(const Facts& facts) {
     taken.add(claimed);
   }
   rank_by_time(all);
-  std::ranges::stable_sort(all, {}, [&](const Detection& found) { return lateness(facts, found); });
+  // What a program pays once comes after what it pays all the time, and CUDA's start-up last.
+  std::ranges::stable_sort(all, {}, [&](const Detection& found) {
+    return std::pair(found.is_startup, is_in_warm_up(facts, found));
+  });
   return all;
 }
 

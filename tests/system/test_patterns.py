@@ -67,7 +67,9 @@ class Patterns(TracingTest):
         self.assertEqual(
             sorted(ids), ["alloc-churn", "hidden-wait", "pageable-copy", "readback-stall"]
         )
-        times = [finding["time_ns"] for finding in run.process["findings"]]
+        times = [
+            finding["time_ns"] for finding in run.process["findings"] if not finding["is_startup"]
+        ]
         self.assertEqual(times, sorted(times, reverse=True))
         lines = run.stderr.splitlines()
         shown = run.process.finding_ids()[:3]

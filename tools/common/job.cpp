@@ -35,7 +35,7 @@ std::optional<BriefBudget> brief_budget(const Analysis& analysis) {
     if (cause.spent == Spent::busy) continue;
     brief.cause = cause.spent;
     brief.cause_share = share(cause.time_ns);
-    if (cause.is_spread()) {
+    if (cause.is_spread) {
       brief.site = cause.own_line;
     } else if (!cause.lines.empty()) {
       brief.site = place_text(*cause.lines.front().longest);

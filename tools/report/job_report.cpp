@@ -47,7 +47,8 @@ std::string job_answer(const Job& job, const Style& style) {
     const BriefBudget& budget = *process.budget;
     idle.push_back(budget.idle_share);
     if (budget.step_p50_ns) steps_ns.push_back(*budget.step_p50_ns);
-    if (budget.cause) causes[{*budget.cause, budget.site}].push_back(budget.cause_share);
+    if (budget.cause && budget.cause_share >= 0.01)
+      causes[{*budget.cause, budget.site}].push_back(budget.cause_share);
   }
   if (idle.empty()) return {};
   const auto percent = [](double share) { return format_share(share, 1.0); };
@@ -82,14 +83,14 @@ Lines job_heading(const Job& job, const Style& style) {
   append(lines, failure_lines(job, style));
   if (job.processes.size() < 2) return lines;
   lines.emplace_back();
-  if (const std::string answer = job_answer(job, style); !answer.empty()) {
-    append(lines, wrap(answer, style));
-  }
   const auto straggler = job.straggler(style);
   append(lines, wrap(straggler ? "straggler: " + job.processes[straggler->process].label() + ": " +
                                      straggler->reason + '.'
                                : "No straggler.",
                      style));
+  if (const std::string answer = job_answer(job, style); !answer.empty()) {
+    append(lines, wrap(answer, style));
+  }
   return lines;
 }
 
