@@ -13,8 +13,9 @@ class EveryOutput(TracingTest):
         (gpu,) = budget["devices"]
         idle = f"{100 * gpu['idle_ns'] / (gpu['idle_ns'] + gpu['busy_ns']):.1f}%"
         summary, text = run.stderr.splitlines(), output_of("report", run.folder)
-        self.assertRegex(summary[1], rf"^40 steps of 10\.\d ms, after 30\d ms of warm-up.* {idle} ")
-        self.assertEqual(text.split("\n\n")[1].splitlines()[0], summary[1])
+        first = next(line for line in summary[1:] if "records dropped" not in line)
+        self.assertRegex(first, rf"^40 steps of 10\.\d ms, after 30\d ms of warm-up.* {idle} ")
+        self.assertEqual(text.split("\n\n")[1].splitlines()[0], first)
         self.assertNotIn("GPU idle", text)
         self.assertIn("\nStep 17 took 60", text)
         self.assertIn("CUTRACE_SAMPLE=0", run.stderr)

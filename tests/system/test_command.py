@@ -370,7 +370,11 @@ class Docs(TracingTest):
             if not isinstance(value, dict):
                 return set()
             return set(value).union(
-                *(keys(v) for k, v in value.items() if k not in ("seen_as", "errors_by_name"))
+                *(
+                    keys(v)
+                    for k, v in value.items()
+                    if k not in ("seen_as", "errors_by_name", "idle_by_cause")
+                )
             )
 
         documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/json.md").read_text()))

@@ -61,7 +61,7 @@ class Patterns(TracingTest):
         self.assert_only("pool_rounds", "pool-release", "cudaMallocAsync", env=env)
         self.assert_quiet("pool_rounds", "fixed", env=env)
 
-    def test_the_summary_has_the_top_three_and_the_report_all(self):
+    def test_the_summary_has_the_top_findings_and_the_report_all(self):
         run = self.scenario("many_causes")
         ids = [finding["id"] for finding in run.process.planted()]
         self.assertEqual(
@@ -71,13 +71,14 @@ class Patterns(TracingTest):
             finding["time_ns"] for finding in run.process["findings"] if not finding["is_startup"]
         ]
         self.assertEqual(times, sorted(times, reverse=True))
-        lines = run.stderr.splitlines()
-        shown = run.process.finding_ids()[:3]
-        self.assertEqual(
-            [word for line in lines if (word := line.split(" ")[0].rstrip(":")) in ids + shown],
-            shown,
-        )
-        self.assertLessEqual(len(lines), 24)
+        # Beside a budget, there may be room for only the first.
+        for traced, least in ((run, 1), (self.scenario("many_causes", mode="light"), 3)):
+            lines, top = traced.stderr.splitlines(), traced.process.finding_ids()[:3]
+            shown = [
+                word for line in lines if (word := line.split(" ")[0].rstrip(":")) in ids + top
+            ]
+            self.assertEqual(shown, top[: max(len(shown), least)])
+            self.assertLessEqual(len(lines), 24)
 
     def test_a_finding_from_a_wrapped_ring_says_how_much_it_covers(self):
         env = {"CUTRACE_MAX_SIZE": "1M", "DOUBLE_BASE_NS": "3000"}

@@ -96,7 +96,7 @@ class EveryFormat(PageTest):
                     listed = process.get(key) or process["calls"][0][key]
                     if isinstance(process.get(key), list):
                         self.assertEqual(len(listed), len(rows))
-        self.assertLessEqual(set(names) - filled, {"budget", "steps", "operators", "busy-ranges"})
+        self.assertLessEqual(set(names) - filled, {"operators"})  # these captures have none
 
     def test_released_csv_tables_keep_their_columns(self):
         capture = self.recorded("pytorch")
