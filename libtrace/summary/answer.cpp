@@ -75,7 +75,7 @@ std::string spread_text(const CauseShare& cause, uint64_t whole_ns, size_t width
                            : line.site->text.empty() ? ""
                                                      : "at " + printable(line.site->text);
   const std::string share = format_share(std::max(cause.op_ns, first.time_ns), whole_ns);
-  const std::string whole = all + under + ", most " + most + figure_text(share, cause.likely);
+  std::string whole = all + under + ", most " + most + figure_text(share, cause.likely);
   if (!most.empty() && columns_of(whole) <= width) return whole;
   const std::string likely = figure_text("", cause.likely);
   const std::string bound =
