@@ -1,5 +1,6 @@
 // NVTX ranges. Their counts and totals cover the run; the rest comes from the timeline.
 #include "analysis/range_times.hpp"
+#include "summary/sections.hpp"
 #include "tools/tables/shared.hpp"
 
 namespace cutrace {
