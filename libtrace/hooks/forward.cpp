@@ -42,7 +42,7 @@ namespace {
 
 }  // namespace
 
-int forward(const Target& target, const Words& words) {
+[[gnu::hot]] int forward(const Target& target, const Words& words) {
   const CallRow& row = *target.spelling->row;
   if (row.is_recorded() && hooks_source.are_on()) [[likely]] {
     HookFrame frame{.invocation = {&row, {words.data(), row.in_words}, target.spelling->per_thread},

@@ -7,8 +7,9 @@ namespace {
 
 constexpr size_t max_unclaimed_spans = size_t{1} << 18;
 
-void count(MemoryTotals& totals, LiveSeries* series, uint64_t bytes, bool enters,
-           uint64_t time_ns) {
+[[gnu::hot, gnu::flatten, gnu::noinline]] void count(MemoryTotals& totals, LiveSeries* series,
+                                                     uint64_t bytes, bool enters,
+                                                     uint64_t time_ns) {
   const LivePoint before{totals.live, totals.live_bytes};
   const LivePoint after = enters ? LivePoint{before.count + 1, before.bytes + bytes}
                                  : LivePoint{before.count - 1, before.bytes - bytes};
@@ -21,11 +22,17 @@ void count(MemoryTotals& totals, LiveSeries* series, uint64_t bytes, bool enters
 
 }  // namespace
 
-// Past the limit, allocations share the site that has no stack.
 AllocationLog::Site* AllocationLog::site_for(MemoryKind kind, const Origin& origin) {
   const FlatMap<Site*>::Key key{origin.stack,
                                 static_cast<uint64_t>(kind) * 2 + (origin.pooled ? 1 : 0)};
-  if (Site* known = by_stack_.find(key)) return known;
+  Site* known = by_stack_.find(key);
+  return known != nullptr ? known : new_site(key, kind, origin);
+}
+
+// Past the limit, allocations share the site that has no stack.
+[[gnu::cold, gnu::noinline]] AllocationLog::Site* AllocationLog::new_site(FlatMap<Site*>::Key key,
+                                                                          MemoryKind kind,
+                                                                          const Origin& origin) {
   AllocationSiteBlock* block = nullptr;
   if (origin.stack == 0 || sites_.size() < max_allocation_sites) {
     block = account_.append<AllocationSiteBlock>(
@@ -45,12 +52,14 @@ AllocationLog::Site* AllocationLog::site_for(MemoryKind kind, const Origin& orig
   return &site;
 }
 
+[[gnu::cold, gnu::noinline]] void AllocationLog::add_series(size_t kind) {
+  series_[kind] = account_.append<LiveSeriesBlock>(
+      Need::detail, [&](LiveSeriesBlock& fresh) { fresh.kind = kind; });
+}
+
 void AllocationLog::make(Allocation& allocation, uint64_t address, const Origin& origin) {
   const auto kind = static_cast<size_t>(allocation.kind);
-  if (series_[kind] == nullptr) {
-    series_[kind] = account_.append<LiveSeriesBlock>(
-        Need::detail, [&](LiveSeriesBlock& fresh) { fresh.kind = kind; });
-  }
+  if (series_[kind] == nullptr) add_series(kind);
   Site* site = site_for(allocation.kind, origin);
   add(account_.header().memory[kind].allocations, 1);
   Logged& logged = place_of(allocation) = {account_.id()};
@@ -71,20 +80,22 @@ void AllocationLog::make(Allocation& allocation, uint64_t address, const Origin&
   }
 }
 
-AllocationEntry* AllocationLog::free_entry() {
-  if (free_entries_.empty() && entries_ < max_listed_allocations) {
-    constexpr size_t per_page = sizeof AllocationPageBlock::entries / sizeof(AllocationEntry);
-    // Room for every entry, so that leaving cannot fail.
-    if (free_entries_.capacity() < entries_ + per_page) {
-      free_entries_.reserve(2 * (entries_ + per_page));
-    }
-    pages_.reserve(std::bit_ceil(pages_.size() + 1));
-    auto* page = account_.append<AllocationPageBlock>(Need::listing, [](AllocationPageBlock&) {});
-    entries_ = page != nullptr ? entries_ + per_page : max_listed_allocations;
-    if (page == nullptr) return nullptr;
-    pages_.push_back(page);
-    for (AllocationEntry& entry : page->entries) free_entries_.push_back(&entry);
+[[gnu::cold, gnu::noinline]] void AllocationLog::add_page() {
+  constexpr size_t per_page = sizeof AllocationPageBlock::entries / sizeof(AllocationEntry);
+  // Room for every entry, so that leaving cannot fail.
+  if (free_entries_.capacity() < entries_ + per_page) {
+    free_entries_.reserve(2 * (entries_ + per_page));
   }
+  pages_.reserve(std::bit_ceil(pages_.size() + 1));
+  auto* page = account_.append<AllocationPageBlock>(Need::listing, [](AllocationPageBlock&) {});
+  entries_ = page != nullptr ? entries_ + per_page : max_listed_allocations;
+  if (page == nullptr) return;
+  pages_.push_back(page);
+  for (AllocationEntry& entry : page->entries) free_entries_.push_back(&entry);
+}
+
+AllocationEntry* AllocationLog::free_entry() {
+  if (free_entries_.empty() && entries_ < max_listed_allocations) add_page();
   if (free_entries_.empty()) return nullptr;
   AllocationEntry* entry = free_entries_.back();
   free_entries_.pop_back();

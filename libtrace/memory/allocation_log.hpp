@@ -82,14 +82,17 @@ class AllocationLog {
     return place_of(allocation).account == account_.id();
   }
   Site* site_for(MemoryKind kind, const Origin& origin);
+  Site* new_site(FlatMap<Site*>::Key key, MemoryKind kind, const Origin& origin);
+  void add_series(size_t kind);
+  void add_page();
   AllocationEntry* free_entry();
   void change(const Allocation& allocation, bool enters, uint64_t time_ns);
 
   Account& account_;
   FlatMap<Site*> by_stack_;
-  std::deque<Site> sites_;
   std::array<LiveSeriesBlock*, memory_kinds> series_{};
   std::vector<AllocationEntry*> free_entries_;
+  std::deque<Site> sites_;
   std::vector<AllocationPageBlock*> pages_;
   size_t entries_ = 0;
   std::vector<ManagedSpan> managed_;

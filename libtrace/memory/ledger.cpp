@@ -27,17 +27,27 @@ void Ledger::leave(const Allocation& allocation, uint64_t time_ns) {
   in_logs([&](AllocationLog& log) { log.leave(allocation, time_ns); });
 }
 
+[[gnu::noinline]] void Ledger::make_spare() {
+  spare_ = allocations_.extract(allocations_.try_emplace(0).first);
+}
+
 // An address that is here already was freed in a way that we did not see.
 void Ledger::insert(uint64_t address, const Allocation& allocation, uint64_t time_ns) {
-  const auto [entry, is_new] = allocations_.try_emplace(address, allocation);
-  if (!is_new) {
-    leave(entry->second, time_ns);
-    entry->second = allocation;
+  if (spare_.empty()) [[unlikely]] {
+    make_spare();
   }
+  spare_.key() = address;
+  auto [entry, is_new, unused] = allocations_.insert(std::move(spare_));
+  spare_ = std::move(unused);
+  if (!is_new) [[unlikely]] {
+    leave(entry->second, time_ns);
+  }
+  entry->second = allocation;
   enter(entry->second, address, time_ns);
 }
 
-Allocation Ledger::add(uint64_t address, Allocation allocation, const Origin& origin) {
+[[gnu::hot, gnu::flatten]] Allocation Ledger::add(uint64_t address, Allocation allocation,
+                                                  const Origin& origin) {
   if (address == 0) return allocation;  // a request for 0 bytes
   const std::lock_guard lock(mutex_);
   make(allocation, address, origin);
@@ -45,16 +55,17 @@ Allocation Ledger::add(uint64_t address, Allocation allocation, const Origin& or
   return allocation;
 }
 
-Ledger::Removed Ledger::remove(uint64_t address, uint64_t time_ns) {
+[[gnu::hot, gnu::flatten]] Ledger::Removed Ledger::remove(uint64_t address, uint64_t time_ns) {
   const std::lock_guard lock(mutex_);
-  const auto entry = allocations_.extract(address);
-  if (address != 0 && (entry.empty() || is_attached_)) {
+  auto entry = allocations_.extract(address);
+  if (address != 0 && (entry.empty() || is_attached_)) [[unlikely]] {
     const Allocation known = entry.empty() ? Allocation{} : entry.mapped();
     in_logs([&](const AllocationLog& log) { log.note_free(known); });
   }
   if (entry.empty()) return {};
   leave(entry.mapped(), time_ns);
-  return {true, entry.mapped()};
+  spare_ = std::move(entry);
+  return {true, spare_.mapped()};
 }
 
 void Ledger::put_back(uint64_t address, const Removed& removed) {

@@ -60,8 +60,15 @@ class Ledger {
   template <typename Step>
   void in_logs(Step step) {
     step(run_log_);
-    if (is_attached_) step(*attach_log_);
+    if (is_attached_) [[unlikely]] {
+      in_attach_log(step);
+    }
   }
+  template <typename Step>
+  [[gnu::noinline]] void in_attach_log(Step step) {
+    step(*attach_log_);
+  }
+  void make_spare();
   void make(Allocation& allocation, uint64_t address, const Origin& origin);
   void enter(Allocation& allocation, uint64_t address, uint64_t time_ns);
   void leave(const Allocation& allocation, uint64_t time_ns);
@@ -69,11 +76,14 @@ class Ledger {
   void reference(uint64_t physical, const Allocation& allocation);
   void unreference(uint64_t physical);
 
+  using Allocations = std::unordered_map<uint64_t, Allocation>;
+
   std::mutex mutex_;
+  std::atomic<bool> is_attached_{false};
+  Allocations::node_type spare_;  // the last free's, which saves the next allocation a malloc
+  Allocations allocations_;
   AllocationLog run_log_;
   std::optional<AllocationLog> attach_log_;
-  std::atomic<bool> is_attached_{false};
-  std::unordered_map<uint64_t, Allocation> allocations_;
   std::unordered_map<uint64_t, MemoryKind> pools_;
   // Keyed by a number of our own, since the driver reuses a handle while its mappings live on.
   std::unordered_map<uint64_t, Physical> physicals_;

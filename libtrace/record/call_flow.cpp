@@ -83,7 +83,9 @@ void settle_lead_in() {
 }
 
 void settle_orphan(bool in_place = false) {
-  if (flow.callbacks != 0 && flow.hooks == 0) settle_if_orphan(in_place);
+  if (flow.callbacks != 0 && flow.hooks == 0) [[unlikely]] {
+    settle_if_orphan(in_place);
+  }
 }
 
 // A call from a later thread-exit destructor takes a recorder again, and this runs again.
@@ -171,15 +173,55 @@ bool driver_is_down(int result) {
   return result == not_initialized || result == deinitialized;
 }
 
+void close_hook(const HookFrame& frame, int result) {
+  --flow.hooks;
+  flow.effect = frame.enclosing_effect;
+  if (frame.outermost) flow.callbacks = flow.callback_effect_depth = 0;
+  if (frame.applies_effect) after_call(*frame.thread, frame.invocation, result);
+}
+
+// Also for a step of start-up, a failure, and a hook inside another sighting.
+[[gnu::hot, gnu::flatten, gnu::noinline]] void leave_any_hook(const HookFrame& frame, int result) {
+  ThreadRecorder& thread = *frame.thread;
+  const CallType& type = frame.invocation.row->type;
+  if (is_init(frame) && result == 0) [[unlikely]] {
+    host().driver_started();
+  }
+  const bool is_startup = type.category == Category::startup;
+  const bool does_the_work =
+      !frame.outermost && flow.hooks == 1 && type.category == thread.call.type->category;
+  const uint64_t end_ns = frame.outermost || is_startup || does_the_work ? now_ns() : 0;
+  if (is_startup) note_startup(frame.start_ns, end_ns);
+  close_hook(frame, result);
+
+  if (does_the_work) [[likely]] {
+    flow.inner_end_ns = end_ns;
+    flow.inner_result = result;
+    settle_orphan(true);
+  } else if (frame.outermost && is_init(frame) && frame.from_lookup && result == 0 &&
+             thread.call.startup_ns > 0 && thread.process().totals.has_gpu_records()) {
+    thread.origin.whole_stack(thread.call);
+    flow.lead_in = LeadIn::after_init;
+    flow.lead_in_had_gap = false;
+    flow.init_end_ns = end_ns;
+    flow.lead_in_end_ns = now_ns();
+  } else if (frame.outermost && may_be_teardown(frame) && driver_is_down(result)) {
+    thread.abandon();
+  } else if (frame.outermost) {
+    thread.finish(result, end_ns);
+  }
+}
+
 }  // namespace
 
-[[gnu::flatten]] void enter_hook(HookFrame& frame) noexcept {
+[[gnu::hot, gnu::flatten]] void enter_hook(HookFrame& frame) noexcept {
   if (inside_tracer) return;
   guarded([&] {
     if ((may_be_teardown(frame) && host().recorder_if_made() == nullptr) ||
-        is_runtimes_own_query(frame) || !has_recorder())
+        is_runtimes_own_query(frame) || !has_recorder()) [[unlikely]] {
       return;
-    if (flow.hooks == 0) {
+    }
+    if (flow.hooks == 0) [[likely]] {
       Recorder& process = flow.thread->process();
       const Control& control = process.writer.header().control;
       if (load(control.request) != load(control.answered)) [[unlikely]] {
@@ -191,11 +233,13 @@ bool driver_is_down(int result) {
     settle_orphan();
     const CallRow& row = *frame.invocation.row;
     frame.outermost = flow.hooks + flow.callbacks == 0;
-    if (frame.outermost) prepare(row.type);
-    if (frame.outermost || row.type.category == Category::startup) frame.start_ns = now_ns();
-    if (frame.outermost) {
+    if (frame.outermost) [[likely]] {
+      prepare(row.type);
       flow.thread->call.in_runtime = frame.from_lookup;
+      frame.start_ns = now_ns();
       flow.thread->start(frame.start_ns);
+    } else if (row.type.category == Category::startup) {
+      frame.start_ns = now_ns();
     }
     flow.thread->call.is_hooked = true;
     frame.enclosing_effect = flow.effect;
@@ -209,45 +253,25 @@ bool driver_is_down(int result) {
   });
 }
 
-[[gnu::flatten]] void leave_hook(HookFrame& frame, int result) noexcept {
+[[gnu::hot, gnu::flatten]] void leave_hook(HookFrame& frame, int result) noexcept {
   // The two differ in a child that was forked inside the call.
   if (frame.thread == nullptr || frame.thread != flow.thread) return;
   guarded([&] {
-    ThreadRecorder& thread = *flow.thread;
-    const CallType& type = frame.invocation.row->type;
-    if (is_init(frame) && result == 0) host().driver_started();
-    const bool is_startup = type.category == Category::startup;
-    const bool does_the_work =
-        !frame.outermost && flow.hooks == 1 && type.category == thread.call.type->category;
-    const uint64_t end_ns = frame.outermost || is_startup || does_the_work ? now_ns() : 0;
-    --flow.hooks;
-    flow.effect = frame.enclosing_effect;
-    if (frame.outermost) flow.callbacks = flow.callback_effect_depth = 0;
-    if (is_startup) note_startup(frame.start_ns, end_ns);
-    if (frame.applies_effect) after_call(thread, frame.invocation, result);
-
-    if (does_the_work) {
-      flow.inner_end_ns = end_ns;
-      flow.inner_result = result;
-      settle_orphan(true);
-    } else if (frame.outermost && is_init(frame) && frame.from_lookup && result == 0 &&
-               thread.call.startup_ns > 0 && thread.process().totals.has_gpu_records()) {
-      thread.origin.whole_stack(thread.call);
-      flow.lead_in = LeadIn::after_init;
-      flow.lead_in_had_gap = false;
-      flow.init_end_ns = end_ns;
-      flow.lead_in_end_ns = now_ns();
-    } else if (frame.outermost && may_be_teardown(frame) && driver_is_down(result)) {
-      thread.abandon();
-    } else if (frame.outermost) {
+    ThreadRecorder& thread = *frame.thread;
+    if (frame.outermost && result == 0 && frame.invocation.row->type.category != Category::startup)
+        [[likely]] {
+      const uint64_t end_ns = now_ns();
+      close_hook(frame, result);
       thread.finish(result, end_ns);
+    } else {
+      leave_any_hook(frame, result);
     }
     if (flow.hooks == 0) thread.in_hook.store(false, std::memory_order_release);
   });
 }
 
-bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t correlation,
-                    uint32_t context) noexcept {
+[[gnu::hot]] bool enter_callback(const CallbackCall& call, const void* parameters,
+                                 uint32_t correlation, uint32_t context) noexcept {
   bool started = false;
   guarded([&] {
     if (call.type != nullptr && !has_recorder()) return;
@@ -283,7 +307,7 @@ bool enter_callback(const CallbackCall& call, const void* parameters, uint32_t c
   return started;
 }
 
-bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept {
+[[gnu::hot]] bool leave_callback(const CallbackCall& call, int result, uint32_t stream) noexcept {
   // With none open, CUPTI was started inside this call, or the call was part of start-up.
   if (call.type == nullptr || flow.callbacks == 0 || flow.thread == nullptr) return false;
   ThreadRecorder& thread = *flow.thread;

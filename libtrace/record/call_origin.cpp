@@ -10,11 +10,12 @@ constexpr uint32_t python_every = 61;
 }  // namespace
 
 StackRef CallOrigin::launch_stack(const CurrentCall& call, bool wants_whole) {
-  if (walker_.may_have_python() && (wants_whole || until_python_-- == 0)) {
-    if (!wants_whole) until_python_ = python_every - 1;
-    return walker_.whole(call.subject, call.in_runtime, true);
+  const bool is_whole = walker_.may_have_python() && (wants_whole || until_python_-- == 0);
+  if (!is_whole) [[likely]] {
+    return walker_.native(call.subject, call.in_runtime);
   }
-  return walker_.native(call.subject, call.in_runtime);
+  if (!wants_whole) until_python_ = python_every - 1;
+  return walker_.whole(call.subject, call.in_runtime, true);
 }
 
 // The sync that completes a read-back is put down to the copy's line.

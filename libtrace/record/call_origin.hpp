@@ -13,7 +13,7 @@ namespace cutrace {
 // sync has a site too, and every launch has its whole stack.
 class CallOrigin {
  public:
-  CallOrigin(CaptureWriter& writer, StackTable& stacks) : writer_(writer), walker_(stacks) {}
+  CallOrigin(CaptureWriter& writer, StackTable& stacks) : walker_(stacks), writer_(writer) {}
 
   void pass_to_thread(bool is_main_thread) {
     walker_.attach(is_main_thread);
@@ -66,13 +66,13 @@ class CallOrigin {
   StackRef launch_stack(const CurrentCall& call, bool wants_whole);
   StackRef other_stack(CurrentCall& call, Cause cause);
 
-  CaptureWriter& writer_;
-  StackWalker walker_;
-  FlatMap<Ref> range_names_;
   const RangeName* last_range_ = nullptr;
   Ref last_range_ref_ = 0;
-  StackRef readback_stack_ = 0;
   uint32_t until_python_ = 0;
+  StackWalker walker_;
+  CaptureWriter& writer_;
+  FlatMap<Ref> range_names_;
+  StackRef readback_stack_ = 0;
   bool out_of_room_ = false;
 };
 

@@ -66,10 +66,14 @@ void CauseJudge::note_drained(const CurrentCall& call) {
 }
 
 // For a call that returns only once earlier work is done.
-[[gnu::noinline]] Cause CauseJudge::held_by_launches(const CurrentCall& call, uint64_t duration_ns,
-                                                     uint64_t own_cost_ns) {
-  unsynced = {};
+Cause CauseJudge::held_by_launches(const CurrentCall& call, uint64_t duration_ns,
+                                   uint64_t own_cost_ns) {
   if (duration_ns <= own_cost_ns || process_.totals.has_gpu_records()) return Cause::none;
+  return list_unsynced(call);
+}
+
+[[gnu::cold, gnu::noinline]] Cause CauseJudge::list_unsynced(const CurrentCall& call) {
+  unsynced = {};
   const std::vector<Launch> launches = process_.threads.unsynced_launches();
   const auto list = [&](const auto& can_hold_it) {
     size_t count = 0;

@@ -36,12 +36,13 @@ class CauseJudge {
   // Before an allocation from this pool, or from the device's own if it is 0.
   void look_at_pool(uint64_t pool);
 
-  RecentLaunches recent;
   SyncMarks marks;
 
   // What goes with the last cause.
   std::array<Ref, kept_unsynced> unsynced{};
   uint64_t pool_lost_bytes = 0;
+
+  RecentLaunches recent;
 
  private:
   Cause cause_of(CurrentCall& call, uint64_t duration_ns);
@@ -49,10 +50,11 @@ class CauseJudge {
   Cause copy(CurrentCall& call, uint64_t duration_ns);
   Cause pool_allocation(uint64_t duration_ns);
   Cause held_by_launches(const CurrentCall& call, uint64_t duration_ns, uint64_t own_cost_ns);
+  Cause list_unsynced(const CurrentCall& call);
 
-  Recorder& process_;
   bool after_readback_ = false;
   std::array<uint32_t, no_device + 1> launches_since_sync_{};
+  Recorder& process_;
 
   // A pool is looked at only for a while after it has grown.
   uint64_t pool_ = 0, grown_pool_ = 0;

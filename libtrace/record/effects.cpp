@@ -160,7 +160,8 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
   thread.process().graph_lines.instantiated(executable, arguments.get(Param::graph));
 }
 
-[[gnu::noinline]] void after_success(ThreadRecorder& thread, const Invocation& invocation) {
+[[gnu::hot, gnu::noinline]] void after_success(ThreadRecorder& thread,
+                                               const Invocation& invocation) {
   Recorder& process = thread.process();
   Ledger& ledger = process.ledger;
   const Arguments& arguments = invocation.arguments;
@@ -282,7 +283,7 @@ bool ended_capture(int result) {
 }
 
 // A handle or address is let go of here, before the driver can hand it to another thread.
-void before_call(ThreadRecorder& thread, const Invocation& invocation) {
+[[gnu::hot]] void before_call(ThreadRecorder& thread, const Invocation& invocation) {
   Recorder& process = thread.process();
   const Arguments& arguments = invocation.arguments;
   switch (invocation.row->effect) {
@@ -310,7 +311,8 @@ void before_call(ThreadRecorder& thread, const Invocation& invocation) {
 }
 
 // The two most frequent effects are kept out of the large function, whose code is seldom in cache.
-[[gnu::flatten]] void after_call(ThreadRecorder& thread, const Invocation& invocation, int result) {
+[[gnu::hot, gnu::flatten]] void after_call(ThreadRecorder& thread, const Invocation& invocation,
+                                           int result) {
   Recorder& process = thread.process();
   const Effect effect = invocation.row->effect;
   if (effect == Effect::launch_kernel && result == CUDA_SUCCESS) [[likely]] {

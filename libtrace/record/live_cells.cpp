@@ -44,8 +44,8 @@ inline LiveCellBlock* LiveCells::cell(const CallType& type, Ref work, bool mixed
   return block;
 }
 
-[[gnu::noinline]] LiveCellBlock* LiveCells::enter(const CallType& type, const Sample& sample,
-                                                  Ref work, bool mixed) {
+[[gnu::noinline]] LiveCellBlock* LiveCells::enter(const CallType& type, Sample sample, Ref work,
+                                                  bool mixed) {
   const uint32_t ranges = live_range_index(sample.managed) << 16 | live_range_index(sample.pinned);
   if (ranges != ranges_) {
     ranges_ = ranges;
@@ -66,8 +66,7 @@ inline LiveCellBlock* LiveCells::cell(const CallType& type, Ref work, bool mixed
   return block;
 }
 
-Ref LiveCells::record(const CallType& type, const Sample& sample) {
-  const bool is_launch = type.category == Category::launch;
+Ref LiveCells::record(const CallType& type, bool is_launch, const Sample& sample) {
   Ref work = sample.work;
   bool mixed = false;
   if (is_launch) {
@@ -80,7 +79,8 @@ Ref LiveCells::record(const CallType& type, const Sample& sample) {
 
   Last& last = last_[is_launch ? 0 : 1];
   const uint64_t what = uint64_t{work} << 32 | uint64_t{type.id} << 1 | (mixed ? 1 : 0);
-  if (last.what != what || last.managed != sample.managed || last.pinned != sample.pinned) {
+  if (last.what != what || last.managed != sample.managed || last.pinned != sample.pinned)
+      [[unlikely]] {
     LiveCellBlock* found = enter(type, sample, work, mixed);
     if (found == nullptr) return 0;
     last = {what, sample.managed, sample.pinned, found};

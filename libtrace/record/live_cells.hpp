@@ -32,7 +32,7 @@ class LiveCells {
   }
 
   // Returns the cell that took the sample, or 0 if the table is full.
-  Ref record(const CallType& type, const Sample& sample);
+  Ref record(const CallType& type, bool is_launch, const Sample& sample);
 
  private:
   // The last launch's cell and the last sync's, which the next one mostly shares.
@@ -41,20 +41,20 @@ class LiveCells {
     LiveCellBlock* block = nullptr;
   };
 
-  LiveCellBlock* enter(const CallType& type, const Sample& sample, Ref work, bool mixed);
+  LiveCellBlock* enter(const CallType& type, Sample sample, Ref work, bool mixed);
   LiveCellBlock* cell(const CallType& type, Ref work, bool mixed);
   LiveCellBlock* new_cell(const CallType& type, Ref work, bool mixed,
                           FlatMap<LiveCellBlock*>::Key key);
 
   Account& account_;
+  uint64_t launches_since_sync_ = 0;
+  Ref last_launched_ = 0;
+  std::array<Last, 2> last_{};
   std::atomic<uint32_t>& cells_made_;  // by all threads, which is where the limit applies
   FlatMap<LiveCellBlock*> cells_;
-  std::array<Last, 2> last_{};
   uint32_t ranges_ = 0;  // of the managed and the pinned count
   uint64_t visits_ = 0;
   uint32_t epoch_ = 0;
-  Ref last_launched_ = 0;
-  uint64_t launches_since_sync_ = 0;
   bool out_of_room_ = false;
 };
 

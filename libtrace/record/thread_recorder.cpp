@@ -9,7 +9,7 @@ namespace {
 
 // The first calls are each timed for what recording costs, and then one in this many. A prime, so
 // that the samples do not fall in step with the calls that begin a page.
-constexpr uint64_t sample_every = 251;
+constexpr uint32_t sample_every = 251;
 
 constexpr size_t max_cached_works = 8192;
 
@@ -19,9 +19,9 @@ ThreadRecorder::ThreadRecorder(Recorder& process)
     : causes(process),
       origin(process.writer, process.stacks),
       process_(process),
+      window_(process.window),
       names_(process.works),
       devices_(process.devices),
-      window_(process.window),
       run_(process.totals, process.ring) {}
 
 void ThreadRecorder::pass_to(uint32_t tid) {
@@ -72,9 +72,16 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
                                         : attach_->leave_chunk();
 }
 
-// The driver leaves little of this in the processor's caches, so what counts is that the usual path
-// is short and straight. All that is not marked otherwise is inlined.
-[[gnu::flatten]] void ThreadRecorder::finish(int result, uint64_t end_ns, bool in_place) {
+inline void ThreadRecorder::close(uint64_t end_ns, bool in_place) {
+  run_.close(end_ns);
+  if (--until_sample_ == 0) [[unlikely]] {
+    sample_own_cost(end_ns, in_place);
+  }
+}
+
+[[gnu::hot, gnu::flatten, gnu::noinline]] void ThreadRecorder::finish_any(int result,
+                                                                          uint64_t end_ns,
+                                                                          bool in_place) {
   const Category category = call.type->category;
   const uint64_t duration_ns = end_ns - std::min(end_ns, call.start_ns);
   Outcome outcome{result, duration_ns,
@@ -91,10 +98,25 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
     origin.locate(call, outcome, in_place, run_.has_gpu_records());
     run_.record(call, outcome, causes);
   }
-  run_.close(end_ns);
-  if (--until_sample_ == 0) [[unlikely]] {
-    sample_own_cost(end_ns, in_place);
+  close(end_ns, in_place);
+}
+
+// The driver leaves little of this in the processor's caches, so what counts is that the usual path
+// is short and straight. So a plain launch has a copy of its own, in which most branches fold away.
+// All that is not marked otherwise is inlined, and `hot` keeps the path within a few pages.
+[[gnu::hot, gnu::flatten]] void ThreadRecorder::finish(int result, uint64_t end_ns, bool in_place) {
+  const bool is_plain_launch = call.type->category == Category::launch && result == 0 && in_place &&
+                               !call.captured && call.startup_ns == 0 && call.attach == 0 &&
+                               call.in_window;
+  if (!is_plain_launch) [[unlikely]] {
+    return finish_any(result, end_ns, in_place);
   }
+  Outcome outcome{.duration_ns = end_ns - std::min(end_ns, call.start_ns), .submits = true};
+  device();
+  outcome.cause = causes.launch(call, outcome.duration_ns);
+  origin.locate(call, outcome, true, run_.has_gpu_records());
+  run_.record(call, outcome, causes);
+  close(end_ns, true);
 }
 
 void ThreadRecorder::count_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
@@ -106,7 +128,7 @@ void ThreadRecorder::count_range(RangeStyle style, const RangeName& name, uint64
   }
 }
 
-void ThreadRecorder::learn_work(WorkKind kind, FlatMap<Ref>::Key key) {
+[[gnu::cold, gnu::noinline]] void ThreadRecorder::learn_work(WorkKind kind, FlatMap<Ref>::Key key) {
   const uint64_t handle = key.first;
   call.subject =
       kind == WorkKind::graph ? names_.graph(handle) : names_.named(kind, kernel_symbol(handle));

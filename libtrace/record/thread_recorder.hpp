@@ -63,26 +63,30 @@ class ThreadRecorder {
   uint32_t id() const { return run_.id(); }
   Recorder& process() const { return process_; }
 
-  CurrentCall call;
+  // In this order, what every call touches lies in few cache lines.
+  Ledger::Removed removed;  // by the open free, in case that fails
   CauseJudge causes;
-  CallOrigin origin;
+  alignas(64) CallOrigin origin;
+  alignas(64) CurrentCall call;
   std::atomic<bool> in_hook{false};  // see CallGate
-  Ledger::Removed removed;           // by the open free, in case that fails
 
  private:
   void learn_work(WorkKind kind, FlatMap<Ref>::Key key);
   ThreadTotals& totals_in(CallTotals& attach);
+  void finish_any(int result, uint64_t end_ns, bool in_place);
   void finish_in_attach(Outcome outcome, uint64_t end_ns, bool in_place);
+  void close(uint64_t end_ns, bool in_place);
   void sample_own_cost(uint64_t end_ns, bool in_place);
 
+  uint32_t until_sample_ = 1;
   Recorder& process_;
+  const CaptureWindow& window_;
   WorkNames& names_;
   Devices& devices_;
-  const CaptureWindow& window_;
-  uint64_t samples_ = 0, until_sample_ = 1;
   FlatMap<Ref> launched_;
-  std::unique_ptr<ThreadTotals> attach_;
+  uint64_t samples_ = 0;
   ThreadTotals run_;
+  std::unique_ptr<ThreadTotals> attach_;
 };
 
 }  // namespace cutrace

@@ -56,17 +56,20 @@ inline void ThreadTotals::count(CallStatsBlock& stats, const CurrentCall& call,
   add(stats.total_squares, duration * duration);
   lower_to(stats.min_ns, duration_ns);
   raise_to(stats.max_ns, duration_ns);
-  add(stats.startup_ns, call.startup_ns);
+  if (call.startup_ns != 0) [[unlikely]] {
+    add(stats.startup_ns, call.startup_ns);
+  }
   if (is_error(outcome.result)) add(stats.errors, 1);
   if (outcome.submits && totals_.has_gpu_records()) add(stats.records_expected, 1);
-  if (duration_ns > stats.slow_floor_ns) keep_slow(stats, call, duration_ns, site);
+  if (duration_ns > stats.slow_floor_ns) [[unlikely]] {
+    keep_slow(stats, call, duration_ns, site);
+  }
   add(stats.count, 1);
 }
 
 [[gnu::cold, gnu::noinline]] void ThreadTotals::count_shared(CallStatsBlock* stats,
                                                              const CurrentCall& call,
-                                                             const Outcome& outcome,
-                                                             Ref site) const {
+                                                             Outcome outcome, Ref site) const {
   if (stats == nullptr) return add_shared(totals_.account.losses().calls, 1);
   const std::lock_guard lock(totals_.shared_stats_mutex);
   count(*stats, call, outcome, site);
@@ -76,7 +79,7 @@ void ThreadTotals::record(const CurrentCall& call, const Outcome& outcome,
                           const CauseJudge& judge) {
   const CallType& type = *call.type;
   const Ref site = outcome.has_site ? sites_.count(call, outcome, judge) : 0;
-  if (const Stats& stats = stats_[type.id]; stats.shared) {
+  if (const Stats& stats = stats_[type.id]; stats.shared) [[unlikely]] {
     count_shared(stats.block, call, outcome, site);
   } else {
     count(*stats.block, call, outcome, site);
@@ -87,10 +90,12 @@ void ThreadTotals::record(const CurrentCall& call, const Outcome& outcome,
     const auto live = [&](MemoryKind kind) {
       return load(memory_[static_cast<size_t>(kind)].live);
     };
-    cell = cells_.record(type, {call.subject, live(MemoryKind::managed), live(MemoryKind::pinned),
-                                call.start_ns, outcome.duration_ns});
+    cell = cells_.record(type, outcome.submits,
+                         {call.subject, live(MemoryKind::managed), live(MemoryKind::pinned),
+                          call.start_ns, outcome.duration_ns});
   }
-  const uint32_t subject = type.category == Category::launch      ? call.subject
+  const bool is_launch = outcome.submits || type.category == Category::launch;
+  const uint32_t subject = is_launch                              ? call.subject
                            : call.scope == WaitScope::sync_stream ? call.stream
                            : call.is_elsewhere                    ? 0
                                                                   : call.context;
@@ -101,13 +106,15 @@ void ThreadTotals::record(const CurrentCall& call, const Outcome& outcome,
       outcome.submits ? 0 : cell);
   if (outcome.result != 0) [[unlikely]] {
     if (is_error(outcome.result)) totals_.count_error(type, outcome.result);
-  } else if (type.category == Category::allocate || type.category == Category::free) [[unlikely]] {
+  } else if (!is_launch &&
+             (type.category == Category::allocate || type.category == Category::free) &&
+             totals_.has_gpu_records()) {
     record_memory(call);
   }
 }
 
-[[gnu::noinline]] void ThreadTotals::record_memory(const CurrentCall& call) {
-  if (call.bytes == 0 || call.captured || !totals_.has_gpu_records()) return;
+void ThreadTotals::record_memory(const CurrentCall& call) {
+  if (call.bytes == 0 || call.captured) return;
   const MemoryTotals& totals = memory_[static_cast<size_t>(call.memory)];
   events_.write(MemoryEvent{.kind = call.memory,
                             .frees = call.type->category == Category::free,

@@ -62,7 +62,7 @@ class ThreadTotals {
                  Ref site) const;
   void count(CallStatsBlock& stats, const CurrentCall& call, const Outcome& outcome,
              Ref site) const;
-  void count_shared(CallStatsBlock* stats, const CurrentCall& call, const Outcome& outcome,
+  void count_shared(CallStatsBlock* stats, const CurrentCall& call, Outcome outcome,
                     Ref site) const;
   void record_memory(const CurrentCall& call);
 

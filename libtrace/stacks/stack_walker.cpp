@@ -21,34 +21,52 @@ constexpr size_t native_frames_when_crowded = 32;
 
 }  // namespace
 
+// Every address lies in this thread's stack, above here, so all can be read whatever they hold.
+[[gnu::always_inline, gnu::no_sanitize_address]] inline bool StackWalker::holds(Walk walk) {
+  uintptr_t changed = 0;
+  for (const Reads& reads : std::span(walk.reads, walk.groups)) {
+#pragma GCC unroll 4
+    for (const Read& read : reads) changed |= *read.address ^ read.value;
+  }
+  return changed == 0;
+}
+
 // Not inlined, so that all walks start at one instruction. Taking the frame's address gives the
 // function a frame pointer, which thereby depends on the stack pointer alone.
-[[gnu::noinline, gnu::no_sanitize_address]] StackRef StackWalker::native(uint64_t hint,
-                                                                         bool in_runtime,
-                                                                         bool deep) {
+[[gnu::hot, gnu::noinline, gnu::no_sanitize_address]] StackRef StackWalker::native(uint64_t hint,
+                                                                                   bool in_runtime,
+                                                                                   bool deep) {
   Registers here{0, 0, reinterpret_cast<uintptr_t>(__builtin_frame_address(0))};
 #if defined(__x86_64__)
   asm volatile("mov %%rsp, %1\n1: lea 1b(%%rip), %0" : "=r"(here.pc), "=r"(here.sp));
 #else
   asm volatile("mov %1, sp\n1: adr %0, 1b" : "=r"(here.pc), "=r"(here.sp));
 #endif
-  FlatMap<Walk>::Key key{here.sp + (in_runtime ? 1 : 0) + (deep ? 2 : 0), hint};
-  if (unloads_ != module_unloads.load(std::memory_order_acquire)) [[unlikely]] {
-    forget_modules();
+  const FlatMap<Walk>::Key key{here.sp + (in_runtime ? 1 : 0) + (deep ? 2 : 0), hint};
+  const Walk walk = walks_.find(key);
+  if (walk && unloads_ == module_unloads.load(std::memory_order_acquire) && holds(walk))
+      [[likely]] {
+    return walk.stack;
   }
-  while (const Walk walk = walks_.find(key)) {
-    // Every address lies in this thread's stack, above here, so all can be read whatever they hold.
-    uintptr_t changed = 0;
-    for (const Reads& reads : std::span(walk.reads, walk.groups)) {
-#pragma GCC unroll 4
-      for (const Read& read : reads) changed |= *read.address ^ read.value;
-    }
-    if (changed == 0) [[likely]] {
+  return search(here, key, in_runtime, deep);
+}
+
+// What it finds is tried first the next time.
+[[gnu::noinline, gnu::no_sanitize_address]] StackRef StackWalker::search(const Registers& from,
+                                                                         FlatMap<Walk>::Key start,
+                                                                         bool in_runtime,
+                                                                         bool deep) {
+  if (unloads_ != module_unloads.load(std::memory_order_acquire)) forget_modules();
+  FlatMap<Walk>::Key key = start;
+  for (Walk walk = walks_.find(key); walk;) {
+    key = parting_from(walk);
+    walk = walks_.find(key);
+    if (walk && holds(walk)) {
+      walks_.insert(start, walk);
       return walk.stack;
     }
-    key = parting_from(walk);
   }
-  return learn(here, key, in_runtime, deep);
+  return learn(from, key, in_runtime, deep);
 }
 
 // The first read that gives another value, and that value. No stack pointer is such a key.

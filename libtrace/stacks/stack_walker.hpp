@@ -72,19 +72,21 @@ class StackWalker {
     explicit operator bool() const { return owner != Owner::unasked; }
   };
 
+  StackRef search(const Registers& from, FlatMap<Walk>::Key start, bool in_runtime, bool deep);
   StackRef learn(const Registers& from, FlatMap<Walk>::Key key, bool in_runtime, bool deep);
   StackRef unwind(Registers at, bool in_runtime, bool deep);
   StackRef with_python(StackRef frames, bool launches);
   void forget_walks();
   void forget_modules();
+  static bool holds(Walk walk);
   static FlatMap<Walk>::Key parting_from(Walk walk);
   Step step_at(uintptr_t address);
   bool find_bounds(uintptr_t sp);
 
   // All that a remembered walk needs.
-  FlatMap<Walk> walks_;
-  uint64_t unloads_ = 0;
   bool runs_python_ = true;  // until the first walk has asked
+  uint64_t unloads_ = 0;
+  FlatMap<Walk> walks_;
 
   StackTable& table_;
   uintptr_t low_ = 0, high_ = 0;  // of the thread's stack

@@ -12,11 +12,20 @@ namespace cutrace {
 // through CUPTI or a replaced malloc, pass through unrecorded.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local bool inside_tracer = false;
 
+// Asking the C library for it would touch one more page of code at every call.
+inline int& own_errno() {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local int* place = nullptr;
+  if (place == nullptr) [[unlikely]] {
+    place = &errno;
+  }
+  return *place;
+}
+
 // Brackets the tracer's code, and keeps errno as the program left it. A capture may be touched only
 // inside one.
 class TracerScope {
  public:
-  TracerScope() : saved_errno_(errno), was_inside_(inside_tracer) {
+  TracerScope() : errno_(own_errno()), saved_errno_(errno_), was_inside_(inside_tracer) {
     inside_tracer = true;
     if (!takes_bus_errors && !was_inside_) [[unlikely]] {
       unblocked_ = unblock_bus_errors();
@@ -27,12 +36,13 @@ class TracerScope {
       block_bus_errors();
     }
     inside_tracer = was_inside_;
-    errno = saved_errno_;
+    errno_ = saved_errno_;
   }
   TracerScope(const TracerScope&) = delete;
   TracerScope& operator=(const TracerScope&) = delete;
 
  private:
+  int& errno_;
   int saved_errno_;
   bool was_inside_;
   bool unblocked_ = false;
