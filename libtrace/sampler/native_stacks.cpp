@@ -138,9 +138,10 @@ NativeSighting NativeStacks::unwind(StackTop top, uint64_t now_ns) {
     if (!step.rule) break;
     const UnwindRule& rule = *step.rule;
     const bool by_size = rule.from_frame_pointer && fp == 0;
-    if (by_size && !top.copy.empty()) break;
-    const uintptr_t base =
+    if (by_size && (!top.copy.empty() || rule.is_realigned)) break;
+    uintptr_t base =
         by_size ? sp + step.frame_bytes : moved(rule.from_frame_pointer ? fp : sp, rule.base);
+    if (rule.is_realigned && !(read_word(top, base, base) && read_word(top, fp, fp))) break;
     if (rule.return_address == 0) {
       if (depth > 0 || top.link == 0) break;
       pc = top.link;

@@ -165,7 +165,9 @@ StackRef StackWalker::unwind(Registers at, bool in_runtime, bool deep) {
     if (!step.rule || frames_.size() == wanted) break;
     const UnwindRule& rule = *step.rule;
     if (rule.from_frame_pointer && fp_saved_at != 0 && !read(fp_saved_at, at.fp)) break;
-    const uintptr_t base = moved(rule.from_frame_pointer ? at.fp : at.sp, rule.base);
+    uintptr_t base = moved(rule.from_frame_pointer ? at.fp : at.sp, rule.base);
+    if (rule.is_realigned && !read(base, base)) break;
+    if (rule.is_realigned) fp_saved_at = at.fp;
     if (base <= at.sp || !read(moved(base, rule.return_address), at.pc)) break;
     if (rule.frame_pointer != 0) fp_saved_at = moved(base, rule.frame_pointer);
     at.sp = base;

@@ -89,18 +89,22 @@ class RuleFinder {
         (row_.base_register != stack_register && row_.base_register != frame_register)) {
       return std::nullopt;
     }
+    if (row_.is_base_stored != (row_.frame_pointer == at_frame_pointer)) return std::nullopt;
     const UnwindRule found{row_.base_register == frame_register, static_cast<int32_t>(row_.base),
                            static_cast<int32_t>(row_.return_address),
-                           static_cast<int32_t>(row_.frame_pointer)};
+                           row_.is_base_stored ? 0 : static_cast<int32_t>(row_.frame_pointer),
+                           row_.is_base_stored};
     return FunctionRule{found, begin_, framed_at_, static_cast<uint32_t>(-lowest_saved_)};
   }
 
  private:
-  static constexpr int64_t lost = INT64_MIN;
+  static constexpr int64_t lost = INT64_MIN, at_frame_pointer = INT64_MAX;
+  static constexpr uint8_t frame_pointer_plus = 0x70 + frame_register, dereference = 0x06;  // DW_OP
 
   struct Row {
     uint64_t base_register = UINT64_MAX;
     int64_t base = 0, return_address = 0, frame_pointer = 0;
+    bool is_base_stored = false;
   };
 
   void save(uint64_t which, int64_t offset) {
@@ -164,10 +168,12 @@ class RuleFinder {
         save(which, lost);
         return true;
       case 0x10:  // expression, val_expression
-      case 0x16:
-        cursor.block();
-        save(which, lost);
+      case 0x16: {
+        constexpr char itself[] = {frame_pointer_plus, 0};
+        const bool is_itself = cursor.block() == std::string_view(itself, sizeof itself);
+        save(which, is_itself && code == 0x10 && which == frame_register ? at_frame_pointer : lost);
         return true;
+      }
       case 0x0a:  // remember_state
         if (depth_ == std::size(remembered_)) return false;
         remembered_[depth_++] = row_;
@@ -179,6 +185,7 @@ class RuleFinder {
       case 0x0c:  // def_cfa, and _sf
       case 0x12:
         row_.base_register = which;
+        row_.is_base_stored = false;
         [[fallthrough]];
       case 0x0e:  // def_cfa_offset, and _sf
       case 0x13:
@@ -188,10 +195,15 @@ class RuleFinder {
         row_.base_register = which;
         framed_at_ = location_;
         return true;
-      case 0x0f:  // def_cfa_expression
-        cursor.block();
-        row_.base_register = UINT64_MAX;
+      case 0x0f: {  // def_cfa_expression
+        Cursor expression{cursor.block()};
+        const bool is_framed = expression.fixed<uint8_t>() == frame_pointer_plus;
+        row_.base = static_cast<int64_t>(expression.number(true));
+        row_.is_base_stored =
+            is_framed && expression.fixed<uint8_t>() == dereference && expression.left.empty();
+        row_.base_register = row_.is_base_stored ? frame_register : UINT64_MAX;
         return true;
+      }
       case 0x2e:  // GNU_args_size
         cursor.number();
         return true;

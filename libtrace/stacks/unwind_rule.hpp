@@ -17,10 +17,14 @@ struct UnwindRule {
   int32_t base = 0;
   int32_t return_address = 0;  // from the base; 0 if it is still in aarch64's link register
   int32_t frame_pointer = 0;   // from the base; 0 if the frame leaves the register alone
+  // The frame has aligned the stack further, as cuBLAS and cuDNN do. Then the base is the word at
+  // that offset from the frame pointer, and the caller's frame pointer is the word that it points
+  // at.
+  bool is_realigned = false;
 };
 
 // `index` is the loaded .eh_frame_hdr of the module that holds the instruction at `address`.
-// Nothing for the outermost frame, a signal's, or one whose rule is an expression.
+// Nothing for the outermost frame, a signal's, or one whose rule is any other expression.
 std::optional<UnwindRule> unwind_rule(const uint8_t* index, uintptr_t address);
 
 struct FunctionRule {

@@ -55,6 +55,16 @@ TEST_F(StackTest, AnyNumberOfCallSitesAreToldApart) {
   EXPECT_EQ(stacks.size(), 36U);
 }
 
+// With both, g++ keeps the frame's base in memory, as in the functions that launch cuDNN's kernels.
+TEST_F(StackTest, AFrameThatIsRealignedAndOfVaryingSizeIsWalked) {
+  const std::function<void(size_t)> realigned = [&](size_t bytes) {
+    alignas(64) char aligned[64];
+    asm volatile("" : : "r"(aligned), "r"(alloca(bytes)) : "memory");
+    for (int round = 0; round < 2; ++round) walk_and_compare();
+  };
+  for (size_t bytes = 16; bytes < 200; bytes += 16) realigned(bytes);
+}
+
 TEST_F(StackTest, ADeepStackKeepsItsInnermostFrames) {
   const std::function<void(int)> descend = [&](int depth) {
     depth > 0 ? descend(depth - 1) : static_cast<void>(walk_and_compare());
