@@ -1,6 +1,9 @@
 #include "stacks/python_observer.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <map>
 
 #include "stacks/python_codes.hpp"
@@ -43,6 +46,7 @@ struct PythonObserver::State {
   PythonSighting look(const PythonThread& known);
   bool read_steps(const PythonThread& known, Footprint& footprint, std::vector<PythonStep>& steps);
   bool collects(const PythonThread& thread, const PythonInterpreter& interpreter);
+  void note_outermost(const PythonCodes::Frame& frame);
   uintptr_t lock_around(uintptr_t futex);
 
   MemoryReader memory;
@@ -51,6 +55,11 @@ struct PythonObserver::State {
   std::map<uintptr_t, Footprint> footprints;    // by thread state
   std::map<uintptr_t, Collection> collections;  // by flag
   std::vector<PythonStep> first, second;
+  // Python that is embedded may be called at any time after a script. 0 there.
+  const pid_t main_tid =
+      std::string_view(program_invocation_short_name).starts_with("python") ? getpid() : 0;
+  uintptr_t script_frame = 0;
+  bool runs_exit_handlers = false;
 };
 
 // All that the last reading needed comes in one system call. Returns whether there are frames.
@@ -94,6 +103,18 @@ bool PythonObserver::State::collects(const PythonThread& thread,
   return last.phase == Phase::holders;
 }
 
+// Of the main thread. A library's function in the place of the script's own frame is an exit
+// handler, whereas a greenlet's frames lie elsewhere.
+void PythonObserver::State::note_outermost(const PythonCodes::Frame& frame) {
+  const PythonCode& code = *frame.code;
+  if (code.function == "<module>" || code.function == "_run_module_as_main") {
+    script_frame = frame.step.frame;
+  } else if (frame.step.frame == script_frame) {
+    runs_exit_handlers |=
+        code.function == "_exitfunc" || code.file.find("-packages/") != code.file.npos;
+  }
+}
+
 PythonSighting PythonObserver::State::look(const PythonThread& known) {
   if (footprints.size() >= max_footprints) {
     footprints.clear();
@@ -108,6 +129,8 @@ PythonSighting PythonObserver::State::look(const PythonThread& known) {
 
   PythonSighting sighting{.has_frames = true, .collects = collects(known, interpreter)};
   auto frames = codes.frames_of(memory, steps_that_held(first, second));
+  if (main_tid != 0 && std::cmp_equal(known.tid, main_tid) && !frames.empty())
+    note_outermost(frames.back());
   for (size_t i = frames.size(); i-- > 0;) {
     const PythonRole role = frames[i].code->role;
     const bool ends_stack = role == PythonRole::compiler || role == PythonRole::import ||
@@ -179,6 +202,8 @@ PythonSighting PythonObserver::look_at_holder(uintptr_t futex, uint32_t& tid) {
   return state_->look(holder);
 }
 
-bool PythonObserver::is_finalizing() { return state_ != nullptr && python_is_finalizing(); }
+bool PythonObserver::is_finalizing() {
+  return state_ != nullptr && (state_->runs_exit_handlers || python_is_finalizing());
+}
 
 }  // namespace cutrace

@@ -34,7 +34,7 @@ class PythonObserver {
   // What the thread that has that lock is doing. Its tid is 0 where Python does not know it.
   PythonSighting look_at_holder(uintptr_t futex, uint32_t& tid);
 
-  // The interpreter has begun to shut down.
+  // The interpreter has begun to shut down, or a look has found its exit handlers running.
   bool is_finalizing();
 
  private:

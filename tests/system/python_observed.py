@@ -1,5 +1,6 @@
 """Threads in known states, and what the observer says of them, as JSON. For Python 3.8 and up."""
 
+import atexit
 import collections
 import contextlib
 import ctypes
@@ -284,6 +285,19 @@ def circle():
         previous.value = kept
         gc.enable()
     return seen
+
+
+def exit_handler():
+    """Its answer comes from the handler, after the program's own."""
+
+    def finalizing():
+        thread = threading.current_thread()
+        look(thread)
+        return probe.probe_is_finalizing(opened)
+
+    handler = compiled("/site-packages/torch/library.py", "clear")
+    atexit.register(handler, lambda: print(finalizing()))
+    return handler(finalizing) or probe.probe_is_finalizing(opened)
 
 
 class Last:

@@ -137,3 +137,10 @@ class Observer(unittest.TestCase):
     @in_each_python("circle")
     def test_frames_that_lead_in_a_circle_or_nowhere_give_no_stack(self, seen, _):
         self.assertEqual(seen, {"": 3})
+
+    def test_a_librarys_exit_handler_counts_as_finalizing(self):
+        for python in PYTHONS:
+            with self.subTest(python=python):
+                before, inside = run(python, "exit_handler").stdout.splitlines()
+                minor, in_script = json.loads(before)
+                self.assertEqual((in_script, int(inside)), (0, int(minor >= 11)))
