@@ -38,8 +38,10 @@ class EveryOutput(TracingTest):
     def test_a_job_has_each_ranks_step(self):
         ranks = [self.recorded(f"rank{rank}", shelf="live") for rank in range(3)]
         text = output_of("report", *ranks, "--table=processes")
-        self.assertIn("\nA step takes 20.2 ms. The GPUs are ", text)
-        self.assertEqual(len(re.findall(r"(?m)^ +\d +620\d +\d+ +20\.2 ms +[\d.]+%", text)), 3)
+        self.assertRegex(text, r"\nA step takes .*20\.\d ms\. The GPUs are 63\.\d% to 98\.\d% idle")
+        for process in report(*ranks):
+            count, p50_ms = process["steps"]["count"], process["steps"]["p50_ns"] / 1e6
+            self.assertRegex(text, rf"\n +\d +{process['pid']} +{count} +{p50_ms:.1f} ms +[\d.]+%")
 
     def test_sums_of_busy_lines_add_up(self):
         (process,) = report(self.recorded("pytorch"))
