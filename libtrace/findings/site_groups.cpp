@@ -52,7 +52,7 @@ SiteGroups by_location(const Inquiry& inquiry, const Weighed& weighed) {
   SiteGroups groups;
   for (const auto& [location, sites] : found) groups.push_back(add_up(*location, sites));
   // Where only a sample of launches have their Python line, it says more than the others' frames.
-  const bool has_every_line = facts.capture.has_gpu_records() && facts.capture.header.version > 1;
+  const bool has_every_line = facts.capture.has_flag(flag_every_line);
   const bool sampled =
       !has_every_line && std::all_of(groups.begin(), groups.end(), [&](const SiteGroup& group) {
         return facts.operation_of(group.call).category == Category::launch;

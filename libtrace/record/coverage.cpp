@@ -29,6 +29,7 @@ void Coverage::start_collecting(Account& account) {
   store(account.header().mode_reason, 0);
   store(account.header().mode, Mode::full);
   account.set_flag(flag_had_gpu);
+  account.set_flag(flag_every_line);
   if (starts_++ < SpanBlock::most_of_a_kind) {
     span_ = process_.account.append<SpanBlock>(Need::essential, [&](SpanBlock& span) {
       span.kind = is_attach ? SpanKind::attach : SpanKind::gpu_records;

@@ -19,7 +19,7 @@ struct CapturedNode {
   StackRef stack = 0;
   Ref range = 0;
 
-  auto operator<=>(const CapturedNode&) const = default;
+  auto operator<=>(const CapturedNode&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // In the order of their capture.
