@@ -163,12 +163,10 @@ std::unique_ptr<Budgeter> budget_from_events(const Capture& capture, const Timel
   budgeter->facts().is_sampled = !capture.rows<SamplerBlock>().empty();
   budgeter->facts().recording_ns = mean_recording_ns(capture);
 
-  // Records come late, so a run that has not ended is known only as far as its last.
-  uint64_t end_ns = capture.gpu_records_end_ns().value_or(capture.last_ns);
-  if (capture.state != ProcessState::exited) {
-    end_ns = 0;
-    for (const GpuEvent& work : timeline.gpu) end_ns = std::max(end_ns, work.end_ns);
-  }
+  // A capture with no budget has no samples either, so nothing could explain the time after its
+  // last work.
+  uint64_t end_ns = 0;
+  for (const GpuEvent& work : timeline.gpu) end_ns = std::max(end_ns, work.end_ns);
   for (const BudgetBlock& block : capture.rows<BudgetBlock>()) end_ns = block.until_ns;
   Replay(capture, timeline, *budgeter, spans).run(end_ns);
   return budgeter;

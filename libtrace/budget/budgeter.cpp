@@ -15,6 +15,7 @@ constexpr size_t max_pending = size_t{1} << 18;
 // More than a GPU can run at once.
 constexpr size_t max_running = 256;
 constexpr size_t max_starts = 64;
+constexpr size_t many_stacks = 256;
 
 }  // namespace
 
@@ -56,27 +57,16 @@ bool Budgeter::is_overfull() const {
 void Budgeter::take_calls() {
   order_by(new_calls_.begin(), new_calls_.end(),
            [](const auto& one) { return one.first.start_ns; });
-  if (has_waited_.size() > max_pending / 64) has_waited_.clear();
   for (const auto& [call, tid] : new_calls_) {
     blame_.thread(tid).add(call);
     first_call_ns_ = std::min(first_call_ns_, call.start_ns);
     if (call.starts_cuda && cuda_started_ns_.size() < max_starts)
       cuda_started_ns_.push_back(call.end_ns);
-    bool& has_waited = has_waited_[tid];
-    // A prefetch or a call of which nothing is known can give the GPU work too.
-    if (call.correlation != 0 && call.spent != Spent::syncing)
-      submissions_.push_back({call, tid, has_waited});
-    if (call.launches || call.spent == Spent::copying) {
-      has_waited = false;
-      const bool is_first = submitted_.end() == 0;
-      submitted_.push(std::max(call.start_ns, is_first ? 0 : submitted_[submitted_.end() - 1]));
-    }
-    has_waited |= call.waits;
+    submissions_.add(call, tid);
   }
   new_calls_.clear();
   blame_.put_in_order();
-  order_by(submissions_.begin(), submissions_.end(),
-           [](const auto& one) { return one.call.correlation; });
+  submissions_.put_in_order();
 }
 
 void Budgeter::join_work() {
@@ -84,31 +74,12 @@ void Budgeter::join_work() {
     order_by(device.waiting.begin(), device.waiting.end(), &Waiting::start_ns);
     for (Waiting& work : device.waiting) {
       if (work.submission) continue;
-      const auto found = std::ranges::lower_bound(
-          submissions_, work.correlation, {}, [](const auto& one) { return one.call.correlation; });
-      if (found == submissions_.end() || found->call.correlation != work.correlation) continue;
-      work.submission = *found;
-      found->has_work = true;
-      found->follows_wait = false;
-      if (options_.follows_work && work.is_wanted) {
-        count_span({std::min(found->call.start_ns, work.start_ns), work.end_ns});
+      work.submission = submissions_.claim(work.correlation);
+      if (work.submission && options_.follows_work && work.is_wanted) {
+        count_span({std::min(work.submission->call.start_ns, work.start_ns), work.end_ns});
       }
     }
   }
-}
-
-void Budgeter::merge_spans() {
-  order_by(spans_.begin(), spans_.end(), &TimeSpan::from_ns);
-  size_t kept = 0;
-  for (const TimeSpan span : spans_) {
-    if (span.to_ns <= std::max(span.from_ns, now_ns_)) continue;
-    if (kept > 0 && span.from_ns <= spans_[kept - 1].to_ns) {
-      spans_[kept - 1].to_ns = std::max(spans_[kept - 1].to_ns, span.to_ns);
-    } else {
-      spans_[kept++] = span;
-    }
-  }
-  spans_.resize(kept);
 }
 
 // Where CUDA's start-up ended, which is known once there is work.
@@ -161,23 +132,14 @@ uint64_t Budgeter::end_of_next_stage() const {
 }
 
 void Budgeter::forget_submissions(uint64_t until_ns) {
-  std::erase_if(submissions_, [&](const Submission& submission) {
-    const HostCall& call = submission.call;
-    if (call.launches && submission.has_work) return true;  // a copy may have more records
-    if (call.end_ns >= until_ns) return false;
-    for (auto& [id, device] : devices_) {
-      if (call.launches && may_be_same(id, call.device) && device.lost.size() < max_pending) {
+  const std::vector<HostCall> lost = submissions_.forget_before(until_ns);
+  for (auto& [id, device] : devices_) {
+    for (const HostCall& call : lost) {
+      if (may_be_same(id, call.device) && device.lost.size() < max_pending)
         device.lost.push_back(call.end_ns);
-      }
     }
-    return true;
-  });
-  for (auto& [id, device] : devices_) order_by(device.lost.begin(), device.lost.end());
-}
-
-bool Budgeter::counts(uint64_t time_ns) const {
-  const auto next = std::ranges::upper_bound(spans_, time_ns, {}, &TimeSpan::to_ns);
-  return !options_.is_limited || (next != spans_.end() && next->from_ns <= time_ns);
+    order_by(device.lost.begin(), device.lost.end());
+  }
 }
 
 uint64_t Budgeter::site_of(StackRef stack, const DeviceWork& work) {
@@ -216,7 +178,8 @@ void Budgeter::start(DeviceId id, Device& device, uint64_t time_ns) {
       std::max(device.submitted_ns, work.submission ? call.start_ns : work.start_ns);
   const uint64_t end_ns = std::max(work.end_ns, time_ns);
   const bool is_counted = counts(time_ns);
-  if (is_counted) {
+  // Once the tables are full, all new stacks look alike, and would seem to repeat.
+  if (is_counted && (call.stack != 0 || identities_.size() < many_stacks)) {
     const uint64_t idle_from_ns = device.running.empty() ? device.idle_from_ns : time_ns;
     started_.push_back({site_of(call.stack, work), std::min(idle_from_ns, time_ns), time_ns, end_ns,
                         submission.follows_wait, work.computes});
@@ -292,9 +255,7 @@ void Budgeter::sweep(DeviceId id, Device& device, uint64_t until_ns) {
     uint64_t next_ns = until_ns;
     if (!device.waiting.empty()) next_ns = std::min(next_ns, device.waiting.front().start_ns);
     for (const Running& work : device.running) next_ns = std::min(next_ns, work.end_ns);
-    const auto span = std::ranges::upper_bound(spans_, time_ns, {}, &TimeSpan::to_ns);
-    if (span != spans_.end())
-      next_ns = std::min(next_ns, span->from_ns > time_ns ? span->from_ns : span->to_ns);
+    next_ns = std::min(next_ns, spans_.change_after(time_ns));
     if (counts(time_ns)) {
       device.running.empty() ? idle(id, device, time_ns, next_ns) : run(device, time_ns, next_ns);
     }
@@ -314,14 +275,12 @@ void Budgeter::find_steps() {
   slices_.clear();
   started_.clear();
 
-  const auto submitted_before = [&](uint64_t time_ns) {
-    return submitted_.first_not([&](uint64_t at_ns) { return at_ns < time_ns; });
-  };
   auto range = ranges_.begin();
   for (; range != ranges_.end() && range->end_ns <= now_ns_; ++range) {
     if (range->end_ns <= counted_.from_ns || range->start_ns >= counted_.to_ns) continue;
     steps_.add_range(range->name, std::max(range->start_ns, counted_.from_ns), range->end_ns,
-                     submitted_before(range->start_ns), submitted_before(range->end_ns));
+                     submissions_.count_before(range->start_ns),
+                     submissions_.count_before(range->end_ns));
   }
   ranges_.erase(ranges_.begin(), range);
   steps_.forget_old_history();
@@ -332,7 +291,7 @@ void Budgeter::advance(uint64_t until_ns, bool is_last) {
   join_work();
   uint64_t needed_from_ns = is_overfull() ? until_ns : 0;
   if (begin()) {
-    merge_spans();
+    spans_.merge(now_ns_);
     const uint64_t reached_ns = reachable(until_ns, is_last);
     forget_submissions(is_last ? UINT64_MAX : until_ns);
     order_by(ranges_.begin(), ranges_.end(), &RangeEvent::end_ns);
@@ -349,7 +308,6 @@ void Budgeter::advance(uint64_t until_ns, bool is_last) {
   }
   std::erase_if(ranges_, [&](const RangeEvent& range) { return range.end_ns < needed_from_ns; });
   blame_.forget_before(needed_from_ns);
-  submitted_.forget_before(submitted_.due_begin());
 }
 
 BudgetTotals Budgeter::totals() const {

@@ -5,9 +5,10 @@
 #include <map>
 #include <optional>
 
+#include "budget/counted_spans.hpp"
 #include "budget/idle_blame.hpp"
 #include "budget/step_finder.hpp"
-#include "model/timeline.hpp"
+#include "budget/submissions.hpp"
 
 namespace cutrace {
 
@@ -46,7 +47,7 @@ class Budgeter {
   void add(const SampleEvent& sample);
   void add(const RangeEvent& range);
   void add(uint32_t correlation, const CallStall& stall);
-  void count_span(const TimeSpan& span) { spans_.push_back(span); }
+  void count_span(const TimeSpan& span) { spans_.add(span); }
   // As far as it has come. Give it anew before each `advance`.
   void add_open(const HostCall& call, uint32_t tid) { blame_.thread(tid).set_open(call); }
 
@@ -61,12 +62,6 @@ class Budgeter {
   BudgetTotals totals() const;
 
  private:
-  struct Submission {
-    HostCall call;
-    uint32_t tid = 0;
-    bool follows_wait = false, has_work = false;
-  };
-
   struct Waiting : DeviceWork {
     std::optional<Submission> submission{};
   };
@@ -92,7 +87,6 @@ class Budgeter {
 
   void take_calls();
   void join_work();
-  void merge_spans();
   bool begin();
   uint64_t reachable(uint64_t until_ns, bool is_last) const;
   uint64_t end_of_next_stage() const;
@@ -104,7 +98,7 @@ class Budgeter {
   uint64_t site_of(StackRef stack, const DeviceWork& work);
   uint32_t row_of(BudgetKey key);
   void give(Slice slice);
-  bool counts(uint64_t time_ns) const;
+  bool counts(uint64_t time_ns) const { return !options_.is_limited || spans_.contain(time_ns); }
   void find_steps();
 
   BudgetOptions options_;
@@ -114,11 +108,9 @@ class Budgeter {
   std::map<DeviceId, Device> devices_;
 
   std::vector<std::pair<HostCall, uint32_t>> new_calls_;
-  std::unordered_map<uint32_t, bool> has_waited_;  // by thread, since it last submitted
-  std::vector<Submission> submissions_;            // by correlation id
-  Recent<uint64_t, 1 << 17> submitted_;            // when, in order
+  Submissions submissions_;
   std::deque<RangeEvent> ranges_;
-  std::vector<TimeSpan> spans_;
+  CountedSpans spans_;
   std::unordered_map<StackRef, uint64_t> identities_;
   std::vector<Slice> slices_;
   std::vector<StartedWork> started_;

@@ -135,6 +135,10 @@ class Budget(TracingTest):
     def test_format_1_has_its_steps_and_explains_only_its_calls(self):
         (process,) = report(self.recorded("pytorch"))
         self.assertEqual((process["steps"]["count"], process["steps"]["found_by"]), (999, "nvtx"))
-        causes = {row["cause"] for row in process["budget"]["devices"][0]["idle"]}
+        (device,) = process["budget"]["devices"]
+        self.assertAlmostEqual(
+            (device["busy_ns"] + device["idle_ns"]) / process["steps"]["total_ns"], 1, delta=0.01
+        )
+        causes = {row["cause"] for row in device["idle"]}
         self.assertLessEqual({"allocating", "unexplained"}, causes)
         self.assertNotIn("host-work", causes)

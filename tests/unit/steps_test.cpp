@@ -171,6 +171,12 @@ TEST_F(StepsTest, TheLayersOfAModelThatRunsOnceInAWhileAreNoSteps) {
   EXPECT_EQ(steps_found(), 0);
 }
 
+TEST_F(StepsTest, LaunchesThatFoundNoRoomForTheirStacksAreNoLoop) {
+  launches(1, 2000);
+  repeat(5000, [&](int) { launch(0, 20 * us); });
+  EXPECT_EQ(steps_found(), 0);
+}
+
 TEST_F(StepsTest, AShortLoopAtTheEndMakesNoWarmUpOfTheRealWork) {
   launches(1, 3, 1000 * msec);
   repeat(20, [&](int) { launch(10, 10 * us); });
