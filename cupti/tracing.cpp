@@ -146,6 +146,9 @@ class CuptiSession {
   void take(GpuRecords batch) {
     std::erase_if(batch.work,
                   [&](const GpuEvent& work) { return callbacks_.came_too_late(work.correlation); });
+    // A busy program's records are taken more often, so that fewer are in memory at once.
+    const bool is_busy = batch.work.size() > 200 * static_cast<size_t>(pause_.count());
+    pause_ = is_busy ? 25ms : 100ms;
     batch.stopped_ns = told_to_stop_ns_;
     tracker_->advance(batch);
   }
@@ -227,7 +230,7 @@ class CuptiSession {
   void collect() {
     std::unique_lock lock(mutex_);
     while (!stopped_) {
-      changed_.wait_for(lock, 100ms, [&] { return stop_ != Stop::no; });
+      changed_.wait_for(lock, pause_, [&] { return stop_ != Stop::no; });
       if (!started_) continue;  // no one can ask it to stop before then
       Stop stop = stop_;
       lock.unlock();
@@ -270,6 +273,7 @@ class CuptiSession {
   Callbacks callbacks_;
   std::optional<WaitTracker> tracker_;
   ActivitySettings what_;
+  std::chrono::milliseconds pause_ = 100ms;
   std::atomic<uint64_t> told_to_stop_ns_{UINT64_MAX};
   bool warned_of_leak_ = false, gave_up_ = false;
 

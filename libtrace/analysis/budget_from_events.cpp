@@ -60,6 +60,12 @@ class Replay {
         spans_(spans),
         shares_(graph_shares(capture)),
         work_(timeline.gpu.size()) {
+    // The earliest captures have no sites to say so.
+    for (const auto& [id, call] : capture.calls) {
+      for (const KeptCall& slow : call.figures.slowest) {
+        if (slow.startup_ns > 0) starts_of_cuda_.insert(slow.start_ns);
+      }
+    }
     std::iota(work_.begin(), work_.end(), 0);
     order_by(work_.begin(), work_.end(), [&](uint32_t work) { return submitted_ns(work); });
     for (const auto& range : timeline.all<RangeEvent>()) ranges_.push_back(&range);
@@ -94,8 +100,9 @@ class Replay {
   void add_call(const TimedCall& event) {
     const auto type = capture_.calls.find(event.call);
     const SiteBlock* site = find_in(capture_.sites.calls, event.site);
-    const HostCall call = host_call(
+    HostCall call = host_call(
         event, type != capture_.calls.end() ? type->second.category : Category::other, site);
+    call.starts_cuda |= starts_of_cuda_.contains(event.start_ns);
     budgeter_.add(call, event.tid);
     if (site == nullptr) return;
     // Stalls are kept only as each site's totals, so each of its calls gets an even share.
@@ -137,6 +144,7 @@ class Replay {
   Budgeter& budgeter_;
   const std::vector<TimeSpan>& spans_;
   std::map<Ref, std::vector<WorkShare>> shares_;
+  std::set<uint64_t> starts_of_cuda_;
   std::vector<uint32_t> work_;  // in the order of submission
   std::vector<const RangeEvent*> ranges_;
   size_t next_call_ = 0, next_work_ = 0, next_sample_ = 0, next_range_ = 0, shares_given_ = 0;

@@ -7,26 +7,43 @@
 namespace cutrace {
 namespace {
 
-// A gap is blamed on the thread that ends it. One that is still open after this long is blamed on
-// the last to submit, so that a program that is stuck, or is then killed, has its answer too.
-constexpr uint64_t gap_patience_ns = 500'000'000;
+// A gap is blamed on the thread that ends it. One that is still open is blamed on the last to
+// submit, so that a program that is stuck, or is then killed, has its answer too. That waits longer
+// if it matters which thread it will be.
+constexpr uint64_t gap_patience_ns = 500'000'000, unclear_gap_patience_ns = 30'000'000'000;
 
 constexpr size_t max_pending = size_t{1} << 18;
-// More than a GPU can run at once.
-constexpr size_t max_running = 256;
 constexpr size_t max_starts = 64;
-constexpr size_t many_stacks = 256;
 
 }  // namespace
 
 Budgeter::Budgeter(BudgetOptions options)
-    : options_(std::move(options)), steps_(rows_, options_.names, options_.is_limited) {}
+    : options_(std::move(options)),
+      stacks_(options_.stacks, options_.names),
+      steps_(rows_, options_.names, options_.is_limited) {}
 
-void Budgeter::add(const HostCall& call, uint32_t tid) { new_calls_.emplace_back(call, tid); }
+void Budgeter::add(const HostCall& call, uint32_t tid) {
+  blame_.thread(tid).add(call);
+  submissions_.add(call, tid);
+  first_call_ns_ = std::min(first_call_ns_, call.start_ns);
+  if (call.starts_cuda && cuda_started_ns_.size() < max_starts) {
+    cuda_started_ns_.push_back(call.end_ns);
+  }
+}
 
 void Budgeter::add(DeviceWork work) {
   if (work.end_ns < work.start_ns || work.device > no_device) return;
-  devices_[work.device].waiting.push_back({std::move(work)});
+  const size_t shares = work.shares.size();
+  const bool has_shares =
+      shares > 0 && shares_.try_emplace(work.correlation, std::move(work.shares)).second;
+  if (has_shares) waiting_shares_ += shares;
+  devices_[work.device].work.push_back({.start_ns = work.start_ns,
+                                        .end_ns = work.end_ns,
+                                        .correlation = work.correlation,
+                                        .work = work.work,
+                                        .computes = work.computes,
+                                        .is_wanted = work.is_wanted,
+                                        .has_shares = has_shares});
 }
 
 void Budgeter::add(const SampleEvent& sample) {
@@ -47,36 +64,26 @@ void Budgeter::add(uint32_t correlation, const CallStall& stall) {
 }
 
 bool Budgeter::is_overfull() const {
-  size_t pending = blame_.size() + new_calls_.size() + ranges_.size();
-  for (const auto& [id, device] : devices_) {
-    for (const Waiting& work : device.waiting) pending += 1 + work.shares.size() / 2;
-  }
+  size_t pending = blame_.size() + ranges_.size() + waiting_shares_;
+  for (const auto& [id, device] : devices_) pending += device.work.size();
   return pending > 2 * max_pending;
 }
 
-void Budgeter::take_calls() {
-  order_by(new_calls_.begin(), new_calls_.end(),
-           [](const auto& one) { return one.first.start_ns; });
-  for (const auto& [call, tid] : new_calls_) {
-    blame_.thread(tid).add(call);
-    first_call_ns_ = std::min(first_call_ns_, call.start_ns);
-    if (call.starts_cuda && cuda_started_ns_.size() < max_starts)
-      cuda_started_ns_.push_back(call.end_ns);
-    submissions_.add(call, tid);
-  }
-  new_calls_.clear();
-  blame_.put_in_order();
-  submissions_.put_in_order();
-}
-
 void Budgeter::join_work() {
+  submissions_.put_in_order();
   for (auto& [id, device] : devices_) {
-    order_by(device.waiting.begin(), device.waiting.end(), &Waiting::start_ns);
-    for (Waiting& work : device.waiting) {
-      if (work.submission) continue;
-      work.submission = submissions_.claim(work.correlation);
-      if (work.submission && options_.follows_work && work.is_wanted) {
-        count_span({std::min(work.submission->call.start_ns, work.start_ns), work.end_ns});
+    order_by(device.work.begin(), device.work.end(), &Waiting::start_ns);
+    for (Waiting& work : device.work) {
+      const auto call = work.has_call ? std::nullopt : submissions_.claim(work.correlation);
+      if (!call) continue;
+      work.has_call = true;
+      work.returned_ns = call->end_ns;
+      work.tid = call->tid;
+      work.stack = call->stack;
+      work.range = call->range;
+      work.follows_wait = call->follows_wait;
+      if (options_.follows_work && work.is_wanted) {
+        count_span({std::min(call->start_ns(), work.start_ns), work.end_ns});
       }
     }
   }
@@ -87,7 +94,7 @@ bool Budgeter::begin() {
   if (has_begun_ || devices_.empty()) return has_begun_;
   uint64_t first_work_ns = UINT64_MAX;
   for (const auto& [id, device] : devices_) {
-    first_work_ns = std::min(first_work_ns, device.waiting.front().start_ns);
+    first_work_ns = std::min(first_work_ns, device.next_start_ns());
   }
   uint64_t from_ns =
       options_.begins_midway ? first_work_ns : std::min(first_call_ns_, first_work_ns);
@@ -99,14 +106,29 @@ bool Budgeter::begin() {
   return has_begun_ = true;
 }
 
-uint64_t Budgeter::reachable(uint64_t until_ns, bool is_last) const {
+uint64_t Budgeter::Device::known_until_ns() const {
+  uint64_t until_ns = idle_from_ns;
+  for (const Running& one : running) until_ns = std::max(until_ns, one.end_ns);
+  for (const Waiting& one : waiting())
+    until_ns = std::max({until_ns, one.start_ns + 1, one.end_ns});
+  return until_ns;
+}
+
+uint64_t Budgeter::reachable(uint64_t until_ns, bool is_last) {
   uint64_t reached_ns = until_ns, worked_until_ns = 0;
   for (const auto& [id, device] : devices_) {
-    uint64_t known_ns = device.idle_from_ns;
-    for (const Running& work : device.running) known_ns = std::max(known_ns, work.end_ns);
-    for (const Waiting& work : device.waiting) known_ns = std::max(known_ns, work.end_ns);
-    worked_until_ns = std::max(worked_until_ns, known_ns);
-    if (!is_last && known_ns < until_ns && until_ns - known_ns < gap_patience_ns) {
+    worked_until_ns = std::max(worked_until_ns, device.known_until_ns());
+  }
+  // Another GPU that goes on working cannot be kept waiting for long.
+  const bool can_wait =
+      until_ns - std::min(until_ns, worked_until_ns) >= gap_patience_ns && !is_overfull();
+  for (const auto& [id, device] : devices_) {
+    const uint64_t known_ns = device.known_until_ns();
+    if (is_last || known_ns >= until_ns) continue;
+    const uint64_t gap_ns = until_ns - known_ns;
+    if (gap_ns < gap_patience_ns || !device.waiting().empty() ||
+        (can_wait && gap_ns < unclear_gap_patience_ns &&
+         !blame_.is_clear(device.feeders, until_ns))) {
       reached_ns = std::min(reached_ns, known_ns);
     }
   }
@@ -121,9 +143,9 @@ uint64_t Budgeter::end_of_next_stage() const {
   uint64_t end_ns = UINT64_MAX;
   for (const auto& [id, device] : devices_) {
     size_t slices = 0;
-    for (const Waiting& work : device.waiting) {
-      if ((slices += 1 + work.shares.size()) < slices_in_stage || work.start_ns <= now_ns_)
-        continue;
+    for (const Waiting& work : device.waiting()) {
+      slices += work.has_shares ? shares_.at(work.correlation).size() : 1;
+      if (slices < slices_in_stage || work.start_ns <= now_ns_) continue;
       end_ns = std::min(end_ns, work.start_ns);
       break;
     }
@@ -132,138 +154,13 @@ uint64_t Budgeter::end_of_next_stage() const {
 }
 
 void Budgeter::forget_submissions(uint64_t until_ns) {
-  const std::vector<HostCall> lost = submissions_.forget_before(until_ns);
+  const std::vector<Submission> lost = submissions_.forget_before(until_ns);
   for (auto& [id, device] : devices_) {
-    for (const HostCall& call : lost) {
+    for (const Submission& call : lost) {
       if (may_be_same(id, call.device) && device.lost.size() < max_pending)
         device.lost.push_back(call.end_ns);
     }
     order_by(device.lost.begin(), device.lost.end());
-  }
-}
-
-uint64_t Budgeter::site_of(StackRef stack, const DeviceWork& work) {
-  const auto [known, is_new] = identities_.try_emplace(stack);
-  if (is_new) known->second = identity_of(options_.stacks(stack));
-  return known->second + (uint64_t{work.work} << 8 | work.device);
-}
-
-uint32_t Budgeter::row_of(BudgetKey key) {
-  key.range = steps_.range_in_rows(key.range);
-  return rows_.number_of(key);
-}
-
-// `run` and `idle` are never given time that is partly in a span.
-void Budgeter::give(Slice slice) {
-  rows_[slice.row].count += slice.count;
-  rows_[slice.row].time_ns += slice.time_ns;
-  counted_ = {std::min(counted_.from_ns, slice.start_ns), std::max(counted_.to_ns, slice.end_ns)};
-  Slice* last = slices_.empty() ? nullptr : &slices_.back();
-  if (last != nullptr && last->row == slice.row && last->end_ns == slice.start_ns &&
-      slice.count == 0) {
-    last->end_ns = slice.end_ns;
-    last->time_ns += slice.time_ns;
-  } else {
-    slices_.push_back(slice);
-  }
-}
-
-void Budgeter::start(DeviceId id, Device& device, uint64_t time_ns) {
-  const Waiting work = std::move(device.waiting.front());
-  device.waiting.pop_front();
-  const Submission submission = work.submission.value_or(Submission{});
-  const HostCall& call = submission.call;
-  if (work.submission) device.feeders.fed(submission.tid);
-  device.submitted_ns =
-      std::max(device.submitted_ns, work.submission ? call.start_ns : work.start_ns);
-  const uint64_t end_ns = std::max(work.end_ns, time_ns);
-  const bool is_counted = counts(time_ns);
-  // Once the tables are full, all new stacks look alike, and would seem to repeat.
-  if (is_counted && (call.stack != 0 || identities_.size() < many_stacks)) {
-    const uint64_t idle_from_ns = device.running.empty() ? device.idle_from_ns : time_ns;
-    started_.push_back({site_of(call.stack, work), std::min(idle_from_ns, time_ns), time_ns, end_ns,
-                        submission.follows_wait, work.computes});
-  }
-
-  Running running{end_ns, 0, {}};
-  const auto add_part = [&](const BudgetKey& key, uint32_t count, uint64_t weight) {
-    running.parts.push_back({row_of(key), is_counted ? count : 0, weight});
-    running.weight += weight;
-  };
-  for (const WorkShare& share : work.shares) {
-    const bool is_placed = share.stack != 0;
-    add_part({is_placed ? share.stack : call.stack, 0,
-              is_placed && share.range != 0 ? share.range : call.range, share.work, work.work, id,
-              Spent::busy, share.estimated ? uint8_t{BudgetKey::estimated} : uint8_t{0}},
-             share.count, std::clamp<uint64_t>(share.weight, 1, UINT64_MAX >> 20));
-  }
-  if (running.parts.empty())
-    add_part({call.stack, 0, call.range, work.work, 0, id, Spent::busy}, 1, 1);
-  if (device.running.size() < max_running) {
-    device.running.push_back(std::move(running));
-  } else {
-    device.running.back().end_ns = std::max(device.running.back().end_ns, end_ns);
-  }
-}
-
-// Work that overlaps shares the time equally.
-void Budgeter::run(Device& device, uint64_t from_ns, uint64_t to_ns) {
-  const uint64_t length_ns = to_ns - from_ns, sharers = device.running.size();
-  for (size_t i = 0; i < sharers; ++i) {
-    Running& work = device.running[i];
-    const uint64_t own_ns = length_ns / sharers + (i < length_ns % sharers ? 1 : 0);
-    uint64_t weight = 0, given_ns = 0;
-    for (Running::Part& part : work.parts) {
-      const uint64_t due_ns = portion(own_ns, weight += part.weight, work.weight);
-      if (due_ns == given_ns && part.count == 0) continue;
-      give({from_ns, to_ns, due_ns - given_ns, part.row, std::exchange(part.count, 0)});
-      given_ns = due_ns;
-    }
-  }
-}
-
-void Budgeter::idle(DeviceId id, Device& device, uint64_t from_ns, uint64_t to_ns) {
-  const auto add = [&](const Doing& doing) {
-    if (doing.from_ns >= doing.to_ns) return;
-    const BudgetKey key{doing.stack, doing.after, doing.range, 0, 0, id, doing.spent};
-    give({doing.from_ns, doing.to_ns, doing.to_ns - doing.from_ns, row_of(key)});
-  };
-  // Work that left no record may have been running.
-  while (!device.lost.empty() && device.lost.front() <= device.submitted_ns)
-    device.lost.pop_front();
-  const uint64_t known_ns =
-      device.lost.empty() ? to_ns : std::clamp(device.lost.front(), from_ns, to_ns);
-
-  const Waiting* next = device.waiting.empty() ? nullptr : &device.waiting.front();
-  const Submission* submission = next != nullptr && next->submission ? &*next->submission : nullptr;
-  const uint64_t queued_ns =
-      submission != nullptr ? std::clamp(submission->call.end_ns, from_ns, known_ns) : known_ns;
-  const uint32_t tid = submission != nullptr ? submission->tid : device.feeders.latest();
-  if (from_ns < queued_ns) {
-    for (const Doing& doing : blame_.explain(tid, device.feeders, from_ns, queued_ns)) add(doing);
-  }
-  if (submission != nullptr) {
-    add({queued_ns, known_ns, Spent::queued, 0, submission->call.stack, 0, submission->call.range});
-  }
-  add({known_ns, to_ns, Spent::unexplained});
-}
-
-void Budgeter::sweep(DeviceId id, Device& device, uint64_t until_ns) {
-  for (uint64_t time_ns = now_ns_; time_ns < until_ns;) {
-    while (!device.waiting.empty() && device.waiting.front().start_ns <= time_ns)
-      start(id, device, time_ns);
-    uint64_t next_ns = until_ns;
-    if (!device.waiting.empty()) next_ns = std::min(next_ns, device.waiting.front().start_ns);
-    for (const Running& work : device.running) next_ns = std::min(next_ns, work.end_ns);
-    next_ns = std::min(next_ns, spans_.change_after(time_ns));
-    if (counts(time_ns)) {
-      device.running.empty() ? idle(id, device, time_ns, next_ns) : run(device, time_ns, next_ns);
-    }
-    time_ns = next_ns;
-    if (std::erase_if(device.running, [&](const Running& work) { return work.end_ns <= time_ns; }) >
-        0) {
-      device.idle_from_ns = time_ns;
-    }
   }
 }
 
@@ -287,7 +184,7 @@ void Budgeter::find_steps() {
 }
 
 void Budgeter::advance(uint64_t until_ns, bool is_last) {
-  take_calls();
+  blame_.put_in_order();
   join_work();
   uint64_t needed_from_ns = is_overfull() ? until_ns : 0;
   if (begin()) {
@@ -300,6 +197,10 @@ void Budgeter::advance(uint64_t until_ns, bool is_last) {
       for (auto& [id, device] : devices_) sweep(id, device, next_ns);
       now_ns_ = next_ns;
       find_steps();
+    }
+    for (auto& [id, device] : devices_) {
+      const auto started = static_cast<ptrdiff_t>(std::exchange(device.started, 0));
+      device.work.erase(device.work.begin(), device.work.begin() + started);
     }
     if (is_last) steps_.finish();
     needed_from_ns = std::max(needed_from_ns, now_ns_);

@@ -7,6 +7,7 @@
 
 #include "budget/counted_spans.hpp"
 #include "budget/idle_blame.hpp"
+#include "budget/stack_names.hpp"
 #include "budget/step_finder.hpp"
 #include "budget/submissions.hpp"
 
@@ -62,8 +63,16 @@ class Budgeter {
   BudgetTotals totals() const;
 
  private:
-  struct Waiting : DeviceWork {
-    std::optional<Submission> submission{};
+  // Work that has yet to start, with what is needed of its call once that is known.
+  struct Waiting {
+    uint64_t start_ns = 0, end_ns = 0;
+    uint64_t returned_ns = 0;
+    uint32_t correlation = 0, tid = 0;
+    Ref work = 0;
+    StackRef stack = 0;
+    Ref range = 0;
+    bool has_call : 1 = false, follows_wait : 1 = false;
+    bool computes : 1 = false, is_wanted : 1 = false, has_shares : 1 = false;
   };
 
   struct Running {
@@ -77,25 +86,31 @@ class Budgeter {
   };
 
   struct Device {
-    std::deque<Waiting> waiting;  // by start
+    std::vector<Waiting> work;  // by start
+    size_t started = 0;
     std::vector<Running> running;
     uint64_t idle_from_ns = 0;
     uint64_t submitted_ns = 0;  // the latest work that has started
     std::deque<uint64_t> lost;  // when launches returned whose records never came
     Feeders feeders;
+
+    std::span<const Waiting> waiting() const { return std::span(work).subspan(started); }
+    uint64_t next_start_ns() const {
+      return started < work.size() ? work[started].start_ns : UINT64_MAX;
+    }
+    uint64_t known_until_ns() const;
   };
 
-  void take_calls();
   void join_work();
   bool begin();
-  uint64_t reachable(uint64_t until_ns, bool is_last) const;
+  uint64_t reachable(uint64_t until_ns, bool is_last);
   uint64_t end_of_next_stage() const;
   void forget_submissions(uint64_t until_ns);
   void sweep(DeviceId id, Device& device, uint64_t until_ns);
   void start(DeviceId id, Device& device, uint64_t time_ns);
   void run(Device& device, uint64_t from_ns, uint64_t to_ns);
   void idle(DeviceId id, Device& device, uint64_t from_ns, uint64_t to_ns);
-  uint64_t site_of(StackRef stack, const DeviceWork& work);
+  Running running_of(DeviceId id, const Waiting& work, bool is_counted);
   uint32_t row_of(BudgetKey key);
   void give(Slice slice);
   bool counts(uint64_t time_ns) const { return !options_.is_limited || spans_.contain(time_ns); }
@@ -103,15 +118,17 @@ class Budgeter {
 
   BudgetOptions options_;
   BudgetRows rows_;
+  StackNames stacks_;
   IdleBlame blame_;
   StepFinder steps_;
   std::map<DeviceId, Device> devices_;
 
-  std::vector<std::pair<HostCall, uint32_t>> new_calls_;
+  std::unordered_map<uint32_t, std::vector<WorkShare>> shares_;  // of waiting graphs, by launch
+  size_t waiting_shares_ = 0;
+  std::vector<std::vector<Running::Part>> spare_parts_;
   Submissions submissions_;
   std::deque<RangeEvent> ranges_;
   CountedSpans spans_;
-  std::unordered_map<StackRef, uint64_t> identities_;
   std::vector<Slice> slices_;
   std::vector<StartedWork> started_;
 

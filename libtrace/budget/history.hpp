@@ -22,6 +22,7 @@ struct StartedWork {
   uint64_t start_ns = 0, end_ns = 0;
   bool follows_wait = false;  // its thread had waited for the GPU since its last submission
   bool computes = false;
+  bool is_wait = false;  // it is no work, but stands for such a wait
 };
 
 struct EndedRange {

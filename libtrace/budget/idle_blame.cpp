@@ -116,4 +116,15 @@ std::span<const Doing> IdleBlame::explain(uint32_t submitter, const Feeders& fee
   return blamed_;
 }
 
+bool IdleBlame::is_clear(const Feeders& feeders, uint64_t time_ns) {
+  std::optional<std::pair<Spent, StackRef>> blame;
+  for (const uint32_t tid : feeders.all()) {
+    const Doing doing = explain(tid, feeders, time_ns - 1, time_ns).front();
+    if (doing.spent == Spent::unexplained) continue;  // it has ended
+    if (blame && *blame != std::pair(doing.spent, doing.stack)) return false;
+    blame = {doing.spent, doing.stack};
+  }
+  return true;
+}
+
 }  // namespace cutrace

@@ -13,6 +13,7 @@ class Feeders {
   void fed(uint32_t tid);
   uint32_t latest() const { return tids_.empty() ? 0 : tids_.front(); }
   bool has(uint32_t tid) const { return std::ranges::count(tids_, tid) > 0; }
+  const std::vector<uint32_t>& all() const { return tids_; }
   // Those that have fed it since this one did.
   std::span<const uint32_t> since(uint32_t tid) const {
     return {tids_.begin(), std::ranges::find(tids_, tid)};
@@ -34,6 +35,8 @@ class IdleBlame {
   // Covers that time exactly and in order. The result lasts until the next call.
   std::span<const Doing> explain(uint32_t submitter, const Feeders& feeders, uint64_t from_ns,
                                  uint64_t to_ns);
+  // Whether the moment before that would get the same blame, whichever of them ended the gap.
+  bool is_clear(const Feeders& feeders, uint64_t time_ns);
   void forget_before(uint64_t time_ns);
 
   HostFacts facts;

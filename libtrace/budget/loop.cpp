@@ -8,9 +8,9 @@
 namespace cutrace {
 namespace {
 
-// How many of the first steps took more than twice as long as the later ones do.
+// How many of the first few steps took more than twice as long as the next few do.
 size_t slow_at_front(std::span<const uint64_t> bounds) {
-  const size_t count = bounds.size() - 1;
+  const size_t count = std::min(bounds.size() - 1, steps_judged_for_warm_up);
   if (count < 2) return 0;
   const auto length = [&](size_t step) { return bounds[step + 1] - bounds[step]; };
   std::vector<uint64_t> later;
@@ -19,6 +19,11 @@ size_t slow_at_front(std::span<const uint64_t> bounds) {
   size_t slow = 0;
   while (slow < count / 2 && length(slow) / 2 > later[later.size() / 2]) ++slow;
   return slow;
+}
+
+Slice part_from(const Slice& slice, uint64_t from_ns) {
+  return {from_ns, slice.end_ns,
+          portion(slice.time_ns, slice.end_ns - from_ns, slice.end_ns - slice.start_ns), slice.row};
 }
 
 }  // namespace
@@ -48,7 +53,7 @@ void Loop::begin_at(uint64_t from_ns) {
       row.count -= slice.count;
       row.time_ns -= slice.time_ns;
     } else if (slice.end_ns > from_ns) {
-      row.time_ns -= portion(slice.time_ns, slice.end_ns - from_ns, slice.end_ns - slice.start_ns);
+      row.time_ns -= carried_.emplace_back(part_from(slice, from_ns)).time_ns;
     }
   }
   for (const BudgetRow& row : warm_up_) {
@@ -57,8 +62,12 @@ void Loop::begin_at(uint64_t from_ns) {
   }
 }
 
-void Loop::take_slice() {
-  const Slice& slice = history_->slices[next_slice_++];
+// What reaches past the step's end is carried over to the next.
+void Loop::take(Slice slice, uint64_t until_ns) {
+  if (slice.end_ns > until_ns) {
+    slice.time_ns -=
+        carried_.emplace_back(part_from(slice, std::max(until_ns, slice.start_ns))).time_ns;
+  }
   if (slice.time_ns == 0) return;
   if (slice.row >= in_step_.size()) in_step_.resize(rows_->all().size());
   if (in_step_[slice.row] == 0) rows_in_step_.push_back(slice.row);
@@ -66,24 +75,31 @@ void Loop::take_slice() {
 }
 
 void Loop::take_slices_before(uint64_t place) {
-  while (next_slice_ < place) take_slice();
+  while (next_slice_ < place) take(history_->slices[next_slice_++], UINT64_MAX);
 }
 
-// A slice goes to the step that has its middle.
+uint64_t Loop::counted_ns() const {
+  uint64_t on_device_ns[no_device + 1] = {};
+  for (const uint32_t row : rows_in_step_)
+    on_device_ns[rows_->all()[row].key.device] += in_step_[row];
+  return std::ranges::max(on_device_ns);
+}
+
 SlowStep Loop::step_until(uint64_t end_ns) {
+  taking_.swap(carried_);
+  for (const Slice& slice : taking_) take(slice, end_ns);
+  taking_.clear();
   const auto& slices = history_->slices;
-  const auto middle = [](const Slice& slice) {
-    return std::midpoint(slice.start_ns, slice.end_ns);
-  };
-  while (next_slice_ < slices.end() && middle(slices[next_slice_]) < end_ns) take_slice();
+  while (next_slice_ < slices.end() && slices[next_slice_].start_ns < end_ns)
+    take(slices[next_slice_++], end_ns);
 
   SlowStep step{steps_.warm_up_steps + steps_.count, step_from_ns_, end_ns - step_from_ns_};
-  uint64_t most_ns[spent_kinds] = {}, on_device_ns[no_device + 1] = {};
+  if (is_limited_) step.duration_ns = std::min(step.duration_ns, counted_ns());
+  uint64_t most_ns[spent_kinds] = {};
   for (const uint32_t row : rows_in_step_) {
     const BudgetKey& key = rows_->all()[row].key;
     const auto kind = static_cast<size_t>(key.spent);
     const uint64_t time_ns = std::exchange(in_step_[row], 0);
-    on_device_ns[key.device] += time_ns;
     step.parts[kind].time_ns += time_ns;
     if (time_ns <= most_ns[kind]) continue;
     most_ns[kind] = time_ns;
@@ -91,7 +107,6 @@ SlowStep Loop::step_until(uint64_t end_ns) {
     step.parts[kind].after = key.after;
   }
   rows_in_step_.clear();
-  if (is_limited_) step.duration_ns = std::min(step.duration_ns, std::ranges::max(on_device_ns));
   return step;
 }
 

@@ -8,6 +8,8 @@
 
 namespace cutrace {
 
+inline constexpr size_t steps_judged_for_warm_up = 32;
+
 // The steps of one loop, and the budget as it stood when they began.
 class Loop {
  public:
@@ -37,7 +39,8 @@ class Loop {
   uint64_t time_of(Spent spent) const { return steps_.time_ns[static_cast<size_t>(spent)]; }
   uint64_t all_time_ns() const;
   void begin_at(uint64_t from_ns);
-  void take_slice();
+  void take(Slice slice, uint64_t until_ns);
+  uint64_t counted_ns() const;
   SlowStep step_until(uint64_t end_ns);
   void add_to_groups(const SlowStep& step);
 
@@ -49,6 +52,7 @@ class Loop {
   uint64_t warm_up_ns_ = 0, warm_up_busy_ns_ = 0;  // over all devices
   std::vector<uint64_t> in_step_;                  // by row
   std::vector<uint32_t> rows_in_step_;
+  std::vector<Slice> carried_, taking_;
   StepsBlock steps_{};
 };
 

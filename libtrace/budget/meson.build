@@ -1,5 +1,6 @@
 groups += {'budget': files(
   'budgeter.cpp',
+  'budgeter_sweep.cpp',
   'idle_blame.cpp',
   'loop.cpp',
   'range_steps.cpp',

@@ -60,6 +60,14 @@ bool RangeSteps::Family::could_be_steps() const {
   return count >= min_ranges && inside >= count && coverage() >= (sounds_like_step ? 0.7 : 0.9);
 }
 
+// Numbers that come round again are those of layers.
+double RangeSteps::trust_in(Ref family) const {
+  const Family& known = families_.at(family);
+  const bool come_round =
+      known.names > 1 && known.names < max_range_names / 2 && known.count > 2 * known.names;
+  return known.sounds_like_step ? 2 : come_round ? 0.25 : 1.25;
+}
+
 bool RangeSteps::is_going(Ref family) const {
   const Family& known = families_.at(family);
   return known.count > 0 && submitted_ - known.last <= 2 * (known.last - known.first) / known.count;

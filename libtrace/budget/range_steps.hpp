@@ -32,6 +32,8 @@ class RangeSteps {
 
   // Right after `add`: whether it is time to take this family for the steps.
   bool marks_steps(Ref family) const;
+  // By how much its steps count for more than those that are found by repetition.
+  double trust_in(Ref family) const;
   // Its latest range is recent, by the submissions since.
   bool is_going(Ref family) const;
 

@@ -13,6 +13,8 @@ constexpr double same_period = 1.25;
 // A loop's body has this many sites at least, or else it is too small to be told by its size.
 constexpr size_t sizeable = 8;
 constexpr double more_than_any_layers = 128;
+// With more rounds than this between two waits, each round is a step.
+constexpr double too_long_for_a_step = 64;
 
 }  // namespace
 
@@ -21,6 +23,7 @@ void Repetition::add(const StartedWork& work) {
   Site& site = sites_[work.site];
   if (site.count++ == 0) {
     site.key = work.site;
+    site.is_wait = work.is_wait;
     site.first = last_new_ = place_;
     next_look_ = std::min(next_look_, place_ + min_steps + sites_.size() / 64);
   } else {
@@ -57,6 +60,7 @@ bool Repetition::is_step(const Site& site, size_t inside, double wait_rate) cons
   const double share = outside.rate / outside_[0].rate;
   const double in_outer = live_[inside]->period() / site.period();
   if (share <= 0.1 && 10 * others <= live_.size()) return true;
+  if (outside.of_work == 0) return in_outer > too_long_for_a_step;
   if (share > 0.3) return false;
   if (inside >= sizeable && in_outer > more_than_any_layers) return true;
   // A layer can wait too. But then the loop around it has much of its own, and is the longer.
@@ -113,8 +117,10 @@ std::optional<Cycle> Repetition::look() {
     const Outside& rest = outside_[i + 1];
     const double rate = 1 / site.period();
     const double waits = site.wait_rate();
-    outside_[i] = waits > rest.wait_rate ? Outside{0, waits, site.waits} : rest;
+    const uint64_t rounds = site.is_regular() ? site.waits : 0;
+    outside_[i] = waits > rest.wait_rate ? Outside{0, waits, rounds} : rest;
     outside_[i].rate = rest.rate + rate;
+    outside_[i].of_work = rest.of_work + (site.is_wait ? 0 : 1);
   }
   size_t inside = 0;
   for (Site* site : live_) {

@@ -48,7 +48,7 @@ class Repetition {
     uint64_t key = 0, first = 0;
     uint64_t interval = 0, longest = 0;
     Tally forgotten, next_forgotten;
-    bool is_inner = false;
+    bool is_inner = false, is_wait = false;
 
     double length() const { return static_cast<double>(last - forgotten.last); }
     double period() const { return length() / static_cast<double>(count - forgotten.count); }
@@ -65,7 +65,8 @@ class Repetition {
   struct Outside {
     double rate = 0;
     double wait_rate = 0;  // the highest of any
-    uint64_t waits = 0;    // of that one
+    uint64_t waits = 0;    // of that one, if it comes regularly
+    size_t of_work = 0;    // how many are no waits
   };
 
   bool is_step(const Site& site, size_t inside, double wait_rate) const;

@@ -13,7 +13,10 @@ namespace cutrace {
 class BudgetRows {
  public:
   uint32_t number_of(const BudgetKey& key) {
-    if (const auto found = numbers_.find(key); found != numbers_.end()) return found->second;
+    uint32_t& recent = recent_[Hash()(key) >> 54];
+    if (recent < rows_.size() && rows_[recent].key == key) return recent;
+    if (const auto found = numbers_.find(key); found != numbers_.end())
+      return recent = found->second;
     // Samples have far more stacks than launches do, and must leave them room.
     const bool is_busy = key.spent == Spent::busy;
     if (!key.has(BudgetKey::rest) && rows_.size() >= (is_busy ? most : most / 4 * 3)) {
@@ -22,6 +25,8 @@ class BudgetRows {
     rows_.push_back({key});
     return numbers_[key] = static_cast<uint32_t>(rows_.size() - 1);
   }
+
+  bool is_crowded() const { return rows_.size() >= most / 3; }
 
   BudgetRow& operator[](size_t number) { return rows_[number]; }
   const std::vector<BudgetRow>& all() const { return rows_; }
@@ -41,6 +46,7 @@ class BudgetRows {
   };
 
   std::unordered_map<BudgetKey, uint32_t, Hash> numbers_;
+  std::array<uint32_t, 1024> recent_{};  // by hash
   std::vector<BudgetRow> rows_;
 };
 

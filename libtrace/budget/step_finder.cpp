@@ -4,8 +4,6 @@ namespace cutrace {
 namespace {
 
 constexpr size_t max_loops = 4;
-// Up to here, a loop is counted again each time that it doubles, to see which steps were warm-up.
-constexpr uint64_t last_recount = 256;
 
 uint64_t median_of(std::vector<uint64_t> values) {
   std::ranges::sort(values);
@@ -18,7 +16,7 @@ bool StepFinder::Cutter::cuts_before(const StartedWork& work, uint64_t place) {
   const bool cuts = has_marker && work.site == entry;
   if (cuts) {
     has_marker = false;
-    since_cut = 0;
+    since_cut = own_since_cut = 0;
     cut_at = place;
   }
   has_marker |= work.site == pattern.marker;
@@ -26,13 +24,17 @@ bool StepFinder::Cutter::cuts_before(const StartedWork& work, uint64_t place) {
     end_ns = std::max(end_ns, work.end_ns);
     computes |= work.computes;
     ++in_steps;
+    ++own_since_cut;
   }
   return cuts;
 }
 
-// The program's own word counts double. A loop of copies alone is mostly the loading of a model.
-double StepFinder::Followed::weight() const {
-  return loop.weight() * (!cutter ? 2 : cutter->computes ? 1 : 0.1);
+// A loop of copies alone is mostly the loading of a model.
+double StepFinder::weight_of(const Followed& followed) const {
+  const Loop& loop = followed.loop;
+  return loop.weight() * (!followed.cutter            ? ranges_.trust_in(loop.steps().range)
+                          : followed.cutter->computes ? 1
+                                                      : 0.1);
 }
 
 bool StepFinder::can_recount(const Followed& followed) const {
@@ -42,9 +44,11 @@ bool StepFinder::can_recount(const Followed& followed) const {
 
 void StepFinder::keep(Followed followed) {
   const uint64_t count = followed.loop.steps().count;
-  followed.recount_at = count < last_recount ? 2 * count + 1 : UINT64_MAX;
+  // A young loop is counted again each time that it doubles, to see which steps were warm-up.
+  followed.recount_at = count < steps_judged_for_warm_up ? 2 * count + 1 : UINT64_MAX;
   if (loops_.size() == max_loops)
-    loops_.erase(std::ranges::min_element(loops_, {}, &Followed::weight));
+    loops_.erase(
+        std::ranges::min_element(loops_, {}, [&](const Followed& one) { return weight_of(one); }));
   loops_.push_back(std::move(followed));
 }
 
@@ -121,7 +125,15 @@ void StepFinder::look() {
   follow(std::move(*pattern));
 }
 
+// A wait is a site of its own, since it may be all that sets one step's launches apart from the
+// next.
 void StepFinder::add(const StartedWork& work) {
+  if (work.follows_wait)
+    add_site({~work.site, work.idle_from_ns, work.start_ns, work.start_ns, false, false, true});
+  add_site(work);
+}
+
+void StepFinder::add_site(const StartedWork& work) {
   const uint64_t place = history_.work.end();
   history_.work.push(work);
   repetition_.add(work);
@@ -193,8 +205,9 @@ void StepFinder::finish() {
   look();
   for (Followed& one : loops_) {
     // A loop that was entered in the middle ends with a part of a step.
-    if (one.cutter && std::exchange(one.cutter->has_marker, false) &&
-        2 * static_cast<double>(one.cutter->since_cut) > one.cutter->pattern.period) {
+    if (!one.cutter) continue;
+    const auto own = static_cast<double>(std::exchange(one.cutter->own_since_cut, 0));
+    if (2 * own >= one.cutter->pattern.period) {
       one.loop.end_step(one.cutter->end_ns);
     }
   }
@@ -212,7 +225,7 @@ const Loop* StepFinder::chosen() const {
   const Followed* best = nullptr;
   double most = 0;
   for (const Followed& one : loops_) {
-    const double weight = one.weight();
+    const double weight = weight_of(one);
     if (weight <= most || !one.loop.is_worth_its_warm_up() || !is_much_of_the_rest(one)) continue;
     best = &one;
     most = weight;

@@ -40,9 +40,9 @@ class StepFinder {
     Cycle pattern;
     uint64_t entry = 0;
     bool has_marker = false, computes = false;
-    uint64_t since_cut = 0, cut_at = 0;  // pieces of work, and a place among them
-    uint64_t in_steps = 0;               // pieces of work that were the loop's own
-    uint64_t end_ns = 0;                 // of the step's own work so far
+    uint64_t since_cut = 0, cut_at = 0;        // pieces of work, and a place among them
+    uint64_t in_steps = 0, own_since_cut = 0;  // pieces of work that were the loop's own
+    uint64_t end_ns = 0;                       // of the step's own work so far
 
     bool cuts_before(const StartedWork& work, uint64_t place);
   };
@@ -53,10 +53,10 @@ class StepFinder {
     uint64_t first_ns = 0;         // with its steps of warm-up
     uint64_t first_place = 0;      // of its work, or of its ranges
     uint64_t recount_at = 0;       // steps
-
-    double weight() const;
   };
 
+  void add_site(const StartedWork& work);
+  double weight_of(const Followed& followed) const;
   bool can_recount(const Followed& followed) const;
   bool is_much_of_the_rest(const Followed& followed) const;
   void look();

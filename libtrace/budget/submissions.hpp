@@ -12,36 +12,64 @@
 
 namespace cutrace {
 
+// Small, since a busy program has some 100,000 of these at a time.
 struct Submission {
-  HostCall call;
-  uint32_t tid = 0;
+  uint64_t end_ns = 0;
+  uint32_t duration_ns = 0;  // up to four seconds
+  uint32_t correlation = 0, tid = 0;
+  StackRef stack = 0;
+  Ref range = 0;
+  DeviceId device = no_device;
+  bool launches = false;
   bool follows_wait = false;  // its thread had waited for the GPU since it last submitted
   bool has_work = false;
+
+  uint64_t start_ns() const { return end_ns - duration_ns; }
 };
 
 // The recent calls that may have given a GPU work.
 class Submissions {
  public:
-  // In the order of their starts. Call `put_in_order` after the last.
+  // Call `put_in_order` after the last.
   void add(const HostCall& call, uint32_t tid) {
     if (has_waited_.size() > max_threads) has_waited_.clear();
     bool& has_waited = has_waited_[tid];
-    // A prefetch or a call of which nothing is known can give the GPU work too.
-    if (call.correlation != 0 && call.spent != Spent::syncing)
-      calls_.push_back({call, tid, has_waited});
-    if (call.launches || call.spent == Spent::copying) {
-      has_waited = false;
-      times_.push(last_ns_ = std::max(last_ns_, call.start_ns));
+    const bool submits = call.launches || call.spent == Spent::copying;
+    // So can a slow call of any other kind, as when it loads code.
+    if (call.correlation != 0 && (submits || (call.stack != 0 && call.spent != Spent::syncing))) {
+      const auto duration_ns =
+          static_cast<uint32_t>(std::min<uint64_t>(call.end_ns - call.start_ns, UINT32_MAX));
+      calls_.push_back({call.end_ns, duration_ns, call.correlation, tid, call.stack, call.range,
+                        call.device, call.launches, has_waited});
     }
-    has_waited |= call.waits;
+    if (submits) new_times_.push_back(call.start_ns);
+    has_waited = (has_waited && !submits) || call.waits;
   }
-  void put_in_order() { order_by(calls_.begin(), calls_.end(), id_of); }
 
-  // The call behind a record of work.
+  void put_in_order() {
+    order_by(calls_.begin(), calls_.end(), &Submission::correlation);
+    order_by(new_times_.begin(), new_times_.end());
+    for (const uint64_t time_ns : new_times_) times_.push(last_ns_ = std::max(last_ns_, time_ns));
+    new_times_.clear();
+  }
+
+  // The call behind a record of work. Ids mostly count up, so it is near the last one claimed.
   std::optional<Submission> claim(uint32_t correlation) {
-    const auto found = std::ranges::lower_bound(calls_, correlation, {}, id_of);
-    if (found == calls_.end() || id_of(*found) != correlation) return std::nullopt;
-    return std::exchange(*found, {found->call, found->tid, false, true});
+    auto first = calls_.begin(), last = calls_.end();
+    if (claimed_ < calls_.size()) {
+      const auto near = first + static_cast<ptrdiff_t>(claimed_);
+      const int64_t away = int64_t{correlation} - near->correlation;
+      first = near + std::clamp<int64_t>(away, first - near, 0);
+      last = near + std::clamp<int64_t>(away + 1, 1, last - near);
+    }
+    const auto found =
+        std::ranges::lower_bound(first, last, correlation, {}, &Submission::correlation);
+    if (found == last || found->correlation != correlation) return std::nullopt;
+    claimed_ = static_cast<size_t>(found - calls_.begin());
+    const Submission submission = *found;
+    found->follows_wait = false;
+    found->has_work = true;
+    return submission;
   }
 
   // How many launches and copies there have been.
@@ -50,12 +78,12 @@ class Submissions {
   }
 
   // Returns the launches among them whose records never came.
-  std::vector<HostCall> forget_before(uint64_t time_ns) {
-    std::vector<HostCall> lost;
-    std::erase_if(calls_, [&](const Submission& one) {
-      if (one.call.launches && one.has_work) return true;  // a copy may have more records
-      if (one.call.launches && one.call.end_ns < time_ns) lost.push_back(one.call);
-      return one.call.end_ns < time_ns;
+  std::vector<Submission> forget_before(uint64_t time_ns) {
+    std::vector<Submission> lost;
+    std::erase_if(calls_, [&](const Submission& call) {
+      if (call.launches && call.has_work) return true;  // a copy may have more records
+      if (call.launches && call.end_ns < time_ns) lost.push_back(call);
+      return call.end_ns < time_ns;
     });
     times_.forget_before(times_.due_begin());
     return lost;
@@ -64,10 +92,10 @@ class Submissions {
  private:
   static constexpr size_t max_threads = 4096;
 
-  static uint32_t id_of(const Submission& one) { return one.call.correlation; }
-
   std::vector<Submission> calls_;
+  size_t claimed_ = 0;
   std::unordered_map<uint32_t, bool> has_waited_;  // by thread
+  std::vector<uint64_t> new_times_;
   Recent<uint64_t, 1 << 17> times_;
   uint64_t last_ns_ = 0;
 };

@@ -12,7 +12,13 @@ void order_by(Iterator first, Iterator last, Key key = {}) {
   const auto earlier = [&](const auto& a, const auto& b) {
     return std::invoke(key, a) < std::invoke(key, b);
   };
-  if (!std::is_sorted(first, last, earlier)) std::stable_sort(first, last, earlier);
+  if (std::is_sorted(first, last, earlier)) return;
+  if (last - first <= 512) return std::stable_sort(first, last, earlier);
+  const Iterator middle = first + (last - first) / 2;
+  order_by(first, middle, key);
+  order_by(middle, last, key);
+  std::inplace_merge(std::upper_bound(first, middle, *middle, earlier), middle,
+                     std::lower_bound(middle, last, middle[-1], earlier), earlier);
 }
 
 }  // namespace cutrace

@@ -132,6 +132,12 @@ class Budget(TracingTest):
                     assert_adds_up(self, process["budget"])
 
     @doubles_only
+    def test_cudas_start_up_is_left_out_of_a_capture_with_no_sites(self):
+        (process,) = report(CAPTURES / "v1/slow_free.cutrace")
+        (device,) = process["budget"]["devices"]
+        self.assertLess(device["idle_ns"], device["busy_ns"] / 2)
+
+    @doubles_only
     def test_format_1_has_its_steps_and_explains_only_its_calls(self):
         (process,) = report(self.recorded("pytorch"))
         self.assertEqual((process["steps"]["count"], process["steps"]["found_by"]), (999, "nvtx"))

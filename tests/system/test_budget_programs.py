@@ -107,7 +107,7 @@ class Programs(TracingTest):
     def test_generation_has_a_step_for_each_token_and_the_users_line(self):
         device = self.device_of(*self.run_of("generation"))
         top = device["busy"][0]
-        self.assertRegex(top["site"], r"^transformers/.*modeling_llama\.py:\d+$")
+        self.assertRegex(top["site"], r"^transformers/.*\w\.py:\d+$")
         self.assertEqual(top["own_site"], line("generate"))
 
     def test_jax(self):

@@ -20,7 +20,7 @@ class BudgetTest : public testing::Test {
 
   void restart(BudgetOptions options) {
     options.names = [this](Ref name) { return std::string_view(names[name]); };
-    options.stacks = [](StackRef line) { return Stack{{}, {{1, 1, line}}}; };
+    if (!options.stacks) options.stacks = [](StackRef line) { return Stack{{}, {{0, 0, line}}}; };
     budgeter.emplace(std::move(options));
     budgeter->facts().is_sampled = true;
   }

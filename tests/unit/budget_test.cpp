@@ -117,6 +117,31 @@ TEST_F(BudgetTest, ASubmitterThatSleepsKeepsTheBlame) {
   EXPECT_EQ(ms_of(Spent::host_blocked, 3), 30);
 }
 
+TEST_F(BudgetTest, ALongGapWaitsToSeeWhichThreadEndsIt) {
+  launch(1, 0);
+  launch(2, 0, worker);
+  for (int tenth = 0; tenth < 20; ++tenth) {
+    seen(worker, Spent::host_blocked, 9, now, now + 100 * msec);
+    host(3, 100 * msec);
+    budgeter->advance(now - budget_lag_ns);
+  }
+  launch(4, 0);
+  finish();
+  EXPECT_NEAR(ms_of(Spent::host_work, 3), 2000, 0.001);
+}
+
+TEST_F(BudgetTest, RecursionLeavesRowsForWhatComesLater) {
+  BudgetOptions options;
+  options.stacks = [](StackRef stack) { return Stack{{}, {{0, 0, stack < 100 ? stack : 100}}}; };
+  restart(options);
+  launch(1, 0);
+  for (StackRef stack = 100; stack < 60'000; ++stack) host(stack, 2 * msec);
+  host(2, 100 * msec);
+  launch(3, 0);
+  finish();
+  EXPECT_NEAR(ms_of(Spent::host_work, 2), 100, 1);
+}
+
 TEST_F(BudgetTest, TheHostIsNotBlamedWhileWorkWithNoRecordMayBeRunning) {
   launch(1, 0);
   host(2, 10 * msec);

@@ -177,6 +177,68 @@ TEST_F(StepsTest, LaunchesThatFoundNoRoomForTheirStacksAreNoLoop) {
   EXPECT_EQ(steps_found(), 0);
 }
 
+TEST_F(StepsTest, AWaitSetsTheStepsOfOneSiteApart) {
+  repeat(50, [&](int) {
+    repeat(10, [&](int) { launch(1, 100 * us); });
+    sync();
+    host(2, 3 * msec);
+  });
+  EXPECT_EQ(steps_found(), 50);
+}
+
+TEST_F(StepsTest, AStepCanBeMadeOfInnerLoopsAlone) {
+  sync();
+  repeat(50, [&](int) {
+    repeat(8, [&](int i) { launch(i < 4 ? 1 : 2, 100 * us); });
+    sync();
+  });
+  EXPECT_EQ(steps_found(), 50);
+}
+
+TEST_F(StepsTest, ARareWaitIsNoStep) {
+  repeat(1000, [&](int step) {
+    launches(1, 3);
+    if (step % 100 == 99) sync();
+  });
+  EXPECT_EQ(steps_found(), 1000);
+}
+
+TEST_F(StepsTest, RangesAroundNumberedLayersAreNoSteps) {
+  repeat(50, [&](int) {
+    launches(1, 1);
+    repeat(12, [&](int layer) {
+      in_range("layer " + std::to_string(layer), [&] {
+        launches(10, 4, us);
+        host(5, 400 * us);
+      });
+    });
+    launches(20, 1);
+    sync();
+  });
+  EXPECT_EQ(steps_found(), 50);
+}
+
+TEST_F(StepsTest, ALongSlowStretchAtTheFrontIsNoWarmUp) {
+  repeat(200, [&](int step) {
+    launches(1, 2, step < 90 ? 10 * msec : msec);
+    sync();
+  });
+  EXPECT_EQ(steps_found(), 200);
+}
+
+TEST_F(StepsTest, ALongKernelOnAnotherGpuHidesNoCause) {
+  budgeter->add(DeviceWork{now, now + 3000 * msec, 0, 0, 1});
+  repeat(200, [&](int step) {
+    host(1, (step == 117 ? 26 : 6) * msec);
+    launches(2, 2, msec);
+    sync();
+  });
+  finish();
+  const SlowStep& slowest = std::ranges::max(totals.steps->slowest, {}, &SlowStep::duration_ns);
+  EXPECT_EQ(slowest.index, 117);
+  EXPECT_EQ(slowest.parts[static_cast<size_t>(Spent::host_work)].time_ns, 26 * msec);
+}
+
 TEST_F(StepsTest, AShortLoopAtTheEndMakesNoWarmUpOfTheRealWork) {
   launches(1, 3, 1000 * msec);
   repeat(20, [&](int) { launch(10, 10 * us); });
