@@ -168,11 +168,14 @@ SCENARIO(steps) {
 
 // Steps of one replay and 1,999 queries.
 SCENARIO(polling_steps) {
-  cudaStream_t stream = new_stream(), polled = new_stream();
+  cudaStream_t stream = new_stream();
+  int answer = 0;
   cudaGraphExec_t graph = new_graph(stream, 0);
   for (int step = std::stoi(arguments.at(0)); step > 0; --step) {
     OK(cudaGraphLaunch(graph, stream));
-    for (int query = 1; query < 2000; ++query) OK(cudaStreamQuery(polled));
+    for (int query = 1; query < 2000; ++query) {
+      OK(cudaDeviceGetAttribute(&answer, cudaDevAttrMultiProcessorCount, 0));
+    }
   }
   OK(cudaStreamSynchronize(stream));
 }

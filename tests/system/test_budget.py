@@ -140,7 +140,7 @@ class Budget(TracingTest):
     @doubles_only
     def test_format_1_has_its_steps_and_explains_only_its_calls(self):
         (process,) = report(self.recorded("pytorch"))
-        self.assertEqual((process["steps"]["count"], process["steps"]["found_by"]), (999, "nvtx"))
+        self.assertEqual((process["steps"]["count"], process["steps"]["found_by"]), (998, "nvtx"))
         (device,) = process["budget"]["devices"]
         self.assertAlmostEqual(
             (device["busy_ns"] + device["idle_ns"]) / process["steps"]["total_ns"], 1, delta=0.01

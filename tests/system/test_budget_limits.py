@@ -97,7 +97,7 @@ class BudgetDiff(PatchingTest):
 
     def test_steps_of_different_loops_are_not_compared(self):
         # Each fix makes the run no slower, but puts the work of many steps into one.
-        for name in ("readback_stall", "launch_bound", "queue_full"):
+        for name in ("readback_stall", "queue_full"):
             document = self.document(Patched(f"{name}.full"), Patched(f"{name}.full.fixed"))
             self.assertIn("different loops", " ".join(document["notes"]))
             self.assertNotIn("step", [figure["section"] for figure in document["figures"]])

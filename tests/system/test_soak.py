@@ -25,7 +25,8 @@ class Soak(TracingTest):
 
     def test_the_budget_covers_a_hundred_million_calls_in_flat_memory(self):
         run, growth = self.soak(program("static"), "polling_steps", 50_000)
-        self.assert_counts(run.process, cudaGraphLaunch=50_000, cudaStreamQuery=1999 * 50_000)
+        self.assert_counts(run.process, cudaGraphLaunch=50_000)
+        self.assertGreaterEqual(sum(run.process.counts().values()), 100_000_000)
         assert_adds_up(self, run.process["budget"])
         self.assertGreater(run.process["budget"]["span_ns"], 0.9 * run.process["duration_ns"])
         self.assertAlmostEqual(run.process["steps"]["count"], 50_000, delta=5)
