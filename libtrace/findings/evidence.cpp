@@ -16,7 +16,7 @@ TimeSpan span_of(const Capture& capture, const OwnEvent& event) {
 }
 
 std::optional<OwnEvent> own_event(const Facts& facts, const EventWaits& waits,
-                                  const Evidence& evidence, const TimeSpan& span) {
+                                  const Evidence& evidence) {
   if (!evidence.events || facts.timeline == nullptr) return std::nullopt;
   Example best;
   evidence.events({facts, *facts.timeline, waits, [&](const Example& example) {
@@ -24,8 +24,7 @@ std::optional<OwnEvent> own_event(const Facts& facts, const EventWaits& waits,
                          (example.fit == best.fit && example.weight <= best.weight)) {
                        return;
                      }
-                     const TimeSpan when = span_of(facts.capture, example.event);
-                     if (span.touches(when.from_ns, when.to_ns)) best = example;
+                     best = example;
                    }});
   return best.weight > 0 ? std::optional(best.event) : std::nullopt;
 }

@@ -40,9 +40,9 @@ struct Evidence {
   std::vector<Ref> suspects{};              // other work that the finding names
 };
 
-// The best of those that touch the span. Nothing if the timeline holds none.
+// The best example. Nothing if the timeline holds none.
 std::optional<OwnEvent> own_event(const Facts& facts, const EventWaits& waits,
-                                  const Evidence& evidence, const TimeSpan& span = {});
+                                  const Evidence& evidence);
 
 // An open call lasts until the last moment that the capture knows of.
 TimeSpan span_of(const Capture& capture, const OwnEvent& event);
