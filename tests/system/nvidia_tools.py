@@ -41,6 +41,8 @@ def nsys_stats(test, profile, table):
     if not profile.exists():
         test.skipTest("nsys made no report; it needs libdw.so.1")
     words = ["stats", "-r", table, "-f", "csv", "-o", profile.with_name("table"), profile]
+    if profile.suffix == ".nsys-rep":  # or else it refuses the export that an earlier call left
+        words.insert(1, "--force-export=true")
     test.trace(tool("nsys"), *words, mode=None)
     return list(csv.DictReader(profile.with_name(f"table_{table}.csv").read_text().splitlines()))
 
