@@ -84,6 +84,33 @@ GpuSide gpu_side(const Facts& facts, const SiteGroups& groups, DeviceId device) 
   return side;
 }
 
+// Time for which the sampler saw the host outside CUDA, at a known line that reads nothing back.
+uint64_t host_time_elsewhere(const DeviceBudget& device, const SiteGroups& groups) {
+  std::unordered_set<std::string_view> own;
+  for (const SiteGroup& group : groups) own.insert(group.location->text);
+  uint64_t time_ns = 0;
+  for (const BudgetLine& line : device.idle) {
+    if (line.spent >= Spent::host_work && line.spent <= Spent::cpu_starved && !line.is_between() &&
+        !line.site->text.empty() && !own.contains(line.site->text)) {
+      time_ns += line.time_ns;
+    }
+  }
+  return time_ns;
+}
+
+// Whether other lines have most of the idle time around the copies. Host time that is less than the
+// GPU's work is no excuse, since without the copies it would run behind that work.
+bool is_idle_for_other_lines(const Facts& facts, const SiteGroups& groups, DeviceId ordinal,
+                             uint64_t idle_ns) {
+  if (!facts.budget || !facts.budget->is_sampled) return false;
+  return std::ranges::any_of(facts.budget->devices, [&](const DeviceBudget& device) {
+    if (device.ordinal != ordinal) return false;
+    const uint64_t elsewhere_ns = host_time_elsewhere(device, groups);
+    return elsewhere_ns > std::max(device.busy_ns, idle_ns / 2) &&
+           minus(device.idle_ns, elsewhere_ns) < idle_ns / 2;
+  });
+}
+
 }  // namespace
 
 std::vector<Detection> find_readback_stall(const Inquiry& inquiry) {
@@ -113,6 +140,7 @@ std::vector<Detection> find_readback_stall(const Inquiry& inquiry) {
   if (!measured || facts.timeline == nullptr) return {finding};
 
   const GpuSide side = gpu_side(facts, groups, inquiry.device);
+  if (is_idle_for_other_lines(facts, groups, inquiry.device, side.idle_ns)) return {};
   if (!side.work_ns.empty()) finding.culprit = side.work_ns.top();
   finding.add_figures({{"gpu_idle_ns", side.idle_ns}});
   return {finding};
