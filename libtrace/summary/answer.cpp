@@ -22,7 +22,8 @@ struct AnswerRow {
   uint64_t time_ns() const { return line == 0 ? cause->time_ns : cause->lines[line].time_ns; }
 };
 
-// The largest, and always the busy time. Whichever of busy and idle is more comes first.
+// The largest, and always the busy time. No further line displaces a cause that is large enough to
+// be such a line. Whichever of busy and idle is more comes first.
 std::vector<AnswerRow> chosen_rows(const std::vector<CauseShare>& causes,
                                    const DeviceBudget& device, size_t most) {
   const uint64_t whole_ns = device.busy_ns + device.idle_ns;
@@ -37,7 +38,9 @@ std::vector<AnswerRow> chosen_rows(const std::vector<CauseShare>& causes,
   }
   const auto is_busy = [](const AnswerRow& row) { return row.cause->spent == Spent::busy; };
   std::ranges::stable_sort(rows, std::greater(), [&](const AnswerRow& row) {
-    return std::pair(most > 2 && is_busy(row) && row.line == 0, row.time_ns());
+    const bool is_cause = row.line == 0;
+    return std::tuple(is_cause && most > 2 && is_busy(row),
+                      is_cause && row.time_ns() > whole_ns / line_parts, row.time_ns());
   });
   rows.resize(std::min(rows.size(), most));
   std::ranges::sort(rows, {}, [&](const AnswerRow& row) {
@@ -149,6 +152,17 @@ std::string idle_clause(std::span<const DeviceBudget> devices) {
   return text;
 }
 
+// The shares are of all steps' time, which a median far from the mean would hide.
+std::string step_time_text(const Steps& steps, const Style& style) {
+  const uint64_t mean_ns = steps.total_ns / std::max<uint64_t>(steps.count, 1);
+  const auto [less, more] = std::minmax(mean_ns, steps.p50_ns);
+  const std::string median = format_duration(steps.p50_ns, style);
+  if (more - less <= less / 4) return median;
+  return median + " (median; mean " + format_duration(mean_ns, style) + ')';
+}
+
+bool is_mostly_warm_up(const Budget& budget) { return budget.warm_up_ns > budget.steady_ns(); }
+
 // A short step's jitter is no news.
 std::string slow_step_sentence(const Steps& steps, const Style& style) {
   if (steps.slowest.empty()) return {};
@@ -189,9 +203,13 @@ std::string headline(const Facts& facts, const Style& style, bool is_recent) {
   const auto time = [&](uint64_t ns) { return format_duration(ns, style); };
   std::string text, idle = idle_clause(budget.devices) + '.';
   if (const std::optional<Steps>& steps = budget.steps) {
-    text = counted(steps->count, "step", "steps") + " of " + time(steps->p50_ns);
+    text = counted(steps->count, "step", "steps") + " of " + step_time_text(*steps, style);
     if (is_recent) return text + " so far. Now " + idle;
     if (budget.warm_up_ns > 0) text += ", after " + time(budget.warm_up_ns) + " of warm-up";
+    if (is_mostly_warm_up(budget)) {
+      return text + ". In the other " + format_share(budget.steady_ns(), budget.span_ns) +
+             " of the run, " + idle;
+    }
     if (idle.starts_with('t')) idle[0] = 'T';
     return text + ". " + idle;
   }
@@ -211,7 +229,10 @@ std::vector<std::string> answer_notes(const Facts& facts, const Style& style) {
     notes.push_back(slow_step_sentence(*steps, style));
     if (steps->total_ns < budget.steady_ns() - budget.steady_ns() / 5) {
       notes.push_back("The steps are only " + format_share(steps->total_ns, budget.steady_ns()) +
-                      " of the time after warm-up.");
+                      (budget.warm_up_ns > 0 ? " of the time after warm-up." : " of the time."));
+    }
+    if (is_mostly_warm_up(budget)) {
+      notes.emplace_back("To count the warm-up too: cutrace report --from 0");
     }
   }
   std::erase(notes, "");

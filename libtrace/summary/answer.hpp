@@ -15,7 +15,7 @@ struct AnswerShape {
 // Empty where there is no budget.
 Lines answer_lines(const Facts& facts, const Style& style, const AnswerShape& shape = {});
 
-// "150 steps of 14.2 ms, after 3.10 s of warm-up. The GPU is 84.0% idle."
+// "150 steps of 14.2 ms, after 310 ms of warm-up. The GPU is 84.0% idle."
 std::string headline(const Facts& facts, const Style& style, bool is_recent = false);
 
 // What to know beside the rows: a step that stands out, and why some time is not explained.

@@ -51,7 +51,7 @@ class Answer : public testing::Test {
 TEST_F(Answer, IsNothingWithoutABudget) { EXPECT_TRUE(answer_lines(facts, {}).empty()); }
 
 TEST_F(Answer, NamesTheStepsTheCausesAndTheSlowStep) {
-  budget.warm_up_ns = 3100 * milli;
+  budget.warm_up_ns = 310 * milli;
   spend(Spent::host_work, 790 * milli, at("data.py:31", "tokenize"));
   spend(Spent::launching, 45 * milli, at("model.py:88", "forward"));
   spend(Spent::queued, 5 * milli, at("model.py:88", "forward"));
@@ -60,7 +60,7 @@ TEST_F(Answer, NamesTheStepsTheCausesAndTheSlowStep) {
   budget.steps->slowest = {
       {{at("train.py:12"), at("")}, 39, 0, 90 * milli, Spent::python_gc, 80 * milli}};
   EXPECT_EQ(text(), R"(
-100 steps of 9.00 ms, after 3.10 s of warm-up. The GPU is 84.0% idle.
+100 steps of 9.00 ms, after 310 ms of warm-up. The GPU is 84.0% idle.
   79.0%  idle: host work  tokenize at data.py:31
    4.5%  idle: launching  forward at model.py:88
   16.0%  GPU busy         aten::mm at model.py:88
@@ -68,6 +68,31 @@ Step 39 took 90.0 ms. Cause: garbage collection, 80.0 ms at train.py:12.
 )");
   budget.steps->slowest[0].duration_ns = 12 * milli;
   EXPECT_EQ(text().find("Step 39"), std::string::npos);
+}
+
+TEST_F(Answer, GivesTheMeanStepWhereTheMedianWouldMislead) {
+  spend(Spent::python_gc, 1000 * milli, at("train.py:12"));
+  budget.steps = {.count = 100, .total_ns = 1000 * milli, .p50_ns = milli};
+  EXPECT_TRUE(text().starts_with("\n100 steps of 1.00 ms (median; mean 10.0 ms). The")) << text();
+}
+
+TEST_F(Answer, SaysHowLittleOfTheRunFollowsALongWarmUp) {
+  budget.warm_up_ns = 9000 * milli;
+  run("aten::mm", 1000 * milli, at("model.py:88"));
+  budget.steps = {.count = 100, .total_ns = 1000 * milli, .p50_ns = 10 * milli};
+  EXPECT_NE(text().find("warm-up. In the other 10.0% of the run,"), std::string::npos) << text();
+  EXPECT_TRUE(text().ends_with("cutrace report --from 0\n")) << text();
+}
+
+TEST_F(Answer, ALargeCauseComesBeforeALargerSecondLine) {
+  spend(Spent::launching, 70 * milli, at("model.py:88"));
+  run("aten::mm", 600 * milli, at("model.py:88"));
+  run("aten::add", 330 * milli, at("model.py:89"));
+  EXPECT_EQ(text({.rows = 2}), R"(
+Over 1.00 s, the GPU is 7.0% idle.
+  93.0%  GPU busy         aten::mm at model.py:88 (60.0%)
+   7.0%  idle: launching  model.py:88
+)");
 }
 
 TEST_F(Answer, HundredsOfSmallLinesAreOneCause) {

@@ -48,6 +48,7 @@ Inputs::Inputs(const InputOptions& options) : range_(options.range) {
   }
   span_ = {parse_time(options.from).value_or(0), parse_time(options.to).value_or(UINT64_MAX)};
   if (span_.to_ns <= span_.from_ns) throw UsageError("--to must be later than --from");
+  is_limited_ = parse_time(options.from) || parse_time(options.to);
   symbols_ = open_symbols(options.binaries);
   chosen_ranks_ = parse_ranks(options.ranks).value_or(std::set<uint32_t>{});
 

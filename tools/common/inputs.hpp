@@ -45,7 +45,7 @@ class Inputs {
   // What --from and --to ask for, on this capture's clock. Nothing if it began after that.
   std::optional<TimeSpan> span_in(const Capture& capture) const;
   Timeline timeline_of(const Capture& capture, Source& source);
-  bool is_limited() const { return span_ != TimeSpan{}; }
+  bool is_limited() const { return is_limited_; }
 
   // The timeline is that of the whole run. The result points into it, and into the capture.
   Analysis analysis_of(const Capture& capture, const Timeline& timeline, const Style& style = {}) {
@@ -81,7 +81,8 @@ class Inputs {
   std::string absent_ranks_;  // of the newest job that lacks any
   std::set<std::string> warned_;
   std::unique_ptr<Symbols> symbols_;
-  TimeSpan span_;  // from the origin
+  TimeSpan span_;            // from the origin
+  bool is_limited_ = false;  // even by `--from 0`, since a part has no warm-up to leave out
   std::string range_;
   std::optional<size_t> events_in_span_;  // once any have been asked for
   uint64_t origin_unix_ns_ = UINT64_MAX;
