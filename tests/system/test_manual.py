@@ -7,7 +7,6 @@ import subprocess
 from harness import CAPTURES, COMMAND, ROOT, TracingTest, clean_environment, cutrace
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-RECORDINGS = CAPTURES / "v1"
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 TERMINAL = {"COLUMNS": "100", "LC_ALL": "C.UTF-8"}
 
@@ -35,7 +34,7 @@ def anchors(page):
 
 
 def printed(*words):
-    result = cutrace(*words, env=TERMINAL, cwd=RECORDINGS)
+    result = cutrace(*words, env=TERMINAL, cwd=CAPTURES)
     return result.stderr + result.stdout
 
 
@@ -73,10 +72,10 @@ class Examples(TracingTest):
                 self.assertTrue(re.fullmatch(as_pattern(shown), output), f"it prints:\n{output}")
 
     def test_each_finding_is_worded_as_in_a_report(self):
-        """The examples' source lines are left out: those need the programs, which are not kept."""
+        """The examples' source lines are left out: in format 1, those need the programs."""
         captures = [
-            *RECORDINGS.glob("findings/*.full.*"),
-            *RECORDINGS.glob("kernels/underfilled.*"),
+            *CAPTURES.glob("v1/findings/*.full.*"),
+            *CAPTURES.glob("v1/kernels/underfilled.*"),
         ]
         reports = "".join(printed("report", path, "--table", "findings") for path in captures)
         examples = blocks(ROOT / "docs/findings.md", "text")
@@ -88,7 +87,7 @@ class Examples(TracingTest):
 
 
 class Demo(TracingTest):
-    def test_with_no_gpu_it_names_lines_and_shows_both_scenarios(self):
+    def test_with_no_gpu_it_names_lines_and_shows_each_scenario(self):
         folder = self.new_folder()
         (folder / "build-demo").mkdir()
         (folder / "build-demo/cutrace").symlink_to(COMMAND)
@@ -101,9 +100,9 @@ class Demo(TracingTest):
             text=True,
             check=True,
         ).stdout
-        for finding, code in (("alloc-churn", "empty_cache()"), ("readback-stall", ".item()")):
-            line = re.search(rf"(?s)\n{finding}: .*? at framework_programs\.py:(\d+)", shown)[1]
-            self.assertRegex(shown, rf"\n +{line} .*{re.escape(code)}")
+        line = re.search(r"idle: host work .* at budget_programs\.py:(\d+)", shown)[1]
+        self.assertRegex(shown, rf"\n +{line} .*\.sqrt\(\)")
+        self.assertIn("at slow_free.cu:67; launched at slow_free.cu:65", shown)
         self.assertEqual(shown.count("\nhidden-wait: cudaFree"), 1)
         self.assertIn("\nmanaged-count: no effect", shown)
         self.assertNotIn("+0x", shown)

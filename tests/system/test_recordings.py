@@ -1,5 +1,6 @@
 """The analysis, on captures from a real GPU. They also hold every format version open."""
 
+import functools
 import json
 
 from finding_checks import WORKLOADS, check_finding
@@ -9,6 +10,23 @@ from scenario_checks import check_counts, check_idle, check_slow_free
 
 def recording(name):
     return report(CAPTURES / f"v1/{name}.cutrace")[0]
+
+
+@functools.cache
+def format_2(name):
+    (path,) = CAPTURES.glob(f"v2/{name}.cutrace*")
+    return report(path)[0]
+
+
+def stopwatch(name):
+    """What a program of budget_programs.py said of itself."""
+    lines = (CAPTURES / "v2/budget/stopwatches.jsonl").read_text().splitlines()
+    return next(own for own in map(json.loads, lines) if own["name"] == name)
+
+
+def top_row(process):
+    (device,) = process["budget"]["devices"]
+    return max(device["idle"] + device["busy"], key=lambda row: row["time_ns"])
 
 
 class Recordings(TracingTest):
@@ -124,3 +142,102 @@ class Recordings(TracingTest):
             (process["state"], [call["name"] for call in process["open_calls"]]),
             ("cut-short", ["cudaStreamSynchronize"]),
         )
+
+
+class Format2(TracingTest):
+    """Lines are numbered as they were in the run, and come from the capture alone."""
+
+    def test_counts_equal_the_workloads_own(self):
+        outputs = list(CAPTURES.glob("v2/*.txt"))
+        self.assertEqual(len(outputs), 3)
+        for output in outputs:
+            check_counts(self, format_2(output.stem), output.read_text())
+
+    def test_each_finding_has_its_source_line(self):
+        for name, line in (
+            ("alloc_churn.full", 13),
+            ("default_stream.full", 14),
+            ("leak.full", 16),
+            ("page_faults.full", 12),
+            ("pageable_copy.light", 20),
+            ("ping_pong.full", 13),
+            ("readback_stall.full", 17),
+        ):
+            with self.subTest(name):
+                workload = name.partition(".")[0]
+                finding = check_finding(self, workload, format_2(f"findings/{name}"))
+                self.assertEqual(finding["site"], f"{workload}.cu:{line}")
+
+    def test_slow_free(self):
+        check_slow_free(self, format_2("slow_free"), format_2("slow_free_sync_first"))
+        self.assertEqual(format_2("slow_free")["findings"][0]["site"], "slow_free.cu:67")
+
+    def test_idle_allocations(self):
+        check_idle(self, format_2("idle_managed"), "managed")
+
+    def test_the_top_row_and_the_steps_match_the_programs_stopwatch(self):
+        for name, cause, line in (
+            ("sorting", "host-work", 66),
+            ("collecting", "python-gc", 83),
+            ("lock_holder", "gil-wait", 96),
+            ("graph_replay", None, 109),
+            ("resnet_slow_loader", "host-work", 128),
+        ):
+            with self.subTest(name):
+                process, own = format_2(f"budget/{name}"), stopwatch(name)
+                top, steps = top_row(process), process["steps"]
+                self.assertEqual(top.get("cause"), cause)
+                self.assertEqual(top["site"], f"budget_programs.py:{line}")
+                self.assertEqual((process["pid"], steps["count"]), (own["pid"], own["steps"]))
+                self.assertAlmostEqual(steps["p50_ns"] / own["median_ns"], 1, delta=0.02)
+                if own["line_ns"]:
+                    self.assertAlmostEqual(top["time_ns"] / own["line_ns"], 1, delta=0.05)
+
+    def test_a_read_back_is_not_blamed_for_another_lines_idle_time(self):
+        for name in ("sorting", "collecting", "resnet_slow_loader"):
+            ids = format_2(f"budget/{name}").finding_ids()
+            self.assertLessEqual(set(ids), {"first-use"}, name)
+        for name in ("solver", "graph_replay"):
+            self.assertIn("readback-stall", format_2(f"budget/{name}").finding_ids(), name)
+
+    def test_resnets_operators(self):
+        rows = format_2("budget/resnet_slow_loader")["operators"]
+        self.assertEqual(rows[0]["operator"], "aten::convolution_backward")
+        runs = {row["operator"]: row["count"] for row in rows}
+        self.assertEqual(runs["aten::cudnn_batch_norm"], 53 * 20)  # its layers, in each step
+
+    def test_a_graphs_time_goes_to_the_lines_of_its_nodes(self):
+        (device,) = format_2("budget/graph")["budget"]["devices"]
+        self.assertEqual(
+            [(row["site"], round(row["time_ns"] / 20e6)) for row in device["busy"]],
+            [("budget.cpp:63", 4), ("budget.cpp:61", 3), ("budget.cpp:62", 1)],
+        )
+
+    def test_the_solver_has_all_its_steps_and_each_large_cause(self):
+        text = output_of("report", CAPTURES / "v2/budget/solver.cutrace.gz").split("\n\n")[1]
+        self.assertRegex(text, r"(?s)^3,000 steps of 137 .*idle: copying.*idle: launching")
+
+    def test_from_0_counts_the_warm_up(self):
+        path = CAPTURES / "v2/budget/collecting.cutrace.gz"
+        self.assertRegex(output_of("report", path), r"200 steps of 680 .s \(median; mean 8\.")
+        (whole,) = json.loads(output_of("report", path, "--from=0", "--format=json"))["processes"]
+        usual = format_2("budget/collecting")["budget"]
+        self.assertEqual(whole["budget"]["warm_up_ns"], 0)
+        self.assertGreaterEqual(whole["budget"]["span_ns"], 0.99 * usual["span_ns"])
+
+    def test_a_killed_run_keeps_its_steps_and_the_stall_at_its_end(self):
+        process = format_2("killed")
+        self.assertEqual((process["state"], process["steps"]["count"]), ("cut-short", 39))
+        slowest, top = process["steps"]["slowest"][0], top_row(process)
+        self.assertEqual((slowest["index"], slowest["cause"]), (17, "host-blocked"))
+        self.assertEqual(top["cause"], "host-blocked")
+        self.assertGreater(top["time_ns"], 2e9)
+
+    def test_an_attached_window_has_steps_and_no_warm_up(self):
+        window = format_2("live/window")
+        self.assertEqual((window["steps"]["count"], window["budget"]["warm_up_ns"]), (29, 0))
+        self.assertEqual(top_row(window)["site"], "budget.cpp:20")
+
+    def test_counters(self):
+        launches = format_2("kernels/counters.dram")["counters"]
+        self.assertEqual([one["bottleneck"] for one in launches], ["dram"] * 2)

@@ -7,6 +7,7 @@ import re
 import sqlite3
 
 from harness import (
+    CAPTURES,
     MS,
     ROOT,
     SPIN,
@@ -73,6 +74,7 @@ class EveryFormat(PageTest):
             *map(self.copied, ("graph_wait", "killed")),
             self.recorded("counters.dram", shelf="kernels"),
             on_two_gpus(self, "one_thread_two_gpus").folder,
+            CAPTURES / "v2/budget/graph_replay.cutrace.gz",
         ]
         for path in paths:
             (process,) = report(path)
@@ -96,7 +98,7 @@ class EveryFormat(PageTest):
                     listed = process.get(key) or process["calls"][0][key]
                     if isinstance(process.get(key), list):
                         self.assertEqual(len(listed), len(rows))
-        self.assertLessEqual(set(names) - filled, {"operators"})  # these captures have none
+        self.assertEqual(set(names) - filled, set())
 
     def test_released_csv_tables_keep_their_columns(self):
         capture = self.recorded("pytorch")

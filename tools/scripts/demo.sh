@@ -31,30 +31,29 @@ live() {
 }
 
 saved() {
-  local captures=tests/captures/v1
+  local captures=tests/captures/v2
+  local resnet=$captures/budget/resnet_slow_loader.cutrace.gz
   echo
   echo "CUDA finds no GPU here, so nothing is traced. These reports are on SAVED RUNS from real GPUs."
 
-  heading "1. Which lines make this PyTorch loop slow?"
+  heading "1. Why does the GPU stand idle while PyTorch trains ResNet-50?"
+  show $cutrace report $resnet | sed '/^ *spent on/,$d'
+  echo "(Tables follow in the whole report.) The first row's line is in the data loader:"
   echo
   # Numbered as it was when the run was saved.
-  sed -n '/^def pytorch_stalls/,/empty_cache/ { s/  #.*//; p; }' tests/system/framework_programs.py |
-    nl -b a -v 40 -w 4 -s '  '
-  # That run has no thread samples, and few launches with a line, so its budget is left out.
-  show $cutrace report $captures/findings/pytorch.cutrace.gz |
-    sed '/ steps of /,/^$/d; /^ *spent on/,$d'
-  echo "(Tables follow in the whole report.)"
+  sed -n '/def __getitem__/,/return/ { s/  #.*//; p; }' tests/system/budget_programs.py |
+    nl -b a -v 125 -w 4 -s '  '
 
   heading "2. $slow_free"
-  echo "   (workloads/slow_free.cu. This run was saved without source lines.)"
-  show $cutrace report $captures/slow_free.cutrace --table findings --call cudaFree
+  show $cutrace report $captures/slow_free.cutrace | sed '/^ *spent on/,$d'
+  show $cutrace report $captures/slow_free.cutrace --call cudaFree
   heading "$control"
   show $cutrace report $captures/slow_free_sync_first.cutrace --call cudaFree
 
   heading "3. $idle"
   show $cutrace report $captures/idle_managed.cutrace --table live-count
   heading "Next, open the PyTorch run in a browser:"
-  echo "   $cutrace report $captures/findings/pytorch.cutrace.gz -o report.html"
+  echo "   $cutrace report $resnet -o report.html"
 }
 
 case ${1:-} in
