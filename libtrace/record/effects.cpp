@@ -157,7 +157,8 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
   const uint64_t executable =
       arguments.has(Param::out) ? arguments.result(Param::out) : arguments.get(Param::executable);
   thread.process().works.describe_graph(executable, kernels);
-  thread.process().graph_lines.instantiated(executable, arguments.get(Param::graph));
+  thread.process().graph_lines.instantiated(executable, arguments.get(Param::graph),
+                                            std::move(kernels));
 }
 
 [[gnu::hot, gnu::noinline]] void after_success(ThreadRecorder& thread,

@@ -13,6 +13,18 @@ uint64_t scrambled(uint64_t handle) { return handle * 0x9e3779b97f4a7c15; }
 
 uint64_t tagged(uint64_t tag, uint32_t list) { return tag << 32 | list; }
 
+// A graph that was launched into the capture brings kernels that the capture does not list.
+bool has_kernels(const CapturedNodes& nodes, std::vector<Ref> kernels) {
+  std::vector<Ref> captured;
+  for (const CapturedNode& node : nodes) {
+    if (node.kind == WorkKind::kernel) captured.push_back(node.kernel);
+  }
+  std::ranges::sort(captured);
+  std::ranges::sort(kernels);
+  const bool has_child = std::ranges::count(nodes, WorkKind::graph, &CapturedNode::kind) != 0;
+  return has_child ? std::ranges::includes(kernels, captured) : captured == kernels;
+}
+
 }  // namespace
 
 void GraphLines::captured(uint64_t graph, uint64_t capture_id, const CapturedNode& node) {
@@ -50,11 +62,12 @@ void GraphLines::set_locked(uint64_t executable, uint32_t list) {
   }
 }
 
-void GraphLines::instantiated(uint64_t executable, uint64_t graph) {
+void GraphLines::instantiated(uint64_t executable, uint64_t graph, std::vector<Ref> kernels) {
   const std::lock_guard lock(mutex_);
   set_locked(executable, 0);
   const auto capture = std::ranges::find(captures_, graph, &Capture::graph);
   if (capture == captures_.end() || by_executable_.size() >= max_executables) return;
+  if (!has_kernels(capture->nodes, std::move(kernels))) return;
   auto known = numbers_.find(capture->nodes);
   if (known == numbers_.end()) {
     if (nodes_in_lists_ + capture->nodes.size() > max_captured_nodes) return;

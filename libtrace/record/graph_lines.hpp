@@ -29,7 +29,8 @@ using CapturedNodes = std::vector<CapturedNode>;
 class GraphLines {
  public:
   void captured(uint64_t graph, uint64_t capture_id, const CapturedNode& node);
-  void instantiated(uint64_t executable, uint64_t graph);
+  // `kernels` are the graph's own. They tell it from an earlier graph that had its handle.
+  void instantiated(uint64_t executable, uint64_t graph, std::vector<Ref> kernels);
   void forget(uint64_t executable);
 
   // It takes a lock only the first time for each graph.

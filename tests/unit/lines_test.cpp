@@ -2,9 +2,27 @@
 #include <gtest/gtest.h>
 
 #include "analysis/line_requests.hpp"
+#include "record/graph_lines.hpp"
 
 namespace cutrace {
 namespace {
+
+TEST(GraphLines, GoOnlyToAGraphWithTheCapturedKernels) {
+  GraphLines lines;
+  for (const Ref kernel : {8U, 16U, 8U}) lines.captured(1, 1, {WorkKind::kernel, kernel, 24, 0});
+  lines.captured(1, 1, {WorkKind::copy, 0, 24, 0});
+  uint32_t launch = 0;
+  const auto has_lines = [&](std::vector<Ref> kernels) {
+    lines.instantiated(2, 1, std::move(kernels));
+    lines.launched(2, ++launch);
+    return lines.of_launch(launch) != nullptr;
+  };
+  EXPECT_TRUE(has_lines({16, 8, 8}));
+  EXPECT_FALSE(has_lines({16, 8}));
+  EXPECT_FALSE(has_lines({16, 8, 8, 32}));
+  lines.captured(1, 1, {WorkKind::graph, 0, 24, 0});
+  EXPECT_TRUE(has_lines({16, 8, 8, 32}));
+}
 
 TEST(ShortPaths, ShowAsMuchAsTellsFilesApart) {
   const std::map<std::string_view, std::string_view> expected{
