@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+# Otherwise each Python process lays its dictionaries out in its own way.
+SAME_HASHES = {"PYTHONHASHSEED": "0"}
+
 
 class BenchError(Exception):
     pass
@@ -54,7 +57,7 @@ class Player:
             self.process = subprocess.Popen(
                 contender.prefix + command,
                 cwd=folder,
-                env=inherited | contender.variables,
+                env=inherited | SAME_HASHES | contender.variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

@@ -1,5 +1,6 @@
 """A launch-bound PyTorch training step, which takes turns as cases.cu does."""
 
+import contextlib
 import os
 import statistics
 import sys
@@ -25,8 +26,12 @@ def main() -> None:
 
     for _ in range(10):
         step_ns()
-    # This thread and autograd's each keep to a core, as in cases.cu.
+    # This thread and autograd's each keep to a core, as in cases.cu. Neither can then move
+    # out of another thread's way, so the rest keep to the other cores.
     cores = sorted(os.sched_getaffinity(0))
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores[:-2] or cores)
     os.sched_setaffinity(0, cores[-1:])
     hook = next(model.parameters()).register_hook(lambda _: os.sched_setaffinity(0, cores[-2:][:1]))
     step_ns()
