@@ -236,6 +236,7 @@ class CuptiSession {
       lock.unlock();
       try {
         process_.writer.check_file();
+        if (stop == Stop::no) exit_if_program_has_ended();
         if (stop == Stop::hand_over) hold_and_release();
         if (stop != Stop::end) take(activity_.collect(stop != Stop::no));
         const bool asks = stop == Stop::no || stop == Stop::end || activity_.has_ended();

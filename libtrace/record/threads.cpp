@@ -59,6 +59,13 @@ std::vector<OpenCall> Threads::open_calls() {
   return calls;
 }
 
+uint64_t Threads::last_call_ns() {
+  const std::lock_guard lock(mutex_);
+  uint64_t last_ns = 0;
+  for (const auto& thread : threads_) last_ns = std::max(last_ns, thread->last_call_ns());
+  return last_ns;
+}
+
 uint64_t Threads::recording_ns() {
   const std::lock_guard lock(mutex_);
   uint64_t sum_ns = 0;

@@ -37,6 +37,7 @@ class Threads {
   // When the oldest call that is still open began, or UINT64_MAX.
   uint64_t oldest_open_call();
   std::vector<OpenCall> open_calls();
+  uint64_t last_call_ns();
   // What recording their calls has cost them so far.
   uint64_t recording_ns();
   bool any_other_in_hook();

@@ -1,24 +1,18 @@
 #include "sampler/abilities.hpp"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 
 #include <charconv>
-#include <cstdlib>
 
 #include "sampler/perf_ring.hpp"
 #include "sampler/thread_probe.hpp"
 #include "stacks/memory_reader.hpp"
 #include "support/descriptor.hpp"
 #include "support/log.hpp"
+#include "support/service_filter.hpp"
 
 namespace cutrace {
 namespace {
-
-bool has_seccomp_filter() { return prctl(PR_GET_SECCOMP) == 2; }
-
-// A container's filter makes a call fail, but a systemd service's kills the process by default.
-bool filter_may_kill() { return has_seccomp_filter() && std::getenv("INVOCATION_ID") != nullptr; }
 
 int perf_event_paranoid() {
   char buffer[16];
@@ -42,10 +36,6 @@ std::string why_no_perf(int error) {
 
 // "" if it works.
 std::string try_perf(Abilities& can, uint32_t tid) {
-  if (filter_may_kill()) {
-    return "a systemd service's seccomp filter may kill a process for perf_event_open; run the "
-           "program without that filter";
-  }
   can.perf_in_kernel = PerfRing::refusal(tid, true) == 0;
   const int error = can.perf_in_kernel ? 0 : PerfRing::refusal(tid, false);
   can.perf = error == 0;
@@ -56,6 +46,12 @@ std::string try_perf(Abilities& can, uint32_t tid) {
 
 Abilities claim_abilities() {
   Abilities can;
+  if (filter_may_kill()) {
+    can.lacks.emplace_back(
+        "no waits and no lines, since a systemd service's seccomp filter may kill a process for "
+        "the calls that find them; run the program without that filter");
+    return can;
+  }
   const auto tid = static_cast<uint32_t>(syscall(SYS_gettid));
   MemoryReader memory;
   memory.begin(true);

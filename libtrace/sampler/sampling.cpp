@@ -16,7 +16,7 @@
 namespace cutrace {
 namespace {
 
-constexpr uint64_t shortest_period_ns = 2'000'000, longest_period_ns = 20'000'000;
+constexpr uint64_t shortest_period_ns = 2'000'000;
 constexpr uint64_t periods_per_cost = 20;  // so it takes 5% of a core at most
 constexpr uint64_t late_after_ns = 5'000'000;
 
@@ -63,9 +63,8 @@ class Sampler {
   // Anything from a half to one and a half periods, so that the looks keep step with no loop.
   uint64_t pause_ns() {
     const bool is_asleep = looked_ns_ > lookout_.stirred_ns + asleep_after_ns;
-    const uint64_t period_ns =
-        std::clamp(usual_cost_ns_ * periods_per_cost,
-                   is_asleep ? asleep_period_ns : shortest_period_ns, longest_period_ns);
+    const uint64_t period_ns = std::max(usual_cost_ns_ * periods_per_cost,
+                                        is_asleep ? asleep_period_ns : shortest_period_ns);
     due_ns_ = looked_ns_ + period_ns / 2 + random_() % period_ns;
     return std::max(due_ns_ - std::min(due_ns_, now_ns()), period_ns / 4);
   }

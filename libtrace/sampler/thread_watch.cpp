@@ -15,7 +15,7 @@ constexpr uint64_t long_python_line_ns = 50'000'000;
 
 // Only a thread that works between its calls pays for perf: one that is found so at five looks in a
 // short while, or at 4% of them. A briefer pause is the making of the next call, which takes a
-// framework longer.
+// framework longer. So is the start of a thread that has just woken, as autograd's does each step.
 constexpr double least_recent_work = 5, work_fades_to = 1 - 1.0 / 128;
 constexpr uint64_t least_pause_ns = 20'000, least_framework_pause_ns = 1'000'000;
 
@@ -90,6 +90,7 @@ void ThreadWatch::look() {
   recent_work_ *= work_fades_to;
   if (is_in_call()) {
     lookout_.stirred_ns = now;
+    was_blocked_ = false;
     end_run();
   } else {
     look_outside_calls(now);
@@ -103,7 +104,12 @@ void ThreadWatch::look_outside_calls(uint64_t now) {
   if (state.kind == ThreadState::gone) return end_run();
   if (sampled_.cpu_ns == 0) sampled_.cpu_ns = probe_.cpu_ns();
   if (state.has_run || state.kind == ThreadState::starved) lookout_.stirred_ns = now;
-  if (state.has_run) blocked_stack_.reset();
+  const bool was_blocked = std::exchange(was_blocked_, state.kind == ThreadState::blocked);
+  awake_ns_ = was_blocked ? state.used_ns : UINT64_MAX;
+  if (state.has_run) {
+    blocked_stack_.reset();
+    other_futex_ = 0;
+  }
   if (state.has_run || (python_.has_frames && python_.stack == 0)) look_at_python(now);
   if (python_.compiles) lookout_.compiler = {lookout_.look, python_.stack};
   if (!takes_turn()) return;
@@ -166,7 +172,8 @@ bool ThreadWatch::describe_compiler_pool(const ThreadState& state, SampleEvent& 
 }
 
 void ThreadWatch::describe_blocked(const ThreadState& state, SampleEvent& event) {
-  if (state.futex != 0 && lookout_.python.is_interpreter_lock(state.futex)) {
+  if (state.futex != 0 && state.futex != other_futex_ &&
+      lookout_.python.is_interpreter_lock(state.futex)) {
     Lookout::Holder& holder = lookout_.holder;
     if (holder.look != lookout_.look || holder.futex != state.futex) {
       holder = {lookout_.look, state.futex};
@@ -177,6 +184,7 @@ void ThreadWatch::describe_blocked(const ThreadState& state, SampleEvent& event)
     event.holder = holder.tid;
     return;
   }
+  other_futex_ = state.futex;
   bool compiles = python_.compiles;
   if (!python_.has_frames && state.sp != 0 && lookout_.can.memory) {
     if (!blocked_stack_) {
@@ -222,7 +230,7 @@ bool ThreadWatch::describe_ready(const ThreadState& state, SampleEvent& event) {
 
 bool ThreadWatch::is_worth_perf(uint64_t now) {
   const uint64_t least_ns = lookout_.runs_python ? least_framework_pause_ns : least_pause_ns;
-  if (now < last_call_ns() + least_ns) return false;
+  if (now < last_call_ns() + least_ns || awake_ns_ < least_ns) return false;
   recent_work_ += 1;
   return recent_work_ >= least_recent_work;
 }

@@ -84,6 +84,8 @@ class ThreadWatch {
   ThreadProbe probe_;
   SampleRuns runs_;
   uint64_t looked_ns_ = 0;
+  bool was_blocked_ = false;  // at that look
+  uint64_t awake_ns_ = 0;     // the most that it can have run for since it slept
   const RangeName* range_ = nullptr;
 
   // These hold until the thread runs again.
@@ -91,6 +93,7 @@ class ThreadWatch {
   uint64_t python_since_ns_ = 0;  // on that line
   std::optional<StackRef> blocked_stack_;
   bool blocked_in_compiler_ = false;
+  uintptr_t other_futex_ = 0;  // it waits there, and that is not Python's lock
 
   bool is_in_compiler_pool_ = false;
 

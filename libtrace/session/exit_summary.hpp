@@ -4,8 +4,7 @@
 
 namespace cutrace {
 
-// Adds source lines to the capture.
-// Then writes the summary to standard error, from the capture's aggregates in memory.
+// Writes the summary to standard error, from the capture's aggregates in memory.
 void print_exit_summary(Recorder& process);
 
 }  // namespace cutrace

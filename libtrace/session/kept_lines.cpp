@@ -13,6 +13,7 @@
 #include "support/log.hpp"
 #include "support/no_fork.hpp"
 #include "support/own_stack.hpp"
+#include "support/service_filter.hpp"
 
 namespace cutrace {
 namespace {
@@ -82,7 +83,7 @@ void append_lines(const std::vector<LineAnswer>& answers, uint64_t cost, Capture
 void keep_lines(const CaptureWriter& asking, CaptureWriter& keeping) {
   ChildOrder order{.limit_ns = environment().settings.lines_time_ns,
                    .max_output_bytes = LinesBlock::name_budget};
-  if (order.limit_ns == 0 || !asking.is_own_file() || asking.is_lost()) return;
+  if (order.limit_ns == 0 || !asking.is_own_file() || asking.is_lost() || filter_may_kill()) return;
   on_own_stack([&] {
     uint64_t cost = 0;
     {

@@ -14,12 +14,14 @@
 #include "session/attach.hpp"
 #include "session/environment.hpp"
 #include "session/exit_summary.hpp"
+#include "session/kept_lines.hpp"
 #include "session/sources.hpp"
 #include "support/clock.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/log.hpp"
 #include "support/no_fork.hpp"
 #include "support/own_stack.hpp"
+#include "support/own_thread.hpp"
 #include "support/shielded.hpp"
 
 namespace cutrace {
@@ -39,6 +41,9 @@ struct SessionState {
   std::atomic<bool> has_context{false};
   std::atomic<bool> exiting{false};
   std::atomic<bool> answering{false};
+
+  std::atomic<bool> has_looked_up{false};  // the source lines, at exit
+  std::atomic<uint64_t> look_up_ns{0};
 };
 
 constinit SessionState state;
@@ -54,6 +59,17 @@ std::string claim_reason(const char* function) {
          "); run it without its profiler for GPU times";
 }
 
+// This can take a second, in which the program's other threads go on. So it comes before the
+// destructors of the objects that they use.
+void look_up_lines() {
+  Recorder* process = own_recorder();
+  if (process == nullptr || state.has_looked_up.exchange(true)) return;
+  const uint64_t begin_ns = now_ns();
+  process->writer.check_file();
+  keep_lines(process->writer, process->writer);
+  state.look_up_ns = now_ns() - begin_ns;
+}
+
 // Has the sources stopped before all the exit handlers that are registered by now, and so while
 // CUDA is still whole.
 void watch_exit() {
@@ -64,6 +80,7 @@ void watch_exit() {
       forbid_attaches();
       stop_sources(StopReason::exit);
       end_attach_at_exit();
+      look_up_lines();
     });
   });
 }
@@ -74,6 +91,7 @@ void after_fork_in_child() {
   NoFork::after_fork_in_child();
   forget_bus_errors_in_child();
   unloads_under_way = 0;
+  own_threads = 0;
   const bool had_started = state.has_started;
   if (Recorder* parents = state.recorder.load()) {
     parents->writer.disown();
@@ -106,6 +124,8 @@ Recorder* create_recorder(const Settings& settings) {
     }
     if (settings.counters) process->writer.set_flag(flag_counters);
     state.recorder = process;
+    const NoFork no_fork;
+    std::atexit([] { shielded(look_up_lines); });  // for a process that gets no context
   } catch (const std::bad_alloc&) {
     state.recorder_failed = true;
     log(LogLevel::warn, "not tracing: no memory for the capture; lower CUTRACE_MAX_SIZE");
@@ -202,9 +222,9 @@ class Session final : public Host {
 
 constinit Session session;
 
-void set_exit_status(const Recorder& process, int status) {
+void set_exit_status(const Recorder& process, int status, uint64_t end_ns) {
   store(process.writer.header().exit_status, 1 + static_cast<uint32_t>(status & 0xff));
-  store(process.writer.header().end_ns, now_ns());
+  store(process.writer.header().end_ns, end_ns);
 }
 
 }  // namespace
@@ -229,8 +249,10 @@ void end_session(int status) noexcept {
     Recorder* process = own_recorder();
     if (process == nullptr) return;
     process->writer.check_file();
-    set_exit_status(*process, status);
-    process->account.mark_ended(now_ns());
+    // The look-up is no part of the run, but every call is.
+    const uint64_t end_ns = std::max(now_ns() - state.look_up_ns, process->threads.last_call_ns());
+    set_exit_status(*process, status, end_ns);
+    process->account.mark_ended(end_ns);
     print_exit_summary(*process);
   });
 }
@@ -242,7 +264,7 @@ void end_session_at_once(int status) noexcept {
   const bool may_hold_locks = inside_tracer;
   shielded([&] {
     if (!may_hold_locks) stop_sources(StopReason::exit_in_a_hurry);
-    if (process->writer.is_own_file()) set_exit_status(*process, status);
+    if (process->writer.is_own_file()) set_exit_status(*process, status, now_ns());
   });
 }
 

@@ -4,11 +4,17 @@
 
 #include <algorithm>
 
+#include "support/service_filter.hpp"
+
 namespace cutrace {
 namespace {
 
 constexpr size_t page_bytes = 4096;
 constexpr size_t max_places = 1024;  // that the kernel takes at once
+
+ssize_t read_through_kernel(pid_t process, const iovec& to, std::span<const iovec> from) {
+  return filter_may_kill() ? -1 : process_vm_readv(process, &to, 1, from.data(), from.size(), 0);
+}
 
 }  // namespace
 
@@ -46,7 +52,7 @@ std::string_view MemoryReader::copy(std::span<const iovec> places) {
   std::string& buffer = buffers_[used_];
   if (buffer.size() < bytes) buffer.resize(bytes);
   const iovec to{buffer.data(), bytes};
-  const ssize_t copied = process_vm_readv(process_, &to, 1, places.data(), places.size(), 0);
+  const ssize_t copied = read_through_kernel(process_, to, places);
   return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(copied, 0))};
 }
 
@@ -88,7 +94,7 @@ uintptr_t MemoryReader::get_alone(uintptr_t object, Field<uintptr_t> field) {
   uintptr_t value = 0;
   const iovec to{&value, sizeof value};
   const iovec from{reinterpret_cast<void*>(object + field.offset), sizeof value};
-  return process_vm_readv(process_, &to, 1, &from, 1, 0) == sizeof value ? value : 0;
+  return read_through_kernel(process_, to, {&from, 1}) == sizeof value ? value : 0;
 }
 
 bool MemoryReader::confirms(std::span<const Witness* const> witnesses) {

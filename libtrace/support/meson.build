@@ -7,5 +7,6 @@ lone_sources += files(
   'dynamic_linker.cpp',
   'no_fork.cpp',
   'own_stack.cpp',
+  'own_thread.cpp',
   'standard_error.cpp',
 )

@@ -240,7 +240,7 @@ SCENARIO(many_threads) {
   std::mutex lock;
   Crew crew;
   const std::lock_guard held(lock);
-  for (int i = 0; i < 200; ++i) {
+  for (int i = arguments.empty() ? 200 : std::stoi(arguments[0]); i-- > 0;) {
     crew.add(std::to_string(i), [&] { const std::lock_guard waits(lock); });
   }
   crew.add("computes", remesh);
@@ -283,6 +283,27 @@ SCENARIO(leaves) {
   crew.add("sleeps", nap);
   usleep(30'000);
   arguments.at(0) == "exit" ? std::exit(3) : _exit(3);
+}
+
+// The process ends with its last thread.
+SCENARIO(main_leaves_first) {
+  warm_up();
+  std::atexit([] { std::puts("handler"); });
+  std::thread([] {
+    usleep(300'000);
+    step();
+    std::puts("worker");
+  }).detach();
+  pthread_exit(nullptr);
+}
+
+// Its destructor says whether the file was there by then, and leaves the answer in stdout's buffer.
+SCENARIO(looks_for_file_at_exit) {
+  static const struct Looker {
+    std::string path;
+    ~Looker() { std::puts(std::filesystem::exists(path) ? "there" : "missing"); }
+  } looker{arguments.at(0)};
+  warm_up();
 }
 
 // Fails if it gets a signal, is interrupted, or finds a descriptor that it did not open.

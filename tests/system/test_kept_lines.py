@@ -120,6 +120,23 @@ class KeptLines(TracingTest):
         self.assertNotIn("the-programs", (folder / "open").read_text())
         self.assertRegex((folder / "variables").read_text(), r"\ALD_LIBRARY_PATH=[^\0]*\0\Z")
 
+    def test_the_look_up_precedes_destructors_and_the_output_precedes_the_summary(self):
+        for mode in ("full", "light"):
+            folder = self.installed("echo >>ran")
+            env = {"LD_PRELOAD": f"{folder}/libcutrace.so", "CUTRACE_MODE": mode}
+            words = program("sampled"), "looks_for_file_at_exit", folder / "ran"
+            run = self.trace("sh", "-c", 'exec "$@" 2>&1', "sh", *words, mode=None, env=env)
+            self.assertRegex(run.stdout, r"\Athere\n\s*cutrace")
+            self.assertEqual((folder / "ran").read_text(), "\n")
+
+    def test_nothing_is_run_under_a_services_filter(self):
+        folder = self.installed(": >ran")
+        env = {"LD_PRELOAD": f"{folder}/libcutrace.so", "INVOCATION_ID": "1"}
+        words = program("sampled"), "refusing", "unshare", "kill", program("sites_shared")
+        run = self.trace(*words, "slow_free_with_lines", mode=None, env=env)
+        self.assertFalse((folder / "ran").exists())
+        self.assertEqual(run.process.planted()[0]["site"], FREE)
+
     def test_someone_elses_command_is_not_run(self):
         if os.getuid() != 0:
             self.skipTest("only root can give a file away")

@@ -45,6 +45,7 @@ from samples import (
 NATIVE = "tests/programs/sampled.cpp"
 PYTHON = "tests/system/python_sampled.py"
 PYTHONS = [sys.executable, *filter(None, os.environ.get("CUTRACE_TEST_PYTHONS", "").split(":"))]
+UNUSUAL_CALLS = "perf_event_open,process_vm_readv,close_range,unshare"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 
@@ -236,6 +237,24 @@ class Stress(SamplerTest):
         capture = watched.capture()
         self.assertLess(capture.sampler()[1], 0.2 * (capture["end_ns"] - capture["start_ns"]))
 
+    @doubles_only
+    def test_the_cost_is_bounded_with_1500_threads_too(self):
+        watched = self.watch("many_threads", "1500")
+        looks, cost_ns, _ = watched.after_looks(watched.capture().sampler()[0] + 20).sampler()
+        began_ns = time.monotonic_ns()
+        cost_ns = watched.after_looks(looks + 20).sampler()[1] - cost_ns
+        self.assertLess(cost_ns, 0.15 * (time.monotonic_ns() - began_ns))
+        watched.end()
+
+    @doubles_only  # the driver's own threads keep a process alive
+    def test_the_process_ends_with_the_programs_last_thread(self):
+        for sample in "01":
+            run = self.trace(
+                program("sampled"), "main_leaves_first", env={"CUTRACE_SAMPLE": sample}
+            )
+            self.assertEqual(run.stdout, "worker\nhandler\n")
+            self.assertNotEqual(SampledCapture(*run.captures())["end_ns"], 0)
+
     def test_threads_that_have_ended_leave_nothing_behind(self):
         watched = self.watch("passing_threads")
         tasks = Path(f"/proc/{watched.run.child.pid}/task")
@@ -286,11 +305,21 @@ class Sandboxes(SamplerTest):
         watched.end()
 
     def test_a_services_filter_is_not_tried(self):
-        under = refusing("perf_event_open", "kill")
+        under = refusing(UNUSUAL_CALLS, "kill")
         watched = self.watch("states", under=under, env={"INVOCATION_ID": "1"})
         self.assertIn("systemd", watched.lacks())
-        watched.sees("sleeps", "host-blocked", line("sleeps"))
+        watched.sees("computes", "host-work")
         watched.end()
+
+    def test_a_services_python_threads_keep_the_lines_of_their_calls(self):
+        code = (
+            "from ctypes import *; import threading, time; cuda = CDLL('libcudart.so.13')\n"
+            "def work(): cuda.cudaMalloc(byref(c_void_p()), 1); time.sleep(0.1)\n"
+            "threading.Thread(target=work).start()"
+        )
+        words = *refusing(UNUSUAL_CALLS, "kill"), sys.executable, "-c", code
+        run = self.trace(*words, env={"INVOCATION_ID": "1"})
+        self.assertEqual([row["site"] for row in run.process["allocations"]], ["<string>:2"])
 
     def test_without_a_table_of_its_own_it_knows_only_who_runs(self):
         watched = self.watch("states", under=refusing("close_range,unshare"))

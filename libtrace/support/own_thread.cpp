@@ -1,0 +1,37 @@
+#include "support/own_thread.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace cutrace {
+namespace {
+
+// It opens no descriptor, which the program could see. A main thread that has ended has no `exe`,
+// but is still listed. The list has a link for each thread, and two more.
+bool program_has_ended() {
+  char letter = 0;
+  if (readlink("/proc/self/exe", &letter, 1) >= 0 || errno != ENOENT) return false;
+  const uint32_t own = own_threads;
+  struct stat list {};
+  return stat("/proc/self/task", &list) == 0 && list.st_nlink == own + 3 && own == own_threads;
+}
+
+}  // namespace
+
+// On a new thread, since the exit handlers wait for the tracer's, and may call CUDA.
+void exit_if_program_has_ended() {
+  if (!program_has_ended()) return;
+  const auto leave = [](void*) -> void* {
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    std::exit(0);
+  };
+  if (pthread_t thread{}; pthread_create(&thread, nullptr, leave, nullptr) == 0) {
+    pthread_detach(thread);
+  }
+}
+
+}  // namespace cutrace
