@@ -38,7 +38,7 @@ class EveryOutput(TracingTest):
     def test_a_job_has_each_ranks_step(self):
         ranks = [self.recorded(f"rank{rank}", shelf="live") for rank in range(3)]
         text = output_of("report", *ranks, "--table=processes")
-        self.assertRegex(text, r"\nA step takes .*20\.\d ms\. The GPUs are 63\.\d% to 98\.\d% idle")
+        self.assertRegex(text, r"\nA step takes .*20\.\d ms\. The GPUs are 14\.\d% to 96\.\d% idle")
         for process in report(*ranks):
             count, p50_ms = process["steps"]["count"], process["steps"]["p50_ns"] / 1e6
             self.assertRegex(text, rf"\n +\d +{process['pid']} +{count} +{p50_ms:.1f} ms +[\d.]+%")

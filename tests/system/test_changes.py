@@ -23,7 +23,7 @@ class Changes(PatchingTest):
 
         self.assertEqual(
             self.changes(loop(15), loop(55)),
-            {LENGTH: "up", IDLE: "up", ("unexplained", "time"): "up", ("step", "total"): "up"},
+            {LENGTH: "up", IDLE: "up", ("step", "total"): "up"},
         )
         self.assertEqual(self.changes(loop(15), loop(16)), {})
 

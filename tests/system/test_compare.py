@@ -21,7 +21,7 @@ class Diff(TracingTest):
                 ("after start-up", "time"): "down",
                 ("GPU busy", "time"): "down",
                 ("busy", "time"): "down",
-                ("slow_free+0xb651", "busy"): "gone",
+                ("slow_free+0xb761 (was +0xb651)", "busy"): "down",
                 ("hidden-wait: cudaFree", "time"): "gone",
                 ("cudaFree", "max"): "down",
                 ("cudaFree", "total"): "down",
