@@ -16,6 +16,7 @@ constexpr uint64_t long_python_line_ns = 50'000'000;
 // Only a thread that works between its calls pays for perf: one that is found so at five looks in a
 // short while, or at 4% of them. A briefer pause is the making of the next call, which takes a
 // framework longer. So is the start of a thread that has just woken, as autograd's does each step.
+// A wait for a core is no work at all.
 constexpr double least_recent_work = 5, work_fades_to = 1 - 1.0 / 128;
 constexpr uint64_t least_pause_ns = 20'000, least_framework_pause_ns = 1'000'000;
 
@@ -210,7 +211,7 @@ bool ThreadWatch::describe_ready(const ThreadState& state, SampleEvent& event) {
     !compiles&& now > python_since_ns_ + long_python_line_ns ? want_perf(now) : close_perf();
     compiles |= sampled_.compiles && sampled_.time_ns > python_since_ns_;
   } else {
-    if (is_worth_perf(now)) want_perf(now);
+    if (!is_starved && is_worth_perf(now)) want_perf(now);
     const bool is_overdue = probe_.cpu_ns() > sampled_.cpu_ns + PerfRing::period_ns * 5 / 4;
     if (!is_starved && perf_ && !is_overdue && !lookout_.is_late) return false;
     // None comes while the thread has no core, and for most users none while it is in the kernel.
