@@ -9,6 +9,8 @@ template <typename Kernel, typename... Configuration>
 Kernel launched(Kernel kernel, Configuration... configuration);
 
 unsigned atomicAdd(unsigned* to, unsigned amount);
+float atomicAdd(float* to, float amount);
+float __shfl_down_sync(unsigned mask, float value, int lanes);
 uint4 __ldca(const uint4* from);
 uint4 __ldcg(const uint4* from);
 

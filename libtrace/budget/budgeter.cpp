@@ -31,7 +31,7 @@ void Budgeter::add(const HostCall& call, uint32_t tid) {
   }
 }
 
-void Budgeter::add(DeviceWork work) {
+void Budgeter::add(DeviceWork&& work) {
   if (work.end_ns < work.start_ns || work.device > no_device) return;
   const size_t shares = work.shares.size();
   const bool has_shares =

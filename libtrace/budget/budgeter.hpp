@@ -44,7 +44,7 @@ class Budgeter {
 
   // In any order, but before `advance` passes them.
   void add(const HostCall& call, uint32_t tid);
-  void add(DeviceWork work);
+  void add(DeviceWork&& work);
   void add(const SampleEvent& sample);
   void add(const RangeEvent& range);
   void add(uint32_t correlation, const CallStall& stall);

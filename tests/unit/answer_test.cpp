@@ -167,7 +167,8 @@ GPU 1, the busiest:
 TEST_F(Answer, FitsItsRoomAndDrivesNoTerminal) {
   const std::string name = "\x1b[2J" + std::string(300, 'x');
   for (size_t kind = 0; kind < spent_kinds; ++kind) {
-    spend(static_cast<Spent>(kind), milli, at(name + '/' + name, name, at(name))).op.name = name;
+    const std::string path = std::string(name).append("/").append(name);
+    spend(static_cast<Spent>(kind), milli, at(path, name, at(name))).op.name = name;
   }
   for (size_t room = 0; room < 12; ++room) {
     facts.budget = budget;
