@@ -301,6 +301,11 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
   return SERVE("cudaStreamWaitEvent_v3020", DRIVER(cuStreamWaitEvent, stream, event, flags));
 }
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
+  return SERVE(
+      "cudaDeviceGetAttribute_v5000",
+      DRIVER(cuDeviceGetAttribute, value, static_cast<CUdevice_attribute>(attribute), device));
+}
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
   return SERVE("cudaStreamBeginCapture_v10000", DRIVER(cuStreamBeginCapture, stream, mode));
 }
