@@ -55,7 +55,8 @@ class Install(TracingTest):
     def assert_traces(self, prefix):
         folder = self.user_folder(self.new_folder() / "user")
         command = prefix / "bin/cutrace"
-        options = {"cwd": folder, "env": {"LD_LIBRARY_PATH": str(folder)}}
+        # The sampler sleeps by the real clock, and so would keep its turn on the virtual one.
+        options = {"cwd": folder, "env": {"LD_LIBRARY_PATH": str(folder), "CUTRACE_SAMPLE": "0"}}
         app = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{CLOCK}" exec ./app free_behind_kernel']
         self.assertIn(SPIN, run(command, "run", "--", *app, **options).stderr)
         self.assertIn("hidden-wait", run(command, "report", **options).stdout)
