@@ -125,7 +125,7 @@ class Install(TracingTest):
         traced = run(
             "chroot", root, "/user/app", "free_behind_kernel",
             env={"LD_PRELOAD": f"libcutrace.so:{CLOCK}", "LD_LIBRARY_PATH": "/user",
-                 "CUTRACE_OUTPUT": "/"},
+                 "CUTRACE_OUTPUT": "/", "CUTRACE_SAMPLE": "0"},
         )  # fmt: skip
         self.assertIn(SPIN, traced.stderr)
         export = ["/usr/bin/cutrace", "export", "/", "--format=sqlite", "-o", "/run.sqlite"]

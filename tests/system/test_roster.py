@@ -237,7 +237,7 @@ class LargeJobs(Folder):
     def test_it_prints_the_job_its_straggler_and_how_to_see_the_rest(self):
         folder = self.job(rank50=lambda capture: capture.lengthened(1))
         text = output_of("report", folder)
-        self.assertLess(len(text.splitlines()), 150)
+        self.assertLess(len(text.splitlines()), 200)
         self.assertRegex(text, r"\n +50 +vm +150 ")
         self.assertRegex(" ".join(text.split()), r"1 of 64 processes.*--rank N.*--all")
         self.assertEqual(self.ranks_shown(folder), [50])

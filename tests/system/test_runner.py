@@ -34,7 +34,7 @@ class Sample(unittest.TestCase):
 class Runner(TracingTest):
     def test_each_test_runs_once_and_any_failure_fails_the_run(self):
         folder = self.new_folder()
-        (folder / "samples.py").write_text(SAMPLES)
+        (folder / "specimens.py").write_text(SAMPLES)
         for name, line, status in (
             ("test_fails_once", "not ok 1 {}", 1),
             ("test_part_fails_and_another_skips", "not ok 1 {}", 1),
@@ -42,7 +42,7 @@ class Runner(TracingTest):
             ("test_skips", "ok 1 {} # SKIP no tool", 0),
         ):
             with self.subTest(name):
-                test = f"samples.Sample.{name}"
+                test = f"specimens.Sample.{name}"
                 result = subprocess.run(
                     [sys.executable, "-B", Path(__file__).with_name("run_tap.py"), test],
                     env=clean_environment() | {"PYTHONPATH": str(folder)},
