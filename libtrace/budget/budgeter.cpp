@@ -140,7 +140,7 @@ uint64_t Budgeter::reachable(uint64_t until_ns, bool is_last) {
 // A batch is gone through in stages, so that its slices are never all in memory.
 uint64_t Budgeter::end_of_next_stage() const {
   constexpr size_t slices_in_stage = 2048;
-  uint64_t end_ns = UINT64_MAX;
+  uint64_t end_ns = blame_.after_calls(now_ns_, slices_in_stage);
   for (const auto& [id, device] : devices_) {
     size_t slices = 0;
     for (const Waiting& work : device.waiting()) {

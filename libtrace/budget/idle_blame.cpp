@@ -41,6 +41,14 @@ size_t IdleBlame::size() const {
   return sum;
 }
 
+uint64_t IdleBlame::after_calls(uint64_t time_ns, size_t count) const {
+  uint64_t first_ns = UINT64_MAX;
+  for (const auto& [tid, history] : threads_) {
+    first_ns = std::min(first_ns, history.after_calls(time_ns, count));
+  }
+  return first_ns;
+}
+
 void IdleBlame::put_in_order() {
   for (auto& [tid, history] : threads_) history.put_in_order();
 }

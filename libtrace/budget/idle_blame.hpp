@@ -29,6 +29,8 @@ class IdleBlame {
   ThreadHistory& thread(uint32_t tid) { return threads_[tid]; }
   void add(const SampleEvent& sample);
   size_t size() const;
+  // When the first of the threads has ended that many more calls, or UINT64_MAX.
+  uint64_t after_calls(uint64_t time_ns, size_t count) const;
 
   // Call it after adding, and before `explain`.
   void put_in_order();

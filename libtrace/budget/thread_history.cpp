@@ -26,7 +26,7 @@ uint64_t at_most(uint64_t time_ns, uint64_t more_ns, uint64_t limit_ns) {
 
 // A thread does one thing at a time. Only a damaged capture, or a clock's step, says otherwise.
 template <typename Item>
-void order_apart(std::vector<Item>& items) {
+void order_apart(std::deque<Item>& items) {
   order_by(items.begin(), items.end(), &Item::start_ns);
   uint64_t until_ns = 0;
   for (Item& item : items) {
@@ -36,17 +36,16 @@ void order_apart(std::vector<Item>& items) {
 }
 
 template <typename Item>
-size_t first_ending_after(const std::vector<Item>& items, uint64_t time_ns) {
+size_t first_ending_after(const std::deque<Item>& items, uint64_t time_ns) {
   const auto is_over = [&](const Item& item) { return item.end_ns <= time_ns; };
   return static_cast<size_t>(std::ranges::partition_point(items, is_over) - items.begin());
 }
 
 template <typename Item>
-void keep_from(std::vector<Item>& items, uint64_t time_ns, size_t earlier) {
+void keep_from(std::deque<Item>& items, uint64_t time_ns, size_t earlier) {
   const size_t first = first_ending_after(items, time_ns);
   items.erase(items.begin(),
               items.begin() + static_cast<ptrdiff_t>(first - std::min(first, earlier)));
-  if (items.capacity() > 4 * items.size() + 4096) items.shrink_to_fit();
 }
 
 }  // namespace
@@ -69,6 +68,11 @@ void ThreadHistory::forget_before(uint64_t time_ns) {
 uint64_t ThreadHistory::last_ns() const {
   return std::max(calls_.empty() ? 0 : calls_.back().end_ns,
                   samples_.empty() ? 0 : samples_.back().end_ns);
+}
+
+uint64_t ThreadHistory::after_calls(uint64_t time_ns, size_t count) const {
+  const size_t index = first_ending_after(calls_, time_ns) + count;
+  return index < calls_.size() ? calls_[index].end_ns : UINT64_MAX;
 }
 
 const HostCall* ThreadHistory::placed_from(size_t index) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -49,6 +50,8 @@ class ThreadHistory {
 
   size_t size() const { return calls_.size() + samples_.size(); }
   uint64_t last_ns() const;
+  // When that many more calls have ended, or UINT64_MAX.
+  uint64_t after_calls(uint64_t time_ns, size_t count) const;
 
  private:
   // Between two calls. The stacks are those of the nearest calls that have one.
@@ -69,8 +72,8 @@ class ThreadHistory {
   static Doing doing_in(const Pause& pause, const SampleEvent& sample, uint64_t from_ns,
                         uint64_t to_ns);
 
-  std::vector<HostCall> calls_;
-  std::vector<SampleEvent> samples_;
+  std::deque<HostCall> calls_;
+  std::deque<SampleEvent> samples_;
   std::optional<HostCall> open_;
   bool ends_with_open_ = false;
 };

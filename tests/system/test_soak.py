@@ -31,6 +31,7 @@ class Soak(TracingTest):
         self.assertGreater(run.process["budget"]["span_ns"], 0.9 * run.process["duration_ns"])
         self.assertAlmostEqual(run.process["steps"]["count"], 50_000, delta=5)
         self.assertLess(growth["last three quarters"], 16 << 20)
+        self.assertLess(growth["in all"], 128 << 20)
 
     def test_memory_levels_off_where_cupti_leaks(self):
         rounds = ROUNDS // 10
