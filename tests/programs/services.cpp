@@ -166,11 +166,12 @@ SCENARIO(steps) {
   }
 }
 
-// Steps of one replay and 1,999 queries.
+// STEPS [MILLISECONDS]: steps of one replay and 1,999 queries, behind a kernel of that length.
 SCENARIO(polling_steps) {
   cudaStream_t stream = new_stream();
   int answer = 0;
   cudaGraphExec_t graph = new_graph(stream, 0);
+  if (arguments.size() > 1) launch(Kernel::spin, std::stoul(arguments[1]) * millisecond, stream);
   for (int step = std::stoi(arguments.at(0)); step > 0; --step) {
     OK(cudaGraphLaunch(graph, stream));
     for (int query = 1; query < 2000; ++query) {

@@ -216,7 +216,11 @@ def crowd():
 
 
 def subinterpreter():
-    """From 3.12 it has a lock of its own, for which two of its threads compete."""
+    """From 3.12 it has a lock of its own, for which two of its threads compete.
+
+    Each holds it for longer than the switch interval. One that lets go sooner can take it back
+    every time before the other wakes, and then never waits.
+    """
     for name in ("_interpreters", "_xxsubinterpreters"):
         with contextlib.suppress(ImportError):
             interpreters = importlib.import_module(name)
@@ -225,7 +229,7 @@ def subinterpreter():
         import os, sys, threading
         def inside():
             while not os.path.exists({stop!r}):
-                sum(range(100_000))
+                sum(range(2_000_000))
         rivals = [threading.Thread(target=inside)] if sys.version_info >= (3, 12) else []
         for rival in rivals: rival.start()
         inside()

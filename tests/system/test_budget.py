@@ -1,6 +1,8 @@
 """The budget of real processes. Exact times come from the doubles' virtual clock."""
 
+import contextlib
 import signal
+import time
 
 from harness import (
     CAPTURES,
@@ -148,3 +150,16 @@ class Budget(TracingTest):
         causes = {row["cause"] for row in device["idle"]}
         self.assertLessEqual({"allocating", "unexplained"}, causes)
         self.assertNotIn("host-work", causes)
+
+
+class Memory(TracingTest):
+    @doubles_only
+    def test_it_is_bounded_while_millions_of_calls_wait_for_a_late_record(self):
+        run = self.start(program("static"), "polling_steps", 2000, 4000)
+        peak_kib = 0
+        while run.child.poll() is None:
+            with contextlib.suppress(KeyError):  # it has just ended
+                peak_kib = max(peak_kib, int(run.status_of("RssAnon")))
+            time.sleep(0.05)
+        assert_adds_up(self, run.wait().process["budget"])
+        self.assertLess(peak_kib, 96 << 10)
