@@ -156,7 +156,7 @@ std::string idle_clause(std::span<const DeviceBudget> devices) {
 std::string step_time_text(const Steps& steps, const Style& style) {
   const uint64_t mean_ns = steps.total_ns / std::max<uint64_t>(steps.count, 1);
   const auto [less, more] = std::minmax(mean_ns, steps.p50_ns);
-  const std::string median = format_duration(steps.p50_ns, style);
+  std::string median = format_duration(steps.p50_ns, style);
   if (more - less <= less / 4) return median;
   return median + " (median; mean " + format_duration(mean_ns, style) + ')';
 }
