@@ -42,7 +42,7 @@ Loop::Loop(const History& history, const BudgetRows& rows, std::span<const uint6
 
 // The rows hold all of the history already, so what came later is taken off again.
 void Loop::begin_at(uint64_t from_ns) {
-  from_ns_ = step_from_ns_ = from_ns;
+  step_from_ns_ = from_ns;
   warm_up_ = rows_->all();
   const auto& slices = history_->slices;
   next_slice_ = slices.first_not([&](const Slice& slice) { return slice.start_ns < from_ns; });

@@ -23,8 +23,6 @@ class Loop {
   void take_slices_before(uint64_t place);
 
   const StepsBlock& steps() const { return steps_; }
-  uint64_t from_ns() const { return from_ns_; }
-  uint64_t step_from_ns() const { return step_from_ns_; }
   // What that row had in warm-up.
   BudgetRow warm_up(size_t row) const {
     return row < warm_up_.size() ? warm_up_[row] : BudgetRow{};
@@ -47,7 +45,7 @@ class Loop {
   const History* history_;
   const BudgetRows* rows_;
   bool is_limited_;
-  uint64_t from_ns_ = 0, step_from_ns_ = 0, next_slice_ = 0;
+  uint64_t step_from_ns_ = 0, next_slice_ = 0;
   std::vector<BudgetRow> warm_up_;
   uint64_t warm_up_ns_ = 0, warm_up_busy_ns_ = 0;  // over all devices
   std::vector<uint64_t> in_step_;                  // by row

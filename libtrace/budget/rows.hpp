@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "format/budget_layout.hpp"
+#include "support/hash.hpp"
 
 namespace cutrace {
 
@@ -39,7 +40,7 @@ class BudgetRows {
     size_t operator()(const BudgetKey& key) const {
       uint64_t hash = 0;
       for (const uint64_t word : std::bit_cast<std::array<uint64_t, 3>>(key)) {
-        hash = (std::rotl(hash, 29) ^ word) * 0x9e3779b97f4a7c15;
+        hash = hash_with(hash, word);
       }
       return hash;
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/hash.hpp"
+
 namespace cutrace {
 
 uint32_t FrameTree::find(StackRef number) const {
@@ -57,9 +59,7 @@ size_t guess_runtime_frames(const Stack& stack) {
 
 uint64_t identity_of(const Stack& stack) {
   uint64_t hash = 0;
-  const auto mix = [&](uint64_t high, uint32_t low) {
-    hash = (std::rotl(hash, 29) ^ (high << 32 | low)) * 0x9e3779b97f4a7c15;
-  };
+  const auto mix = [&](uint64_t high, uint32_t low) { hash = hash_with(hash, high << 32 | low); };
   for (size_t i = guess_runtime_frames(stack); i < stack.native.size(); ++i) {
     mix(stack.native[i].module, stack.native[i].offset);
   }

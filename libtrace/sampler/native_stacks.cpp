@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/hash.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -14,8 +16,7 @@ bool is_named(const Module& module, std::initializer_list<std::string_view> pref
 }
 
 uint64_t with_frame(uint64_t hash, const NativeFrame& frame) {
-  hash = (hash ^ (uint64_t{frame.module} << 32 | frame.offset)) * 0x9e3779b97f4a7c15;
-  return hash ^ hash >> 29;
+  return hash_with(hash, uint64_t{frame.module} << 32 | frame.offset);
 }
 
 // /proc does not give a blocked thread's frame pointer. But a function of fixed size lowers its
