@@ -12,6 +12,7 @@
 #include "read/reader.hpp"
 #include "sampler/abilities.hpp"
 #include "settings/settings.hpp"
+#include "support/seccomp.hpp"
 #include "tools/common/inputs.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/driver_check.hpp"
@@ -74,6 +75,7 @@ void check_output(Checklist& list, const std::string& setting) {
 
 void check_sampler(const Checklist& list, const Settings& settings) {
   if (!settings.sample) return list.fine("sampler", "CUTRACE_SAMPLE is off");
+  check_seccomp_filter();
   Abilities can;
   std::thread([&] { can = claim_abilities(); }).join();
   if (can.lacks.empty())

@@ -9,5 +9,6 @@ preload_sources += files(
   'entries.cpp',
   'exits.cpp',
   'exports.cpp',
+  'prctl.cpp',
   'signals.cpp',
 )

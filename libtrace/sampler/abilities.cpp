@@ -9,7 +9,7 @@
 #include "stacks/memory_reader.hpp"
 #include "support/descriptor.hpp"
 #include "support/log.hpp"
-#include "support/service_filter.hpp"
+#include "support/seccomp.hpp"
 
 namespace cutrace {
 namespace {
@@ -44,14 +44,18 @@ std::string try_perf(Abilities& can, uint32_t tid) {
 
 }  // namespace
 
-Abilities claim_abilities() {
+Abilities abilities_under_filter() {
   Abilities can;
-  if (filter_may_kill()) {
-    can.lacks.emplace_back(
-        "no waits and no lines, since a systemd service's seccomp filter may kill a process for "
-        "the calls that find them; run the program without that filter");
-    return can;
-  }
+  can.lacks.emplace_back(
+      "no waits and no lines, since a seccomp filter may kill the process for the calls that find "
+      "them; run the program from a shell, under a filter that only returns errors");
+  return can;
+}
+
+Abilities claim_abilities() {
+  const UnusualCalls allowed;
+  if (!allowed) return abilities_under_filter();
+  Abilities can;
   const auto tid = static_cast<uint32_t>(syscall(SYS_gettid));
   MemoryReader memory;
   memory.begin(true);

@@ -21,4 +21,7 @@ struct Abilities {
 // Call it on a thread that has no use for the process's descriptors: it is left without them.
 Abilities claim_abilities();
 
+// What is left once unusual system calls are forbidden.
+Abilities abilities_under_filter();
+
 }  // namespace cutrace

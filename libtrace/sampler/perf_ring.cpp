@@ -9,6 +9,8 @@
 #include <cstring>
 #include <ctime>
 
+#include "support/seccomp.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -50,6 +52,8 @@ Descriptor open_event(uint32_t tid, bool in_kernel, bool disabled) {
   // No one waits for it, and each wake-up would be another interrupt for the thread.
   event.watermark = 1;
   event.wakeup_watermark = ring_bytes;
+  const UnusualCalls allowed;
+  if (!allowed) return Descriptor::failed(EPERM);
   return Descriptor(syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
 }
 

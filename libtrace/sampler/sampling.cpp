@@ -11,6 +11,7 @@
 #include "support/clock.hpp"
 #include "support/log.hpp"
 #include "support/own_thread.hpp"
+#include "support/seccomp.hpp"
 #include "support/shielded.hpp"
 
 namespace cutrace {
@@ -38,12 +39,11 @@ class Sampler {
  public:
   Sampler(Recorder& process, const Account& account, SamplerBlock& block, Abilities abilities)
       : lookout_(process, account, std::move(abilities)), block_(block) {
-    std::string lacks;
-    for (const std::string& lack : lookout_.can.lacks) lacks += (lacks.empty() ? "" : ". ") + lack;
-    publish(block.lacks, process.writer.intern(lacks, Need::essential));
+    publish_lacks();
   }
 
   void look() {
+    heed_new_filter();
     const uint64_t now = now_ns();
     lookout_.interval_ns = static_cast<uint32_t>(std::min<uint64_t>(now - looked_ns_, UINT32_MAX));
     looked_ns_ = now;
@@ -76,6 +76,19 @@ class Sampler {
   }
 
  private:
+  void publish_lacks() {
+    std::string lacks;
+    for (const std::string& lack : lookout_.can.lacks) lacks += (lacks.empty() ? "" : ". ") + lack;
+    publish(block_.lacks, lookout_.process.writer.intern(lacks, Need::essential));
+  }
+
+  void heed_new_filter() {
+    if (!unusual_calls_are_forbidden() || !(lookout_.can.memory || lookout_.can.states)) return;
+    drop_threads();
+    lookout_.can = abilities_under_filter();
+    publish_lacks();
+  }
+
   void judge_delay(uint64_t now) {
     char buffer[TaskFile::longest];
     const uint64_t waited_ns =
@@ -153,7 +166,8 @@ std::string Sampling::start(const SourceSetup& setup) {
   Recorder& process = *setup.recorder;
   Account& account = *setup.account;
   if (!process.coverage.collecting()) return {};  // there are no gaps to explain
-  process_runs_python();  // the first answer takes the dynamic linker's lock
+  process_runs_python();   // the first answer takes the dynamic linker's lock
+  check_seccomp_filter();  // the new thread inherits this one's
   end_thread(1'000'000'000);
   if (phase_ != over) return "the sampler's last thread has yet to end; attach again";
   SamplerBlock* block = block_in(account);

@@ -18,7 +18,7 @@ struct Lookout {
   Ref name_of(const RangeName* range);
 
   Recorder& process;
-  const Abilities can;
+  Abilities can;
   EventWriter events;
   PythonObserver python;
   NativeStacks native;

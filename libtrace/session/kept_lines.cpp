@@ -13,7 +13,7 @@
 #include "support/log.hpp"
 #include "support/no_fork.hpp"
 #include "support/own_stack.hpp"
-#include "support/service_filter.hpp"
+#include "support/seccomp.hpp"
 
 namespace cutrace {
 namespace {
@@ -83,8 +83,10 @@ void append_lines(const std::vector<LineAnswer>& answers, uint64_t cost, Capture
 void keep_lines(const CaptureWriter& asking, CaptureWriter& keeping) {
   ChildOrder order{.limit_ns = environment().settings.lines_time_ns,
                    .max_output_bytes = LinesBlock::name_budget};
-  if (order.limit_ns == 0 || !asking.is_own_file() || asking.is_lost() || filter_may_kill()) return;
+  if (order.limit_ns == 0 || !asking.is_own_file() || asking.is_lost()) return;
   on_own_stack([&] {
+    check_seccomp_filter();
+    if (unusual_calls_are_forbidden()) return;
     uint64_t cost = 0;
     {
       const NoFork no_fork;
@@ -96,7 +98,8 @@ void keep_lines(const CaptureWriter& asking, CaptureWriter& keeping) {
       order.variables = command_variables();
       cost = capture.sites.lines_cost;
     }
-    if (order.input.empty()) return;
+    const UnusualCalls allowed;
+    if (!allowed || order.input.empty()) return;
     const ChildOutput output = run_unseen_child(order);
     append_lines(read_line_answers(output.bytes), cost, keeping);
     if (output.is_late) {

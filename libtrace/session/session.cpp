@@ -22,6 +22,7 @@
 #include "support/no_fork.hpp"
 #include "support/own_stack.hpp"
 #include "support/own_thread.hpp"
+#include "support/seccomp.hpp"
 #include "support/shielded.hpp"
 
 namespace cutrace {
@@ -90,6 +91,7 @@ void watch_exit() {
 void after_fork_in_child() {
   NoFork::after_fork_in_child();
   forget_bus_errors_in_child();
+  forget_unusual_calls_in_child();
   unloads_under_way = 0;
   own_threads = 0;
   const bool had_started = state.has_started;
@@ -116,7 +118,10 @@ Recorder* create_recorder(const Settings& settings) {
   trust_cycle_counter_if_stable();
   try {
     Recorder* process = nullptr;
-    on_own_stack([&] { process = new Recorder(recorder_options(capture_folder())); });
+    on_own_stack([&] {
+      check_seccomp_filter();
+      process = new Recorder(recorder_options(capture_folder()));
+    });
     if (settings.mode == Mode::full) {
       process->coverage.fall_back_to_light(process->account, state.inherited_problem != nullptr
                                                                  ? state.inherited_problem
@@ -238,6 +243,7 @@ void begin_session() noexcept {
     if (!watches_forks.exchange(true)) {
       pthread_atfork(NoFork::before_fork, NoFork::after_fork_in_parent, after_fork_in_child);
     }
+    if (session.settings().mode != Mode::off) check_seccomp_filter();
     start_sources(StartsAt::load, {session.settings()});
     has_begun = true;
   });
@@ -273,6 +279,7 @@ AttachAnswer attach_to_session(uint64_t token, const AttachRequest& request, boo
   if (state.claimed_by != nullptr || state.inherited_problem != nullptr || settings.counters) {
     return AttachAnswer::cupti_taken;
   }
+  check_seccomp_filter();
   // Hooks that have yet to see a call will share this recorder.
   if (state.recorder == nullptr && is_preloaded()) session.recorder();
   Recorder* process = own_recorder();

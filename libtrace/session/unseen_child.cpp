@@ -1,7 +1,8 @@
 // A child that calls exec sends SIGCHLD however it was made. So a go-between is made first, which
 // never calls it, and the command is the go-between's child. Both start in the program's memory, on
 // the calling thread's variables, while that thread sleeps. They make system calls directly, since
-// the program or a sanitizer may have replaced the C library's functions.
+// the program or a sanitizer may have replaced the C library's functions. Each is tried first in
+// support/seccomp.cpp.
 #include "session/unseen_child.hpp"
 
 #include <fcntl.h>
@@ -17,6 +18,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "support/descriptor.hpp"
+
 // The C library's other name for clone. ThreadSanitizer takes a call of that one for a fork.
 extern "C" int __clone(int (*run)(void*), void* stack_top, int flags, void* argument, ...);
 
@@ -24,7 +27,6 @@ namespace cutrace {
 namespace {
 
 constexpr size_t child_stack_bytes = size_t{64} << 10;
-constexpr long close_range_call = 436;  // from Linux 5.9, on every processor
 
 struct Errand {
   char* const* words;

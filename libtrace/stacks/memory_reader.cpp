@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/service_filter.hpp"
+#include "support/seccomp.hpp"
 
 namespace cutrace {
 namespace {
@@ -13,7 +13,8 @@ constexpr size_t page_bytes = 4096;
 constexpr size_t max_places = 1024;  // that the kernel takes at once
 
 ssize_t read_through_kernel(pid_t process, const iovec& to, std::span<const iovec> from) {
-  return filter_may_kill() ? -1 : process_vm_readv(process, &to, 1, from.data(), from.size(), 0);
+  const UnusualCalls allowed;
+  return allowed ? process_vm_readv(process, &to, 1, from.data(), from.size(), 0) : -1;
 }
 
 }  // namespace

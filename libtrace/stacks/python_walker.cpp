@@ -1,14 +1,14 @@
 #include "stacks/python_walker.hpp"
 
-#include "support/service_filter.hpp"
+#include "support/seccomp.hpp"
 
 namespace cutrace {
 
 // As Python ends, the main thread frees the states of daemon threads, and perhaps their code's
 // names. From 3.9 it leaves their frames and code objects, which are all that most walks need.
 void PythonWalker::attach(bool is_main_thread) {
-  state_memory_.begin(!is_main_thread && !filter_may_kill());
-  codes_.set_may_vanish(!is_main_thread && !filter_may_kill());
+  state_memory_.begin(!is_main_thread && !unusual_calls_are_forbidden());
+  codes_.set_may_vanish(!is_main_thread && !unusual_calls_are_forbidden());
   is_main_thread_ = is_main_thread;
   const bool is_autograd = !is_main_thread && BackwardCaller::is_autograd_thread();
   backward_ = is_autograd ? std::make_unique<BackwardCaller>(table_) : nullptr;
@@ -27,7 +27,7 @@ StackRef PythonWalker::walk(bool launches, bool is_under_interpreter) {
   const uintptr_t state = backward_ == nullptr || is_under_interpreter ? own_python_thread() : 0;
   if (state == 0) return root;
   if (launches && backward_ == nullptr) note_launch(state);
-  frame_memory_.begin(!is_main_thread_ && python_version() < 9 && !filter_may_kill());
+  frame_memory_.begin(!is_main_thread_ && python_version() < 9 && !unusual_calls_are_forbidden());
   const uintptr_t frame = own_innermost_python_frame(state_memory_, state);
   read_python_steps(frame_memory_, frame, max_python_steps, steps_, nullptr);
   const auto frames = codes_.frames_of(frame_memory_, steps_);

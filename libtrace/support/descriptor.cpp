@@ -10,7 +10,6 @@
 namespace cutrace {
 namespace {
 
-constexpr long close_range_call = 436;  // on every architecture, from Linux 5.9
 constexpr unsigned close_range_unshare = 2;
 
 void close_all_listed_in(const Descriptor& folder) {

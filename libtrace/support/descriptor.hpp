@@ -11,6 +11,8 @@
 
 namespace cutrace {
 
+inline constexpr long close_range_call = 436;  // on every architecture, from Linux 5.9
+
 // Gives the calling thread an empty table. Returns 0, or the error.
 int take_own_descriptors();
 

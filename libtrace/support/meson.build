@@ -8,5 +8,6 @@ lone_sources += files(
   'no_fork.cpp',
   'own_stack.cpp',
   'own_thread.cpp',
+  'seccomp.cpp',
   'standard_error.cpp',
 )

@@ -24,6 +24,7 @@ from harness import (
     report,
     virtual_time,
 )
+from test_sampler import refusing
 from test_sites import SOURCE, needs_libdw
 
 FREE = marked_line(SOURCE, "free")
@@ -129,13 +130,21 @@ class KeptLines(TracingTest):
             self.assertRegex(run.stdout, r"\Athere\n\s*cutrace")
             self.assertEqual((folder / "ran").read_text(), "\n")
 
-    def test_nothing_is_run_under_a_services_filter(self):
-        folder = self.installed(": >ran")
-        env = {"LD_PRELOAD": f"{folder}/libcutrace.so", "INVOCATION_ID": "1"}
-        words = program("sampled"), "refusing", "unshare", "kill", program("sites_shared")
-        run = self.trace(*words, "slow_free_with_lines", mode=None, env=env)
-        self.assertFalse((folder / "ran").exists())
-        self.assertEqual(run.process.planted()[0]["site"], FREE)
+    def test_the_command_is_run_only_under_a_filter_that_does_not_kill(self):
+        for how in ("kill", "fail"):
+            folder = self.installed(": >ran")
+            env = {"LD_PRELOAD": f"{folder}/libcutrace.so", "CUTRACE_LINES_TIME": "200s"}
+            words = *refusing("close_range", how), program("sites_shared")
+            run = self.trace(*words, "slow_free_with_lines", mode=None, env=env)
+            self.assertEqual((folder / "ran").exists(), how == "fail")
+            self.assertEqual(run.process.planted()[0]["site"], FREE)
+
+    def test_the_program_does_not_notice_the_trial_of_a_filter(self):
+        for how in ("kill", "fail"):
+            words = *refusing("close_range", how), program("sites_shared"), "watch_for_children"
+            self.assertEqual(
+                self.trace(*words).stdout, "signals 0, forks 0, children 0, descriptors +0\n"
+            )
 
     def test_someone_elses_command_is_not_run(self):
         if os.getuid() != 0:

@@ -36,6 +36,7 @@ class Linking(unittest.TestCase):
                 "__sysv_signal",
                 "pthread_sigmask",
                 "sigprocmask",
+                "prctl",
                 "_exit",
                 "_Exit",
                 "InitializeInjection",

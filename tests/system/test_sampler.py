@@ -58,7 +58,8 @@ def python_line(mark):
 
 
 def refusing(calls, how="fail"):
-    return program("sampled"), "refusing", calls, how
+    """As in a container, the program's parent has the filter too."""
+    return program("sampled"), "refusing", calls, how, "/bin/sh", "-c", '"$@"; exit', "sh"
 
 
 def perf_rings(run):
@@ -304,21 +305,42 @@ class Sandboxes(SamplerTest):
         watched.sees("sleeps", "host-blocked", line("sleeps"))
         watched.end()
 
-    def test_a_services_filter_is_not_tried(self):
-        under = refusing(UNUSUAL_CALLS, "kill")
-        watched = self.watch("states", under=under, env={"INVOCATION_ID": "1"})
-        self.assertIn("systemd", watched.lacks())
-        watched.sees("computes", "host-work")
+    def assert_unharmed(self, *words, under=()):
+        with_cores = "/bin/sh", "-c", 'ulimit -c "$(ulimit -Hc)"; exec "$@"', "sh"
+        watched = self.watch(*words, under=(*with_cores, *under))
+        eventually(lambda: "filter may kill" in watched.lacks())
+        watched.after_looks(watched.capture().sampler()[0] + 5)
         watched.end()
+        self.assertIn("more: cutrace report", watched.run.stderr)
+        self.assertEqual(list(watched.run.folder.glob("core*")), [])
 
-    def test_a_services_python_threads_keep_the_lines_of_their_calls(self):
+    def test_a_filter_that_kills_is_tried_in_a_child(self):
+        for call in (*UNUSUAL_CALLS.split(","), "memfd_create"):
+            for how in ("kill", "trap"):
+                with self.subTest(call=call, how=how):
+                    self.assert_unharmed("states", under=refusing(call, how))
+
+    def test_a_filter_that_the_parent_lacks_is_not_tried(self):
+        for call in (*UNUSUAL_CALLS.split(","), "fork", "execve"):
+            with self.subTest(call=call):
+                self.assert_unharmed("states", under=(program("sampled"), "refusing", call, "kill"))
+
+    def test_the_program_may_add_a_filter_itself(self):
+        calls = UNUSUAL_CALLS + ",fork,execve"
+        for under in ((), refusing("unshare")):
+            for when in ("first", "midway"):
+                with self.subTest(when=when, under=under):
+                    self.assert_unharmed("sandboxes", calls, when, under=under)
+            self.watch("sandboxes", calls, "last", under=under).end()
+
+    def test_under_a_filter_that_kills_python_threads_keep_the_lines_of_their_calls(self):
         code = (
             "from ctypes import *; import threading, time; cuda = CDLL('libcudart.so.13')\n"
             "def work(): cuda.cudaMalloc(byref(c_void_p()), 1); time.sleep(0.1)\n"
             "threading.Thread(target=work).start()"
         )
         words = *refusing(UNUSUAL_CALLS, "kill"), sys.executable, "-c", code
-        run = self.trace(*words, env={"INVOCATION_ID": "1"})
+        run = self.trace(*words)
         self.assertEqual([row["site"] for row in run.process["allocations"]], ["<string>:2"])
 
     def test_without_a_table_of_its_own_it_knows_only_who_runs(self):
