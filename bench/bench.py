@@ -95,7 +95,11 @@ def print_results(results: Results) -> None:
 
 
 def read_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="./run bench",
+        description=__doc__,
+        epilog="To score the findings instead, see ./run bench --case findings --help.",
+    )
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
     parser.add_argument(

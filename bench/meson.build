@@ -10,6 +10,10 @@ if has_nvcc and fs.exists(cuda_lib / 'libcupti.so')
                                                   depfile: 'cases.d', command: nvcc_compile))
 endif
 
+if has_nvcc
+  subdir('findings')
+endif
+
 google_benchmark = dependency('benchmark', required: false, include_type: 'system')
 if google_benchmark.found()
   benchmarks += executable('recorder_bench', 'recorder_bench.cpp', include_directories: includes,

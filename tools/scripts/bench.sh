@@ -8,8 +8,11 @@ elif [ "$#" = 0 ]; then
   echo "Google Benchmark is not installed, so the recorder's benchmarks are left out."
 fi
 
-if [[ $* == *-h* || $(build/cutrace doctor) == *$'\nGPU 0 '* ]]; then
-  exec python3 -B bench/bench.py "$@"
+script=bench/bench.py
+[[ " $* " != *" --case"[\ =]"findings "* ]] || script=bench/findings/findings_bench.py
+
+if [[ $* == *-h* || $* == *--score* || $(build/cutrace doctor) == *$'\nGPU 0 '* ]]; then
+  exec python3 -B $script "$@"
 fi
 echo "There is no usable GPU here (build/cutrace doctor says why), so its benchmarks are left out."
 [ "$#" = 0 ]
