@@ -146,7 +146,7 @@ class Runner:
         run.dismiss()
         run.wait()
         run.kill()
-        captures = list(run.log.parent.glob("*.cutrace"))
+        captures = list(run.log.parent.glob(f"*.{run.pid}.cutrace"))
         if len(captures) != 1:
             raise run.failure(f"it left {len(captures)} captures")
         result.capture.write_bytes(gzip.compress(captures[0].read_bytes(), compresslevel=4))

@@ -23,7 +23,7 @@ def growing_neighbours(cured: bool) -> None:
     smooth = jax.jit(lambda field: diffuse(field, 8))
     field = jnp.ones((8192, 8192))
     for step in range(60):
-        gaps = numpy.linspace(1, 4, 3000 + 16 * (step // 5), dtype=numpy.float32)
+        gaps = numpy.linspace(1, 4, 3000 + 16 * (step // 7), dtype=numpy.float32)
         if cured:
             gaps = numpy.pad(gaps, (0, 4096 - len(gaps)))
         field = smooth(field)
