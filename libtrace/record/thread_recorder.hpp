@@ -58,6 +58,7 @@ class ThreadRecorder {
   // When the open call began, or UINT64_MAX. Safe from any thread, as are the next four.
   uint64_t open_since() const { return run_.open_since(); }
   uint64_t last_call_ns() const { return run_.last_call_ns(); }
+  uint64_t last_return_ns() const { return run_.last_return_ns(); }
   CallId open_call() const { return run_.open_call(); }
   uint64_t recording_ns() const { return run_.recording_ns(); }
   uint32_t id() const { return run_.id(); }

@@ -34,6 +34,7 @@ class ThreadTotals {
   void close(uint64_t end_ns) {
     publish(block_->open_call, 0);
     publish(block_->since_ns, end_ns);
+    returned_ns_ = end_ns;
   }
   void abandon() { publish(block_->open_call, 0); }
 
@@ -41,6 +42,7 @@ class ThreadTotals {
   void add_recording_time(uint64_t time_ns) { add(block_->recording_ns, time_ns); }
 
   uint64_t recording_ns() const { return load(block_->recording_ns); }
+  uint64_t last_return_ns() const { return returned_ns_; }  // not of an abandoned call
 
   // When the open call began, or UINT64_MAX. Safe from any thread, as are the next three.
   uint64_t open_since() const {
@@ -71,6 +73,7 @@ class ThreadTotals {
   AccountId account_;
   std::atomic<uint32_t> tid_{0};  // the block's is gone if someone empties the file
   ThreadBlock* block_;
+  uint64_t returned_ns_ = 0;
   EventWriter events_;
   SiteTotals sites_;
   LiveCells cells_;

@@ -66,6 +66,16 @@ uint64_t Threads::last_call_ns() {
   return last_ns;
 }
 
+uint64_t Threads::last_return_here_or_on_ended_thread_ns() {
+  const std::lock_guard lock(mutex_);
+  uint64_t last_ns = 0;
+  for (const auto* thread : idle_threads_) last_ns = std::max(last_ns, thread->last_return_ns());
+  for (const LiveThread& live : live_) {
+    if (live.handle == pthread_self()) last_ns = std::max(last_ns, live.recorder->last_return_ns());
+  }
+  return last_ns;
+}
+
 uint64_t Threads::recording_ns() {
   const std::lock_guard lock(mutex_);
   uint64_t sum_ns = 0;

@@ -38,6 +38,8 @@ class Threads {
   uint64_t oldest_open_call();
   std::vector<OpenCall> open_calls();
   uint64_t last_call_ns();
+  // When a recorded call last ended on the calling thread, or on one that is gone.
+  uint64_t last_return_here_or_on_ended_thread_ns();
   // What recording their calls has cost them so far.
   uint64_t recording_ns();
   bool any_other_in_hook();

@@ -43,8 +43,9 @@ struct SessionState {
   std::atomic<bool> exiting{false};
   std::atomic<bool> answering{false};
 
-  std::atomic<bool> has_looked_up{false};  // the source lines, at exit
-  std::atomic<uint64_t> look_up_ns{0};
+  std::atomic<bool> has_prepared_exit{false};
+  std::atomic<uint64_t> preparing_ns{0};
+  std::atomic<const SummaryDraft*> summary{nullptr};
 };
 
 constinit SessionState state;
@@ -62,13 +63,15 @@ std::string claim_reason(const char* function) {
 
 // This can take a second, in which the program's other threads go on. So it comes before the
 // destructors of the objects that they use.
-void look_up_lines() {
+void prepare_exit() {
   Recorder* process = own_recorder();
-  if (process == nullptr || state.has_looked_up.exchange(true)) return;
+  if (process == nullptr || state.has_prepared_exit.exchange(true)) return;
+  settle_this_thread();
   const uint64_t begin_ns = now_ns();
   process->writer.check_file();
   keep_lines(process->writer, process->writer);
-  state.look_up_ns = now_ns() - begin_ns;
+  state.summary = new SummaryDraft(draft_exit_summary(*process, begin_ns));
+  state.preparing_ns = now_ns() - begin_ns;
 }
 
 // Has the sources stopped before all the exit handlers that are registered by now, and so while
@@ -81,7 +84,7 @@ void watch_exit() {
       forbid_attaches();
       stop_sources(StopReason::exit);
       end_attach_at_exit();
-      look_up_lines();
+      prepare_exit();
     });
   });
 }
@@ -130,7 +133,7 @@ Recorder* create_recorder(const Settings& settings) {
     if (settings.counters) process->writer.set_flag(flag_counters);
     state.recorder = process;
     const NoFork no_fork;
-    std::atexit([] { shielded(look_up_lines); });  // for a process that gets no context
+    std::atexit([] { shielded(prepare_exit); });  // for a process that gets no context
   } catch (const std::bad_alloc&) {
     state.recorder_failed = true;
     log(LogLevel::warn, "not tracing: no memory for the capture; lower CUTRACE_MAX_SIZE");
@@ -255,11 +258,12 @@ void end_session(int status) noexcept {
     Recorder* process = own_recorder();
     if (process == nullptr) return;
     process->writer.check_file();
-    // The look-up is no part of the run, but every call is.
-    const uint64_t end_ns = std::max(now_ns() - state.look_up_ns, process->threads.last_call_ns());
+    // The tracer's work at exit is no part of the run, but every call is.
+    const uint64_t end_ns =
+        std::max(now_ns() - state.preparing_ns, process->threads.last_call_ns());
     set_exit_status(*process, status, end_ns);
     process->account.mark_ended(end_ns);
-    print_exit_summary(*process);
+    print_exit_summary(*process, state.summary);
   });
 }
 

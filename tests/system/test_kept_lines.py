@@ -16,6 +16,7 @@ from harness import (
     PROGRAMS,
     TracingTest,
     cutrace,
+    doubles_only,
     eventually,
     marked_line,
     needs_native,
@@ -129,6 +130,22 @@ class KeptLines(TracingTest):
             run = self.trace("sh", "-c", 'exec "$@" 2>&1', "sh", *words, mode=None, env=env)
             self.assertRegex(run.stdout, r"\Athere\n\s*cutrace")
             self.assertEqual((folder / "ran").read_text(), "\n")
+
+    @doubles_only
+    def test_the_summary_is_made_before_the_destructors(self):
+        for mode in ("full", "light"):
+            run = self.trace(program("sampled"), "starves_at_exit", mode=mode)
+            self.assertRegex(run.stderr, rf"(?s){mode},\s+0 records.*more: cutrace report")
+
+    @doubles_only
+    def test_the_summary_has_the_calls_of_destructors(self):
+        for mode in ("full", "light"):
+            for who in ("itself", "joined", "stays"):
+                run = self.trace(program("sampled"), "calls_at_exit", "free", who, mode=mode)
+                self.assertIn("managed allocations: 0 live", run.stderr)
+            for who in ("itself", "joined"):
+                run = self.trace(program("sampled"), "calls_at_exit", "sync", who, mode=mode)
+                self.assertRegex(run.stderr, r"cudaStreamSynchronize +1 ")
 
     def test_the_command_is_run_only_under_a_filter_that_does_not_kill(self):
         for how in ("kill", "fail"):
