@@ -5,6 +5,7 @@
 
 #include "cupti/trivial_getters.hpp"
 #include "support/no_fork.hpp"
+#include "support/shielded.hpp"
 #include "support/tracer_scope.hpp"
 
 namespace cutrace {
@@ -82,6 +83,9 @@ void Callbacks::subscribe() {
   enable(runtime_);
   enable(driver_);
   api_.cuptiEnableCallback(1, subscriber_, state_domain, fatal_error);  // an older one refuses
+  if (is_late_) return;  // the program has loaded its code
+  api_.cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
+                           CUPTI_CBID_RESOURCE_MODULE_LOADED);
 }
 
 void Callbacks::unsubscribe() {
@@ -203,6 +207,12 @@ void Callbacks::graph_call_began(const CallbackCall& call) {
   if (finalizer_.has_stopped_at_graph()) process_.coverage.stop_collecting();
 }
 
+[[gnu::cold, gnu::noinline]] void Callbacks::module_loaded(const CUpti_ResourceData& resource) {
+  const auto* module = static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+  if (module == nullptr || module->pCubin == nullptr || !process_.coverage.collecting()) return;
+  shielded([&] { debug_code_.module_loaded({module->pCubin, module->cubinSize}); });
+}
+
 [[gnu::cold, gnu::noinline]] void Callbacks::maybe_finalize() {
   const TracerScope scope;
   const NoCancellation no_cancellation;
@@ -218,6 +228,9 @@ void Callbacks::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
     return callbacks.activity_.cupti_ended_itself(*static_cast<const CUptiResult*>(data));
   }
   if (inside_tracer || id >= max_callback_id) return;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) [[unlikely]] {
+    return callbacks.module_loaded(*static_cast<const CUpti_ResourceData*>(data));
+  }
   const CallbackCall& call =
       (domain == CUPTI_CB_DOMAIN_RUNTIME_API ? callbacks.runtime_ : callbacks.driver_).calls[id];
   const auto& details = *static_cast<const CUpti_CallbackData*>(data);

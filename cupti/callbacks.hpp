@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cupti/api.hpp"
+#include "cupti/debug_code.hpp"
 #include "cupti/finalizer.hpp"
 #include "cupti/graph_leak.hpp"
 #include "record/call_flow.hpp"
@@ -28,7 +29,8 @@ class Callbacks {
         activity_(activity),
         finalizer_(finalizer),
         leak_(leak),
-        is_late_(is_late) {}
+        is_late_(is_late),
+        debug_code_(process.writer) {}
 
   // Throws CuptiUnavailable.
   void subscribe();
@@ -58,6 +60,7 @@ class Callbacks {
                                    const void* data);
   void in_attach(const CallbackCall& call, const CUpti_CallbackData& details);
   void graph_call_began(const CallbackCall& call);
+  void module_loaded(const CUpti_ResourceData& resource);
   void maybe_finalize();
   void finalize();
   void enable(Domain& domain);
@@ -75,6 +78,7 @@ class Callbacks {
   Finalizer& finalizer_;
   GraphLeak& leak_;
   const bool is_late_;
+  DebugCode debug_code_;
   std::atomic<bool> finalize_wanted_{false};
   std::atomic<uint32_t> last_call_{0};  // an attach's latest correlation id
   std::mutex mutex_;  // CUPTI wants a subscriber's settings changed by one thread at a time

@@ -35,6 +35,7 @@ struct SampleEvent {
     in_python = 2,   // it has Python frames of its own
     is_main = 4,     // the process's first thread
     finalizing = 8,  // Python has begun to shut down, so the program's own code is over
+    listens = 16,    // blocked until a socket or the standard input has something
   };
 
   EventStart<7, 5> head{};

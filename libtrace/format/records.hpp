@@ -7,6 +7,7 @@
 
 #include "format/budget_layout.hpp"
 #include "format/call_layout.hpp"
+#include "format/debug_layout.hpp"
 #include "format/event_layout.hpp"
 #include "format/gpu_layout.hpp"
 #include "format/kernel_layout.hpp"
@@ -32,7 +33,7 @@ using TableBlocks =
                DeviceBlock, BusyBlock, LinkBlock, SpanBlock, ModuleBlock, FramesBlock, LinesBlock,
                SiteBlock, AllocationSiteBlock, AllocationPageBlock, LiveSeriesBlock, RangeBlock,
                PagingBlock, ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock,
-               SamplerBlock, BudgetBlock, BudgetRowsBlock, StepsBlock>;
+               SamplerBlock, BudgetBlock, BudgetRowsBlock, StepsBlock, DebugBlock>;
 
 using Events = RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent>;
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -32,13 +33,29 @@ struct Numbers {
   size_t count = 0;
 };
 
+bool listens(uint32_t tid, uint64_t call, uint64_t descriptor) {
+  constexpr uint64_t listening_calls[] = {
+#ifdef SYS_poll
+      SYS_poll,    SYS_select,   SYS_epoll_wait,
+#endif
+      SYS_ppoll,   SYS_pselect6, SYS_epoll_pwait, SYS_accept,
+      SYS_accept4, SYS_recvfrom, SYS_recvmsg,     SYS_recvmmsg};
+  if (call != SYS_read) return std::ranges::count(listening_calls, call) > 0;
+  const std::string path =
+      "/proc/self/task/" + std::to_string(tid) + "/fd/" + std::to_string(descriptor);
+  char target[8] = {};
+  return descriptor == STDIN_FILENO || (readlink(path.c_str(), target, sizeof target - 1) > 0 &&
+                                        std::string_view(target) == "socket:");
+}
+
 // "running", or the call's number and six arguments, or -1; then the stack pointer and the pc.
-ThreadState state_in_syscall_file(std::string_view text) {
+ThreadState state_in_syscall_file(uint32_t tid, std::string_view text) {
   if (text.starts_with("running")) return {.kind = ThreadState::running};
   const Numbers line(text);
   ThreadState state{.kind = ThreadState::blocked};
   if (line.count == 9) {
     state.futex = line.values[0] == SYS_futex ? line.values[1] : 0;
+    state.listens = listens(tid, line.values[0], line.values[1]);
     state.sp = line.values[7];
     state.pc = line.values[8] - 1;
   } else if (line.count == 3) {
@@ -95,7 +112,7 @@ std::optional<uint64_t> ThreadProbe::read_cpu_ns() const {
 ThreadState ThreadProbe::ask_kernel() {
   char buffer[TaskFile::longest];
   const std::string_view call = can_.system_calls ? syscall_.read(buffer) : "";
-  return !call.empty() ? state_in_syscall_file(call)
+  return !call.empty() ? state_in_syscall_file(tid_, call)
                        : state_in_stat_file(can_.states ? stat_.read(buffer) : "");
 }
 

@@ -35,6 +35,7 @@ struct ThreadState {
   uint64_t used_ns = 0;  // of processor time, since then
   // For a blocked thread, where the kernel tells. `pc` lies inside the instruction.
   uintptr_t futex = 0, sp = 0, pc = 0;
+  bool listens = false;  // to a socket, or to the standard input
 };
 
 class ThreadProbe {

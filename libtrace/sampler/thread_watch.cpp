@@ -200,6 +200,7 @@ void ThreadWatch::describe_blocked(const ThreadState& state, SampleEvent& event)
   }
   event.state = compiles ? Spent::compiling : Spent::host_blocked;
   if (state.futex != 0 && !compiles) event.flags |= SampleEvent::parked;
+  if (state.listens && !compiles) event.flags |= SampleEvent::listens;
 }
 
 // False if perf's samples stand for this look.

@@ -12,6 +12,7 @@
 
 #include "record/call_flow.hpp"
 #include "session/attach.hpp"
+#include "session/debug_variables.hpp"
 #include "session/environment.hpp"
 #include "session/exit_summary.hpp"
 #include "session/kept_lines.hpp"
@@ -187,8 +188,9 @@ class Session final : public Host {
     Recorder* process = recorder();
     if (process == nullptr) return;
     // The driver has read the variable by now, and does not look again.
-    if (!state.driver_started.exchange(true) && launches_block()) {
-      process->writer.set_flag(flag_launch_blocking);
+    if (!state.driver_started.exchange(true)) {
+      if (launches_block()) process->writer.set_flag(flag_launch_blocking);
+      note_debug_variables(process->writer);
     }
     if (has_sources_to_start(settings())) start_with_driver(settings(), *process);
   }

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "model/python_owner.hpp"
+#include "model/python_roles.hpp"
 #include "stacks/python_frames.hpp"
-#include "stacks/python_roles.hpp"
 #include "stacks/stack_table.hpp"
 
 namespace cutrace {

@@ -339,6 +339,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
     state().tells_of_errors = setting("DOUBLE_CUPTI_VERSION", 130001) > 20;
     return state().tells_of_errors ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
   }
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return CUPTI_SUCCESS;
   state().enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API ? 1 : 0][id] = enable != 0;
   return CUPTI_SUCCESS;
 }
