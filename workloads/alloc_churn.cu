@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
   for (unsigned round = 1; round <= rounds; ++round) {
     if (scratch == nullptr) CHECK(cudaMalloc(&scratch, 8 * mebibyte));  // the cause
     CHECK(cudaMemsetAsync(scratch, 0, 8 * mebibyte));
-    step<<<1, 1>>>(done, 200 * microsecond);
+    step<<<step_blocks, 1>>>(done, 200 * microsecond);
     CHECK(cudaDeviceSynchronize());
     if (fixed && round < rounds) continue;
     CHECK(cudaFree(scratch));

@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
       CHECK(cudaDeviceGetAttribute(&khz, cudaDevAttrClockRate, 0));  // the cause
     }
     if (khz <= 0) fail("the GPU has no clock rate");
-    step<<<1, 1>>>(done, 200 * microsecond);
+    step<<<step_blocks, 1>>>(done, 200 * microsecond);
     CHECK(cudaDeviceSynchronize());
   }
   return finish(elapsed, done, rounds);

@@ -11,8 +11,8 @@ int main(int argc, char** argv) {
   cudaStream_t other = new_stream(fixed ? cudaStreamNonBlocking : cudaStreamDefault);
   const Elapsed elapsed;
   for (unsigned round = 0; round < rounds; ++round) {
-    step<<<1, 1>>>(done, millisecond);  // the cause
-    step<<<1, 1, 0, other>>>(done, millisecond);
+    step<<<step_blocks, 1>>>(done, millisecond);  // the cause
+    step<<<step_blocks, 1, 0, other>>>(done, millisecond);
     CHECK(cudaDeviceSynchronize());
   }
   return finish(elapsed, done, 2 * rounds);

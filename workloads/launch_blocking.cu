@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
   unsigned* done = new_step_counter();
   const Elapsed elapsed;
   for (unsigned round = 0; round < rounds; ++round) {
-    step<<<1, 1>>>(done, 500 * microsecond);  // the cause
+    step<<<step_blocks, 1>>>(done, 500 * microsecond);  // the cause
     host_work(500 * microsecond);
   }
   return finish(elapsed, done, rounds);

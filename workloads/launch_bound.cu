@@ -9,7 +9,8 @@ int main(int argc, char** argv) {
   unsigned* done = new_step_counter();
   cudaStream_t stream = new_stream();
   const auto launch_all = [&] {
-    for (unsigned i = 0; i < kernels; ++i) step<<<1, 1, 0, stream>>>(done, 0);  // the cause
+    for (unsigned i = 0; i < kernels; ++i)
+      step<<<step_blocks, 1, 0, stream>>>(done, 0);  // the cause
   };
   cudaGraphExec_t replay = nullptr;
   if (fixed) {

@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
     void* buffer = fixed ? cache[round % cache.size()] : nullptr;
     if (!fixed) CHECK(cudaMalloc(&buffer, mebibyte));  // the cause
     CHECK(cudaMemsetAsync(buffer, 0, mebibyte));
-    step<<<1, 1>>>(done, millisecond);
+    step<<<step_blocks, 1>>>(done, millisecond);
     CHECK(cudaDeviceSynchronize());
   }
   return finish(elapsed, done, rounds);

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
   const Elapsed elapsed;
   for (int round = 0; round < 30; ++round) {
     CHECK(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream));  // the cause
-    host_work(2 * millisecond);
+    host_work(500 * microsecond);
     CHECK(cudaStreamSynchronize(stream));
   }
   elapsed.print();

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
   for (unsigned round = 0; round < rounds; ++round) {
     void* scratch = nullptr;
     CHECK(cudaMallocAsync(&scratch, 64 * mebibyte, stream));  // the cause
-    step<<<1, 1, 0, stream>>>(done, 200 * microsecond);
+    step<<<step_blocks, 1, 0, stream>>>(done, 200 * microsecond);
     CHECK(cudaFreeAsync(scratch, stream));
     CHECK(cudaStreamSynchronize(stream));
   }

@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   unsigned* done = new_step_counter();
   const Elapsed elapsed;
   for (unsigned i = 0; i < launches; ++i) {
-    step<<<1, 1>>>(done, 200 * millisecond / launches);  // the cause
+    step<<<step_blocks, 1>>>(done, 200 * millisecond / launches);  // the cause
   }
   host_work(200 * millisecond);
   return finish(elapsed, done, launches);

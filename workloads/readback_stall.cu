@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   const Elapsed elapsed;
   for (unsigned round = 1; round <= rounds; ++round) {
     host_work(40 * microsecond);
-    step<<<1, 1>>>(done, 50 * microsecond);
+    step<<<step_blocks, 1>>>(done, 50 * microsecond);
     if (fixed && round % 100 != 0) continue;
     if (fixed) CHECK(cudaDeviceSynchronize());
     unsigned so_far = 0;

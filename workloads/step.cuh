@@ -3,6 +3,9 @@
 
 #include "provoke.hpp"
 
+// With fewer, `underfilled-gpu` would be a finding too.
+constexpr unsigned step_blocks = 64;
+
 // Runs for `ns` nanoseconds, and counts itself.
 __global__ void step(unsigned* done, unsigned long ns) {
   const auto now = [] {
@@ -12,7 +15,7 @@ __global__ void step(unsigned* done, unsigned long ns) {
   };
   for (const unsigned long start = now(); now() - start < ns;) {
   }
-  atomicAdd(done, 1U);
+  if (blockIdx.x == 0) atomicAdd(done, 1U);
 }
 
 namespace workload {
@@ -21,7 +24,7 @@ namespace workload {
 inline unsigned* new_step_counter() {
   unsigned* done = nullptr;
   CHECK(cudaMalloc(&done, sizeof *done));
-  step<<<1, 1>>>(done, 0);
+  step<<<step_blocks, 1>>>(done, 0);
   CHECK(cudaMemset(done, 0, sizeof *done));
   CHECK(cudaDeviceSynchronize());
   return done;

@@ -5,29 +5,29 @@
 
 int main(int argc, char** argv) {
   using namespace workload;
-  const bool fixed =
-      read_fixed(argc, argv, "Launches kernels on one thread while another pins host memory.",
-                 "pin it before the launches begin");
-  constexpr unsigned rounds = 2000, buffers = 40;
+  const bool fixed = read_fixed(
+      argc, argv, "Launches kernels on one thread while another pins a buffer for each batch.",
+      "pin one buffer, and reuse it");
+  constexpr unsigned rounds = 1000, batches = 40;
   constexpr size_t bytes = 8 * mebibyte;
   unsigned* done = new_step_counter();
   cudaStream_t stream = new_stream();
-  std::vector<void*> pinned(buffers);
+  std::vector<void*> pinned(fixed ? 1 : batches);
+
+  const Elapsed elapsed;
   std::thread loader([&] {
-    for (void*& buffer : pinned) {
-      CHECK(cudaHostAlloc(&buffer, bytes, cudaHostAllocDefault));
+    for (unsigned batch = 0; batch < batches; ++batch) {
+      void*& buffer = pinned[batch % pinned.size()];
+      if (buffer == nullptr) CHECK(cudaHostAlloc(&buffer, bytes, cudaHostAllocDefault));
       host_work(500 * microsecond);
     }
   });
-  if (fixed) loader.join();
-
-  const Elapsed elapsed;
   for (unsigned round = 0; round < rounds; ++round) {
-    step<<<1, 1, 0, stream>>>(done, 30 * microsecond);  // the cause
+    step<<<step_blocks, 1, 0, stream>>>(done, 200 * microsecond);  // the cause
     CHECK(cudaStreamSynchronize(stream));
   }
+  loader.join();
   const int status = finish(elapsed, done, rounds);
-  if (!fixed) loader.join();
   for (void* buffer : pinned) CHECK(cudaFreeHost(buffer));
   return status;
 }

@@ -109,12 +109,6 @@ void add_rows(const BudgetTotals& totals, const DeviceBudget& device,
   }
 }
 
-BudgetPlace place_of(const Locator& locator, StackRef stack, StackRef after) {
-  const Location& earlier = locator.at(after);
-  // With only one of the two lines, the other must not pass for the thread's own.
-  return {&locator.at(after != 0 && earlier.text.empty() ? 0 : stack), &earlier};
-}
-
 void add_lines(std::span<const BudgetRow> rows, const Locator& locator, RangeLabels& ranges,
                DeviceBudget& device) {
   using Key = std::tuple<Spent, bool, const Location*, const Location*, Operator, std::string_view>;
@@ -197,6 +191,12 @@ Steps steps_of(const StepsBlock& block, const Locator& locator, RangeLabels& ran
 }
 
 }  // namespace
+
+BudgetPlace place_of(const Locator& locator, StackRef stack, StackRef after) {
+  const Location& earlier = locator.at(after);
+  // With only one of the two lines, the other must not pass for the thread's own.
+  return {&locator.at(after != 0 && earlier.text.empty() ? 0 : stack), &earlier};
+}
 
 std::string_view name_of(Spent spent) {
   return spent_names[static_cast<size_t>(std::min(spent, Spent::unexplained))];

@@ -24,7 +24,10 @@ struct BudgetPlace {
   const Location* after = nullptr;
 
   bool is_between() const { return !after->text.empty(); }
+  auto operator<=>(const BudgetPlace&) const = default;  // NOLINT(modernize-use-nullptr)
 };
+
+BudgetPlace place_of(const Locator& locator, StackRef stack, StackRef after);
 
 // The rows that have the same kind, line, operator and NVTX range.
 struct BudgetLine : BudgetPlace {
@@ -47,6 +50,7 @@ struct DeviceBudget {
   std::vector<BudgetLine> busy{}, idle{};
 
   uint64_t time_of(Spent spent) const { return time_ns[static_cast<size_t>(spent)]; }
+  bool is_the_limit() const { return busy_ns / 4 >= idle_ns; }
 };
 
 // Its cause is the kind of time of which it had most beyond what a step has on average.

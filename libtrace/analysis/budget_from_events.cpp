@@ -25,22 +25,6 @@ std::map<Ref, std::vector<WorkShare>> graph_shares(const Capture& capture) {
   return shares;
 }
 
-uint64_t mean_recording_ns(const Capture& capture) {
-  uint64_t calls = 0;
-  for (const auto& [ref, site] : capture.sites.calls) calls += site.count;
-  return recording_per_call(capture.recording_ns, calls);
-}
-
-std::vector<TimeSpan> recorded_spans(const Capture& capture) {
-  std::vector<TimeSpan> spans;
-  for (const SpanBlock& span : capture.rows<SpanBlock>()) {
-    if (span.kind != SpanKind::recording) continue;
-    spans.push_back({span.from_ns, span.until_ns != 0 ? span.until_ns : UINT64_MAX});
-  }
-  order_by(spans.begin(), spans.end(), &TimeSpan::from_ns);
-  return spans;
-}
-
 std::vector<TimeSpan> common_spans(const std::vector<TimeSpan>& a, const std::vector<TimeSpan>& b) {
   std::vector<TimeSpan> both;
   for (size_t i = 0, j = 0; i < a.size() && j < b.size(); ++(a[i].to_ns < b[j].to_ns ? i : j)) {
@@ -50,10 +34,10 @@ std::vector<TimeSpan> common_spans(const std::vector<TimeSpan>& a, const std::ve
   return both;
 }
 
-class Replay {
+class Rerun {
  public:
-  Replay(const Capture& capture, const Timeline& timeline, Budgeter& budgeter,
-         const std::vector<TimeSpan>& spans)
+  Rerun(const Capture& capture, const Timeline& timeline, Budgeter& budgeter,
+        const std::vector<TimeSpan>& spans)
       : capture_(capture),
         timeline_(timeline),
         budgeter_(budgeter),
@@ -105,14 +89,8 @@ class Replay {
     call.starts_cuda |= starts_of_cuda_.contains(event.start_ns);
     budgeter_.add(call, event.tid);
     if (site == nullptr) return;
-    // Stalls are kept only as each site's totals, so each of its calls gets an even share.
-    uint64_t from_ns = call.start_ns;
-    for (const auto& [spent, total_ns] :
-         {std::pair(Spent::tracer, site->stalls.tracer_ns),
-          std::pair(Spent::loading, loading_time(capture_, *site))}) {
-      if (total_ns == 0) continue;
-      const uint64_t until_ns = from_ns + portion(event.duration_ns, total_ns, site->total_ns);
-      budgeter_.add(call.correlation, {std::exchange(from_ns, until_ns), until_ns, spent});
+    for (const CallStall& stall : stalls_of(capture_, event, *site)) {
+      budgeter_.add(call.correlation, stall);
     }
   }
 
@@ -152,10 +130,40 @@ class Replay {
 
 }  // namespace
 
+std::vector<TimeSpan> recorded_spans(const Capture& capture) {
+  if (capture.header.window.description == 0) return {TimeSpan{}};
+  std::vector<TimeSpan> spans;
+  for (const SpanBlock& span : capture.rows<SpanBlock>()) {
+    if (span.kind != SpanKind::recording) continue;
+    spans.push_back({span.from_ns, span.until_ns != 0 ? span.until_ns : UINT64_MAX});
+  }
+  order_by(spans.begin(), spans.end(), &TimeSpan::from_ns);
+  return spans;
+}
+
+uint64_t mean_recording_ns(const Capture& capture) {
+  uint64_t calls = 0;
+  for (const auto& [ref, site] : capture.sites.calls) calls += site.count;
+  return recording_per_call(capture.recording_ns, calls);
+}
+
+std::vector<CallStall> stalls_of(const Capture& capture, const CallEvent& call,
+                                 const SiteBlock& site) {
+  std::vector<CallStall> stalls;
+  uint64_t from_ns = call.start_ns;
+  for (const auto& [spent, total_ns] : {std::pair(Spent::tracer, site.stalls.tracer_ns),
+                                        std::pair(Spent::loading, loading_time(capture, site))}) {
+    if (total_ns == 0) continue;
+    const uint64_t until_ns = from_ns + portion(call.duration_ns, total_ns, site.total_ns);
+    stalls.push_back({std::exchange(from_ns, until_ns), until_ns, spent});
+  }
+  return stalls;
+}
+
 std::unique_ptr<Budgeter> budget_from_events(const Capture& capture, const Timeline& timeline,
                                              const Narrowing* narrowing) {
   const bool has_window = capture.header.window.description != 0;
-  std::vector<TimeSpan> spans = has_window ? recorded_spans(capture) : std::vector<TimeSpan>(1);
+  std::vector<TimeSpan> spans = recorded_spans(capture);
   if (narrowing != nullptr) spans = common_spans(spans, narrowing->spans);
   auto budgeter = std::make_unique<Budgeter>(BudgetOptions{
       .names = [&](Ref name) { return capture.text(name); },
@@ -176,7 +184,7 @@ std::unique_ptr<Budgeter> budget_from_events(const Capture& capture, const Timel
   uint64_t end_ns = 0;
   for (const GpuEvent& work : timeline.gpu) end_ns = std::max(end_ns, work.end_ns);
   for (const BudgetBlock& block : capture.rows<BudgetBlock>()) end_ns = block.until_ns;
-  Replay(capture, timeline, *budgeter, spans).run(end_ns);
+  Rerun(capture, timeline, *budgeter, spans).run(end_ns);
   return budgeter;
 }
 

@@ -61,7 +61,7 @@ void add_queueing(std::vector<LaunchRow>& rows, const Timeline& timeline) {
 
 // Collectives use few SMs by design. Small kernels that run side by side may fill the GPU together.
 std::vector<LaunchRow> underfilled_launches(const Capture& capture) {
-  constexpr uint64_t long_kernel_ns = 5'000'000, sliver = 8;
+  constexpr uint64_t long_kernel_ns = 20'000, sliver = 8;
   std::map<const Device*, bool> side_by_side;
   std::vector<LaunchRow> rows = launch_rows(capture);
   std::erase_if(rows, [&](const LaunchRow& row) {

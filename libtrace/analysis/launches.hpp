@@ -27,7 +27,7 @@ inline bool is_among(const GpuEvent& run, const LaunchesBlock& runs) {
 std::vector<LaunchRow> launch_rows(const Capture& capture);
 void add_queueing(std::vector<LaunchRow>& rows, const Timeline& timeline);
 
-// The runs of long kernels that use a sliver of the GPU, longest first.
+// The runs that use a sliver of the GPU, and are long enough for that to matter. Longest first.
 std::vector<LaunchRow> underfilled_launches(const Capture& capture);
 
 }  // namespace cutrace

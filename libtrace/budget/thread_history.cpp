@@ -108,6 +108,7 @@ void ThreadHistory::explain_call(size_t index, uint64_t from_ns, uint64_t to_ns,
       doing.to_ns = std::min(doing.to_ns, has_begun ? stall.end_ns : stall.start_ns);
       if (has_begun && doing.spent != Spent::tracer) doing.spent = stall.spent;
     }
+    doing.waits = call.waits && doing.spent == call.spent;
     into.push_back(doing);
     from_ns = doing.to_ns;
   }

@@ -17,6 +17,7 @@ struct Doing {
   uint8_t flags = 0;  // a SampleEvent's
   StackRef stack = 0, after = 0;
   Ref range = 0;
+  bool waits = false;  // in a call that returns only once earlier work is over
 
   bool has(SampleEvent::Flag flag) const { return (flags & flag) != 0; }
 };

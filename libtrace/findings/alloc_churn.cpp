@@ -1,6 +1,8 @@
 // `alloc-churn`: a loop allocates and frees the same sizes. Where one of NVIDIA's libraries does
 // that for it, the loop is setting up a handle or a plan, which is a `costly-query`.
+#include "analysis/allocations.hpp"
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -46,6 +48,26 @@ std::vector<Ref> churning_sites(const Capture& capture) {
   return sites;
 }
 
+// Each new managed buffer is faulted in, although nothing has to move.
+void add_first_touches(Detection& finding, const Inquiry& inquiry, const std::set<Ref>& sites) {
+  const Facts& facts = inquiry.facts;
+  std::set<const Location*> lines;
+  for (const Ref ref : sites) {
+    lines.insert(&facts.locator.at(facts.capture.sites.allocations.at(ref).block.stack));
+  }
+  Tally<Ref> fault_ns;
+  for (const PagingRow& row : paging_rows_over_all_gpus(facts)) {
+    const PagingFigures& moved = row.figures;
+    if (facts.capture.part || !lines.contains(row.location) || moved.turns > 0) continue;
+    finding.claims.paging.insert(row.location);
+    for (const auto& [work, figures] : row.by_work) fault_ns[work] += figures.fault_ns;
+  }
+  const uint64_t all_ns = add_faults(finding, inquiry, fault_ns);
+  if (all_ns == 0) return;
+  finding.time_ns += all_ns;
+  finding.add_figures({{"fault_ns", all_ns}});
+}
+
 std::optional<Detection> churn_of(const Inquiry& inquiry, const std::set<Ref>& sites,
                                   std::string_view library) {
   const Facts& facts = inquiry.facts;
@@ -67,7 +89,9 @@ std::optional<Detection> churn_of(const Inquiry& inquiry, const std::set<Ref>& s
   Detection finding{.id = library.empty() ? "alloc-churn" : "costly-query",
                     .measured = true,
                     .time_ns = time_ns,
-                    .other_culprit = library};
+                    .min_share = pattern_share,
+                    .other_culprit = library,
+                    .needs_gain = true};
   // Python's frameworks cache their memory, so the line to change is the one that makes them free
   // it.
   const bool by_free = frees.front().location->python && library.empty();
@@ -90,7 +114,11 @@ std::optional<Detection> churn_of(const Inquiry& inquiry, const std::set<Ref>& s
   finding.figures = {{"buffers", allocations.count()},
                      {"mean_bytes", allocations.bytes() / allocations.count()},
                      {"mean_life_ns", lives_ns / std::max<uint64_t>(freed, 1)},
-                     {"waiting_ns", waiting_ns}};
+                     {"waiting_ns", waiting_ns},
+                     {"in_calls_ns", time_ns}};
+  finding.fix = running_ahead(facts, finding.claims.calls);
+  finding.fix.removes = in_calls(facts, finding.claims.calls);
+  add_first_touches(finding, inquiry, sites);
   return finding;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <string_view>
 
+#include "analysis/fix.hpp"
 #include "analysis/locator.hpp"
 
 namespace cutrace {
@@ -23,8 +24,10 @@ enum class TimeKind {
 struct Claims {
   std::set<const SiteBlock*> calls;
   std::set<const Location*> paging;               // of the memory that these lines allocated
+  std::set<const Location*> loading;              // of code, at these lines
   std::set<std::string_view> library_setups;      // all that these libraries do to set up
   std::set<std::pair<TimeKind, DeviceId>> times;  // all of a kind; `no_device` is on every GPU
+  Shares rows;  // of the budget, where they are not just what the finding's fix removes
 
   bool has(const SiteBlock& site) const { return calls.contains(&site); }
   bool has(TimeKind kind, DeviceId device) const {
@@ -36,6 +39,7 @@ struct Claims {
   void add(const Claims& more) {
     calls.insert(more.calls.begin(), more.calls.end());
     paging.insert(more.paging.begin(), more.paging.end());
+    loading.insert(more.loading.begin(), more.loading.end());
     library_setups.insert(more.library_setups.begin(), more.library_setups.end());
     times.insert(more.times.begin(), more.times.end());
   }

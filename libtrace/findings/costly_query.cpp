@@ -1,5 +1,6 @@
 // `costly-query`: a slow query, or the setting up of a handle, is repeated in a loop.
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -38,10 +39,12 @@ std::vector<Detection> find_costly_query(const Inquiry& inquiry) {
                       .measured = true,
                       .time_ns = groups.weight(),
                       .min_share = pattern_share,
-                      .other_culprit = groups.front().location->library};
+                      .other_culprit = groups.front().location->library,
+                      .needs_gain = true};
     set_sites(finding, facts, groups);
     finding.figures = {{"slow_calls", groups.count()},
                        {"mean_ns", groups.front().weight / groups.front().count}};
+    finding.fix = {in_calls(facts, finding.claims.calls)};
     findings.push_back(std::move(finding));
   }
   return findings;

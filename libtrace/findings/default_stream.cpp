@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -26,7 +27,7 @@ std::vector<uint64_t> explicit_waits(const Facts& facts, DeviceId device) {
 
 // Work in the legacy stream that kept another stream waiting.
 struct HoldUp {
-  const GpuEvent& holder;
+  const GpuEvent &holder, &held;
   Ref holder_site, held_site;
   uint64_t delay_ns;  // no moment is counted twice
 };
@@ -62,8 +63,29 @@ void each_hold_up(const Facts& facts, DeviceId device, Visit visit) {
 
     const uint64_t delay_ns = minus(holder.end_ns, std::max(ready_ns, counted_until_ns));
     counted_until_ns = std::max(counted_until_ns, holder.end_ns);
-    visit(HoldUp{holder, first->site, second->site, delay_ns});
+    visit(HoldUp{holder, work, first->site, second->site, delay_ns});
   }
+}
+
+// Two kernels that each fill the GPU would take turns in any streams.
+bool leaves_room(const Capture& capture, const GpuEvent& work) {
+  constexpr uint64_t half_an_sm = 1024, least_block = 64;  // in threads
+  const LaunchShape* shape = find_in(capture.shapes, work.detail);
+  const Device* card = capture.device(work.device);
+  return work.kind != WorkKind::kernel || shape == nullptr || card == nullptr ||
+         shape->blocks() * std::max(shape->threads_per_block(), least_block) <=
+             half_an_sm * static_cast<uint64_t>(card->block.multiprocessors);
+}
+
+// Of the work in blocking streams.
+uint64_t time_in_streams(const Facts& facts, DeviceId device) {
+  uint64_t time_ns = 0;
+  for (const GpuEvent& work : facts.timeline->gpu) {
+    if (facts.gpu_of(work.device) == device && work.stream_kind == StreamKind::blocking) {
+      time_ns += work.end_ns - work.start_ns;
+    }
+  }
+  return time_ns;
 }
 
 }  // namespace
@@ -72,10 +94,13 @@ std::vector<Detection> find_default_stream(const Inquiry& inquiry) {
   const Facts& facts = inquiry.facts;
   if (facts.timeline == nullptr) return {};
   Tally<Ref> holders, holder_sites, held_sites;
-  uint64_t held = 0, time_ns = 0;
+  uint64_t held = 0, time_ns = 0, could_overlap_ns = 0;
   each_hold_up(facts, inquiry.device, [&](const HoldUp& one) {
     ++held;
     time_ns += one.delay_ns;
+    if (leaves_room(facts.capture, one.holder) || leaves_room(facts.capture, one.held)) {
+      could_overlap_ns += one.delay_ns;
+    }
     holders[one.holder.work] += one.delay_ns;
     holder_sites[one.holder_site] += one.delay_ns;
     held_sites[one.held_site] += one.delay_ns;
@@ -91,6 +116,7 @@ std::vector<Detection> find_default_stream(const Inquiry& inquiry) {
                     .culprit = holders.top(),
                     .device = if_known(inquiry.device),
                     .from_events = true,
+                    .needs_gain = true,
                     .figures = {{"hold_ups", held}}};
   const SiteGroups groups = group_sites(inquiry, holder_sites);
   if (!groups.empty()) set_sites(finding, facts, groups);
@@ -101,6 +127,9 @@ std::vector<Detection> find_default_stream(const Inquiry& inquiry) {
     });
   };
   relate(finding, facts, "held up", group_sites(inquiry, held_sites));
+  const uint64_t overlap_ns = std::min(could_overlap_ns, time_in_streams(facts, inquiry.device));
+  const auto holds_up = [holders](const Moment& moment) { return holders.contains(moment.work); };
+  finding.fix = {part_of(inquiry, holds_up, in_whole_run(facts, overlap_ns))};
   return {finding};
 }
 

@@ -5,35 +5,48 @@
 
 // ROW(id, name, what it judges, what it rests on, whether a part of a run will do, the HeaderFlags
 // without which it cannot be raised). A row stands for find_NAME in findings/NAME.cpp, and for
-// word_NAME in verdict/words.cpp.
-// Where two could describe one cause, the more telling comes first, and so is the first to claim.
+// word_NAME in one of verdict/words_*.cpp.
+// Where two could describe one cause, the more specific comes first, and so is the first to claim.
 // clang-format off
-#define CUTRACE_FINDERS(ROW)                                                           \
-  ROW("first-use",         first_use,         process,  waits,  part, 0)               \
-  ROW("launch-blocking",   launch_blocking,   process,  calls,  part, 0)               \
-  ROW("queue-full",        queue_full,        each_gpu, waits,  part, 0)               \
-  ROW("readback-stall",    readback_stall,    each_gpu, waits,  part, 0)               \
-  ROW("pageable-copy",     pageable_copy,     process,  waits,  part, 0)               \
-  ROW("pool-release",      pool_release,      process,  calls,  part, 0)               \
-  ROW("alloc-churn",       alloc_churn,       process,  calls,  part, 0)               \
-  ROW("hidden-wait",       hidden_wait,       process,  waits,  part, 0)               \
-  ROW("costly-query",      costly_query,      process,  waits,  part, 0)               \
-  ROW("leak",              leak,              process,  calls,  run,  0)               \
-  ROW("ping-pong",         ping_pong,         process,  waits,  run,  flag_had_paging) \
-  ROW("page-faults",       page_faults,       each_gpu, waits,  run,  flag_had_paging) \
-  ROW("managed-count",     managed_count,     process,  calls,  run,  0)               \
-  ROW("default-stream",    default_stream,    each_gpu, events, part, flag_had_gpu)    \
-  ROW("thread-contention", thread_contention, process,  events, part, 0)               \
-  ROW("launch-bound",      launch_bound,      each_gpu, events, part, 0)               \
-  ROW("underfilled-gpu",   underfilled_gpu,   each_gpu, waits,  part, flag_had_gpu)
+#define CUTRACE_FINDERS(ROW)                                                            \
+  ROW("debug-setting",     debug_setting,     each_gpu, waits,   part, flag_had_gpu)    \
+  ROW("launch-blocking",   launch_blocking,   process,  calls,   part, 0)               \
+  ROW("autotuning",        autotuning,        each_gpu, events,  part, flag_had_gpu)    \
+  ROW("recompiling",       recompiling,       each_gpu, events,  part, flag_had_gpu)    \
+  ROW("first-use",         first_use,         process,  waits,   part, 0)               \
+  ROW("python-gc",         python_gc,         each_gpu, samples, part, flag_had_gpu)    \
+  ROW("gil-wait",          gil_wait,          each_gpu, samples, part, flag_had_gpu)    \
+  ROW("cpu-starved",       cpu_starved,       each_gpu, samples, part, flag_had_gpu)    \
+  ROW("queue-full",        queue_full,        each_gpu, waits,   part, 0)               \
+  ROW("pool-release",      pool_release,      process,  calls,   part, 0)               \
+  ROW("alloc-churn",       alloc_churn,       process,  calls,   part, 0)               \
+  ROW("small-copies",      small_copies,      each_gpu, events,  part, flag_had_gpu)    \
+  ROW("pageable-copy",     pageable_copy,     process,  waits,   part, 0)               \
+  ROW("hidden-wait",       hidden_wait,       process,  waits,   part, 0)               \
+  ROW("costly-query",      costly_query,      process,  waits,   part, 0)               \
+  ROW("leak",              leak,              process,  calls,   run,  0)               \
+  ROW("ping-pong",         ping_pong,         process,  waits,   run,  flag_had_paging) \
+  ROW("page-faults",       page_faults,       each_gpu, waits,   run,  flag_had_paging) \
+  ROW("managed-count",     managed_count,     process,  calls,   run,  0)               \
+  ROW("default-stream",    default_stream,    each_gpu, events,  part, flag_had_gpu)    \
+  ROW("thread-contention", thread_contention, process,  events,  part, 0)               \
+  ROW("host-blocked",      host_blocked,      each_gpu, samples, part, flag_had_gpu)    \
+  ROW("readback-stall",    readback_stall,    each_gpu, waits,   part, 0)               \
+  ROW("needless-sync",     needless_sync,     each_gpu, events,  part, flag_had_gpu)    \
+  ROW("host-work",         host_work,         each_gpu, samples, part, flag_had_gpu)    \
+  ROW("launch-bound",      launch_bound,      each_gpu, events,  part, 0)               \
+  ROW("no-tensor-cores",   no_tensor_cores,   each_gpu, waits,   part, flag_had_gpu)    \
+  ROW("underfilled-gpu",   underfilled_gpu,   each_gpu, waits,   part, flag_had_gpu)    \
+  ROW("hot-line",          hot_line,          each_gpu, waits,   part, flag_had_gpu)
 // clang-format on
 
 namespace cutrace {
 
 struct Finder {
   enum Judges { process, each_gpu };
-  // Each includes those before it. Where some of that is lost, `check` cannot rule it out.
-  enum RestsOn { calls, waits, events };
+  // Each includes calls, and the last two include waits. Where some of that is lost, `check` cannot
+  // rule it out.
+  enum RestsOn { calls, waits, samples, events };
   // The figures of memory and paging cannot be narrowed afterwards.
   enum Least { part, run };
 

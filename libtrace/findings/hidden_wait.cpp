@@ -1,8 +1,10 @@
 // `hidden-wait`: a call that is no sync spent its time waiting for earlier GPU work.
+#include "analysis/copies.hpp"
 #include "analysis/event_waits.hpp"
 #include "analysis/launches.hpp"
 #include "analysis/unfinished.hpp"
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -150,6 +152,32 @@ std::optional<Detection> open_wait(const Facts& facts) {
   return finding;
 }
 
+// A loop has to wait for the results that it copies back, and its other copies are a
+// `needless-sync`. So in a program that loops, a copy's wait is raised only for its gain.
+void add_fix(Detection& finding, const Inquiry& inquiry) {
+  constexpr uint64_t calls_in_a_loop = 10;
+  const Facts& facts = inquiry.facts;
+  if (!finding.measured || !facts.budget) return;
+  std::set<const SiteBlock*> calls = finding.claims.calls;
+  if (facts.budget->steps && facts.event_share() == 1 && !calls.empty() &&
+      inquiry.replays.time_in(in_calls(facts, calls), no_device) < finding.time_ns / 2) {
+    finding.in_warm_up = true;
+    finding.min_share = once_share;
+  }
+  const auto is_in_loop = [](const SiteBlock* site) { return site->count >= calls_in_a_loop; };
+  if (finding.category == Category::copy &&
+      (facts.budget->steps || std::ranges::any_of(calls, is_in_loop))) {
+    finding.needs_gain = true;
+    finding.min_share = std::max(finding.min_share, large_share);
+    for (const Ref ref : sites_copying(facts, CopyDirection::device_to_host)) {
+      calls.erase(find_in(facts.capture.sites.calls, ref));
+    }
+    std::erase_if(calls, is_in_loop);
+  }
+  finding.fix = running_ahead(facts, calls);
+  if (!finding.claims.calls.empty()) finding.fix.unblocks = in_calls(facts, calls);
+}
+
 }  // namespace
 
 std::vector<Detection> find_hidden_wait(const Inquiry& inquiry) {
@@ -180,6 +208,7 @@ std::vector<Detection> find_hidden_wait(const Inquiry& inquiry) {
       break;
     }
     relate_launches(*finding, inquiry);
+    add_fix(*finding, inquiry);
     findings.push_back(std::move(*finding));
   }
   if (auto finding = open_wait(facts)) findings.push_back(std::move(*finding));

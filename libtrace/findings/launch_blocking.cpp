@@ -1,5 +1,6 @@
 // `launch-blocking`: CUDA_LAUNCH_BLOCKING was left on.
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -18,6 +19,7 @@ std::vector<Detection> find_launch_blocking(const Inquiry& inquiry) {
   set_sites(finding, facts, groups);
   finding.figures = {{"launches", groups.count()}};
   finding.claims.times = {{TimeKind::launch_gaps, no_device}};
+  finding.fix = running_ahead(facts, finding.claims.calls);
   return {finding};
 }
 

@@ -3,13 +3,15 @@
 #include <utility>
 
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
 namespace {
 
 constexpr uint64_t max_tiny_ns = 20'000;
-constexpr uint64_t max_gap_ns = 100'000;  // after a longer one, the host was busy with other things
+// After a longer gap, the host was busy with other things.
+constexpr uint64_t max_gap_ns = 100'000, max_python_gap_ns = 250'000;
 constexpr size_t min_burst = 8;
 constexpr uint64_t min_launches = 200;
 
@@ -66,8 +68,12 @@ void measure(const Facts& facts, DeviceId device, Bursts& bursts) {
       return between.tid == call->tid ? drains(between) : drains_gpu(between, device);
     };
     const uint64_t gap_ns = minus(work.start_ns, busy_until_ns);
+    const SiteBlock* site = find_in(facts.capture.sites.calls, work.site);
+    const bool is_python =
+        gap_ns > max_gap_ns && site != nullptr && facts.locator.at(site->stack).python;
     const bool follows = call != nullptr && previous != nullptr && previous < call &&
-                         call - previous <= max_calls_between && gap_ns <= max_gap_ns &&
+                         call - previous <= max_calls_between &&
+                         gap_ns <= (is_python ? max_python_gap_ns : max_gap_ns) &&
                          std::none_of(previous, call + 1, interrupts);
     if (!follows) {
       bursts.close(burst);
@@ -130,6 +136,13 @@ EventLister calls_in_bursts(Ref culprit, DeviceId device) {
   };
 }
 
+bool goes_with_a_graph(const Moment& moment) {
+  const Spent spent = moment.spent;
+  return spent == Spent::launching || spent == Spent::queued ||
+         (moment.is_brief && (spent == Spent::host_work || spent == Spent::unexplained ||
+                              spent == Spent::copying || spent == Spent::other_call));
+}
+
 }  // namespace
 
 std::vector<Detection> find_launch_bound(const Inquiry& inquiry) {
@@ -148,7 +161,10 @@ std::vector<Detection> find_launch_bound(const Inquiry& inquiry) {
       minus(bursts.time_ns,
             static_cast<uint64_t>(facts.event_share() *
                                   static_cast<double>(std::min(tracer_ns, bursts.time_ns / 2))));
-  if (bursts.launches < min_launches || time_ns <= bursts.gpu_ns) return {};
+  if (bursts.launches < min_launches || time_ns <= bursts.gpu_ns ||
+      (facts.budget && in_whole_run(facts, time_ns) < facts.budget->steady_ns() / 10)) {
+    return {};
+  }
 
   Detection finding{.id = "launch-bound",
                     .measured = measured,
@@ -158,7 +174,9 @@ std::vector<Detection> find_launch_bound(const Inquiry& inquiry) {
                     .min_share = large_share,
                     .culprit = bursts.works.top(),
                     .device = if_known(inquiry.device),
-                    .from_events = true};
+                    .from_events = true,
+                    .fix = {goes_with_a_graph},
+                    .needs_gain = true};
   const SiteGroups groups = group_sites(inquiry, bursts.sites);
   if (!groups.empty()) set_sites(finding, facts, groups);
   finding.evidence.events = calls_in_bursts(finding.culprit, inquiry.device);

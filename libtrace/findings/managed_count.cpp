@@ -3,6 +3,7 @@
 
 #include "analysis/allocations.hpp"
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 
 namespace cutrace {
 namespace {
@@ -53,6 +54,10 @@ std::vector<Detection> find_managed_count(const Inquiry& inquiry) {
                      {"per_allocation_ns", effect->total.value},
                      {"margin_ns", effect->total.margin}};
   finding.claims.times = {{TimeKind::launch_gaps, no_device}};
+  const auto launches_or_syncs = [](const Moment& moment) {
+    return moment.spent == Spent::launching || moment.spent == Spent::syncing;
+  };
+  finding.fix = {part_of(inquiry, launches_or_syncs, finding.time_ns)};
   return {finding};
 }
 

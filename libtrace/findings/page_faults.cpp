@@ -1,6 +1,8 @@
 // `page-faults`: a kernel is bound by demand paging.
 #include "analysis/allocations.hpp"
+#include "analysis/copies.hpp"
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -73,6 +75,11 @@ std::vector<Detection> find_page_faults(const Inquiry& inquiry) {
                      {"runs", runs},
                      {"running_ns", run_ns},
                      {"moved_bytes", bytes}};
+  // A prefetch still has to move the bytes.
+  const double rate = link_rate(facts, CopyDirection::host_to_device, inquiry.device);
+  uint64_t& saved_ns = fault_ns[finding.culprit];
+  saved_ns = minus(saved_ns, static_cast<uint64_t>(static_cast<double>(bytes) / rate));
+  add_faults(finding, inquiry, fault_ns);
   return {finding};
 }
 

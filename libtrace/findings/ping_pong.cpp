@@ -3,6 +3,7 @@
 
 #include "analysis/allocations.hpp"
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -73,6 +74,29 @@ EventLister fetching_runs(Ref kernel, bool all_later_did) {
   };
 }
 
+// To the sampler, the host's own faults look like its work. They are the time in which one follows
+// closely on another.
+Shares host_faults(const Inquiry& inquiry) {
+  constexpr uint64_t max_apart_ns = 500'000;
+  Shares all = [](const Moment&) { return 0; };
+  for (const DeviceId device : inquiry.facts.gpus) {
+    const Script* script = inquiry.replays.script(device);
+    if (script == nullptr) continue;
+    std::vector<TimeSpan> spans;
+    for (const PagingEvent& event : inquiry.facts.timeline->all<PagingEvent>()) {
+      if (event.kind != PagingEvent::cpu_fault && event.kind != PagingEvent::to_host) continue;
+      if (spans.empty() || minus(event.start_ns, spans.back().to_ns) > max_apart_ns) {
+        spans.push_back({event.start_ns, 0});
+      }
+      spans.back().to_ns = std::max(spans.back().to_ns, event.end_ns);
+    }
+    all = either(all, [within = shares_within(*script, spans)](const Moment& moment) {
+      return moment.is_on_host() || moment.spent == Spent::unexplained ? within(moment) : 0;
+    });
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<Detection> find_ping_pong(const Inquiry& inquiry) {
@@ -98,13 +122,17 @@ std::vector<Detection> find_ping_pong(const Inquiry& inquiry) {
                     .culprit = kernels.empty() ? 0 : kernels.front(),
                     .site = top.where()};
   std::set<DeviceId> devices;
+  Tally<Ref> fault_ns;
   for (const PagingRow& row : rows) {
+    for (const auto& [work, figures] : row.by_work) fault_ns[work] += figures.fault_ns;
     finding.time_ns += row.time_ns();
     finding.claims.paging.insert(row.location);
     devices.insert(takers[row.location].all.begin(), takers[row.location].all.end());
     if (&row != &top && finding.related.size() < 3)
       finding.related.push_back({"also", row.site->stack});
   }
+  finding.fix = {host_faults(inquiry)};
+  add_faults(finding, inquiry, fault_ns);
   if (devices.size() == 1) finding.device = if_known(*devices.begin());
   const bool all_turned =
       finding.culprit != 0 && top.by_work.at(finding.culprit).turns / top.figures.touched + 1 >=

@@ -1,5 +1,6 @@
 // `queue-full`: launches block because the driver's queue is full.
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -49,7 +50,8 @@ std::vector<Detection> find_queue_full(const Inquiry& inquiry) {
                     .time_ns = groups.weight(),
                     .time_kind = TimeKind::held_in_driver,
                     .min_share = measured ? pattern_share : large_share,
-                    .device = if_known(inquiry.device)};
+                    .device = if_known(inquiry.device),
+                    .needs_gain = true};
   set_sites(finding, facts, groups);
   finding.evidence.events = calls_in(groups, wait_for_room);
 
@@ -64,6 +66,7 @@ std::vector<Detection> find_queue_full(const Inquiry& inquiry) {
   finding.figures = {{"calls", calls}};
   finding.claims.times = {{TimeKind::held_in_driver, no_device}};
   claim_launch_gaps(finding, inquiry);
+  finding.fix = {.unblocks = in_calls(facts, finding.claims.calls)};
   return {finding};
 }
 

@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "findings/finders.hpp"
+#include "findings/jax_waits.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -84,37 +85,51 @@ GpuSide gpu_side(const Facts& facts, const SiteGroups& groups, DeviceId device) 
   return side;
 }
 
-// Time for which the sampler saw the host outside CUDA, at a known line that reads nothing back.
-uint64_t host_time_elsewhere(const DeviceBudget& device, const SiteGroups& groups) {
-  std::unordered_set<std::string_view> own;
-  for (const SiteGroup& group : groups) own.insert(group.location->text);
-  uint64_t time_ns = 0;
-  for (const BudgetLine& line : device.idle) {
-    if (line.spent >= Spent::host_work && line.spent <= Spent::cpu_starved && !line.is_between() &&
-        !line.site->text.empty() && !own.contains(line.site->text)) {
-      time_ns += line.time_ns;
-    }
-  }
-  return time_ns;
+// Reading back less often could hide only a part of such host work, which is then the cause.
+bool host_outlasts_gpu(const Inquiry& inquiry) {
+  const auto works_at_length = [](const Moment& moment) {
+    return moment.spent == Spent::host_work && !moment.is_brief;
+  };
+  return inquiry.replays.time_in(works_at_length, inquiry.device) / 3 >
+         inquiry.replays.time_in(spent_on(Spent::busy), inquiry.device) / 2;
 }
 
-// Whether other lines have most of the idle time around the copies. Host time that is less than the
-// GPU's work is no excuse, since without the copies it would run behind that work.
-bool is_idle_for_other_lines(const Facts& facts, const SiteGroups& groups, DeviceId ordinal,
-                             uint64_t idle_ns) {
-  if (!facts.budget || !facts.budget->is_sampled) return false;
-  return std::ranges::any_of(facts.budget->devices, [&](const DeviceBudget& device) {
-    if (device.ordinal != ordinal) return false;
-    const uint64_t elsewhere_ns = host_time_elsewhere(device, groups);
-    return elsewhere_ns > std::max(device.busy_ns, idle_ns / 2) &&
-           minus(device.idle_ns, elsewhere_ns) < idle_ns / 2;
+// The copies go, and the syncs that are made for them.
+Fix fewer_readbacks(const Facts& facts, const SiteGroups& groups, DeviceId device,
+                    std::set<const SiteBlock*> calls) {
+  std::set<StackRef> stacks;
+  for (const Ref ref : copies_at(facts, groups, device)) {
+    calls.insert(&facts.capture.sites.calls.at(ref));
+    stacks.insert(facts.capture.sites.calls.at(ref).stack);
+  }
+  // PyTorch syncs after a copy to pageable memory too.
+  for (const auto& [ref, site] : facts.capture.sites.calls) {
+    const auto is_there = [&](const SiteGroup& group) {
+      return group.location == &facts.locator.at(site.stack);
+    };
+    if (facts.operation_of(site.call).category == Category::sync &&
+        std::ranges::any_of(groups, is_there)) {
+      calls.insert(&site);
+    }
+  }
+  Fix fix = running_ahead(facts, calls);
+  fix.removes = either(in_calls(facts, calls), [stacks](const Moment& moment) {
+    return (moment.spent == Spent::busy || moment.spent == Spent::queued) &&
+           stacks.contains(moment.stack);
   });
+  fix.joins_work = true;
+  return fix;
 }
 
 }  // namespace
 
 std::vector<Detection> find_readback_stall(const Inquiry& inquiry) {
   const Facts& facts = inquiry.facts;
+  if (host_outlasts_gpu(inquiry)) return {};
+  if (auto found = find_jax_waits(inquiry, JaxWait::for_a_value, "readback-stall", "copies");
+      !found.empty()) {
+    return found;
+  }
   SiteGroups groups = group_sites(inquiry, [&](const SiteBlock& site) {
     return site.cause == Cause::readback && inquiry.covers(site.device)
                ? minus(site.total_ns, site.stalls.tracer_ns)
@@ -126,8 +141,10 @@ std::vector<Detection> find_readback_stall(const Inquiry& inquiry) {
   Detection finding{.id = "readback-stall",
                     .measured = measured,
                     .time_ns = groups.weight(),
+                    .min_share = overlap_share,
                     .culprit = groups.front().culprit,
                     .device = if_known(inquiry.device),
+                    .needs_gain = true,
                     .figures = {{"copies", groups.count()}}};
   set_sites(finding, facts, groups);
   finding.evidence.events = readbacks(groups, inquiry.device);
@@ -137,10 +154,13 @@ std::vector<Detection> find_readback_stall(const Inquiry& inquiry) {
       finding.call = facts.operation_of(site.call).name;
     }
   }
+  // With no records of the GPU's, the most that could run behind its work is the rest of the run.
+  const uint64_t run_ns = facts.split.steady_ns();
+  if (!measured && minus(run_ns, finding.time_ns) < run_ns / 7) return {};
   if (!measured || facts.timeline == nullptr) return {finding};
 
   const GpuSide side = gpu_side(facts, groups, inquiry.device);
-  if (is_idle_for_other_lines(facts, groups, inquiry.device, side.idle_ns)) return {};
+  finding.fix = fewer_readbacks(facts, groups, inquiry.device, finding.claims.calls);
   if (!side.work_ns.empty()) finding.culprit = side.work_ns.top();
   finding.add_figures({{"gpu_idle_ns", side.idle_ns}});
   return {finding};

@@ -1,5 +1,7 @@
 // `thread-contention`: one thread's calls are slow while another is inside the driver.
+#include "budget/inputs.hpp"
 #include "findings/finders.hpp"
+#include "findings/fixes.hpp"
 #include "findings/site_groups.hpp"
 
 namespace cutrace {
@@ -130,7 +132,8 @@ std::vector<Detection> find_thread_contention(const Inquiry& inquiry) {
                     .min_share = large_share,
                     .other_culprit = culprit->name,
                     .device = if_known(victim.second),
-                    .from_events = true};
+                    .from_events = true,
+                    .needs_gain = true};
   const SiteGroups groups = group_sites(inquiry, own.sites);
   if (!groups.empty()) set_sites(finding, facts, groups);
   finding.evidence.events = contended_calls(victim, culprit, own.usual_ns(), set_aside);
@@ -140,6 +143,8 @@ std::vector<Detection> find_thread_contention(const Inquiry& inquiry) {
                      {"calls_beside", own.beside},
                      {"culprits", uint64_t{own.others.size()}}};
   finding.claims.times = {{TimeKind::launch_gaps, no_device}};
+  const Spent spent = spent_in(victim.first->category);
+  finding.fix = {part_of(inquiry, spent_on(spent), in_whole_run(facts, finding.time_ns))};
   return {finding};
 }
 

@@ -9,8 +9,6 @@ enum class DebugAid : uint32_t {
   device_code,  // a kernel was built with nvcc -G
   no_torch_cache,
   no_xla_cache,
-  jax_nans,
-  jax_infs,
   jax_no_jit,
 };
 

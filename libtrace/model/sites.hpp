@@ -45,9 +45,9 @@ struct Sites {
   std::map<std::pair<Ref, RangeStyle>, RangeFigures> ranges;  // by name
 };
 
-template <typename Value>
-const Value* find_in(const std::map<Ref, Value>& values, Ref ref) {
-  const auto found = values.find(ref);
+template <typename Key, typename Value>
+const Value* find_in(const std::map<Key, Value>& values, const std::type_identity_t<Key>& key) {
+  const auto found = values.find(key);
   return found == values.end() ? nullptr : &found->second;
 }
 

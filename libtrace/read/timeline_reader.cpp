@@ -11,7 +11,13 @@
 namespace cutrace {
 namespace {
 
-constexpr size_t max_chunks = 32'768;
+constexpr size_t max_chunks = 32'768, chunks_at_end = 192;
+
+// The events that touch a span, among those of the newest chunks.
+struct Wanted {
+  TimeSpan span;
+  size_t chunks;
+};
 
 // With small pages, faults take a third of a large report's time.
 template <typename Item>
@@ -108,13 +114,13 @@ void for_each_list(Timeline& timeline, Step step) {
 // Passes each event to `take`, with the list that it belongs in, and whether it is sound and
 // touches the span.
 template <typename Take>
-EventsRead sort_events(Source& source, const Capture& capture, const TimeSpan& span,
+EventsRead sort_events(Source& source, const Capture& capture, const Wanted& part,
                        Timeline& timeline, Take take) {
   const auto is_wanted = [&](const auto& event, uint64_t start_ns, uint64_t end_ns) {
     if constexpr (requires { event.is_sound(); }) {
       if (!event.is_sound()) return false;
     }
-    return end_ns >= start_ns && span.touches(start_ns, end_ns);
+    return end_ns >= start_ns && part.span.touches(start_ns, end_ns);
   };
   LastCalls last_calls;
   const Overloaded visitor{
@@ -134,11 +140,11 @@ EventsRead sort_events(Source& source, const Capture& capture, const TimeSpan& s
         take(std::get<std::vector<OnThread<Event>>>(timeline.plain_events),
              OnThread<Event>{event, tid}, is_wanted(event, event.start_ns, event.end_ns));
       }};
-  return read_events(source, capture, visitor, span == TimeSpan{} ? max_chunks : SIZE_MAX);
+  return read_events(source, capture, visitor, part.chunks);
 }
 
 // A vector that doubles would take three times the room. A running process adds a few meanwhile.
-void make_room(Source& source, const Capture& capture, const TimeSpan& span, Timeline& timeline) {
+void make_room(Source& source, const Capture& capture, const Wanted& part, Timeline& timeline) {
   std::vector<std::pair<const void*, size_t>> counts;  // by list, of which few have any events
   const auto count_of = [&](const auto& list) -> size_t& {
     for (auto& [known, count] : counts) {
@@ -147,7 +153,7 @@ void make_room(Source& source, const Capture& capture, const TimeSpan& span, Tim
     return counts.emplace_back(&list, 0).second;
   };
   uint64_t words = 0;
-  sort_events(source, capture, span, timeline, [&](auto& list, const auto& event, bool wanted) {
+  sort_events(source, capture, part, timeline, [&](auto& list, const auto& event, bool wanted) {
     if (!wanted) return;
     ++count_of(list);
     if constexpr (requires { event.head; }) {
@@ -164,15 +170,13 @@ void make_room(Source& source, const Capture& capture, const TimeSpan& span, Tim
   });
 }
 
-}  // namespace
-
-Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& span) {
+Timeline read_part(Source& source, const Capture& capture, const Wanted& part) {
   Timeline timeline;
   timeline.links = capture.links;
-  make_room(source, capture, span, timeline);
+  make_room(source, capture, part, timeline);
   double held = 0;
   const EventsRead read =
-      sort_events(source, capture, span, timeline, [&](auto& list, const auto& event, bool wanted) {
+      sort_events(source, capture, part, timeline, [&](auto& list, const auto& event, bool wanted) {
         ++held;
         if (wanted) list.push_back(event);
       });
@@ -186,9 +190,19 @@ Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& s
   const uint64_t from_ns = older > 0 ? read.oldest_ns : 0;
   for_each_list(timeline, [&](auto& list) { order_from(list, from_ns); });
   count_unreturned_frees(timeline.memory);
-  std::erase_if(timeline.memory, [&](auto& change) { return change.start_ns > span.to_ns; });
+  std::erase_if(timeline.memory, [&](auto& change) { return change.start_ns > part.span.to_ns; });
   join_submitters(timeline);
   return timeline;
+}
+
+}  // namespace
+
+Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& span) {
+  return read_part(source, capture, {span, span == TimeSpan{} ? max_chunks : SIZE_MAX});
+}
+
+Timeline read_timeline_end(Source& source, const Capture& capture) {
+  return read_part(source, capture, {{}, chunks_at_end});
 }
 
 }  // namespace cutrace

@@ -9,4 +9,7 @@ namespace cutrace {
 // size in memory. Throws CaptureError for a span that holds more than that.
 Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& span = {});
 
+// Only the newest 12 MiB, which hold about as many calls as the findings replay.
+Timeline read_timeline_end(Source& source, const Capture& capture);
+
 }  // namespace cutrace

@@ -19,8 +19,6 @@ inline void note_debug_variables(CaptureWriter& writer) {
   } variables[] = {
       {DebugAid::no_torch_cache, "PYTORCH_NO_CUDA_MEMORY_CACHING", {"1", "1"}},
       {DebugAid::no_xla_cache, "XLA_PYTHON_CLIENT_ALLOCATOR", {"platform", "platform"}},
-      {DebugAid::jax_nans, "JAX_DEBUG_NANS", {"1", "true"}},
-      {DebugAid::jax_infs, "JAX_DEBUG_INFS", {"1", "true"}},
       {DebugAid::jax_no_jit, "JAX_DISABLE_JIT", {"1", "true"}},
   };
   for (const auto& variable : variables) {

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "read/reader.hpp"
+#include "read/timeline_reader.hpp"
 #include "session/environment.hpp"
 #include "summary/summary.hpp"
 #include "support/clock.hpp"
@@ -76,7 +77,8 @@ SummaryDraft draft_exit_summary(Recorder& process, uint64_t end_ns) {
     for (size_t kind = 0; kind < memory_kinds; ++kind) {
       draft.live[kind] = capture.header.memory[kind].live;
     }
-    draft.text = summary_text(capture, {.unicode = environment().unicode});
+    const Timeline timeline = read_timeline_end(source, capture);
+    draft.text = summary_text(capture, &timeline, {.unicode = environment().unicode});
   });
   return draft;
 }

@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "summary/budget_words.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -87,7 +89,11 @@ std::string where_sentence(const Analysis& analysis, const Finding& finding) {
     text += (text.empty() ? "" : separator) + part;
   };
   const Location& location = analysis.locator.at(finding.site.stack);
-  if (!location.text.empty()) add("", "at " + printable(location.text));
+  if (finding.after != 0) {
+    add("", printable(place_text(place_of(analysis.locator, finding.site.stack, finding.after))));
+  } else if (!location.text.empty()) {
+    add("", "at " + printable(location.text));
+  }
   if (const std::string name = function_label(location); !name.empty()) add(" ", "in " + name);
   if (location.own != nullptr) add(", ", "called from " + printable(location.own->text));
   if (!location.library.empty()) add(", ", "through " + printable(location.library));
@@ -115,7 +121,8 @@ Lines finding_lines(const Analysis& analysis, const Finding& finding) {
   if (finding.from_events && analysis.event_share() < 1) {
     text += "This covers " + analysis.events_held() + ". ";
   }
-  Lines lines = wrap(text + finding.advice, analysis.style);
+  Lines lines = wrap(text + finding.advice + (finding.gain.empty() ? "" : ' ' + finding.gain),
+                     analysis.style);
   if (analysis.style.color) {
     lines.front().replace(0, finding.id.size(), "\x1b[1;33m" + std::string(finding.id) + "\x1b[0m");
   }
@@ -123,6 +130,11 @@ Lines finding_lines(const Analysis& analysis, const Finding& finding) {
     append(lines, wrap(where, analysis.style, 2));
   }
   return lines;
+}
+
+Lines health_lines(const Analysis& analysis) {
+  const std::string& sentence = analysis.health.sentence;
+  return sentence.empty() ? Lines{} : wrap(sentence, analysis.style);
 }
 
 std::string window_sentence(const Analysis& analysis) {

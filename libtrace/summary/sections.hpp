@@ -27,6 +27,9 @@ std::string finding_label(const Finding& finding);
 
 Lines finding_lines(const Analysis& analysis, const Finding& finding);
 
+// Empty where a finding says what to fix, or where there is no budget.
+Lines health_lines(const Analysis& analysis);
+
 // Empty unless the capture was limited to a part of the run.
 std::string window_sentence(const Analysis& analysis);
 

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "summary/answer.hpp"
-#include "summary/causes.hpp"
 #include "summary/sections.hpp"
-#include "verdict/judge.hpp"
 
 namespace cutrace {
 namespace {
@@ -13,7 +11,7 @@ namespace {
 constexpr size_t max_shown_findings = 3;
 constexpr size_t min_finding_lines = 2;
 constexpr size_t max_finding_lines = 8;
-constexpr size_t min_budget_lines = 2, max_budget_lines = 7, max_budget_rows = 4;
+constexpr size_t min_budget_lines = 1, max_budget_lines = 7, max_budget_rows = 4;
 constexpr size_t max_table_rows = 6;
 constexpr size_t min_histogram_rows = 3;
 
@@ -26,7 +24,7 @@ constexpr std::string_view headline_calls[] = {"cudaMallocManaged", "cudaFree", 
 std::vector<const Finding*> top_findings(const Analysis& analysis) {
   std::vector<const Finding*> top;
   for (const Finding& finding : analysis.findings) {
-    if (analysis.budget && is_in_warm_up(analysis, finding) &&
+    if (analysis.budget && !finding.is_fault() && finding.in_warm_up &&
         finding.time_ns < analysis.budget->steady_ns()) {
       continue;
     }
@@ -38,9 +36,10 @@ std::vector<const Finding*> top_findings(const Analysis& analysis) {
 // With no advice, and cut short.
 Lines brief_lines(const Analysis& analysis, const Finding& finding, size_t room) {
   const std::string& site = analysis.locator.at(finding.site.stack).text;
-  Lines lines = wrap(finding_label(finding) + (site.empty() ? "" : " at " + cut_site(site, 48)) +
-                         ": " + finding.summary,
-                     analysis.style);
+  Lines lines = wrap(
+      finding_label(finding) + (site.empty() ? "" : " at " + cut_site(site, 48)) + ": " +
+          (finding.gain.empty() || !finding.is_fault() ? "" : finding.gain + ' ') + finding.summary,
+      analysis.style);
   if (lines.size() > room) {
     lines[room - 1] = cut_to(lines[room - 1] + lines[room].substr(1), analysis.style.width);
     lines.resize(room);
@@ -50,7 +49,8 @@ Lines brief_lines(const Analysis& analysis, const Finding& finding, size_t room)
 
 // Beside a budget there is less room, and the first finding whole says more than three cut short.
 Lines top_finding_lines(const Analysis& analysis, size_t most, bool favours_first) {
-  Lines lines;
+  Lines lines = health_lines(analysis);
+  if (lines.size() > most) return {};
   const auto top = top_findings(analysis);
   for (size_t i = 0; i < top.size() && lines.size() + min_finding_lines <= most; ++i) {
     const size_t left = most - lines.size();
@@ -72,10 +72,10 @@ Lines top_finding_lines(const Analysis& analysis, size_t most, bool favours_firs
 Lines opening_lines(const Analysis& analysis, size_t room) {
   const Lines verdict = count_verdict_lines(analysis, MemoryKind::managed);
   const auto top = top_findings(analysis);
-  size_t kept = std::max(top.empty() ? 0 : min_finding_lines, verdict.size());
-  // While the GPU is mostly busy, a finding says more than the causes of idle time do.
-  const DeviceBudget* gpu = busiest_device(analysis);
-  if (!top.empty() && gpu != nullptr && gpu->busy_ns > gpu->idle_ns) {
+  size_t kept =
+      std::max(top.empty() ? 0 : min_finding_lines, verdict.size()) + health_lines(analysis).size();
+  // A fault's advice says more than the budget's smaller rows do.
+  if (!top.empty() && top.front()->is_fault()) {
     const size_t whole = finding_lines(analysis, *top.front()).size();
     if (whole + min_budget_lines <= room) kept = std::max(kept, whole);
   }
@@ -156,8 +156,8 @@ Lines histograms(const Analysis& analysis, std::vector<const Operation*> rows, s
 
 }  // namespace
 
-std::string summary_text(const Capture& capture, const Style& style) {
-  const Analysis analysis(capture, style);
+std::string summary_text(const Capture& capture, const Timeline* timeline, const Style& style) {
+  const Analysis analysis(capture, style, {.timeline = timeline});
   Lines lines = title_lines(analysis);
   const Lines closing = closing_lines(analysis);
 

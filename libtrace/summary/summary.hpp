@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/capture.hpp"
+#include "model/timeline.hpp"
 #include "text/text.hpp"
 
 namespace cutrace {
@@ -10,6 +10,6 @@ namespace cutrace {
 inline constexpr size_t summary_height = 24;
 
 // The exit summary: the answer first, in at most `summary_height` lines.
-std::string summary_text(const Capture& capture, const Style& style);
+std::string summary_text(const Capture& capture, const Timeline* timeline, const Style& style);
 
 }  // namespace cutrace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "verdict/judge.hpp"
 #include "verdict/words.hpp"
 
 namespace cutrace {
@@ -21,10 +20,12 @@ std::vector<std::string_view> work_names_in(const Capture& capture) {
 
 Analysis::Analysis(const Capture& of, const Style& in_style, const Extras& extras)
     : Facts(of, extras), style(in_style), names(work_names_in(of)) {
-  for (Detection& found : judge_run(*this)) {
+  for (Judged& found : judge_run(*this)) {
     if (!found.is_startup) ++findings_raised[found.id];
+    if (found.is_fault()) ++faults;
     if (findings.size() < max_findings) findings.push_back(in_words(*this, std::move(found)));
   }
+  health = health_of(*this);
 }
 
 bool Analysis::has_finding(std::string_view id) const {

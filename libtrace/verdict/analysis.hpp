@@ -5,16 +5,18 @@
 #include <vector>
 
 #include "analysis/facts.hpp"
-#include "findings/detection.hpp"
 #include "text/short_names.hpp"
 #include "text/text.hpp"
 #include "verdict/bottleneck.hpp"
+#include "verdict/health.hpp"
+#include "verdict/judge.hpp"
 #include "verdict/remarks.hpp"
 
 namespace cutrace {
 
-struct Finding : Detection {
+struct Finding : Judged {
   std::string summary{}, advice{};
+  std::string gain{};  // a sentence; empty if there is none worth giving
 };
 
 // What the exit summary and every report are made from: the facts, and the findings in words.
@@ -33,8 +35,10 @@ struct Analysis : Facts {
 
   Style style;
   ShortNames names;               // of its GPU work
-  std::vector<Finding> findings;  // longest first, start-up last; no more than a reader can use
+  std::vector<Finding> findings;  // largest gain first; no more than a reader can use
   std::map<std::string_view, uint64_t> findings_raised;  // by id: all of them, start-up aside
+  uint64_t faults = 0;  // of those, the ones that a healthy program would not have
+  Health health;
 };
 
 }  // namespace cutrace

@@ -4,13 +4,14 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "findings/finders.hpp"
 #include "verdict/analysis.hpp"
 
 namespace cutrace {
 
 struct Wording {
   const Analysis& analysis;
-  const Detection& found;
+  const Judged& found;
 
   bool has(std::string_view figure) const { return find(figure) != found.figures.end(); }
 
@@ -43,11 +44,35 @@ struct Wording {
     return names_gpu() ? ' ' + std::string(preposition) + ' ' + gpu() : "";
   }
 
+  // Null unless the finding's times can be given for each step.
+  const Steps* steps() const;
+  // "The GPU waited 11.2 ms a step", or without steps, in all.
+  std::string gpu_waited() const { return gpu("The GPU") + " waited " + time_a_step(); }
+  std::string time_a_step() const;
+  // How little of the GPU its kernel uses.
+  std::string fill() const;
+  std::string rate(std::string_view figure) const {
+    const auto rate = number<double>(figure);
+    return format_fixed(rate, rate < 1 ? 2 : rate < 10 ? 1 : 0) + " GB/s";
+  }
+
+  // The advice for the finding's framework, or else the general one.
+  using Advice = std::initializer_list<std::pair<Framework, std::string_view>>;
+  std::string advice(std::string_view general, Advice by_framework) const;
+
  private:
   std::vector<NamedFigure>::const_iterator find(std::string_view name) const {
     return std::find_if(found.figures.begin(), found.figures.end(),
                         [&](const NamedFigure& figure) { return figure.name == name; });
   }
 };
+
+struct Words {
+  std::string summary, advice;
+};
+
+#define CUTRACE_ROW(id, name, ...) Words word_##name(const Wording& w);
+CUTRACE_FINDERS(CUTRACE_ROW)
+#undef CUTRACE_ROW
 
 }  // namespace cutrace

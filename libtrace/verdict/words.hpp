@@ -4,7 +4,7 @@
 
 namespace cutrace {
 
-// Gives it its summary and its advice.
-Finding in_words(const Analysis& analysis, Detection found);
+// Gives it its summary, its advice and its gain.
+Finding in_words(const Analysis& analysis, Judged found);
 
 }  // namespace cutrace

@@ -81,7 +81,7 @@ SCENARIO(readbacks_beside_busy_gpu) {
   void* host = pinned_memory(4);
   for (int i = 0; i < 200; ++i) launch_on(1, Kernel::other, millisecond);
   for (int i = 0; i < 100; ++i) {
-    launch_on(0, Kernel::spin, 200 * microsecond);
+    launch_on(0, Kernel::spin, 600 * microsecond);
     OK(cudaMemcpyAsync(host, device, 4, cudaMemcpyDeviceToHost, nullptr));
     OK(cudaStreamSynchronize(nullptr));
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

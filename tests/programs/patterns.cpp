@@ -12,6 +12,13 @@ void step(uint64_t ns = 200 * microsecond) {
   OK(cudaStreamSynchronize(nullptr));
 }
 
+// Stands for the host's work, which could be done while the GPU is busy.
+void prepare(uint64_t ns) {
+  const auto until = std::chrono::steady_clock::now() + std::chrono::nanoseconds(ns);
+  while (std::chrono::steady_clock::now() < until) {
+  }
+}
+
 }  // namespace
 
 SCENARIO(short_lives) {
@@ -46,11 +53,13 @@ SCENARIO(growth) {
 }
 
 // As PyTorch's .item() does it. The control copies as often, but does not wait for the copies.
+// With "idle", the host has nothing to do meanwhile.
 SCENARIO(readback_then_sync) {
   warm_up();
   void* device = device_memory(4);
   void* host = pinned_memory(4);
   for (uint64_t i = 0; i < stretched(50); ++i) {
+    if (arguments != Arguments{"idle"}) prepare(800 * microsecond);
     launch(Kernel::spin, millisecond);
     OK(cudaMemcpyAsync(host, device, 4, cudaMemcpyDeviceToHost, nullptr));
     if (!is_fixed(arguments)) OK(cudaStreamSynchronize(nullptr));
@@ -67,7 +76,33 @@ SCENARIO(async_copies) {
   void* host = is_fixed(arguments) ? pinned_memory(bytes) : pageable.data();
   for (uint64_t i = 0; i < stretched(20); ++i) {
     OK(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, nullptr));
+    prepare(millisecond);
     OK(cudaStreamSynchronize(nullptr));
+  }
+}
+
+// The control syncs as often, but only after the host's work.
+SCENARIO(sync_then_prepare) {
+  warm_up();
+  for (uint64_t i = 0; i < stretched(50); ++i) {
+    launch(Kernel::spin, 2 * millisecond);
+    if (!is_fixed(arguments)) OK(cudaStreamSynchronize(nullptr));
+    prepare(millisecond);
+    if (is_fixed(arguments)) OK(cudaStreamSynchronize(nullptr));
+  }
+}
+
+SCENARIO(piece_by_piece) {
+  constexpr size_t bytes = mebibyte;
+  const size_t piece = is_fixed(arguments) ? bytes : 4096;
+  warm_up();
+  auto* device = static_cast<char*>(device_memory(bytes));
+  const auto* host = static_cast<char*>(pinned_memory(bytes));
+  for (int i = 0; i < 40; ++i) {
+    for (size_t at = 0; at < bytes; at += piece) {
+      OK(cudaMemcpyAsync(device + at, host + at, piece, cudaMemcpyHostToDevice, nullptr));
+    }
+    step(500 * microsecond);
   }
 }
 
@@ -98,9 +133,22 @@ SCENARIO(free_after_one_streams_sync) {
 }
 
 SCENARIO(many_causes) {
-  for (const char* name :
-       {"churn_behind_kernels", "readback_then_sync", "async_copies", "short_lives"}) {
-    scenarios().at(name)({});
+  warm_up();
+  std::vector<char> pageable(64 * mebibyte);
+  void* device = device_memory(pageable.size());
+  void* host = pinned_memory(4);
+  for (uint64_t i = 0; i < stretched(12); ++i) {
+    void* scratch = device_memory(mebibyte);
+    launch(Kernel::spin, 2 * millisecond);
+    OK(cudaFree(scratch));
+    for (int value = 0; value < 5; ++value) {
+      prepare(800 * microsecond);
+      launch(Kernel::spin, millisecond);
+      OK(cudaMemcpyAsync(host, device, 4, cudaMemcpyDeviceToHost, nullptr));
+      OK(cudaStreamSynchronize(nullptr));
+    }
+    OK(cudaMemcpyAsync(device, pageable.data(), pageable.size(), cudaMemcpyHostToDevice, nullptr));
+    prepare(millisecond);
   }
 }
 

@@ -44,7 +44,7 @@ def pytorch_stalls():
     total = 0
     for _ in range(1000):
         with torch.cuda.nvtx.range("step"):
-            output = (weights @ weights).relu()
+            output = (weights @ weights).relu()  # product
             total += output.sum().item()  # item
             del output
             torch.cuda.empty_cache()  # empty_cache

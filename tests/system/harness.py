@@ -185,11 +185,12 @@ class Process(dict):
         return tuple(self["memory"][kind][key] for key in keys)
 
     def findings(self):
-        """All but what nearly every test program has: start-up, and a kernel of one thread."""
+        """All but what nearly every test program has: start-up, a hot line, a kernel of one thread."""
         return [
             finding
             for finding in self["findings"]
             if not finding["is_startup"]
+            and finding["id"] != "hot-line"
             and not (finding["id"] == "underfilled-gpu" and "one thread" in finding["summary"])
         ]
 

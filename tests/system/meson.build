@@ -2,7 +2,7 @@ both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'cal
         'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns',
         'ranges', 'sampler', 'sites', 'survival']
 suites = {
-  'double': both + ['bench', 'budget_limits', 'changes', 'command', 'compare', 'device_findings', 'evidence',
+  'double': both + ['bench', 'budget_limits', 'causes', 'changes', 'command', 'compare', 'device_findings', 'evidence',
                     'exports', 'files', 'findings_bench', 'habits', 'install', 'kept_lines', 'kernels', 'layers', 'library',
                     'live_memory', 'managed_count', 'manual', 'names', 'narrowing', 'answer', 'page', 'page_budget', 'page_evidence',
                     'page_state', 'python', 'python_launches', 'python_observer',

@@ -10,7 +10,7 @@ from capture_file import CHUNK_BLOCK, CaptureFile
 from harness import eventually, installed_tool
 
 SAMPLE, SAMPLER_BLOCK = 7, 31
-PARKED, IN_PYTHON, IS_MAIN, FINALIZING = 1, 2, 4, 8
+PARKED, IN_PYTHON, IS_MAIN, FINALIZING, LISTENS = 1, 2, 4, 8, 16
 STATES = {
     7: "host-work",
     8: "compiling",

@@ -373,7 +373,7 @@ class Docs(TracingTest):
                 *(
                     keys(v)
                     for k, v in value.items()
-                    if k not in ("seen_as", "errors_by_name", "idle_by_cause")
+                    if k not in ("seen_as", "errors_by_name", "idle_by_cause", "evidence")
                 )
             )
 

@@ -13,7 +13,7 @@ LARGE_GPUS = {"DOUBLE_MULTIPROCESSORS": "132"}
 class DeviceFindings(TracingTest):
     def found(self, *words, env=None, mode="full"):
         process = self.scenario(*words, env=TWO_GPUS | (env or {}), mode=mode).process
-        return [finding for finding in process["findings"] if not finding["is_startup"]]
+        return [finding for finding in process["findings"] if finding["is_fault"]]
 
     def assert_found(self, findings, *expected):
         """Each is an id, and words of its summary. The order does not matter."""
@@ -57,7 +57,8 @@ class DeviceFindings(TracingTest):
         for mode in MODES:
             with self.subTest(mode):
                 findings = self.found("tiny_kernels_beside_syncs", env=SLOW_LAUNCHES, mode=mode)
-                self.assert_found(findings, ("launch-bound", "^4,99[0-9] .* and GPU 0 "))
+                on_first = [finding for finding in findings if finding["device"] == 0]
+                self.assert_found(on_first, ("launch-bound", "^4,99[0-9] .* and GPU 0 "))
 
     def test_the_idle_time_around_readbacks_is_their_own_gpus(self):
         findings = self.found("readbacks_beside_busy_gpu")

@@ -130,7 +130,8 @@ class Losses(Evidence):
 
     def test_light_by_choice_says_what_it_did_not_look_for(self):
         capture = Patched("slow_free.light.fixed")
-        self.assert_verdict("ok", capture, "findings.all==0", says="not looked for: ping-pong")
+        self.assert_verdict("ok", capture, "findings.all==0", says="ping-pong, page-faults")
+        self.assert_verdict("ok", capture, "findings.all==0", says="not looked for: ")
 
     def test_each_loss_spoils_the_figures_that_it_touches(self):
         call, wait, kernel = "cudaFree.max<1s", "cudaFree.wait<1s", "kernel.fill.max<1s"

@@ -71,7 +71,10 @@ class Frameworks(AttachingTest):
                 {
                     finding: (marked_line("tests/system/framework_programs.py", mark), "step")
                     for finding, mark in (
-                        ("readback-stall", "item"),
+                        # Without the .item(), the loop would wait in empty_cache() instead.
+                        ("no-tensor-cores", "product")
+                        if mode == "full"
+                        else ("readback-stall", "item"),
                         ("alloc-churn", "empty_cache"),
                     )
                 },

@@ -65,10 +65,16 @@ class LaunchStatistics(TracingTest):
         self.assertEqual((row["waves_per_sm"], process.finding_ids()), (1 / 32, ["hidden-wait"]))
 
     @virtual_time
+    def test_many_short_runs_count_together(self):
+        findings = self.scenario("steps", 50, 1000, env=CARD).process["findings"]
+        self.assertEqual(
+            (findings[0]["id"], findings[0]["evidence"]["launches"]), ("underfilled-gpu", 51)
+        )
+
     def test_a_full_grid_short_kernels_and_light_are_quiet(self):
         for words, mode in (
             (["free_behind_grid", 132, 256, 0], "full"),
-            (["steps", 50, 1000], "full"),
+            (["steps", 50, 10], "full"),
             (["free_behind_grid", 1, 1, 0], "light"),
         ):
             process = self.scenario(*words, env=CARD, mode=mode).process

@@ -66,5 +66,6 @@ class ManagedCount(TracingTest):
         )
         self.assertAlmostEqual(effect["slope_ns"], 50, delta=2.5)
         self.assertEqual(
-            (run.process.findings(), run.process["live_count"]["managed"]["effect"]), ([], None)
+            (run.process.finding_ids(), run.process["live_count"]["managed"]["effect"]),
+            (["needless-sync"], None),
         )

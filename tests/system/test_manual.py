@@ -75,13 +75,14 @@ class Examples(TracingTest):
         """The examples' source lines are left out: in format 1, those need the programs."""
         captures = [
             *CAPTURES.glob("v1/findings/*.full.*"),
+            *CAPTURES.glob("v2/cases/*.gz"),
             *CAPTURES.glob("v1/kernels/underfilled.*"),
         ]
         reports = "".join(printed("report", path, "--table", "findings") for path in captures)
         examples = blocks(ROOT / "docs/findings.md", "text")
         self.assertNotEqual(examples, [])
         for example in examples:
-            words = re.split(r"^  at \w+\.cu:\d+", example, flags=re.MULTILINE)[0]
+            words = re.split(r"^  at \w+\.(?:cu|py):\d+", example, flags=re.MULTILINE)[0]
             with self.subTest(example.partition(":")[0]):
                 self.assertTrue(words in reports, f"no report has:\n{words}")
 

@@ -6,7 +6,7 @@ import math
 
 from capture_file import LIVE_CELL_BLOCK, THREAD_BLOCK, CaptureFile
 from finding_checks import INCREMENT, STEP, WORKLOADS
-from harness import MS, output_of, report
+from harness import CAPTURES, MS, output_of, report
 from page_case import PageTest
 
 TIMELINE = "On the timeline"
@@ -170,7 +170,7 @@ class Evidence(PageTest):
         self.assertEqual(self.row("alloc-churn", "The allocations")[3], "2,001")
         self.click("#allocations th button")
         self.assertEqual(self.row("alloc-churn", "The allocations")[3], "2,001")
-        for finding in ("readback-stall", "first-use", "start-up"):
+        for finding in ("no-tensor-cores", "first-use", "start-up"):
             self.assertNotIn("The allocations", self.links(finding))
         for name, made in (("leak", "200"), ("alloc_churn", "200"), ("slow_free", "4")):
             self.open(self.recorded(f"{name}.light"))
@@ -178,8 +178,20 @@ class Evidence(PageTest):
 
     def test_the_latency_link_chooses_its_call(self):
         self.open(self.recorded("pytorch"))
-        self.follow("readback-stall", "Latency of cudaMemcpyAsync")
-        self.assertEqual(self.focused("e.selectedOptions[0].text"), "cudaMemcpyAsync")
+        self.follow("alloc-churn", "Latency of cudaFree")
+        self.assertEqual(self.focused("e.selectedOptions[0].text"), "cudaFree")
+
+    def test_a_finding_from_the_budget_has_its_gain_and_its_longest_moment(self):
+        capture = CAPTURES / "v2/cases/collect_between_requests.cutrace.gz"
+        self.open(capture)
+        self.assertIn(report(capture)[0]["findings"][0]["gain"], self.visible(".finding")[0])
+        slowest = report(capture)[0]["steps"]["slowest"][0]
+        start = self.event("python-gc")[1]
+        self.assertAlmostEqual(start, slowest["start_ns"] + slowest["duration_ns"], delta=10 * MS)
+
+        self.open(CAPTURES / "v2/cases/float64_products.cutrace.gz")
+        self.assertRegex(self.visible("#findings .verdict")[0], "^Healthy: the GPU is the limit")
+        self.assertIn("gemm_f64", self.event("hot-line")[0])
 
     def test_a_span_has_the_findings_best_event_in_it_or_none(self):
         capture = self.recorded("slow_free.full")
@@ -213,5 +225,5 @@ class Evidence(PageTest):
             self.recorded("leak.full" if copy else "pytorch").rename(folder / f"{copy}.cutrace")
         self.open(folder, address="#process=0")
         self.assertGreater(self.browser.value("Math.max(...timeline.spans.count)"), 1)
-        self.event("readback-stall")
-        self.assertRegex(self.selection(), "^cudaMemcpyAsync, 7.98 µs, ")
+        self.event("no-tensor-cores")
+        self.assertRegex(self.selection(), r"^\S*gemm.*, 3\d\d µs, ")

@@ -183,4 +183,4 @@ class State(PageTest):
         capture = self.recorded("pytorch")
         self.open(capture)
         said = self.visible("#budget, #findings, #allocations")
-        self.assertEqual([hint in one for one in said], [True, False, False])
+        self.assertEqual([hint in one for one in said], [True, True, False])

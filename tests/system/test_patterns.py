@@ -3,6 +3,7 @@
 from harness import (
     MODES,
     MS,
+    ON_GPU,
     OTHER,
     SPIN,
     TracingTest,
@@ -48,9 +49,55 @@ class Patterns(TracingTest):
         self.assert_quiet("readback_then_sync", "fixed")
 
     def test_behind_long_kernels_a_readback_is_not_the_cost(self):
+        self.assert_quiet("readback_then_sync", "idle")
+
+    def assert_gain(self, finding, ns):
+        """On a GPU, the work is ten times as long, and a stall can add to any gain."""
+        if ON_GPU:
+            self.assertGreater(finding["gain_ns"], 7 * ns)
+        else:
+            self.assertAlmostEqual(finding["gain_ns"] / ns, 1, delta=0.05)
+
+    def test_a_readback_wins_only_what_would_overlap(self):
         (finding,) = self.scenario("readback_then_sync").process.planted()
         self.assertEqual(finding["culprit"], SPIN)
         self.assertIn("the GPU stood idle for", finding["summary"])
+        self.assert_gain(finding, 40 * MS)
+        (in_light,) = self.scenario("readback_then_sync", mode="light").process.planted()
+        self.assertIsNone(in_light["gain_ns"])
+
+    def test_needless_sync(self):
+        (finding,) = self.scenario("sync_then_prepare").process.planted()
+        self.assertEqual(
+            (finding["id"], finding["call"]), ("needless-sync", "cudaStreamSynchronize")
+        )
+        self.assert_gain(finding, 50 * MS)
+        self.assert_quiet("sync_then_prepare", "fixed")
+
+    def test_small_copies(self):
+        env = {"DOUBLE_BASE_NS": "5000"}
+        finding = self.scenario("piece_by_piece", env=env).process.planted()[0]
+        self.assertEqual((finding["id"], finding["call"]), ("small-copies", "cudaMemcpyAsync"))
+        self.assertEqual(finding["evidence"]["copies"], 40 * 256)
+        self.assert_quiet("piece_by_piece", "fixed", env=env)
+
+    def test_a_frameworks_variable_is_not_blamed_in_a_program_without_it(self):
+        env = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+        self.assert_only("short_lives", "alloc-churn", "cudaMalloc", env=env)
+
+    @doubles_only
+    def test_the_summary_and_the_report_give_one_verdict(self):
+        env = {"DOUBLE_BASE_NS": "5000"}
+        for words in (["sync_then_prepare"], ["piece_by_piece"], ["busy_threads", 1, 50]):
+            run = self.scenario(*words, env=env)
+            first = run.process["findings"][0]
+            self.assertIn(
+                f"{first['summary']} {first['advice']} {first['gain']}",
+                " ".join(run.stderr.split()),
+            )
+        run = self.scenario("readback_then_sync", "idle")
+        self.assertIn(run.process["verdict"]["summary"], run.stderr)
+        self.assertEqual(run.process["verdict"]["id"], "gpu")
 
     def test_pageable_copy(self):
         self.assert_only("async_copies", "pageable-copy", "cudaMemcpyAsync", True)
@@ -64,13 +111,9 @@ class Patterns(TracingTest):
     def test_the_summary_has_the_top_findings_and_the_report_all(self):
         run = self.scenario("many_causes")
         ids = [finding["id"] for finding in run.process.planted()]
-        self.assertEqual(
-            sorted(ids), ["alloc-churn", "hidden-wait", "pageable-copy", "readback-stall"]
-        )
-        times = [
-            finding["time_ns"] for finding in run.process["findings"] if not finding["is_startup"]
-        ]
-        self.assertEqual(times, sorted(times, reverse=True))
+        self.assertEqual(sorted(ids), ["hidden-wait", "pageable-copy", "readback-stall"])
+        gains = [finding["gain_ns"] for finding in run.process["findings"] if finding["is_fault"]]
+        self.assertEqual(gains, sorted(gains, reverse=True))
         # Beside a budget, there may be room for only the first.
         for traced, least in ((run, 1), (self.scenario("many_causes", mode="light"), 3)):
             lines, top = traced.stderr.splitlines(), traced.process.finding_ids()[:3]

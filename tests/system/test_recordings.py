@@ -55,13 +55,10 @@ class Recordings(TracingTest):
 
     def test_pytorchs_stalls_have_their_python_lines(self):
         found = {finding["id"]: finding for finding in self.unpacked("pytorch").findings()}
-        self.assertEqual(
-            [
-                (found[name]["site"], found[name]["range"])
-                for name in ("readback-stall", "alloc-churn")
-            ],
-            [("framework_programs.py:48", "step"), ("framework_programs.py:50", "step")],
-        )
+        churn = found["alloc-churn"]
+        self.assertEqual((churn["site"], churn["range"]), ("framework_programs.py:50", "step"))
+        # Without the .item(), the loop would wait in empty_cache() instead.
+        self.assertEqual(found.keys() - {"first-use"}, {"alloc-churn", "no-tensor-cores"})
 
     def test_each_bottleneck_has_its_verdict(self):
         for name, bottleneck, green in (
@@ -193,12 +190,18 @@ class Format2(TracingTest):
                 if own["line_ns"]:
                     self.assertAlmostEqual(top["time_ns"] / own["line_ns"], 1, delta=0.05)
 
-    def test_a_read_back_is_not_blamed_for_another_lines_idle_time(self):
-        for name in ("sorting", "collecting", "resnet_slow_loader"):
-            ids = format_2(f"budget/{name}").finding_ids()
-            self.assertLessEqual(set(ids), {"first-use"}, name)
-        for name in ("solver", "graph_replay"):
-            self.assertIn("readback-stall", format_2(f"budget/{name}").finding_ids(), name)
+    def test_a_read_back_is_blamed_only_for_what_it_costs(self):
+        for name, cause in (
+            ("sorting", "host-work"),
+            ("collecting", "python-gc"),
+            ("resnet_slow_loader", "host-work"),
+            ("graph_replay", "no-tensor-cores"),
+            ("solver", "readback-stall"),
+        ):
+            faults = [
+                one["id"] for one in format_2(f"budget/{name}")["findings"] if one["is_fault"]
+            ]
+            self.assertEqual(faults, [cause], name)
 
     def test_resnets_operators(self):
         rows = format_2("budget/resnet_slow_loader")["operators"]

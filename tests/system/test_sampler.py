@@ -35,6 +35,7 @@ from samples import (
     FINALIZING,
     IN_PYTHON,
     IS_MAIN,
+    LISTENS,
     PARKED,
     SAMPLER_BLOCK,
     SampledCapture,
@@ -131,7 +132,7 @@ class NativeThreads(SamplerTest):
         sleeps = watched.sees("sleeps", "host-blocked", line("sleeps"), line("calls nap"))
         parks = watched.sees("parks", "host-blocked", line("parks"))
         reads = watched.sees("main", "host-blocked", line("reads"))
-        self.assertEqual((sleeps.flags, parks.flags, reads.flags), (0, PARKED, IS_MAIN))
+        self.assertEqual((sleeps.flags, parks.flags, reads.flags), (0, PARKED, IS_MAIN | LISTENS))
         watched.end()
         capture = watched.capture()
         self.assertEqual(capture.samples(watched.threads["bystander"]), [])
@@ -422,7 +423,7 @@ class PythonThreads(SamplerTest):
             reads = watched.sees("main", "host-blocked", python_line("reads"))
             self.assertEqual(
                 [sample.flags for sample in (computes, sleeps, parks, reads)],
-                [IN_PYTHON, IN_PYTHON, IN_PYTHON | PARKED, IN_PYTHON | IS_MAIN],
+                [IN_PYTHON, IN_PYTHON, IN_PYTHON | PARKED, IN_PYTHON | IS_MAIN | LISTENS],
             )
             waits = watched.sees("wants_lock", "gil-wait", python_line("computes"))
             self.assertIn(waits.holder, (0, watched.threads["computes"]))  # 0 before 3.11

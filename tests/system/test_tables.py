@@ -103,7 +103,10 @@ class EveryFormat(PageTest):
     def test_released_csv_tables_keep_their_columns(self):
         capture = self.recorded("pytorch")
         for name, columns in RELEASED_CSV.items():
-            self.assertEqual(",".join(csv_table(capture, name)[0]), f"host,rank,pid,{columns},job")
+            later = "gain_ns,claimed_ns,job" if name == "findings" else "job"
+            self.assertEqual(
+                ",".join(csv_table(capture, name)[0]), f"host,rank,pid,{columns},{later}"
+            )
 
     def test_cells_keep_their_types_and_cover_the_run(self):
         capture = self.recorded("underfilled", shelf="kernels")

@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Capture capture = read_capture(source);
     const Timeline timeline = read_timeline(source, capture);
     const Analysis analysis(capture, {}, {nullptr, &timeline});
-    const std::string summary = summary_text(capture, {});
+    const std::string summary = summary_text(capture, &timeline, {});
     if (static_cast<size_t>(std::count(summary.begin(), summary.end(), '\n')) > summary_height)
       std::abort();
     Job job(true);

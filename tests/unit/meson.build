@@ -1,11 +1,11 @@
 gtest = dependency('gtest', main: true, required: get_option('tests'), include_type: 'system')
-unit_options = {'include_directories': includes, 'link_with': core,
+unit_options = {'include_directories': includes, 'link_with': [cupti_sources, cupti_locate, core],
                 'override_options': as_one_file + 'optimization=0',
                 'cpp_args': '-DCUTRACE_CAPTURES="@0@"'.format(meson.project_source_root() / 'tests/captures')}
 
 if gtest.found()
   unit_tests = executable('unit_tests', 'account_test.cpp', 'budget_test.cpp', 'steps_test.cpp',
-                          'answer_test.cpp', 'format_test.cpp',
+                          'answer_test.cpp', 'debug_code_test.cpp', 'format_test.cpp', 'replay_test.cpp',
                           'collector_test.cpp', 'helpers_test.cpp', 'kernel_test.cpp',
                           'ledger_test.cpp', 'lines_test.cpp', 'recorder_test.cpp', 'stack_test.cpp',
                           'range_times_test.cpp', 'short_names_test.cpp', 'verdict_test.cpp',

@@ -104,9 +104,9 @@ TEST(ShortNames, TheExitSummaryTellsItsKernelFromTheRunsOthers) {
   const std::string inner = "AnOperationWithARatherLongName<c10::Half, float, float, float, ";
   const std::string culprit = elementwise(inner + "true>"), twin = elementwise(inner + "false>");
   for (auto& [ref, work] : capture.works) work.name = culprit;
-  EXPECT_EQ(summary_text(capture, {}).find("true"), std::string::npos);
+  EXPECT_EQ(summary_text(capture, nullptr, {}).find("true"), std::string::npos);
   capture.works[1].name = twin;
-  EXPECT_NE(summary_text(capture, {}).find("true"), std::string::npos);
+  EXPECT_NE(summary_text(capture, nullptr, {}).find("true"), std::string::npos);
 }
 
 }  // namespace

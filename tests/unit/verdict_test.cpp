@@ -13,7 +13,7 @@ namespace {
 class TwoGpus : public testing::Test {
  protected:
   static constexpr uint64_t us = 1000, run_ns = 1'000'000'000;
-  static constexpr CallId launch = 1, allocate = 2;
+  static constexpr CallId launch = 1, allocate = 2, sync_all = 9;
   static constexpr Ref tiny = 10, slow = 11;
 
   TwoGpus() {
@@ -50,6 +50,11 @@ class TwoGpus : public testing::Test {
     event.device = site == tiny ? 0 : 1;
     event.submits = call == launch;
     event.tid = tid;
+  }
+
+  void add_sync(uint64_t start_ns, uint64_t duration_ns) {
+    add_call(sync_all, 1, 0, start_ns, duration_ns);
+    timeline.calls.back().drains = Drains::any;
   }
 
   // Thread 1 launches a kernel of 1 µs on GPU 0 every 50 µs, for 250 ms.
@@ -90,7 +95,7 @@ TEST_F(TwoGpus, EachFullQueueBlamesItsOwnGpusKernel) {
 TEST_F(TwoGpus, AnotherThreadsFullQueueDoesNotExplainAStarvedGpu) {
   starve_first_gpu();
   fill_queue(slow, 2);
-  EXPECT_EQ(found(), (Found{{"queue-full", 1, slow}, {"launch-bound", 0, tiny}}));
+  EXPECT_EQ(found(), (Found{{"launch-bound", 0, tiny}, {"queue-full", 1, slow}}));
 }
 
 TEST_F(TwoGpus, InLightOnlyAPromptSyncOfItsOwnStreamShowsThatABurstWasLaunchBound) {
@@ -152,7 +157,7 @@ TEST_F(TwoGpus, AnOpenFreeIsTakenToWaitForItsThreadsGpu) {
 }
 
 TEST_F(TwoGpus, LegacyStreamsHoldUpBothAtOnce) {
-  for (uint64_t at_ns = 0; at_ns < run_ns; at_ns += 100 * ms) {
+  for (uint64_t at_ns = 0; at_ns < run_ns; at_ns += 20 * ms) {
     for (const uint32_t stream : {0U, 1U, 2U, 3U}) {
       const auto device = static_cast<DeviceId>(stream % 2);
       const uint64_t start_ns = at_ns + (stream < 2 ? ms : 10 * ms);
@@ -165,6 +170,7 @@ TEST_F(TwoGpus, LegacyStreamsHoldUpBothAtOnce) {
                               .context = device,
                               .stream = stream});
       add_call(launch, 1, tiny + device, at_ns + stream * us, us);
+      if (stream == 3) add_sync(at_ns + 4 * us, 19 * ms);
     }
   }
   EXPECT_EQ(found(), (Found{{"default-stream", 0, tiny}, {"default-stream", 1, slow}}));
@@ -182,7 +188,7 @@ TEST_F(TwoGpus, AReadbacksEventIsItsCopyThoughItsSyncHasTheTime) {
     site.cause = call == copy ? Cause::queued_readback : Cause::readback;
     site.device = 1;
     site.count = 10;
-    site.total_ns = call == copy ? 10 * us : 100 * ms;
+    site.total_ns = call == copy ? 10 * us : 300 * ms;
   }
   add_call(copy, 1, copies, ms, us);
   add_call(sync, 1, syncs, 2 * ms, 10 * ms);

@@ -54,7 +54,7 @@ JobProcess facts_of(const Analysis& analysis) {
   process.host = capture.host;
   if (!capture.devices.empty()) process.device = capture.devices.front().name;
   for (const Finding& finding : analysis.findings) {
-    if (!finding.is_startup && process.top_finding.empty()) process.top_finding = finding.id;
+    if (finding.is_fault() && process.top_finding.empty()) process.top_finding = finding.id;
   }
   process.pid = capture.header.pid;
   process.ranks = static_cast<uint32_t>(minus(capture.header.job.ranks, 1));
@@ -150,17 +150,20 @@ void Job::add(const Analysis& analysis) {
   add_works(analysis);
   std::set<const JobFinding*> counted;  // a process can have one finding for each of its GPUs
   for (const Finding& finding : analysis.findings) {
-    if (finding.is_startup) continue;
+    if (!finding.is_fault()) continue;
     const auto of_call = std::find_if(analysis.operations.begin(), analysis.operations.end(),
                                       [&](auto& call) { return call.is_called(finding.call); });
     const auto call = of_call != analysis.operations.end() ? of_call->key() : finding.call;
     JobFinding& sum = findings[{std::string(finding.id), std::string(call)}];
     if (counted.insert(&sum).second) ++sum.processes;
     sum.time_ns += finding.time_ns;
+    const uint64_t worth_ns = finding.gain_ns.value_or(analysis.budget ? 0 : finding.time_ns);
+    sum.worth_ns += worth_ns;
+    if (finding.gain_ns) sum.gain_ns = sum.gain_ns.value_or(0) + *finding.gain_ns;
     if (finding.time_ns < sum.longest_ns) continue;
     sum.longest_ns = finding.time_ns;
     sum.longest_in = processes.size();
-    sum.summary = finding.summary;
+    sum.summary = finding.summary + (finding.gain.empty() ? "" : ' ' + finding.gain);
     sum.site = analysis.locator.at(finding.site.stack).text;
   }
   for (size_t kind = 0; kind < memory_kinds; ++kind) {
@@ -252,7 +255,7 @@ size_t Job::most_telling() const {
   });
   if (!processes[failed].failure.empty()) return failed;
   if (const auto late = straggler({})) return late->process;
-  if (!findings.empty()) return ranked(findings, finding_time).front()->second.longest_in;
+  if (!findings.empty()) return ranked(findings, finding_worth).front()->second.longest_in;
   return place([](const JobProcess& a, const JobProcess& b) {
     return std::pair(a.rank.has_value(), a.in_cuda_ns) >
            std::pair(b.rank.has_value(), b.in_cuda_ns);

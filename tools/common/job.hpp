@@ -71,6 +71,8 @@ struct JobTimes {
 
 struct JobFinding {
   uint64_t processes = 0, time_ns = 0;
+  std::optional<uint64_t> gain_ns;
+  uint64_t worth_ns = 0;  // as each process ranks it: by its gain, or with no budget, by its time
   uint64_t longest_ns = 0;
   size_t longest_in = 0;  // which process the rest is from
   std::string summary, site;
@@ -123,6 +125,8 @@ auto ranked(const Map& map, Measure measure) {
 }
 
 inline uint64_t total_time(const JobTimes& times) { return times.time.total; }
-inline uint64_t finding_time(const JobFinding& finding) { return finding.time_ns; }
+inline auto finding_worth(const JobFinding& finding) {
+  return std::pair(finding.worth_ns, finding.time_ns);
+}
 
 }  // namespace cutrace

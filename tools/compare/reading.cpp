@@ -128,15 +128,15 @@ class FigureReader {
   }
 
   Reading of_findings() const {
-    Reading reading{.value = 0};
-    for (const auto& [id, raised] : analysis_.findings_raised) {
-      if (metric_ == "all" || id == metric_) *reading.value += raised;
-    }
+    const uint64_t* raised = find_in(analysis_.findings_raised, metric_);
+    Reading reading{.value = metric_ == "all" ? analysis_.faults : raised != nullptr ? *raised : 0};
+    const bool is_sampled = !capture_.rows<SamplerBlock>().empty();
     for (const Finder& finder : finders) {
-      if ((capture_.header.flags & finder.needs) == finder.needs) continue;
+      const bool has_samples = is_sampled || finder.rests_on != Finder::samples;
+      if ((capture_.header.flags & finder.needs) == finder.needs && has_samples) continue;
       if (finder.id == metric_) {
-        reading.lack =
-            "it lacks the records that this finding needs; trace in full mode, with paging on";
+        reading.lack = "it lacks the records that this finding needs; trace in full mode, with " +
+                       std::string(has_samples ? "paging" : "sampling") + " on";
       } else if (metric_ == "all") {
         reading.remark.append(reading.remark.empty() ? "not looked for: " : ", ") += finder.id;
       }

@@ -66,10 +66,10 @@ class Scratch {
 
 // The commands for one process, and copies of the files that they name. A path would do only
 // where the debugger sees the same files as the process.
-class Script {
+class GdbScript {
  public:
-  Script(int pid, const std::string& library, uint64_t token, const AttachRequest& request,
-         bool forced) {
+  GdbScript(int pid, const std::string& library, uint64_t token, const AttachRequest& request,
+            bool forced) {
     std::string text(embedded("inject.gdb"));
     const auto fill = [&](std::string_view name, const std::string& value) {
       text.replace(text.find(name), name.size(), value);
@@ -110,7 +110,7 @@ class Script {
 // A debugger that died would leave its breakpoints behind, and the next one hit would kill the
 // process. So it runs in a session of its own, out of reach of whatever ends the command, under a
 // parent that sees to its one time limit.
-[[noreturn]] void supervise(const std::string& debugger, int pid, const Script& script,
+[[noreturn]] void supervise(const std::string& debugger, int pid, const GdbScript& script,
                             const Scratch& output) {
   setsid();
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
@@ -159,7 +159,7 @@ struct Session {
   }
 };
 
-Session debug(const std::string& debugger, int pid, const Script& script) {
+Session debug(const std::string& debugger, int pid, const GdbScript& script) {
   const Scratch output;
   const pid_t supervisor = fork();
   if (supervisor == 0) supervise(debugger, pid, script, output);
@@ -179,7 +179,7 @@ std::string rehearse(const std::string& debugger, const std::string& library) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (;;) poll(nullptr, 0, 5);
   }
-  const Session session = debug(debugger, stand_in, Script(stand_in, library, 1, {}, false));
+  const Session session = debug(debugger, stand_in, GdbScript(stand_in, library, 1, {}, false));
   usleep(20'000);
   const bool survived = waitpid(stand_in, nullptr, WNOHANG) == 0;
   if (survived && kill(stand_in, SIGKILL) == 0) waitpid(stand_in, nullptr, 0);
@@ -227,7 +227,7 @@ Injection inject(int pid, const std::string& library, uint64_t token, const Atta
   check_may_debug(pid);
   const std::string name = "process " + std::to_string(pid);
   const std::string working = working_debugger(debugger, find_library());
-  const Script script(pid, library, token, request, forced);
+  const GdbScript script(pid, library, token, request, forced);
   const uint64_t begin_ns = read_clock_ns(CLOCK_MONOTONIC);
   const Session session = debug(working, pid, script);
   if (const auto answer = session.said("answer")) {

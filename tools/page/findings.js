@@ -28,7 +28,8 @@ function whyNotOnTimeline(page, place) {
 function findingCard(page, place, tables, latency) {
   const [finding, evidence] = [page.report.findings[place], page.evidence[place]];
   const where = [
-    finding.site && ["at ", code(finding.site), " "],
+    finding.after_site && [finding.site ? "between " : "after ", code(finding.after_site), " "],
+    finding.site && [finding.after_site ? "and " : "at ", code(finding.site), " "],
     evidence.function && ["in ", code(evidence.function), " "],
     finding.own_site && ["called from ", code(finding.own_site), " "],
     finding.range && ["in NVTX range ", code(finding.range), " "],
@@ -38,11 +39,12 @@ function findingCard(page, place, tables, latency) {
   const cut = [...evidence.named, ...finding.culprit_kernels.map((kernel) => kernel.name)]
     .filter((name) => !said.includes(printable(name)));
   const isCut = evidence.function && evidence.function !== printable(finding.function);
-  return element("article", { class: finding.is_startup ? "finding startup" : "finding" },
+  return element("article", { class: `finding${finding.is_fault ? "" : " minor"}${finding.is_startup ? " startup" : ""}` },
     element("h3", null, finding.id,
       element("span", { class: "faint" }, ` · ${formats.time(finding.time_ns)} · ${finding.confidence}`)),
     element("p", null, finding.summary, finding.covers < 1 && ` This covers ${page.events_held}.`),
-    element("p", null, finding.advice), note(where),
+    element("p", null, finding.advice, finding.gain && [" ", element("strong", null, finding.gain)]),
+    note(where),
     cut.length > 0 && opening("Whole name of the GPU work", ...cut),
     isCut && opening("Whole name of the function", finding.function),
     element("nav", { "aria-label": `Evidence for ${finding.id}` }, evidenceLinks(page, place, tables, latency)),
@@ -51,10 +53,10 @@ function findingCard(page, place, tables, latency) {
 
 function findingsSection(page, tables, latency) {
   const { findings } = page.report;
-  // Every program has a start-up, so that never comes first.
-  const places = [...findings.keys()].sort((a, b) => findings[a].is_startup - findings[b].is_startup);
+  const { summary } = page.report.verdict;
   return section("findings", "Findings",
-    findings.every((finding) => finding.is_startup) && note("None beyond start-up."),
-    places.map((place) => findingCard(page, place, tables, latency)),
+    summary && element("p", { class: "verdict" }, summary),
+    !summary && findings.every((finding) => finding.is_startup) && note("None beyond start-up."),
+    findings.map((_, place) => findingCard(page, place, tables, latency)),
     linesHint(page, findings.flatMap((finding) => [finding, ...finding.related]).map(({ site }) => site)));
 }

@@ -50,7 +50,7 @@ function latencySection({ report, latency, events_held: held }) {
   };
   const choice = element("select", { onchange: () => choose(choice.value) },
     report.calls.map((call, index) => element("option", { value: index }, call.name)));
-  const top = report.findings.find((finding) => !finding.is_startup);
+  const top = report.findings.find((finding) => finding.is_fault);
   const repeated = report.calls.findIndex((call) => call.count > 1);
   const blamed = callIndex(report, top?.call);
   choose(blamed >= 0 ? blamed : Math.max(repeated, 0));

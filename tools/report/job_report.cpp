@@ -192,7 +192,7 @@ TableOf<std::vector<NamedTimes>> merged_times(const std::map<std::string, JobTim
 
 Lines merged_findings(const Job& job, const Style& style, size_t most) {
   Lines lines;
-  for (const auto* entry : ranked(job.findings, finding_time)) {
+  for (const auto* entry : ranked(job.findings, finding_worth)) {
     if (most-- == 0) break;
     const JobFinding& finding = entry->second;
     append(lines, wrap(entry->first.first + " in " + format_count(finding.processes) + " of " +
@@ -266,12 +266,13 @@ Json job_json(const Job& job, size_t first_index) {
           {"straggler", straggler},
           {"missing_ranks", job.missing_ranks()},
           {"overview", table_json(overview_of(job, first_index, view))},
-          {"findings", array_of(ranked(job.findings, finding_time),
+          {"findings", array_of(ranked(job.findings, finding_worth),
                                 [&](const auto* entry) {
                                   return Json{{"id", entry->first.first},
                                               {"call", entry->first.second},
                                               {"count", entry->second.processes},
                                               {"time_ns", entry->second.time_ns},
+                                              {"gain_ns", or_null(entry->second.gain_ns)},
                                               {"longest_in", identity(entry->second.longest_in)}};
                                 })},
           {"calls", table_json(merged_calls(job, view))},

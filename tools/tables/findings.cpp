@@ -16,6 +16,14 @@ Json stack_json(const Analysis& analysis, Ref stack) {
   });
 }
 
+Json figures_json(const Finding& finding) {
+  Json figures = Json::object();
+  for (const auto& [name, value] : finding.figures) {
+    figures[std::string(name)] = std::visit([](auto number) { return Json(number); }, value);
+  }
+  return figures;
+}
+
 // People get sentences, or on the page cards, so no column has a heading.
 Table finding_rows(const Analysis& analysis, const View& view) {
   const Capture& capture = analysis.capture;
@@ -35,6 +43,17 @@ Table finding_rows(const Analysis& analysis, const View& view) {
   table.add_place(analysis, "", &Finding::site);
   table.add({Type::prose, "summary"}, &Finding::summary);
   table.add({Type::prose, "advice"}, &Finding::advice);
+  table.add({Type::time, "gain_ns"}, &Finding::gain_ns);
+  table.add({Type::flag, "gain_is_bound", "", not_in_csv}, &Finding::gain_is_bound);
+  table.add({Type::prose, "gain", "", not_in_csv},
+            [](const Finding& finding) { return or_null(finding.gain); });
+  table.add({Type::time, "claimed_ns"}, &Finding::claimed_ns);
+  table.add({Type::site, "after_site", "", not_in_csv}, [&](const Finding& finding) {
+    return or_null(analysis.locator.at(finding.after).text);
+  });
+  table.add({Type::flag, "is_fault", "", not_in_csv}, &Finding::is_fault);
+  table.add({Type::flag, "in_warm_up", "", not_in_csv}, &Finding::in_warm_up);
+  table.add({Type::nested, "evidence"}, figures_json);
   table.add({Type::flag, "is_startup", "", not_in_csv}, &Finding::is_startup);
   table.add({Type::id, "device", "", not_in_csv}, [](const Finding& finding) {
     return finding.device && *finding.device != no_device ? Json(*finding.device) : Json();
@@ -82,7 +101,7 @@ Lines member_lines(const Analysis& analysis, const Work& graph, bool whole) {
 }
 
 Lines findings_text(const Analysis& analysis, const View& view) {
-  Lines lines;
+  Lines lines = health_lines(analysis);
   for (const Finding& finding : analysis.findings) {
     // The heading has a line for start-up.
     if (finding.is_startup && !view.whole) continue;

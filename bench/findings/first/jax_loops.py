@@ -66,6 +66,60 @@ def read_then_step(cured: bool) -> None:
             float(probe)
 
 
+# case: probe_for_the_progress_bar
+# cause: readback-stall
+# after: https://github.com/poets-ai/elegy/issues/141
+def next_source(step: int) -> Any:
+    return numpy.sort(numpy.random.default_rng(step).random(300_000, numpy.float32))[:8192]
+
+
+def probe_for_the_progress_bar(cured: bool) -> None:
+    step_with = jax.jit(advance)
+    field, probes = jnp.ones((8192, 8192)), []
+    for step in range(200):
+        field, probe = step_with(field, next_source(step))
+        probes.append(probe if cured else float(probe))  # blame
+    jax.device_get(probes)
+
+
+# case: waiting_for_each_step
+# cause: needless-sync
+# after: https://github.com/AI-Hypercomputer/maxtext/pull/1956
+def waiting_for_each_step(cured: bool) -> None:
+    step_with = jax.jit(advance)
+    field = jnp.ones((8192, 8192))
+    for step in range(200):
+        field, _ = step_with(field, next_source(step))
+        if not cured:
+            field.block_until_ready()  # blame
+
+
+# case: one_operation_at_a_time
+# cause: launch-bound
+# after: https://github.com/jax-ml/jax/issues/20326
+def relax(values: jax.Array) -> jax.Array:
+    for _ in range(50):
+        values = values * values  # blame
+    return values
+
+
+def one_operation_at_a_time(cured: bool) -> None:
+    step, values = jax.jit(relax) if cured else relax, jnp.ones(4096)
+    for _ in range(400):
+        values = step(values)
+
+
+# case: nan_checks_left_on
+# cause: debug-setting
+# after: https://github.com/jax-ml/jax/issues/13789
+def nan_checks_left_on(cured: bool) -> None:
+    jax.config.update("jax_debug_nans", not cured)  # blame
+    smooth = jax.jit(lambda field: diffuse(field, 40))
+    field = jnp.ones((2048, 2048))
+    for _ in range(150):
+        field = smooth(field)  # blame
+
+
 # case: scanned_diffusion
 # cause: none
 def scanned_diffusion(cured: bool) -> None:

@@ -1,0 +1,33 @@
+// The parts that finders make their fixes of.
+#pragma once
+
+#include "findings/detection.hpp"
+
+namespace cutrace {
+
+using Selector = std::function<bool(const Moment&)>;
+
+// All time of one kind.
+Selector spent_on(Spent spent);
+
+// The time inside these calls.
+Selector in_calls(const Facts& facts, const std::set<const SiteBlock*>& calls);
+
+// These calls no longer wait for the GPU.
+Fix running_ahead(const Facts& facts, const std::set<const SiteBlock*>& calls);
+
+// What a sum over the events that the timeline holds stands for.
+uint64_t in_whole_run(const Facts& facts, uint64_t in_events);
+
+// So much of the selected time, spread evenly over it.
+Shares part_of(const Inquiry& inquiry, const Selector& selected, uint64_t time_ns);
+
+// Of each kind of time, the larger share.
+Shares either(const Shares& a, const Shares& b);
+
+// Has a finding's fix remove this time of page faults from each kernel too, and returns its sum.
+// Recording makes faults slower, so that part is claimed, but not won.
+uint64_t add_faults(Detection& finding, const Inquiry& inquiry,
+                    const std::map<Ref, uint64_t>& fault_ns);
+
+}  // namespace cutrace

@@ -1,0 +1,93 @@
+// `host-blocked`: the GPU waits while the host sleeps, reads, or waits at a lock or for a loader.
+#include <cmath>
+
+#include "findings/finders.hpp"
+#include "findings/jax_waits.hpp"
+#include "findings/places.hpp"
+
+namespace cutrace {
+namespace {
+
+// Requests come at any time. What a program makes for itself comes at its own even pace.
+constexpr double uneven_spread = 0.35;
+constexpr size_t min_waits_to_tell = 10;
+
+bool is_uneven(const std::vector<Pause>& waits) {
+  double sum = 0, squares = 0;
+  for (const Pause& wait : waits) {
+    sum += static_cast<double>(wait.selected_ns);
+    squares += std::pow(static_cast<double>(wait.selected_ns), 2);
+  }
+  const auto count = static_cast<double>(waits.size());
+  return waits.size() >= min_waits_to_tell &&
+         squares * count > (1 + uneven_spread * uneven_spread) * sum * sum;
+}
+
+// As in `serve_forever` or `nextRequest`, but not in `observe`.
+bool has_serving_word(const Frame& frame) {
+  if (python_owner(frame.file) == PythonOwner::framework) return false;
+  const std::string_view name =
+      std::string_view(frame.function).substr(0, frame.function.find('('));
+  const auto has = [&](std::string_view word) { return name.find(word) != name.npos; };
+  const auto begins_a_part = [&](const std::string& word) {
+    return name.starts_with(word) || has('_' + word) || has(':' + word);
+  };
+  return begins_a_part("serv") || begins_a_part("request") || begins_a_part("listen") ||
+         begins_a_part("accept") || has("Serv") || has("Request") || has("Listen");
+}
+
+// A program cannot hurry those who send it work.
+bool awaits_requests(const Inquiry& inquiry, const PlaceTime& wait) {
+  const StackTraits& traits = inquiry.traits.of(wait.longest.stack);
+  if (traits.in_loader || traits.fetches) return false;
+  if (std::ranges::any_of(inquiry.facts.locator.telling_frames(wait.longest.stack),
+                          has_serving_word)) {
+    return true;
+  }
+  if (traits.awaits_workers) return false;
+  const Selector here = at_places(inquiry.facts, {&wait, 1}, spent_on(Spent::host_blocked));
+  const auto is_mostly = [&](bool Moment::*state) {
+    const auto in_state = [&](const Moment& moment) { return moment.*state && here(moment); };
+    return 2 * inquiry.replays.time_in(in_state, inquiry.device) >
+           inquiry.replays.time_in(here, inquiry.device);
+  };
+  return is_mostly(&Moment::listens) ||
+         (is_mostly(&Moment::is_parked) && is_uneven(pauses_with(inquiry, here)));
+}
+
+// Workers that are started again and again also keep the loop waiting for their first batch.
+std::string_view loader_part(const Inquiry& inquiry, const Selector& waits) {
+  const auto handles_workers = [&](const Moment& moment) {
+    return waits(moment) && inquiry.traits.of(moment.stack).handles_workers;
+  };
+  const bool restarts = inquiry.replays.time_in(handles_workers, inquiry.device) >
+                        inquiry.replays.time_in(waits, inquiry.device) / 4;
+  return restarts ? starting_workers : data_loader;
+}
+
+}  // namespace
+
+std::vector<Detection> find_host_blocked(const Inquiry& inquiry) {
+  constexpr size_t max_places = 8;
+  std::vector<PlaceTime> places = inquiry.places([&traits = inquiry.traits](const Moment& moment) {
+    return moment.spent == Spent::host_blocked && jax_wait_in(traits, moment) == JaxWait::none;
+  });
+  places.resize(std::min(places.size(), max_places));
+  const uint64_t most_ns = places.empty() ? 0 : places.front().time_ns;
+  std::erase_if(places, [&](const PlaceTime& wait) {
+    return wait.time_ns < most_ns / 5 || awaits_requests(inquiry, wait);
+  });
+  if (places.empty()) return {};
+
+  // Starting a loader's workers, and taking over their batches, are a part of the wait for them.
+  const bool in_loader = inquiry.traits.of(places.front().longest.stack).in_loader;
+  const Selector removed = at_places(inquiry.facts, places, [in_loader](const Moment& moment) {
+    return moment.spent == Spent::host_blocked || (in_loader && moment.spent == Spent::host_work);
+  });
+  Detection finding = finding_at(inquiry, "host-blocked", inquiry.places(removed), removed);
+  beware_of_once(finding, inquiry);
+  if (in_loader) finding.other_culprit = loader_part(inquiry, removed);
+  return {finding};
+}
+
+}  // namespace cutrace
