@@ -1,7 +1,7 @@
 # A program for each C++ file of cases.
 case_objects = {}
 foreach source : ['first/cpp_healthy.cu', 'first/cpp_kernels.cu', 'first/cpp_memory.cu',
-                  'first/cpp_overlap.cu']
+                  'first/cpp_overlap.cu', 'later/cpp_solvers.cu', 'later/cpp_transfers.cu']
   case_objects += {fs.stem(source): [source, nvcc_compile]}
 endforeach
 
