@@ -17,10 +17,13 @@ struct MeanShare {
   double value() const { return whole > 0 ? part / whole : 0; }
 };
 
+// A script has no `queued` time: it has what the host was doing meanwhile.
 double time_in_rows(const Budget& budget, const Shares& shares, DeviceId device) {
   MeanShare sum;
   for (const BudgetRow& row : budget.rows) {
-    if (row.key.device == device) sum.add(shares({row.key}), row.time_ns);
+    if (row.key.device == device && row.key.spent != Spent::queued) {
+      sum.add(shares({row.key}), row.time_ns);
+    }
   }
   return sum.part;
 }

@@ -15,7 +15,7 @@ constexpr size_t max_script_calls = 100'000;
 constexpr uint64_t brief_native_ns = 50'000, brief_python_ns = 250'000;
 
 // What tracing adds between two of a Python framework's launches, in calls that leave no record.
-constexpr uint64_t unseen_in_python_ns = 2500;
+constexpr uint64_t unseen_in_python_ns = 1000;
 
 // What a graph's launch takes at the most. To time its nodes, CUPTI makes it far slower.
 constexpr uint64_t graph_launch_ns = 20'000;

@@ -50,6 +50,21 @@ void keep_from(std::deque<Item>& items, uint64_t time_ns, size_t earlier) {
 
 }  // namespace
 
+// A program can make millions of quick queries a second. Those in a row are kept as one.
+void ThreadHistory::add(const HostCall& call) {
+  constexpr uint64_t max_apart_ns = 1000, max_joined_ns = 20'000;
+  const auto is_query = [](const HostCall& one) {
+    return one.stack == 0 && one.spent == Spent::other_call && !one.waits;
+  };
+  if (!calls_.empty() && is_query(call) && is_query(calls_.back()) &&
+      call.start_ns - calls_.back().end_ns <= max_apart_ns &&
+      call.end_ns - calls_.back().start_ns <= max_joined_ns) {
+    calls_.back().end_ns = call.end_ns;
+  } else {
+    calls_.push_back(call);
+  }
+}
+
 void ThreadHistory::put_in_order() {
   order_apart(calls_);
   order_apart(samples_);

@@ -38,7 +38,7 @@ struct HostFacts {
 // One thread's recent calls and samples.
 class ThreadHistory {
  public:
-  void add(const HostCall& call) { calls_.push_back(call); }
+  void add(const HostCall& call);
   void add(const SampleEvent& sample) { samples_.push_back(sample); }
   // It stands until the next `forget_before`.
   void set_open(const HostCall& call) { open_ = call; }

@@ -47,7 +47,6 @@ Shares either(const Shares& a, const Shares& b) {
 
 uint64_t add_faults(Detection& finding, const Inquiry& inquiry,
                     const std::map<Ref, uint64_t>& fault_ns) {
-  constexpr double untraced_share = 2.0 / 3;
   uint64_t all_ns = 0;
   std::map<Ref, double> shares;
   for (const auto& [work, time_ns] : fault_ns) {
@@ -65,7 +64,7 @@ uint64_t add_faults(Detection& finding, const Inquiry& inquiry,
     };
   };
   finding.claims.rows = with_faults(1);
-  finding.fix.removes = with_faults(untraced_share);
+  finding.fix.removes = with_faults(untraced_fault_share);
   return all_ns;
 }
 

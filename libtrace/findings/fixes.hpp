@@ -25,8 +25,10 @@ Shares part_of(const Inquiry& inquiry, const Selector& selected, uint64_t time_n
 // Of each kind of time, the larger share.
 Shares either(const Shares& a, const Shares& b);
 
+// Recording makes page faults slower. That part of their time is claimed, but not won.
+inline constexpr double untraced_fault_share = 2.0 / 3;
+
 // Has a finding's fix remove this time of page faults from each kernel too, and returns its sum.
-// Recording makes faults slower, so that part is claimed, but not won.
 uint64_t add_faults(Detection& finding, const Inquiry& inquiry,
                     const std::map<Ref, uint64_t>& fault_ns);
 

@@ -45,6 +45,7 @@ bool awaits_requests(const Inquiry& inquiry, const PlaceTime& wait) {
     return true;
   }
   if (traits.awaits_workers) return false;
+  if (inquiry.replays.script(inquiry.device) == nullptr) return true;  // only the events can tell
   const Selector here = at_places(inquiry.facts, {&wait, 1}, spent_on(Spent::host_blocked));
   const auto is_mostly = [&](bool Moment::*state) {
     const auto in_state = [&](const Moment& moment) { return moment.*state && here(moment); };

@@ -133,6 +133,10 @@ std::vector<Detection> find_ping_pong(const Inquiry& inquiry) {
   }
   finding.fix = {host_faults(inquiry)};
   add_faults(finding, inquiry, fault_ns);
+  if (!finding.claims.rows) finding.claims.rows = finding.fix.removes;
+  finding.fix.removes = [all = finding.claims.rows](const Moment& moment) {
+    return untraced_fault_share * all(moment);
+  };
   if (devices.size() == 1) finding.device = if_known(*devices.begin());
   const bool all_turned =
       finding.culprit != 0 && top.by_work.at(finding.culprit).turns / top.figures.touched + 1 >=

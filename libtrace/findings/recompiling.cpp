@@ -49,6 +49,16 @@ Recurrence recurrence_of(const Inquiry& inquiry, const Script& script, const Sel
   return found;
 }
 
+// These are of the whole run, where the events may be of its last seconds only.
+size_t slow_steps_at(const Budget& budget, const BudgetPlace& place) {
+  if (!budget.steps) return 0;
+  return static_cast<size_t>(
+      std::ranges::count_if(budget.steps->slowest, [&](const SlowStepCause& step) {
+        return step.cause == Spent::compiling && step.site == place.site &&
+               step.cause_ns >= min_compilation_ns;
+      }));
+}
+
 // Lazy loading has no calls of its own that could recur.
 uint64_t loads_at(const Facts& facts, const Location& line) {
   uint64_t most = 0;
@@ -66,8 +76,10 @@ uint64_t loads_at(const Facts& facts, const Location& line) {
 std::vector<Detection> find_recompiling(const Inquiry& inquiry) {
   constexpr size_t max_places = 8;
   const Facts& facts = inquiry.facts;
+  const Script no_script;
   const Script* script = inquiry.replays.script(inquiry.device);
-  if (script == nullptr || !facts.budget) return {};
+  if (script == nullptr) script = &no_script;
+  if (!facts.budget) return {};
   const Selector makes_code = [](const Moment& moment) {
     return moment.spent == Spent::compiling || moment.spent == Spent::loading;
   };
@@ -76,8 +88,9 @@ std::vector<Detection> find_recompiling(const Inquiry& inquiry) {
   Shares removed = [](const Moment&) { return 0; };
   uint64_t times = 0, compilations = 0;
   std::erase_if(places, [&](const PlaceTime& one) {
-    const Recurrence found = recurrence_of(
-        inquiry, *script, at_places(facts, {&one, 1}, makes_code), one.place.site->python);
+    Recurrence found = recurrence_of(inquiry, *script, at_places(facts, {&one, 1}, makes_code),
+                                     one.place.site->python);
+    found.compilations = std::max(found.compilations, slow_steps_at(*facts.budget, one.place));
     const bool recurs =
         found.compilations >= (facts.budget->steps ? min_compilations : min_without_steps) ||
         std::min<uint64_t>(found.spans.size(), loads_at(facts, *one.place.site)) >= min_loads;

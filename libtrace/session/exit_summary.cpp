@@ -77,8 +77,14 @@ SummaryDraft draft_exit_summary(Recorder& process, uint64_t end_ns) {
     for (size_t kind = 0; kind < memory_kinds; ++kind) {
       draft.live[kind] = capture.header.memory[kind].live;
     }
-    const Timeline timeline = read_timeline_end(source, capture);
-    draft.text = summary_text(capture, &timeline, {.unicode = environment().unicode});
+    const Style style{.unicode = environment().unicode};
+    try {
+      const Timeline timeline = read_timeline_end(source, capture);
+      draft.text = summary_text(capture, &timeline, style);
+    } catch (const std::bad_alloc&) {
+      // The totals alone need next to no memory.
+      draft.text = summary_text(capture, nullptr, style);
+    }
   });
   return draft;
 }

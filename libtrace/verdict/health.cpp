@@ -20,8 +20,11 @@ Health health_of(const Analysis& analysis) {
   // So much blocked time would have been a finding, had it not been a wait for requests.
   if (const uint64_t blocked_ns = gpu.time_of(Spent::host_blocked);
       blocked_ns > whole_ns / 4 && gpu.idle_ns - blocked_ns < whole_ns / 5) {
-    return {"input", "Healthy: the limit is its input. It waits for requests for " +
-                         format_share(blocked_ns, whole_ns) + " of the time."};
+    const std::string& line =
+        std::ranges::find(gpu.idle, Spent::host_blocked, &BudgetLine::spent)->site->text;
+    return {"input", "Healthy, if it is a server: the limit is its input, which it waits for " +
+                         format_share(blocked_ns, whole_ns) + " of the time" +
+                         (line.empty() ? "." : ", at " + cut_site(line, 48) + '.')};
   }
   return {"unknown", "No single fix is known that would win much of the idle time."};
 }

@@ -4,7 +4,11 @@ namespace cutrace {
 
 const Steps* Wording::steps() const {
   const std::optional<Budget>& budget = analysis.budget;
-  if (!budget || !budget->steps || found.in_warm_up) return nullptr;
+  // Steps that are shorter than this are an inner loop, and no one's unit of time.
+  constexpr uint64_t least_step_ns = 50'000;
+  if (!budget || !budget->steps || budget->steps->p50_ns < least_step_ns || found.in_warm_up) {
+    return nullptr;
+  }
   const uint64_t steady_ns = budget->steady_ns();
   const bool is_once = has("longest_ns") && number("longest_ns") > found.time_ns / 2;
   return !is_once && budget->steps->total_ns >= steady_ns - steady_ns / 5 ? &*budget->steps

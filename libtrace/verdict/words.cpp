@@ -21,8 +21,10 @@ std::string gain_sentence(const Wording& w) {
   const std::string gain = w.analysis.time(std::min(*found.gain_ns, found.untraced_ns) / count);
   const std::string whole = w.analysis.time(found.untraced_ns / count);
   if (steps == nullptr) return start + gain + " of " + whole + (differs ? " when untraced." : ".");
-  const auto [less, more] = std::minmax({steps->total_ns / count, steps->p50_ns});
-  return start + gain + " of your " + whole + (more - less > less / 4 ? " average step" : " step") +
+  // The budget's first line has the median.
+  const auto [less, more] = std::minmax({budget->steady_ns() / count, steps->p50_ns});
+  return start + gain + " of your " + whole +
+         (more - less > less / 30 ? " average step" : " step") +
          (differs ? " when untraced." : ".");
 }
 

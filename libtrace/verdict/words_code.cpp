@@ -29,11 +29,11 @@ Words word_first_use(const Wording& w) {
 
 Words word_recompiling(const Wording& w) {
   if (w.has("loads")) {
-    return {w.gpu_waited() + " while this line loaded code again, " + w.count("loads") +
+    return {w.gpu_waited() + " while this line loaded code again, at least " + w.count("loads") +
                 " times after warm-up.",
             "Load each module once, before the loop, and keep it."};
   }
-  return {w.gpu_waited() + " while this line compiled again, " + w.count("compilations") +
+  return {w.gpu_waited() + " while this line compiled again, at least " + w.count("compilations") +
               " times after warm-up.",
           w.advice("Compile once, keep the module, and pass what changes as an argument.",
                    {{Framework::pytorch,
@@ -52,7 +52,7 @@ Words word_recompiling(const Wording& w) {
 Words word_autotuning(const Wording& w) {
   const bool is_triton = w.found.other_culprit == triton_tuner;
   return {
-      std::string(w.found.other_culprit) + " searched for the fastest kernel " +
+      std::string(w.found.other_culprit) + " searched for the fastest kernel at least " +
           w.count("searches") + " times after warm-up, which took " + w.time_a_step() +
           ". It does so at each new shape.",
       is_triton

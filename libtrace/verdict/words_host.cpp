@@ -48,7 +48,8 @@ Words word_gil_wait(const Wording& w) {
 Words word_python_gc(const Wording& w) {
   return {w.gpu_waited() + " while Python collected garbage" +
               (w.has("longest_ns") ? ", up to " + w.time("longest_ns") + " at a time." : "."),
-          "Call gc.freeze() after setting up, and keep gc.collect() out of the loop."};
+          "Call gc.freeze() after setting up, raise gc.set_threshold(), and keep gc.collect() out "
+          "of the loop."};
 }
 
 Words word_cpu_starved(const Wording& w) {

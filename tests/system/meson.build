@@ -11,11 +11,13 @@ suites = {
   'gpu': both + ['bottlenecks', 'budget_programs', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 
-# One at a time, since some find every traced process, and on a GPU they time what they run.
+# These find every traced process, so nothing runs beside them. On a GPU, all time what they run.
+alone = ['attach', 'attach_access', 'attach_ending', 'live', 'live_memory', 'roster', 'serve']
+
 foreach backend, modules : suites
   foreach module : modules
     test(module, python, args: ['-B', files('run_tap.py'), 'test_' + module], suite: backend,
-         protocol: 'tap', is_parallel: false, timeout: 900,
+         protocol: 'tap', timeout: 900, is_parallel: backend == 'double' and module not in alone,
          env: {'CUTRACE_TEST_BUILD': meson.project_build_root(), 'CUTRACE_TEST_BACKEND': backend})
   endforeach
 endforeach

@@ -34,7 +34,11 @@ def check_idle(test, process, kind):
     )
     test.assertTrue(all(row["launch"]["p50_ns"] and row["sync"]["p50_ns"] for row in table["rows"]))
     if process["devices"][0]["concurrent_managed_access"] == 1:
-        test.assertEqual((table["effect"]["verdict"], process.findings()), ("no effect", []), table)
+        # It syncs after each empty kernel. With managed memory, a result may be read unseen.
+        expected = ["needless-sync"] if kind == "pinned" and process["mode"] == "full" else []
+        test.assertEqual(
+            (table["effect"]["verdict"], process.finding_ids()), ("no effect", expected), table
+        )
 
 
 def check_counts(test, process, output):

@@ -1,9 +1,11 @@
 """The findings' causes, lines and gains, on the benchmark's captures from a real GPU."""
 
 import functools
+import gzip
 import importlib
 import sys
 
+from capture_file import CaptureFile
 from harness import CAPTURES, COMMAND, ROOT, TracingTest, cutrace, output_of, report
 
 sys.path.append(str(ROOT / "bench/findings"))
@@ -60,7 +62,7 @@ class Causes(TracingTest):
     def test_a_healthy_program_is_told_what_limits_it(self):
         for name, verdict, words in (
             ("loss_of_each_step", "gpu", "Healthy: the GPU is the limit"),
-            ("quiet_server", "input", "Healthy: the limit is its input"),
+            ("quiet_server", "input", "Healthy, if it is a server: the limit is its input"),
         ):
             self.assertEqual(process_of(name)["verdict"]["id"], verdict)
             self.assertIn(words, output_of("report", CASES / f"{name}.cutrace.gz"))
@@ -101,6 +103,28 @@ class Causes(TracingTest):
         self.assertEqual((evidence["copies"], evidence["mean_bytes"]), (48_000, 4096))
         self.assertLess(evidence["rate_gb_per_s"], evidence["link_gb_per_s"] / 50)
         self.assertEqual(first_of("rate_in_the_source")["evidence"], {"compilations": 23})
+
+    def without_early_events(self, name, share):
+        """The process, had its timeline kept only that share of its calls."""
+        path = self.new_folder() / f"{name}.cutrace"
+        path.write_bytes(gzip.decompress((CASES / f"{name}.cutrace.gz").read_bytes()))
+        with CaptureFile(path) as file:
+            calls = file.calls()
+            file.keep_events(since=calls[-int(share * len(calls))].start)
+            file["events_overwritten"] = int(len(calls) * (1 - share))
+        return report(path)[0]
+
+    def test_the_end_of_a_long_run_stands_for_all_of_it(self):
+        for name, share in (
+            ("particle_lookup", 0.05),
+            ("sync_after_launch", 0.05),
+            ("rate_in_the_source", 0.12),  # which holds under three compilations
+            ("rate_in_the_source", 0.05),  # and this holds no work at all
+        ):
+            with self.subTest(name, share=share):
+                first = self.without_early_events(name, share)["findings"][0]
+                self.assertEqual(first["id"], first_of(name)["id"])
+                self.assertAlmostEqual(first["gain_ns"] / first_of(name)["gain_ns"], 1, delta=0.2)
 
     def test_a_part_of_a_run_has_its_part_of_the_gain(self):
         for name in ("particle_lookup", "sync_after_launch"):

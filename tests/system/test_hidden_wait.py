@@ -5,8 +5,8 @@ from harness import MS, OTHER, SPIN, TracingTest, doubles_only, virtual_time
 
 @virtual_time
 class HiddenWait(TracingTest):
-    def assert_blames(self, process, call, culprit):
-        (finding,) = process.planted()
+    def assert_blames(self, process, call, culprit, beside=None):
+        (finding,) = [found for found in process.planted() if found["id"] != beside]
         self.assertEqual(
             (finding["id"], finding["confidence"], finding["call"], finding["culprit"]),
             ("hidden-wait", "measured", call, culprit),
@@ -61,7 +61,9 @@ class HiddenWait(TracingTest):
         )
 
     def test_another_threads_launches_do_not_hide_the_wait(self):
-        self.assert_blames(self.scenario("free_beside_busy_thread").process, "cudaFree", SPIN)
+        """That thread syncs after each launch, which on a GPU can be a finding of its own."""
+        process = self.scenario("free_beside_busy_thread").process
+        self.assert_blames(process, "cudaFree", SPIN, beside="needless-sync")
 
     def test_a_copy_waits_for_a_blocking_stream(self):
         self.assert_blames(self.scenario("copy_behind_blocking_stream").process, "cudaMemcpy", SPIN)

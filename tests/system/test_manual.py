@@ -76,6 +76,7 @@ class Examples(TracingTest):
         captures = [
             *CAPTURES.glob("v1/findings/*.full.*"),
             *CAPTURES.glob("v2/cases/*.gz"),
+            *CAPTURES.glob("v2/findings/*.gz"),
             *CAPTURES.glob("v1/kernels/underfilled.*"),
         ]
         reports = "".join(printed("report", path, "--table", "findings") for path in captures)

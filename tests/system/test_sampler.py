@@ -68,7 +68,8 @@ def perf_rings(run):
 
 
 def has_main_thread(path):
-    return await_sample(path, SampledCapture(path)["pid"], "host-blocked")[0].flags == IS_MAIN
+    sample = await_sample(path, SampledCapture(path)["pid"], "host-blocked")[0]
+    return sample.flags == IS_MAIN | LISTENS
 
 
 def thread_count(run):

@@ -21,6 +21,21 @@ TEST_F(BudgetTest, HostWorkCostsOnlyWhatTheGpuWaitsForIt) {
   EXPECT_EQ(ms_of(Spent::unexplained), 0);
 }
 
+TEST_F(BudgetTest, QuickQueriesInARowAreKeptAsOneButHideNoPause) {
+  ThreadHistory history;
+  for (uint64_t at_ns = 0; at_ns < msec; at_ns += 500) history.add(HostCall{at_ns, at_ns + 200});
+  EXPECT_EQ(history.size(), 50U);
+
+  launch(1, us);
+  for (int i = 0; i < 100; ++i) {
+    call(Spent::other_call, 0, 200);
+    host(2, 2 * us);
+  }
+  launch(1, us);
+  finish();
+  EXPECT_NEAR(ms_of(Spent::other_call), 0.02, 0.001);
+}
+
 TEST_F(BudgetTest, WorkThatOverlapsSharesTheMoment) {
   const uint32_t first = call(Spent::launching, 1, 0), second = call(Spent::launching, 2, 0);
   budgeter->add(DeviceWork{now + 4 * msec, now + 10 * msec + 1, second});

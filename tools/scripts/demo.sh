@@ -38,7 +38,7 @@ saved() {
 
   heading "1. Why does the GPU stand idle while PyTorch trains ResNet-50?"
   show $cutrace report $resnet | sed '/^ *spent on/,$d'
-  echo "(Tables follow in the whole report.) The first row's line is in the data loader:"
+  echo "(Tables follow in the whole report.) The finding's line is in the data loader:"
   echo
   # Numbered as it was when the run was saved.
   sed -n '/def __getitem__/,/return/ { s/  #.*//; p; }' tests/system/budget_programs.py |

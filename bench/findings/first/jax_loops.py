@@ -109,10 +109,10 @@ def one_operation_at_a_time(cured: bool) -> None:
         values = step(values)
 
 
-# case: nan_checks_left_on
+# case: every_result_checked
 # cause: debug-setting
 # after: https://github.com/jax-ml/jax/issues/13789
-def nan_checks_left_on(cured: bool) -> None:
+def every_result_checked(cured: bool) -> None:
     jax.config.update("jax_debug_nans", not cured)  # blame
     smooth = jax.jit(lambda field: diffuse(field, 40))
     field = jnp.ones((2048, 2048))

@@ -45,12 +45,11 @@ def repeated_trigrams(cured: bool) -> None:
 def buffered_detections(cured: bool) -> None:
     model, batch = mlp(6).requires_grad_(False), features(16_384)
     if cured:
-        gc.freeze()
-    for _ in range(4):
-        shard: list[list[float]] = []
-        for _ in range(10):
-            boxes = model(batch)[:, :4].float().cpu()
-            shard += boxes.tolist()  # blame
+        gc.set_threshold(10_000_000)
+    found: list[list[float]] = []
+    for _ in range(80):
+        boxes = model(batch)[:, :4].float().cpu()
+        found += boxes.tolist()  # blame
 
 
 # case: nearest_codes

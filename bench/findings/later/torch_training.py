@@ -64,7 +64,7 @@ def phase(seconds: dict[str, float], name: str, exact: bool) -> Iterator[None]:
 
 
 def timed_phases(cured: bool) -> None:
-    rays = features(400_000, 256)
+    rays = features(130_000, 256)
     encoder = torch.nn.Linear(256, 4096, device="cuda", dtype=torch.bfloat16)
     model = torch.nn.Sequential(encoder, mlp(8))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
