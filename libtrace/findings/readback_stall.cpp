@@ -104,11 +104,8 @@ Fix fewer_readbacks(const Facts& facts, const SiteGroups& groups, DeviceId devic
   }
   // PyTorch syncs after a copy to pageable memory too.
   for (const auto& [ref, site] : facts.capture.sites.calls) {
-    const auto is_there = [&](const SiteGroup& group) {
-      return group.location == &facts.locator.at(site.stack);
-    };
     if (facts.operation_of(site.call).category == Category::sync &&
-        std::ranges::any_of(groups, is_there)) {
+        std::ranges::count(groups, &facts.locator.at(site.stack), &SiteGroup::location) > 0) {
       calls.insert(&site);
     }
   }

@@ -185,7 +185,7 @@ class Process(dict):
         return tuple(self["memory"][kind][key] for key in keys)
 
     def findings(self):
-        """All but what nearly every test program has: start-up, a hot line, a kernel of one thread."""
+        """All but what most test programs have: start-up, a hot line and one-thread kernels."""
         return [
             finding
             for finding in self["findings"]
