@@ -24,7 +24,7 @@ std::vector<Detection> find_hot_line(const Inquiry& inquiry) {
   const Selector here = at_places(facts, line, spent_on(Spent::busy));
   Detection finding = finding_at(inquiry, "hot-line", line, here);
   finding.gain_is_bound = finding.is_true_of_healthy = true;
-  std::map<Ref, uint64_t> by_work;
+  std::map<Ref, uint64_t> by_work{{first.longest.work, 0}};
   for (const BudgetRow& row : facts.budget->rows) {
     if (row.key.device == inquiry.device && here({row.key})) by_work[row.key.work] += row.time_ns;
   }

@@ -78,7 +78,8 @@ std::vector<Detection> find_page_faults(const Inquiry& inquiry) {
   // A prefetch still has to move the bytes.
   const double rate = link_rate(facts, CopyDirection::host_to_device, inquiry.device);
   uint64_t& saved_ns = fault_ns[finding.culprit];
-  saved_ns = minus(saved_ns, static_cast<uint64_t>(static_cast<double>(bytes) / rate));
+  saved_ns =
+      minus(saved_ns, static_cast<uint64_t>(std::min(static_cast<double>(bytes) / rate, 1e18)));
   add_faults(finding, inquiry, fault_ns);
   return {finding};
 }

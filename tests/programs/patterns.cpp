@@ -134,7 +134,8 @@ SCENARIO(free_after_one_streams_sync) {
 
 SCENARIO(many_causes) {
   warm_up();
-  std::vector<char> pageable(64 * mebibyte);
+  // A real GPU copies pageable memory far more slowly than the double does.
+  std::vector<char> pageable((stretched(1) > 1 ? 12 : 64) * mebibyte);
   void* device = device_memory(pageable.size());
   void* host = pinned_memory(4);
   for (uint64_t i = 0; i < stretched(12); ++i) {

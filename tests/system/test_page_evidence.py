@@ -184,7 +184,8 @@ class Evidence(PageTest):
     def test_a_finding_from_the_budget_has_its_gain_and_its_longest_moment(self):
         capture = CAPTURES / "v2/cases/collect_between_requests.cutrace.gz"
         self.open(capture)
-        self.assertIn(report(capture)[0]["findings"][0]["gain"], self.visible(".finding")[0])
+        for place in (".finding", "#budget .advice"):
+            self.assertIn(report(capture)[0]["findings"][0]["gain"], self.visible(place)[0])
         slowest = report(capture)[0]["steps"]["slowest"][0]
         start = self.event("python-gc")[1]
         self.assertAlmostEqual(start, slowest["start_ns"] + slowest["duration_ns"], delta=10 * MS)

@@ -27,7 +27,9 @@ class Patterns(TracingTest):
                     [(expected, "likely" if likely else "measured")],
                 )
                 self.assertEqual(found[0]["call"], run.process.call(call)["name"])
-                self.assertIn(expected, run.stderr)
+                # On a real GPU, filling it with the one-thread kernel can win more.
+                first = run.process["findings"][0]["id"] if ON_GPU and mode == "full" else expected
+                self.assertIn(first, run.stderr)
 
     def assert_quiet(self, *words, **options):
         for mode in MODES:
@@ -116,7 +118,10 @@ class Patterns(TracingTest):
         self.assertEqual(gains, sorted(gains, reverse=True))
         # Beside a budget, there may be room for only the first.
         for traced, least in ((run, 1), (self.scenario("many_causes", mode="light"), 3)):
-            lines, top = traced.stderr.splitlines(), traced.process.finding_ids()[:3]
+            lines = traced.stderr.splitlines()
+            top = [found["id"] for found in traced.process["findings"] if not found["is_startup"]][
+                :3
+            ]
             shown = [
                 word for line in lines if (word := line.split(" ")[0].rstrip(":")) in ids + top
             ]

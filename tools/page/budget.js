@@ -22,6 +22,14 @@ function causeBar({ time_ns: times }) {
   ];
 }
 
+// What to fix first, or else that there is nothing to.
+function firstAdvice({ findings, verdict }) {
+  const fault = findings.find((finding) => finding.is_fault);
+  if (!fault) return verdict.summary && element("p", { class: "advice" }, verdict.summary);
+  return element("p", { class: "advice" }, link("findings", fault.id), fault.site && [" at ", code(fault.site)],
+    `: ${fault.summary} ${fault.advice} `, fault.gain && element("strong", null, fault.gain));
+}
+
 function budgetSection(page) {
   const { answer: { headline, rows, notes }, gpus } = page.budget;
   const drawGpu = (gpu) => {
@@ -32,6 +40,6 @@ function budgetSection(page) {
   };
   return section("budget", "Budget", element("p", { class: "answer" }, headline),
     element("div", { class: "answer-rows" }, rows.map((row) => element("div", null, row))),
-    notes.map((text) => element("p", null, text)), gpus.map(drawGpu),
+    notes.map((text) => element("p", null, text)), firstAdvice(page.report), gpus.map(drawGpu),
     linesHint(page, gpus.flatMap(({ lines }) => sitesIn({ ...lines, rows: lines.rows.slice(0, 8) }))));
 }
