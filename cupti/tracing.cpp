@@ -144,6 +144,9 @@ class CuptiSession {
   }
 
   void take(GpuRecords batch) {
+    // Until this, a thread whose exit callback never came takes its next calls for a part of that
+    // one.
+    if (activity_.has_ended()) process_.coverage.stop_collecting();
     std::erase_if(batch.work,
                   [&](const GpuEvent& work) { return callbacks_.came_too_late(work.correlation); });
     // A busy program's records are taken more often, so that fewer are in memory at once.
