@@ -144,8 +144,7 @@ class CuptiSession {
   }
 
   void take(GpuRecords batch) {
-    // Until this, a thread whose exit callback never came takes its next calls for a part of that
-    // one.
+    // At once, since a thread that still awaits an exit callback loses its next calls.
     if (activity_.has_ended()) process_.coverage.stop_collecting();
     std::erase_if(batch.work,
                   [&](const GpuEvent& work) { return callbacks_.came_too_late(work.correlation); });

@@ -23,7 +23,7 @@ inline Where where_of(const Capture& capture, const KeptCall& call) {
   return site != nullptr ? Where{site->stack, site->range} : Where{};
 }
 
-// What `cutrace report` has and the exit summary goes without.
+// What is known beside the totals. The exit summary has only the timeline's end.
 struct Extras {
   Symbols* symbols = nullptr;
   const Timeline* timeline = nullptr;

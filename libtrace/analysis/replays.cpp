@@ -28,15 +28,6 @@ double time_in_rows(const Budget& budget, const Shares& shares, DeviceId device)
   return sum.part;
 }
 
-uint64_t time_in_spans(std::span<const TimeSpan> spans, uint64_t from_ns, uint64_t to_ns) {
-  uint64_t time_ns = 0;
-  for (auto span = std::ranges::upper_bound(spans, from_ns, {}, &TimeSpan::to_ns);
-       span != spans.end() && span->from_ns < to_ns; ++span) {
-    time_ns += minus(std::min(to_ns, span->to_ns), std::max(from_ns, span->from_ns));
-  }
-  return time_ns;
-}
-
 }  // namespace
 
 Replays::Replays(const Facts& facts)
@@ -144,12 +135,13 @@ uint64_t Replays::untraced_ns(DeviceId device) const {
 }
 
 Shares shares_within(const Script& script, std::span<const TimeSpan> spans) {
+  const RunPart part{{spans.begin(), spans.end()}};
   std::map<Moment::Row, MeanShare> means;
   const auto add = [&](uint32_t kind, uint64_t from_ns, uint64_t to_ns) {
     from_ns = std::max(from_ns, script.steady_from_ns);
     if (from_ns >= to_ns) return;
     MeanShare& mean = means[script.kinds[kind].moment.row()];
-    mean.part += static_cast<double>(time_in_spans(spans, from_ns, to_ns));
+    mean.part += static_cast<double>(part.time_within(from_ns, to_ns));
     mean.whole += static_cast<double>(to_ns - from_ns);
   };
   for (size_t i = 0; i < script.pieces.size(); ++i) {

@@ -25,7 +25,7 @@ from harness import (
     report,
     virtual_time,
 )
-from test_sampler import refusing
+from sampler_case import refusing
 from test_sites import SOURCE, needs_libdw
 
 FREE = marked_line(SOURCE, "free")

@@ -3,26 +3,19 @@
 import itertools
 import os
 import platform
-import shutil
 import signal
 import subprocess
-import sys
 import time
-import unittest
 from pathlib import Path
 
 from attaching import ROUTES, AttachingTest
 from harness import (
-    COMMAND,
-    DOUBLES,
     LIBRARY,
     MS,
     ON_GPU,
     PROGRAMS,
     ROOT,
-    TracingTest,
     built,
-    clean_environment,
     doubles_only,
     eventually,
     installed_tool,
@@ -30,6 +23,20 @@ from harness import (
     missing,
     needs_native,
     program,
+)
+from sampler_case import (
+    NATIVE,
+    NOBODY,
+    PYTHON,
+    PYTHONS,
+    SamplerTest,
+    Watched,
+    has_main_thread,
+    line,
+    perf_rings,
+    python_line,
+    refusing,
+    thread_count,
 )
 from samples import (
     FINALIZING,
@@ -39,92 +46,7 @@ from samples import (
     PARKED,
     SAMPLER_BLOCK,
     SampledCapture,
-    await_sample,
-    roles_of,
 )
-
-NATIVE = "tests/programs/sampled.cpp"
-PYTHON = "tests/system/python_sampled.py"
-PYTHONS = [sys.executable, *filter(None, os.environ.get("CUTRACE_TEST_PYTHONS", "").split(":"))]
-UNUSUAL_CALLS = "perf_event_open,process_vm_readv,close_range,unshare"
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-
-
-def line(mark):
-    return marked_line(NATIVE, mark)
-
-
-def python_line(mark):
-    return marked_line(PYTHON, mark)
-
-
-def refusing(calls, how="fail"):
-    """As in a container, the program's parent has the filter too."""
-    return program("sampled"), "refusing", calls, how, "/bin/sh", "-c", '"$@"; exit', "sh"
-
-
-def perf_rings(run):
-    return Path(f"/proc/{run.child.pid}/maps").read_text().count("[perf_event]")
-
-
-def has_main_thread(path):
-    sample = await_sample(path, SampledCapture(path)["pid"], "host-blocked")[0]
-    return sample.flags == IS_MAIN | LISTENS
-
-
-def thread_count(run):
-    return int(run.status_of("Threads"))
-
-
-class Watched:
-    """A running program, and its threads by role."""
-
-    def __init__(self, run):
-        self.run, self.threads = run, roles_of(run)
-
-    def capture(self):
-        (path,) = self.run.captures()
-        return SampledCapture(path)
-
-    def sees(self, role, state, *lines):
-        return await_sample(*self.run.captures(), self.threads[role], state, *lines)[0]
-
-    def after_looks(self, count):
-        eventually(lambda: self.capture().sampler()[0] >= count)
-        return self.capture()
-
-    def lacks(self):
-        return self.after_looks(1).sampler()[2]
-
-    def needs_perf(self):
-        if "running C++" in self.lacks():
-            raise unittest.SkipTest(self.lacks())
-        return self
-
-    def end(self):
-        self.run.wait()
-        assert not self.run.warnings(), self.run.stderr
-
-
-@needs_native
-class SamplerTest(TracingTest):
-    def watch(self, *words, under=(), **options):
-        return Watched(self.start(*under, program("sampled"), *words, **options))
-
-    def assert_sees_states(self, watched):
-        watched.sees("computes", "host-work", line("computes"), line("calls remesh"))
-        watched.sees("fills", "host-work", line("fills"))
-        watched.sees("sleeps", "host-blocked", line("sleeps"), line("calls nap"))
-
-    def folder_for_nobody(self, *files):
-        """The build may lie where that user cannot read it."""
-        if os.getuid() != 0:
-            self.skipTest("the other tests run as an ordinary user already")
-        folder = self.new_folder()
-        folder.chmod(0o777)
-        for file in (LIBRARY, *files, *filter(Path.is_file, DOUBLES.glob("*.so*"))):
-            shutil.copy(file, folder)
-        return folder, {} if ON_GPU else {"LD_LIBRARY_PATH": str(folder)}
 
 
 class NativeThreads(SamplerTest):
@@ -297,92 +219,6 @@ class Stress(SamplerTest):
             watched.after_looks(100)
             watched.end()
             self.assertNotIn("Sanitizer", watched.run.stderr)
-
-
-class Sandboxes(SamplerTest):
-    def test_without_perf_only_running_threads_lose_their_lines(self):
-        watched = self.watch("states", under=refusing("perf_event_open"))
-        self.assertRegex(watched.lacks(), "running C.*seccomp filter.*--cap-add PERFMON")
-        self.assertEqual(watched.sees("computes", "host-work").stack, 0)
-        watched.sees("sleeps", "host-blocked", line("sleeps"))
-        watched.end()
-
-    def assert_unharmed(self, *words, under=()):
-        with_cores = "/bin/sh", "-c", 'ulimit -c "$(ulimit -Hc)"; exec "$@"', "sh"
-        watched = self.watch(*words, under=(*with_cores, *under))
-        eventually(lambda: "filter may kill" in watched.lacks())
-        watched.after_looks(watched.capture().sampler()[0] + 5)
-        watched.end()
-        self.assertIn("more: cutrace report", watched.run.stderr)
-        self.assertEqual(list(watched.run.folder.glob("core*")), [])
-
-    def test_a_filter_that_kills_is_tried_in_a_child(self):
-        for call in (*UNUSUAL_CALLS.split(","), "memfd_create"):
-            for how in ("kill", "trap"):
-                with self.subTest(call=call, how=how):
-                    self.assert_unharmed("states", under=refusing(call, how))
-
-    def test_a_filter_that_the_parent_lacks_is_not_tried(self):
-        for call in (*UNUSUAL_CALLS.split(","), "fork", "execve"):
-            with self.subTest(call=call):
-                self.assert_unharmed("states", under=(program("sampled"), "refusing", call, "kill"))
-
-    def test_the_program_may_add_a_filter_itself(self):
-        calls = UNUSUAL_CALLS + ",fork,execve"
-        for under in ((), refusing("unshare")):
-            for when in ("first", "midway"):
-                with self.subTest(when=when, under=under):
-                    self.assert_unharmed("sandboxes", calls, when, under=under)
-            self.watch("sandboxes", calls, "last", under=under).end()
-
-    def test_under_a_filter_that_kills_python_threads_keep_the_lines_of_their_calls(self):
-        code = (
-            "from ctypes import *; import threading, time; cuda = CDLL('libcudart.so.13')\n"
-            "def work(): cuda.cudaMalloc(byref(c_void_p()), 1); time.sleep(0.1)\n"
-            "threading.Thread(target=work).start()"
-        )
-        words = *refusing(UNUSUAL_CALLS, "kill"), sys.executable, "-c", code
-        run = self.trace(*words)
-        self.assertEqual([row["site"] for row in run.process["allocations"]], ["<string>:2"])
-
-    def test_without_a_table_of_its_own_it_knows_only_who_runs(self):
-        watched = self.watch("states", under=refusing("close_range,unshare"))
-        self.assertIn("close_range and unshare", watched.lacks())
-        watched.sees("computes", "host-work")
-        watched.sees("parks", "unexplained")
-        watched.end()
-
-    def test_without_other_threads_memory_it_knows_the_states(self):
-        watched = self.watch("states", under=refusing("process_vm_readv"))
-        self.assertIn("process_vm_readv", watched.lacks())
-        watched.sees("computes", "host-work")
-        self.assertEqual(watched.sees("parks", "host-blocked").stack, 0)
-        watched.end()
-
-
-class Doctor(SamplerTest):
-    def says(self, *words, env=None, **options):
-        env = (
-            clean_environment()
-            | ({} if ON_GPU else {"LD_LIBRARY_PATH": str(DOUBLES)})
-            | (env or {})
-        )
-        output = subprocess.check_output([*words, "doctor"], env=env, text=True, **options)
-        return " ".join(output[output.index("\nsampler") :].split())
-
-    def test_it_says_how_to_get_perf_events(self):
-        self.assertRegex(
-            self.says(*refusing("perf_event_open"), COMMAND),
-            r"no lines for running C\+\+ code, since a seccomp.* fix in Docker, add --cap-add",
-        )
-
-    def test_it_tells_an_ordinary_user_what_the_kernel_allows(self):
-        folder, env = self.folder_for_nobody(COMMAND)
-        said = self.says(folder / COMMAND.name, env=env, cwd=folder, **NOBODY)
-        if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
-            self.skipTest("a seccomp filter decides here")
-        paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-        self.assertIn("perf_event_paranoid=2" if paranoid > 2 else "sees each thread's", said)
 
 
 @needs_native
