@@ -28,7 +28,7 @@ lone_sources = []
 preload_sources = []
 
 foreach folder : ['support', 'text', 'format', 'model', 'read', 'calls', 'settings', 'stacks',
-                  'memory', 'record', 'waits', 'budget', 'collect', 'hooks', 'sampler', 'analysis',
+                  'memory', 'probe', 'record', 'waits', 'budget', 'estimate', 'collect', 'hooks', 'sampler', 'analysis',
                   'findings', 'verdict', 'summary', 'session', 'preload']
   subdir(folder)
 endforeach

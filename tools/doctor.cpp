@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "analysis/operations.hpp"
+#include "collect/probing.hpp"
 #include "cupti/locate.hpp"
 #include "read/reader.hpp"
 #include "sampler/abilities.hpp"
@@ -81,6 +82,12 @@ void check_sampler(const Checklist& list, const Settings& settings) {
   if (can.lacks.empty())
     list.fine("sampler", "sees each thread's state, and its C++ or Python line");
   for (const std::string& lack : can.lacks) list.limit("sampler", lack);
+}
+
+void check_stream_probe(const Checklist& list, const Settings& settings) {
+  if (!settings.probe) return list.fine("probe", "CUTRACE_PROBE is off, so light has no budget");
+  const std::string problem = probe_problem();
+  if (!problem.empty()) list.limit("probe", "light has no budget: " + problem);
 }
 
 // Runs this command's probe under the library, and returns its wait status.
@@ -194,6 +201,7 @@ int doctor() {
     try_full_mode(list);
   }
   check_sampler(list, settings);
+  check_stream_probe(list, settings);
   return list.status();
 }
 

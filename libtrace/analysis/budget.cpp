@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "analysis/budget_from_events.hpp"
+#include "analysis/estimated_timeline.hpp"
 #include "analysis/operations.hpp"
 
 namespace cutrace {
@@ -190,6 +191,14 @@ Steps steps_of(const StepsBlock& block, const Locator& locator, RangeLabels& ran
   return steps;
 }
 
+// Calls on both sides tell what ran inside it.
+TimeSpan span_to_estimate(const Narrowing* narrowing) {
+  constexpr uint64_t margin_ns = 2'000'000'000;
+  if (narrowing == nullptr || narrowing->spans.empty()) return {};
+  const uint64_t to_ns = std::min(narrowing->spans.back().to_ns, UINT64_MAX - margin_ns);
+  return {minus(narrowing->spans.front().from_ns, margin_ns), to_ns + margin_ns};
+}
+
 }  // namespace
 
 BudgetPlace place_of(const Locator& locator, StackRef stack, StackRef after) {
@@ -212,6 +221,13 @@ std::optional<Budget> budget_of(const Capture& capture, const Locator& locator,
                                 const Timeline* timeline, const Narrowing* narrowing) {
   Budget budget;
   budget.is_from_events = narrowing != nullptr || capture.rows<BudgetBlock>().empty();
+  budget.is_estimated = capture.is_estimated();
+  Timeline estimated;
+  if (budget.is_estimated && budget.is_from_events && timeline != nullptr) {
+    estimated = estimated_timeline(capture, *timeline, timeline->all<ProbeEvent>(),
+                                   span_to_estimate(narrowing), SIZE_MAX);
+    timeline = &estimated;
+  }
   if (budget.is_from_events && (timeline == nullptr || timeline->gpu.empty())) return std::nullopt;
   const auto replayed =
       budget.is_from_events ? budget_from_events(capture, *timeline, narrowing) : nullptr;
@@ -225,6 +241,7 @@ std::optional<Budget> budget_of(const Capture& capture, const Locator& locator,
   for (DeviceBudget& device : budget.devices) {
     const size_t first = budget.rows.size();
     add_rows(totals, device, budget.rows);
+    device.likely = budget.is_estimated;
     add_lines(std::span(budget.rows).subspan(first), locator, ranges, device);
   }
   if (totals.steps != nullptr && totals.steps->count > 0)

@@ -79,6 +79,7 @@ struct Budget {
   std::vector<BudgetRow> rows{};  // by whole stack, which add up as the lines do
   bool is_sampled = false;        // or else all time outside CUDA calls is unexplained
   std::string_view sampler_lacks{};
+  bool is_estimated = false;    // from the stream probe, so all of it is only likely
   bool is_from_events = false;  // so it covers only what the timeline holds
   std::shared_ptr<const std::set<std::string>> labels{};  // that names of ranges may point into
 

@@ -172,7 +172,9 @@ std::unique_ptr<Budgeter> budget_from_events(const Capture& capture, const Timel
       .has_warm_up =
           narrowing == nullptr && timeline.share >= 1 && !capture.has_flag(flag_attached),
       .is_limited = has_window || narrowing != nullptr,
-      .follows_work = narrowing != nullptr ? narrowing->follows_work : has_window});
+      .follows_work = narrowing != nullptr ? narrowing->follows_work : has_window,
+      .samples_lines =
+          std::ranges::any_of(capture.rows<ProbeBlock>(), &ProbeBlock::samples_lines)});
   if (has_window || narrowing != nullptr) {
     for (const TimeSpan& span : spans) budgeter->count_span(span);
   }

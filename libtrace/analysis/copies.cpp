@@ -8,7 +8,7 @@ namespace {
 constexpr uint64_t large_copy_bytes = uint64_t{4} << 20;
 
 std::span<const GpuEvent> work_in(const Facts& facts) {
-  return facts.timeline != nullptr ? std::span(facts.timeline->gpu) : std::span<const GpuEvent>();
+  return facts.worked != nullptr ? std::span(facts.worked->gpu) : std::span<const GpuEvent>();
 }
 
 bool is_pageable(const GpuEvent& copy) {

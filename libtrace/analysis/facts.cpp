@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "analysis/estimated_timeline.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -16,6 +18,21 @@ std::vector<DeviceId> gpus_in(const Capture& capture) {
   return {gpus.begin(), gpus.end()};
 }
 
+std::shared_ptr<const Timeline> with_work(const Facts& facts) {
+  constexpr size_t max_estimated_calls = 200'000;
+  const Timeline* timeline = facts.timeline;
+  if (timeline == nullptr || !facts.budget) return nullptr;
+  if (!facts.budget->is_estimated) return {std::shared_ptr<void>(), timeline};
+  const auto is_mostly_known = [&](const DeviceBudget& device) {
+    return device.time_of(Spent::unexplained) <= facts.budget->steady_ns() / 10;
+  };
+  if (facts.budget->is_sampled && !std::ranges::all_of(facts.budget->devices, is_mostly_known)) {
+    return nullptr;
+  }
+  return std::make_shared<Timeline>(estimated_timeline(
+      facts.capture, *timeline, facts.whole->all<ProbeEvent>(), {}, max_estimated_calls));
+}
+
 }  // namespace
 
 Facts::Facts(const Capture& of, const Extras& extras)
@@ -28,6 +45,7 @@ Facts::Facts(const Capture& of, const Extras& extras)
       operations(operations_of(of)),
       split(split_time(of, operations, totals)),
       budget(extras.budget != nullptr ? *extras.budget : budget_of(of, locator, timeline, nullptr)),
+      worked(with_work(*this)),
       managed_effect(count_effect(of, MemoryKind::managed)),
       pinned_effect(count_effect(of, MemoryKind::pinned)),
       by_call_(max_calls, &unknown_operation_) {
@@ -35,6 +53,11 @@ Facts::Facts(const Capture& of, const Extras& extras)
   for (const Operation& operation : operations) {
     for (const CallId call : operation.calls) by_call_[call] = &operation;
   }
+}
+
+uint64_t Facts::in_whole_run(uint64_t in_worked) const {
+  const double share = std::max(worked != nullptr ? worked->share : 0, 1e-9);
+  return static_cast<uint64_t>(std::min(static_cast<double>(in_worked) / share, 1e18));
 }
 
 const Operation& Facts::operation_of(CallId call) const {

@@ -42,6 +42,9 @@ struct Facts {
   // The share of the run's events that the timeline holds, which is no share of its time.
   double event_share() const { return timeline != nullptr ? timeline->share : 0; }
 
+  // What a sum over `worked` stands for in the whole run.
+  uint64_t in_whole_run(uint64_t in_worked) const;
+
   bool has_several_gpus() const { return gpus.size() > 1; }
 
   // The GPU that a record belongs to. Where there is only one, it has those that name none too.
@@ -57,7 +60,10 @@ struct Facts {
   RunTotals totals;
   std::vector<Operation> operations;
   TimeSplit split;
-  std::optional<Budget> budget;  // if any GPU work was recorded
+  std::optional<Budget> budget;  // if any GPU work was recorded or estimated
+  // The events with the GPU's work, for finders and replays: `timeline` itself, or in `light` its
+  // end with estimated work. Null if there are none, or too much of that work is unknown.
+  std::shared_ptr<const Timeline> worked;
   std::optional<CountEffect> managed_effect, pinned_effect;
 
  private:

@@ -17,7 +17,7 @@ bool ran_side_by_side(const Capture& capture, const Device* device) {
     if (work.kind > WorkKind::graph) continue;
     all_ns += runs_on(work, busy_ns ? device_id(device->block.ordinal) : no_device).total_ns;
   }
-  return all_ns / 3 > busy_ns.value_or(capture.header.gpu_busy_ns) / 2;
+  return run_side_by_side(all_ns, busy_ns.value_or(capture.header.gpu_busy_ns));
 }
 
 }  // namespace
@@ -59,17 +59,19 @@ void add_queueing(std::vector<LaunchRow>& rows, const Timeline& timeline) {
   }
 }
 
-// Collectives use few SMs by design. Small kernels that run side by side may fill the GPU together.
-std::vector<LaunchRow> underfilled_launches(const Capture& capture) {
+// Collectives use few SMs by design.
+bool uses_a_sliver(const Capture& capture, const LaunchRow& row) {
   constexpr uint64_t long_kernel_ns = 20'000, sliver = 8;
+  return row.runs.total_ns / row.runs.count >= long_kernel_ns && row.shape.blocks() != 0 &&
+         row.shape.blocks() <= row.multiprocessors / sliver &&
+         !is_collective(capture.work(row.runs.work).name);
+}
+
+std::vector<LaunchRow> underfilled_launches(const Capture& capture) {
   std::map<const Device*, bool> side_by_side;
   std::vector<LaunchRow> rows = launch_rows(capture);
   std::erase_if(rows, [&](const LaunchRow& row) {
-    if (row.runs.total_ns / row.runs.count < long_kernel_ns || row.shape.blocks() == 0 ||
-        row.shape.blocks() > row.multiprocessors / sliver ||
-        is_collective(capture.work(row.runs.work).name)) {
-      return true;
-    }
+    if (!uses_a_sliver(capture, row)) return true;
     const auto [known, is_new] = side_by_side.try_emplace(row.device);
     if (is_new) known->second = ran_side_by_side(capture, row.device);
     return known->second;

@@ -27,7 +27,15 @@ inline bool is_among(const GpuEvent& run, const LaunchesBlock& runs) {
 std::vector<LaunchRow> launch_rows(const Capture& capture);
 void add_queueing(std::vector<LaunchRow>& rows, const Timeline& timeline);
 
-// The runs that use a sliver of the GPU, and are long enough for that to matter. Longest first.
+// Whether its runs use a sliver of the GPU, and are long enough for that to matter.
+bool uses_a_sliver(const Capture& capture, const LaunchRow& row);
+
+// Small kernels that do so may fill the GPU together. `work_ns` is the sum of all kernels' times.
+inline bool run_side_by_side(uint64_t work_ns, uint64_t busy_ns) {
+  return work_ns / 3 > busy_ns / 2;
+}
+
+// Those that use a sliver, and that run alone. Longest first.
 std::vector<LaunchRow> underfilled_launches(const Capture& capture);
 
 }  // namespace cutrace

@@ -4,6 +4,8 @@ groups += {'analysis': files(
   'budget_from_events.cpp',
   'copies.cpp',
   'count_effect.cpp',
+  'estimated_launches.cpp',
+  'estimated_timeline.cpp',
   'event_waits.cpp',
   'facts.cpp',
   'frame_kinds.cpp',

@@ -4,11 +4,9 @@
 #include <vector>
 
 #include "model/capture.hpp"
+#include "support/minus.hpp"
 
 namespace cutrace {
-
-// Figures from a capture are not trusted to be consistent, so no difference may wrap.
-constexpr uint64_t minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
 
 // The calls that do one thing: cudaFree and cuMemFree are one operation.
 struct Operation {

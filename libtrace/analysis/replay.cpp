@@ -72,7 +72,7 @@ class Player {
     const Spent spent = spent_in(piece);
     if (spent == Spent::tracer) return 0;
     const double kept = 1 - removed(script_.pieces[piece].kind, script_.start_of(piece));
-    if (spent != Spent::launching && spent != Spent::copying) return kept;
+    if (!script_.had_cupti || (spent != Spent::launching && spent != Spent::copying)) return kept;
     return kept * (1 - std::min(cupti_share, most_for_cupti_ns / length_of(piece)));
   }
 

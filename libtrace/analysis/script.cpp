@@ -28,6 +28,7 @@ bool waits_for_gpu(const Capture& capture, const TimedCall& call, const SiteBloc
   if (call.drains != Drains::nothing) return true;
   if (call.submits && capture.has_flag(flag_launch_blocking)) return true;
   return site != nullptr && (site->cause == Cause::pageable || site->blocked_wait_ns > 0 ||
+                             (site->cause == Cause::deep_queue && capture.is_estimated()) ||
                              (site->stalls.queue_ns > 0 && call.duration_ns > held_launch_ns));
 }
 
@@ -45,7 +46,7 @@ void tell_host(const Facts& facts, std::span<const TimedCall> calls, IdleBlame& 
       host.facts.stalls.emplace(call.correlation, stall);
     }
   }
-  for (const SampleEvent& sample : facts.timeline->all<SampleEvent>()) {
+  for (const SampleEvent& sample : facts.worked->all<SampleEvent>()) {
     if (sample.end_ns >= calls.front().start_ns) host.add(sample);
   }
   host.put_in_order();
@@ -61,7 +62,7 @@ class Scribe {
         counted_(facts.capture.part.value_or(RunPart{recorded_spans(facts.capture)})) {}
 
   void write(uint64_t until_ns) {
-    const Timeline& timeline = *facts_.timeline;
+    const Timeline& timeline = *facts_.worked;
     std::vector<std::pair<const GpuEvent*, const TimedCall*>> runs;
     std::vector<const TimedCall*> submitters;
     for (const GpuEvent& run : starting_in(timeline.gpu, script_.from_ns, until_ns)) {
@@ -127,9 +128,9 @@ class Scribe {
     const bool is_python = facts_.locator.at(stack_of(call)).python;
     const bool is_brief =
         call != nullptr && paused_ns <= (is_python ? brief_python_ns : brief_native_ns);
-    const bool is_graph = call != nullptr && call->submits &&
+    const bool is_graph = script_.had_cupti && call != nullptr && call->submits &&
                           facts_.capture.work(call->subject).kind == WorkKind::graph;
-    uint64_t unseen_ns = is_python && is_brief ? unseen_in_python_ns : 0;
+    uint64_t unseen_ns = script_.had_cupti && is_python && is_brief ? unseen_in_python_ns : 0;
     for (const Doing& doing : doings) {
       const uint64_t length_ns = doing.to_ns - doing.from_ns;
       uint64_t tracer_ns = doing.spent == Spent::host_work ? std::min(unseen_ns, length_ns / 3) : 0;
@@ -207,16 +208,17 @@ class Scribe {
 
 std::map<DeviceId, Script> scripts_of(const Facts& facts) {
   std::map<DeviceId, Script> scripts;
-  if (!facts.budget || facts.timeline == nullptr) return scripts;
+  if (!facts.budget || facts.worked == nullptr) return scripts;
   const Budget& budget = *facts.budget;
   // Calls go on being recorded after a fall back to `light`.
-  std::span<const TimedCall> calls = starting_in(facts.timeline->calls, 0, budget.until_ns);
+  std::span<const TimedCall> calls = starting_in(facts.worked->calls, 0, budget.until_ns);
   if (calls.empty()) return scripts;
   calls = calls.last(std::min(calls.size(), max_script_calls / budget.devices.size()));
   IdleBlame host;
   tell_host(facts, calls, host);
   for (const DeviceBudget& device : budget.devices) {
     Script& script = scripts[device.ordinal];
+    script.had_cupti = !budget.is_estimated;
     script.from_ns = std::max(budget.from_ns, calls.front().start_ns);
     script.steady_from_ns = std::max(script.from_ns, budget.from_ns + budget.warm_up_ns);
     Scribe(facts, host, device.ordinal, script).write(budget.until_ns);

@@ -33,6 +33,7 @@ struct Script {
     uint64_t budget_ns = 0;  // of that, what the budget has: the GPU was busy with it, or idle
   };
 
+  bool had_cupti = true;  // whose cost is hidden in the calls
   uint64_t from_ns = 0, steady_from_ns = 0;
   uint64_t skipped_ns = 0;  // after warm-up, between the parts of the run that count
   std::vector<Piece> pieces;

@@ -27,8 +27,9 @@ struct BudgetOptions {
   // Earlier work may have left no record, so nothing is known until the first that did.
   bool begins_midway = false;
   bool has_warm_up = true;
-  bool is_limited = false;    // to the spans that are given to `count_span`
-  bool follows_work = false;  // and to the time that wanted work is queued or running
+  bool is_limited = false;     // to the spans that are given to `count_span`
+  bool follows_work = false;   // and to the time that wanted work is queued or running
+  bool samples_lines = false;  // so a launch's stack may be another's of the same kernel
 };
 
 // What the blocks of a capture hold.

@@ -71,7 +71,9 @@ void Budgeter::start(DeviceId id, Device& device, uint64_t time_ns) {
   const bool is_counted = counts(time_ns);
   // Once the tables are full, all new stacks look alike, and would seem to repeat.
   if (is_counted && (work.stack != 0 || stacks_.identities() < many_stacks)) {
-    const uint64_t site = stacks_.identity(work.stack) + (uint64_t{work.work} << 8 | id);
+    const bool is_by_stack = !options_.samples_lines || !work.computes;
+    const uint64_t site =
+        stacks_.identity(is_by_stack ? work.stack : 0) + (uint64_t{work.work} << 8 | id);
     const uint64_t idle_from_ns = device.running.empty() ? device.idle_from_ns : time_ns;
     started_.push_back(
         {site, std::min(idle_from_ns, time_ns), time_ns, end_ns, work.follows_wait, work.computes});

@@ -79,9 +79,15 @@ enum class Param : uint8_t {
   to,          // T
   from,        // F
   shape,       // S  a CUDA_MEMCPY2D or CUDA_MEMCPY3D
+  grid_x,      // X  this and the next five have 32 bits
+  grid_y,      // Y
+  grid_z,      // Z
+  block_x,     // U
+  block_y,     // V
+  block_z,     // W
 };             // p and i skip a 64-bit and a 32-bit parameter
 
-inline constexpr std::string_view param_letters = "oanwsefcgxPhrldtTFS";
+inline constexpr std::string_view param_letters = "oanwsefcgxPhrldtTFSXYZUVW";
 
 // Where each parameter lies in a block of arguments: its offset, or -1.
 using ParamOffsets = std::array<int8_t, param_letters.size()>;
@@ -92,7 +98,8 @@ consteval ParamOffsets lay_out(std::string_view letters, bool as_struct) {
   for (int8_t& offset : offsets) offset = -1;
   int next = 0;
   for (const char letter : letters) {
-    const int size = as_struct && (letter == 'i' || letter == 'd' || letter == 't') ? 4 : 8;
+    const int size =
+        as_struct && std::string_view("idtXYZUVW").find(letter) != letters.npos ? 4 : 8;
     next = (next + size - 1) / size * size;
     if (letter != 'i' && letter != 'p') {
       offsets.at(param_letters.find(letter)) = static_cast<int8_t>(next);

@@ -1,81 +1,13 @@
 #include "calls/driver_queries.hpp"
 
-#include <cuda.h>
-
-#include <atomic>
 #include <charconv>
 
-#include "support/dynamic_linker.hpp"
+#include "calls/driver_functions.hpp"
 
 namespace cutrace {
 namespace {
 
-// Handles travel as integers, which is how the hooks hold them.
-using Handle = uint64_t;
-
-// CUdevResource, which headers before 12.4 lack, with room for what later drivers add.
-struct SmResource {
-  uint32_t type, internal[23], count, later[103];
-};
-
-// clang-format off
-#define DRIVER_FUNCTIONS(X) \
-  X(get_version, "cuDriverGetVersion", int*) \
-  X(get_device_count, "cuDeviceGetCount", int*) \
-  X(get_context, "cuCtxGetCurrent", Handle*) \
-  X(get_device, "cuCtxGetDevice", int*) \
-  X(get_primary_state, "cuDevicePrimaryCtxGetState", int, unsigned*, int*) \
-  X(get_capturing, "cuStreamIsCapturing", Handle, CUstreamCaptureStatus*) \
-  X(get_capture, "cuStreamGetCaptureInfo_v2", Handle, CUstreamCaptureStatus*, uint64_t*, Handle*, void*, void*) \
-  X(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", CUstreamCaptureMode*) \
-  X(get_green_context, "cuStreamGetGreenCtx", Handle, Handle*) \
-  X(get_resource, "cuGreenCtxGetDevResource", Handle, SmResource*, int) \
-  X(get_function_name, "cuFuncGetName", const char**, Handle) \
-  X(get_kernel_name, "cuKernelGetName", const char**, Handle) \
-  X(get_nodes, "cuGraphGetNodes", Handle, Handle*, size_t*) \
-  X(get_node_type, "cuGraphNodeGetType", Handle, CUgraphNodeType*) \
-  X(get_child, "cuGraphChildGraphNodeGetGraph", Handle, Handle*) \
-  X(get_kernel_node, "cuGraphKernelNodeGetParams_v2", Handle, CUDA_KERNEL_NODE_PARAMS_v2*) \
-  X(get_kernel_node_v1, "cuGraphKernelNodeGetParams", Handle, CUDA_KERNEL_NODE_PARAMS_v2*) \
-  X(get_device_name, "cuDeviceGetName", char*, int, int) \
-  X(get_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, int) \
-  X(get_pointer_attributes, "cuPointerGetAttributes", unsigned, CUpointer_attribute*, void**, Handle) \
-  X(get_pool, "cuDeviceGetMemPool", Handle*, int) \
-  X(get_pool_attribute, "cuMemPoolGetAttribute", Handle, CUmemPool_attribute, uint64_t*)
-// clang-format on
-
-bool find_driver_functions();
-
-// A function of whichever driver the program has loaded.
-template <typename... Args>
-struct DriverFunction {
-  // Whether the driver has the function and it succeeded.
-  bool operator()(Args... args) const {
-    if (!find_driver_functions()) return false;
-    auto* function = reinterpret_cast<CUresult (*)(Args...)>(address.load());
-    return function != nullptr && function(args...) == CUDA_SUCCESS;
-  }
-
-  std::atomic<void*> address{nullptr};
-};
-
-#define DECLARE(name, symbol, ...) constinit DriverFunction<__VA_ARGS__> name;
-DRIVER_FUNCTIONS(DECLARE)
-#undef DECLARE
-
-// All at once, as CUDA starts. Later, a destructor that holds the dynamic linker's lock may be
-// waiting for the thread that needs one.
-bool find_driver_functions() {
-  static constinit std::atomic<bool> found{false};
-  if (found.load(std::memory_order_acquire)) return true;
-  void* driver = find_loaded_library("libcuda.so.1");
-  if (driver == nullptr) return false;
-#define FIND(name, symbol, ...) (name).address = find_symbol(driver, symbol);
-  DRIVER_FUNCTIONS(FIND)
-#undef FIND
-  found = true;
-  return true;
-}
+using namespace driver;
 
 int attribute(int device, CUdevice_attribute which) {
   int value = 0;
@@ -154,15 +86,11 @@ bool is_device_only(uint64_t address) {
          is_managed == 0;
 }
 
-// In any mode but the relaxed one, a question that the driver thinks unsafe spoils a stream
-// capture.
 std::optional<uint64_t> pool_reserved_bytes(uint64_t pool) {
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  const bool is_relaxed = exchange_capture_mode(&mode);
+  const RelaxedCapture relaxed;
   uint64_t bytes = 0;
   const bool is_known = (pool != 0 || get_pool(&pool, current_device())) &&
                         get_pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
-  if (is_relaxed) exchange_capture_mode(&mode);
   return is_known ? std::optional(bytes) : std::nullopt;
 }
 

@@ -19,6 +19,8 @@ void update(Record& in_file, const Record& fresh, size_t from_byte = 0) {
   }
 }
 
+}  // namespace
+
 Stack stack_in(const CaptureWriter& writer, StackRef stack) {
   return stack_from(stack, [&](StackRef number) {
     FrameNode node{};
@@ -29,9 +31,7 @@ Stack stack_in(const CaptureWriter& writer, StackRef stack) {
   });
 }
 
-}  // namespace
-
-BudgetTracker::BudgetTracker(Recorder& process, Account& account)
+BudgetTracker::BudgetTracker(Recorder& process, Account& account, bool samples_lines)
     : process_(process),
       account_(account),
       budgeter_({.names = [&process](Ref name) { return process.writer.text(name); },
@@ -39,7 +39,8 @@ BudgetTracker::BudgetTracker(Recorder& process, Account& account)
                  .begins_midway = !account.is_whole_run(),
                  .has_warm_up = account.is_whole_run(),
                  .is_limited = account.is_whole_run() && process.window.is_limited(),
-                 .follows_work = account.is_whole_run() && process.window.is_limited()}),
+                 .follows_work = account.is_whole_run() && process.window.is_limited(),
+                 .samples_lines = samples_lines}),
       recording_before_ns_(process.threads.recording_ns()) {}
 
 void BudgetTracker::add(const CallEvent& call, uint32_t tid) {

@@ -6,10 +6,12 @@
 
 namespace cutrace {
 
+Stack stack_in(const CaptureWriter& writer, StackRef stack);
+
 // Feeds the budget as the run goes on, and keeps its totals in the capture. For the collector.
 class BudgetTracker {
  public:
-  BudgetTracker(Recorder& process, Account& account);
+  BudgetTracker(Recorder& process, Account& account, bool samples_lines = false);
 
   void add(const CallEvent& call, uint32_t tid);
   void add(const SampleEvent& sample);

@@ -129,7 +129,7 @@ std::vector<Detection> find_default_stream(const Inquiry& inquiry) {
   relate(finding, facts, "held up", group_sites(inquiry, held_sites));
   const uint64_t overlap_ns = std::min(could_overlap_ns, time_in_streams(facts, inquiry.device));
   const auto holds_up = [holders](const Moment& moment) { return holders.contains(moment.work); };
-  finding.fix = {part_of(inquiry, holds_up, in_whole_run(facts, overlap_ns))};
+  finding.fix = {part_of(inquiry, holds_up, facts.in_whole_run(overlap_ns))};
   return {finding};
 }
 

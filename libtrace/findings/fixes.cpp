@@ -30,11 +30,6 @@ Fix running_ahead(const Facts& facts, const std::set<const SiteBlock*>& calls) {
   return fix;
 }
 
-uint64_t in_whole_run(const Facts& facts, uint64_t in_events) {
-  const double share = std::max(facts.event_share(), 1e-9);
-  return static_cast<uint64_t>(std::min(static_cast<double>(in_events) / share, 1e18));
-}
-
 Shares part_of(const Inquiry& inquiry, const Selector& selected, uint64_t time_ns) {
   const uint64_t all_ns = std::max(inquiry.replays.time_in(selected, inquiry.device), time_ns);
   const double share = all_ns > 0 ? static_cast<double>(time_ns) / static_cast<double>(all_ns) : 0;

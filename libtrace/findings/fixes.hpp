@@ -16,9 +16,6 @@ Selector in_calls(const Facts& facts, const std::set<const SiteBlock*>& calls);
 // These calls no longer wait for the GPU.
 Fix running_ahead(const Facts& facts, const std::set<const SiteBlock*>& calls);
 
-// What a sum over the events that the timeline holds stands for.
-uint64_t in_whole_run(const Facts& facts, uint64_t in_events);
-
 // So much of the selected time, spread evenly over it.
 Shares part_of(const Inquiry& inquiry, const Selector& selected, uint64_t time_ns);
 

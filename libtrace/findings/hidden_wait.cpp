@@ -157,7 +157,7 @@ std::optional<Detection> open_wait(const Facts& facts) {
 void add_fix(Detection& finding, const Inquiry& inquiry) {
   constexpr uint64_t calls_in_a_loop = 10;
   const Facts& facts = inquiry.facts;
-  if (!finding.measured || !facts.budget) return;
+  if (!facts.budget || (!finding.measured && !facts.budget->is_estimated)) return;
   std::set<const SiteBlock*> calls = finding.claims.calls;
   if (facts.budget->steps && facts.event_share() == 1 && !calls.empty() &&
       inquiry.replays.time_in(in_calls(facts, calls), no_device) < finding.time_ns / 2) {

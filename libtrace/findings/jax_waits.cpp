@@ -4,6 +4,21 @@
 
 namespace cutrace {
 
+namespace {
+
+// In `light`, only the calls are counted.
+uint64_t runs_or_calls(const Inquiry& inquiry, Ref work) {
+  const Capture& capture = inquiry.facts.capture;
+  if (!capture.is_estimated()) return runs_on(capture.work(work), inquiry.device).count;
+  uint64_t calls = 0;
+  for (const auto& [ref, site] : capture.sites.calls) {
+    if (site.subject == work && inquiry.covers(site.device)) calls += site.count;
+  }
+  return calls;
+}
+
+}  // namespace
+
 // An array's block_until_ready() has no Python frame. Python's own ways to park a thread have one.
 JaxWait jax_wait_in(const Traits& traits, const Moment& moment) {
   if (moment.spent != Spent::host_blocked || traits.framework_at(moment.stack) != Framework::jax) {
@@ -29,8 +44,7 @@ std::vector<Detection> find_jax_waits(const Inquiry& inquiry, JaxWait kind, std:
   if (kind == JaxWait::for_a_value) {
     times = 0;
     for (const auto& [ref, work] : inquiry.facts.capture.works) {
-      if (work.direction == CopyDirection::device_to_host)
-        times += runs_on(work, inquiry.device).count;
+      if (work.direction == CopyDirection::device_to_host) times += runs_or_calls(inquiry, ref);
     }
   }
   if (times < min_waits) return {};

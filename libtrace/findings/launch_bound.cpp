@@ -54,7 +54,7 @@ bool drains_gpu(const TimedCall& call, DeviceId device) {
 
 // The time is that for which the GPU stood idle between tiny pieces of work.
 void measure(const Facts& facts, DeviceId device, Bursts& bursts) {
-  const Timeline& timeline = *facts.timeline;
+  const Timeline& timeline = *facts.worked;
   const ptrdiff_t max_calls_between = 32 * std::max<ptrdiff_t>(std::ssize(facts.gpus), 1);
   Burst burst;
   const TimedCall* previous = nullptr;
@@ -117,9 +117,14 @@ void infer(const Facts& facts, DeviceId device, Bursts& bursts) {
   }
 }
 
+// A run that fell back to `light` has work for only its beginning.
+bool has_work_throughout(const Facts& facts) {
+  return facts.worked != nullptr &&
+         (facts.capture.header.mode == Mode::full || facts.capture.is_estimated());
+}
+
 void find_bursts(const Facts& facts, DeviceId device, Bursts& bursts) {
-  const bool measured = facts.capture.header.mode == Mode::full;
-  (measured ? measure : infer)(facts, device, bursts);
+  (has_work_throughout(facts) ? measure : infer)(facts, device, bursts);
 }
 
 // The best example is in the middle of the longest burst.
@@ -129,7 +134,10 @@ EventLister calls_in_bursts(Ref culprit, DeviceId device) {
     bursts.visit = [&](const Burst& burst) {
       for (size_t i = 0; i < burst.members.size(); ++i) {
         const auto& [call, work] = burst.members[i];
-        search.offer({call, std::min(i + 1, burst.members.size() - i), work == culprit ? 1U : 0U});
+        const auto recorded = starting_in(search.timeline.calls, call->start_ns, UINT64_MAX);
+        if (recorded.empty()) continue;
+        search.offer({recorded.data(), std::min(i + 1, burst.members.size() - i),
+                      work == culprit ? 1U : 0U});
       }
     };
     find_bursts(search.facts, device, bursts);
@@ -149,7 +157,8 @@ std::vector<Detection> find_launch_bound(const Inquiry& inquiry) {
   const Facts& facts = inquiry.facts;
   if (facts.timeline == nullptr) return {};
   const Capture& capture = facts.capture;
-  const bool measured = capture.header.mode == Mode::full;
+  const bool has_work = has_work_throughout(facts);
+  const double share = has_work ? facts.worked->share : facts.event_share();
   Bursts bursts;
   find_bursts(facts, inquiry.device, bursts);
   // What the tracer is known to have added to the gaps is not the program's.
@@ -157,31 +166,32 @@ std::vector<Detection> find_launch_bound(const Inquiry& inquiry) {
   for (const auto& [ref, site] : capture.sites.calls) {
     if (bursts.sites.contains(ref)) tracer_ns += site.stalls.tracer_ns;
   }
-  const uint64_t time_ns =
-      minus(bursts.time_ns,
-            static_cast<uint64_t>(facts.event_share() *
-                                  static_cast<double>(std::min(tracer_ns, bursts.time_ns / 2))));
+  const uint64_t time_ns = minus(
+      bursts.time_ns,
+      static_cast<uint64_t>(share * static_cast<double>(std::min(tracer_ns, bursts.time_ns / 2))));
   if (bursts.launches < min_launches || time_ns <= bursts.gpu_ns ||
-      (facts.budget && in_whole_run(facts, time_ns) < facts.budget->steady_ns() / 10)) {
+      (facts.budget && static_cast<double>(time_ns) <
+                           share * static_cast<double>(facts.budget->steady_ns()) / 10)) {
     return {};
   }
 
-  Detection finding{.id = "launch-bound",
-                    .measured = measured,
-                    .call = "cudaLaunchKernel",
-                    .time_ns = time_ns,
-                    .time_kind = TimeKind::launch_gaps,
-                    .min_share = large_share,
-                    .culprit = bursts.works.top(),
-                    .device = if_known(inquiry.device),
-                    .from_events = true,
-                    .fix = {goes_with_a_graph},
-                    .needs_gain = true};
+  Detection finding{
+      .id = "launch-bound",
+      .measured = capture.header.mode == Mode::full,
+      .call = "cudaLaunchKernel",
+      .time_ns = static_cast<uint64_t>(static_cast<double>(time_ns) * facts.event_share() / share),
+      .time_kind = TimeKind::launch_gaps,
+      .min_share = large_share,
+      .culprit = bursts.works.top(),
+      .device = if_known(inquiry.device),
+      .from_events = true,
+      .fix = {goes_with_a_graph},
+      .needs_gain = true};
   const SiteGroups groups = group_sites(inquiry, bursts.sites);
   if (!groups.empty()) set_sites(finding, facts, groups);
   finding.evidence.events = calls_in_bursts(finding.culprit, inquiry.device);
   finding.figures = {{"launches", bursts.launches}, {"mean_gap_ns", time_ns / bursts.launches}};
-  if (measured) finding.add_figures({{"mean_running_ns", bursts.gpu_ns / bursts.launches}});
+  if (has_work) finding.add_figures({{"mean_running_ns", bursts.gpu_ns / bursts.launches}});
   return {finding};
 }
 

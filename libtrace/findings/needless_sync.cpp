@@ -28,7 +28,7 @@ std::set<Ref> waits_for_nothing(const Facts& facts, DeviceId device) {
   std::map<Ref, int64_t> votes;
   std::unordered_map<uint32_t, Ref> unread;  // each thread's last wait, until it submits again
   bool has_result = false;
-  for (const TimedCall& call : facts.timeline->calls) {
+  for (const TimedCall& call : facts.worked->calls) {
     const Operation& operation = facts.operation_of(call.call);
     if (call.submits) unread.erase(call.tid);
     if (operation.key() == "cudaEventElapsedTime" && unread.contains(call.tid)) {

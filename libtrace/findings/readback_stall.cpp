@@ -58,7 +58,7 @@ EventLister readbacks(const SiteGroups& groups, DeviceId device) {
 
 GpuSide gpu_side(const Facts& facts, const SiteGroups& groups, DeviceId device) {
   const std::unordered_set<Ref> copies = copies_at(facts, groups, device);
-  const Timeline& timeline = *facts.timeline;
+  const Timeline& timeline = *facts.worked;
   GpuSide side;
   uint64_t busy_until_ns = 0;
   bool after_copy = false;
@@ -153,8 +153,10 @@ std::vector<Detection> find_readback_stall(const Inquiry& inquiry) {
   }
   // With no records of the GPU's, the most that could run behind its work is the rest of the run.
   const uint64_t run_ns = facts.split.steady_ns();
-  if (!measured && minus(run_ns, finding.time_ns) < run_ns / 7) return {};
-  if (!measured || facts.timeline == nullptr) return {finding};
+  if (facts.worked == nullptr) {
+    if (!measured && minus(run_ns, finding.time_ns) < run_ns / 7) return {};
+    return {finding};
+  }
 
   const GpuSide side = gpu_side(facts, groups, inquiry.device);
   finding.fix = fewer_readbacks(facts, groups, inquiry.device, finding.claims.calls);

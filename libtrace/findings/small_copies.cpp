@@ -62,14 +62,14 @@ std::vector<Detection> find_small_copies(const Inquiry& inquiry) {
     }
   }
   const uint64_t moving_ns = inquiry.replays.time_in(moves, inquiry.device);
-  const uint64_t least_ns = in_whole_run(facts, static_cast<uint64_t>(joined_ns));
+  const uint64_t least_ns = facts.in_whole_run(static_cast<uint64_t>(joined_ns));
   finding.time_ns = std::max(inquiry.replays.time_in(submits, inquiry.device), moving_ns);
   if (finding.time_ns == 0) return {};
   finding.fix = {.removes = either(submits, part_of(inquiry, moves, minus(moving_ns, least_ns))),
                  .joins_work = true};
-  finding.figures = {{"copies", in_whole_run(facts, count)},
+  finding.figures = {{"copies", facts.in_whole_run(count)},
                      {"mean_bytes", bytes / count},
-                     {"rate_gb_per_s", static_cast<double>(in_whole_run(facts, bytes)) /
+                     {"rate_gb_per_s", static_cast<double>(facts.in_whole_run(bytes)) /
                                            static_cast<double>(finding.time_ns)},
                      {"link_gb_per_s", static_cast<double>(bytes) / std::max(joined_ns, 1.0)}};
   return {finding};

@@ -144,7 +144,7 @@ std::vector<Detection> find_thread_contention(const Inquiry& inquiry) {
                      {"culprits", uint64_t{own.others.size()}}};
   finding.claims.times = {{TimeKind::launch_gaps, no_device}};
   const Spent spent = spent_in(victim.first->category);
-  finding.fix = {part_of(inquiry, spent_on(spent), in_whole_run(facts, finding.time_ns))};
+  finding.fix = {part_of(inquiry, spent_on(spent), facts.in_whole_run(finding.time_ns))};
   return {finding};
 }
 

@@ -1,4 +1,5 @@
 // `underfilled-gpu`: a kernel uses a sliver of the GPU.
+#include "analysis/estimated_launches.hpp"
 #include "analysis/launches.hpp"
 #include "findings/finders.hpp"
 #include "findings/fixes.hpp"
@@ -23,7 +24,8 @@ EventLister runs_like(const LaunchesBlock& runs) {
 std::vector<Detection> find_underfilled_gpu(const Inquiry& inquiry) {
   const Facts& facts = inquiry.facts;
   constexpr size_t max_findings = 64;  // far more than can each have a large share of a run
-  std::vector<LaunchRow> rows = underfilled_launches(facts.capture);
+  std::vector<LaunchRow> rows = facts.capture.is_estimated() ? likely_underfilled_launches(facts)
+                                                             : underfilled_launches(facts.capture);
   std::erase_if(rows, [&](auto& row) { return !inquiry.covers(device_id(row.runs.device)); });
   std::vector<Detection> findings;
   std::set<Ref> named;

@@ -16,7 +16,8 @@ struct WorkBlock {
   BlockHeader header;
   WorkKind kind;
   CopyDirection direction;
-  uint16_t reserved;
+  uint8_t is_pageable;  // in `light`: a large copy, whose host memory is known not to be pinned
+  uint8_t reserved;
   Ref name;
   Ref symbol;  // a kernel's mangled name
   uint32_t members;

@@ -121,6 +121,7 @@ enum HeaderFlag : uint32_t {
   flag_attached = 128,    // the file of `cutrace attach`; `flag_exited` then says that it is over
   flag_counters = 256,    // a run of `cutrace counters`, which has no latencies
   flag_every_line = 512,  // while GPU records were collected, every launch got its Python line
+  flag_estimated = 1024,  // the stream probe ran, and the budget is estimated from it
 };
 
 // What the capture was limited to. Written under the window's lock.

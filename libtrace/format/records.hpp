@@ -11,6 +11,7 @@
 #include "format/event_layout.hpp"
 #include "format/gpu_layout.hpp"
 #include "format/kernel_layout.hpp"
+#include "format/probe_layout.hpp"
 #include "format/site_layout.hpp"
 
 namespace cutrace {
@@ -33,9 +34,10 @@ using TableBlocks =
                DeviceBlock, BusyBlock, LinkBlock, SpanBlock, ModuleBlock, FramesBlock, LinesBlock,
                SiteBlock, AllocationSiteBlock, AllocationPageBlock, LiveSeriesBlock, RangeBlock,
                PagingBlock, ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock,
-               SamplerBlock, BudgetBlock, BudgetRowsBlock, StepsBlock, DebugBlock>;
+               SamplerBlock, BudgetBlock, BudgetRowsBlock, StepsBlock, DebugBlock, ProbeBlock>;
 
-using Events = RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent>;
+using Events =
+    RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent, ProbeEvent>;
 
 constexpr bool is_table(BlockType type) {
   return TableBlocks::any([&]<typename Block>() { return Block::type == type; });

@@ -125,8 +125,10 @@ struct SiteBlock {
   Cause cause;
   DeviceId device;
   StackRef stack;
-  Ref range;    // its name
-  Ref subject;  // a launch's WorkBlock, or an allocation's or a free's AllocationSiteBlock
+  Ref range;  // its name
+  // A launch's WorkBlock, or an allocation's or a free's AllocationSiteBlock. While the stream
+  // probe runs, a copy has a WorkBlock too.
+  Ref subject;
 
   // By the calling thread.
   uint64_t count, total_ns;

@@ -24,6 +24,7 @@ struct Work : RunFigures {
   std::string_view name{}, symbol{};
   std::vector<GraphMember> members{};
   std::map<DeviceId, RunFigures> by_device{};
+  bool is_pageable = false;  // as in WorkBlock
 };
 
 struct Culprit {
@@ -115,6 +116,15 @@ struct Capture {
   }
 
   bool has_gpu_records() const { return has_flag(flag_had_gpu); }
+  bool is_estimated() const { return has_flag(flag_estimated); }
+  // Null unless the stream probe was wanted.
+  const ProbeBlock* probe() const {
+    return rows<ProbeBlock>().empty() ? nullptr : rows<ProbeBlock>().data();
+  }
+  // Why it never began, or had to stop, with the fix. Empty if neither.
+  std::string_view probe_problem() const {
+    return text(probe() != nullptr ? probe()->problem : 0, max_string_bytes);
+  }
   bool has_flag(HeaderFlag flag) const { return (header.flags & flag) != 0; }
   std::optional<uint32_t> rank() const {
     return header.job.rank != 0 ? std::optional(header.job.rank - 1) : std::nullopt;

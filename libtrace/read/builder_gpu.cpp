@@ -23,6 +23,7 @@ bool Builder::take(Ref ref, const WorkBlock& block, Bytes rest) {
     return false;
   }
   Work work{{}, block.kind, block.direction, text(block.name, "(unnamed)"), text(block.symbol)};
+  work.is_pageable = block.is_pageable != 0;
   for (size_t i = 0; i < block.members; ++i) {
     GraphMember member{};
     std::memcpy(&member, rest.data() + i * sizeof member, sizeof member);

@@ -160,7 +160,7 @@ class Format1 final : public FormatVersion {
     const CopyDirection direction = kind == WorkKind::copy
                                         ? direction_of(builder.capture().text(old.name))
                                         : CopyDirection::unknown;
-    builder.add(ref, WorkBlock{{}, kind, direction, 0, old.name, old.symbol, old.members}, rest);
+    builder.add(ref, WorkBlock{{}, kind, direction, 0, 0, old.name, old.symbol, old.members}, rest);
     if (builder.capture().works.contains(ref)) runs_.push_back({{}, ref, 0, old.figures});
   }
 

@@ -1,19 +1,11 @@
 #include "record/call_origin.hpp"
 
 namespace cutrace {
-namespace {
-
-// In `light`, quick launches get Python's frames only now and then. A prime, so that a loop's
-// launches take turns.
-constexpr uint32_t python_every = 61;
-
-}  // namespace
 
 StackRef CallOrigin::launch_stack(const CurrentCall& call, bool wants_whole) {
-  const bool is_whole = walker_.may_have_python() && (wants_whole || until_python_-- == 0);
-  if (!is_whole) [[likely]] {
-    return walker_.native(call.subject, call.in_runtime);
-  }
+  if (!walker_.may_have_python()) return walker_.native(call.subject, call.in_runtime);
+  wants_whole |= call.start_ns >= std::exchange(launched_ns_, call.start_ns) + python_after_ns;
+  if (!wants_whole && until_python_-- != 0) return walker_.native(call.subject, call.in_runtime);
   if (!wants_whole) until_python_ = python_every - 1;
   return walker_.whole(call.subject, call.in_runtime, true);
 }

@@ -6,13 +6,19 @@
 
 namespace cutrace {
 
+// In a budget, time goes to the line that asked for the work, so every copy and sync has a site.
+// Where it is estimated, it is enough that some launches have Python's frames.
+enum class LinesWanted : uint8_t { of_slow_calls, of_enough_work, of_all_work };
+
 // Finds where one thread's calls come from. Every launch, allocation, free and read-back has a
 // site, and any other call has one if it took long enough for that to cost next to nothing.
-//
-// While GPU work is recorded, its time goes to the line that asked for it. So then every copy and
-// sync has a site too, and every launch has its whole stack.
 class CallOrigin {
  public:
+  // In `light`, a quick launch gets Python's frames after a pause that makes their cost small, and
+  // otherwise now and then. That is a prime, so that a loop's launches take turns.
+  static constexpr uint64_t python_after_ns = 150'000;
+  static constexpr uint32_t python_every = 61;
+
   CallOrigin(CaptureWriter& writer, StackTable& stacks) : walker_(stacks), writer_(writer) {}
 
   void pass_to_thread(bool is_main_thread) {
@@ -22,10 +28,11 @@ class CallOrigin {
 
   // Gives the outcome its stack and range, if the call gets a site. `in_place` says that the
   // thread's stack is still the call's.
-  void locate(CurrentCall& call, Outcome& outcome, bool in_place, bool has_gpu_records) {
+  void locate(CurrentCall& call, Outcome& outcome, bool in_place, LinesWanted wanted) {
     if (in_place && outcome.submits) [[likely]] {
-      outcome.stack = launch_stack(call, has_gpu_records || outcome.duration_ns >= slow_call_ns);
-    } else if ((in_place || call.stack != 0) && wants_site(call, outcome, has_gpu_records)) {
+      outcome.stack = launch_stack(call, wanted == LinesWanted::of_all_work || call.is_timed ||
+                                             outcome.duration_ns >= slow_call_ns);
+    } else if ((in_place || call.stack != 0) && wants_site(call, outcome, wanted)) {
       outcome.stack = other_stack(call, outcome.cause);
     } else {
       return;
@@ -54,12 +61,12 @@ class CallOrigin {
   Ref name_of(const RangeName& name);
 
  private:
-  static bool wants_site(const CurrentCall& call, const Outcome& outcome, bool has_gpu_records) {
+  static bool wants_site(const CurrentCall& call, const Outcome& outcome, LinesWanted wanted) {
     const Category category = call.type->category;
     const bool is_gpu_work =
         category == Category::copy || category == Category::sync || category == Category::launch;
     return outcome.cause != Cause::none || category == Category::allocate ||
-           category == Category::free || (has_gpu_records && is_gpu_work) ||
+           category == Category::free || (wanted != LinesWanted::of_slow_calls && is_gpu_work) ||
            outcome.duration_ns >= (category == Category::sync ? 50'000 : 10'000);
   }
 
@@ -69,6 +76,7 @@ class CallOrigin {
   const RangeName* last_range_ = nullptr;
   Ref last_range_ref_ = 0;
   uint32_t until_python_ = 0;
+  uint64_t launched_ns_ = 0;
   StackWalker walker_;
   CaptureWriter& writer_;
   FlatMap<Ref> range_names_;

@@ -37,6 +37,8 @@ struct CurrentCall {
   bool in_runtime = false;  // the outermost sighting is from inside a runtime
   bool in_window = true;
   bool from_pool = false;
+  bool is_timed = false;     // by the stream probe
+  bool holds_probe = false;  // so that it keeps out of the driver
   CopyArguments copy{};
 };
 

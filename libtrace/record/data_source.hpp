@@ -15,8 +15,9 @@ struct SourceSetup {
   // Both null for a source that starts as the library is loaded, and must ask the host later.
   Recorder* recorder = nullptr;
   Account* account = nullptr;
-  bool late = false;    // for an attach, in a process that is running already
-  bool forced = false;  // an attach that may leave the program slower
+  bool late = false;         // for an attach, in a process that is running already
+  bool forced = false;       // an attach that may leave the program slower
+  std::string other_tool{};  // why CUDA must be left to another profiler, if it must
 };
 
 enum class StopReason {

@@ -32,27 +32,22 @@ MemoryKind described_kind(const Arguments& arguments) {
                              : MemoryKind::device;
 }
 
-uint64_t stream_of(const Arguments& arguments) {
-  const auto* config = arguments.get<const CUlaunchConfig*>(Param::config);
-  return config != nullptr ? reinterpret_cast<uint64_t>(config->hStream)
-                           : arguments.get(Param::stream);
-}
-
 void use_stream(ThreadRecorder& thread, const Invocation& invocation, bool launches) {
-  place_in_stream(thread, stream_of(invocation.arguments), invocation.per_thread, launches);
+  place_in_stream(thread, invocation.stream(), invocation.per_thread, launches);
 }
 
 bool went_into_capture(const Recorder& process, const Invocation& invocation) {
   if (!process.may_be_capturing()) return false;
   const Arguments& arguments = invocation.arguments;
   return (arguments.has(Param::stream) || arguments.has(Param::config)) &&
-         stream_is_capturing(stream_of(arguments), invocation.per_thread);
+         stream_is_capturing(invocation.stream(), invocation.per_thread);
 }
 
 // The runtime destroys its contexts inside exit(). What they held then is what the program left
 // live, which is the figure that users look for.
 void context_destroyed(Recorder& process, uint64_t context) {
   process.works.code_unloaded();
+  process.probe.forget_context(context);
   if (!host().is_exiting()) process.ledger.drop_context(context);
 }
 
@@ -98,7 +93,7 @@ void freeing(ThreadRecorder& thread, const Ledger::Removed& removed) {
 
 [[gnu::cold, gnu::noinline]] void note_node(ThreadRecorder& thread, const Invocation& invocation,
                                             WorkKind kind) {
-  const auto capture = capture_of(stream_of(invocation.arguments));
+  const auto capture = capture_of(invocation.stream());
   if (!capture) return;
   CurrentCall& call = thread.call;
   call.stack = thread.origin.whole_stack(call);
@@ -110,7 +105,7 @@ void freeing(ThreadRecorder& thread, const Ledger::Removed& removed) {
 void launched(ThreadRecorder& thread, const Invocation& invocation, WorkKind kind, Param handle) {
   thread.call.captured = went_into_capture(thread.process(), invocation);
   use_stream(thread, invocation, true);
-  thread.launches(kind, invocation.arguments.get(handle));
+  if (thread.call.subject == 0) thread.launches(kind, invocation.arguments.get(handle));
   if (thread.call.captured) [[unlikely]] {
     note_node(thread, invocation, kind);
   }
@@ -198,7 +193,9 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       return copied_shape<CUDA_MEMCPY3D>(thread, invocation);
     case Effect::queue_copy:
     case Effect::queue_memset:
-      if (!went_into_capture(process, invocation)) return;
+      use_stream(thread, invocation, false);
+      thread.call.captured = went_into_capture(process, invocation);
+      if (!thread.call.captured) return;
       return note_node(
           thread, invocation,
           invocation.row->effect == Effect::queue_copy ? WorkKind::copy : WorkKind::memset);
@@ -212,7 +209,7 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
     case Effect::name_event:
     case Effect::event_finished:
       return place_by_event(thread, invocation.row->effect, arguments.get(Param::event),
-                            stream_of(arguments));
+                            invocation.stream());
     case Effect::start_profiling:
     case Effect::stop_profiling:
       return process.window.set_profiling(invocation.row->effect == Effect::start_profiling);
@@ -288,6 +285,26 @@ bool ended_capture(int result) {
   Recorder& process = thread.process();
   const Arguments& arguments = invocation.arguments;
   switch (invocation.row->effect) {
+    case Effect::launch_kernel:
+      return thread.is_to_launch(WorkKind::kernel, arguments.get(Param::function), invocation);
+    case Effect::launch_graph:
+      return thread.is_to_launch(WorkKind::graph, arguments.get(Param::executable), invocation);
+    case Effect::copy_to_host:
+    case Effect::copy_from_host:
+    case Effect::copy_unified:
+    case Effect::copy_2d:
+    case Effect::copy_3d:
+    case Effect::queue_copy:
+    case Effect::queue_memset:
+      if (arguments.has(Param::stream)) thread.timer.before_copy(thread.call, invocation);
+      return;
+    case Effect::release_primary:
+    case Effect::reset_primary:
+    case Effect::destroy_context:
+    case Effect::begin_capture:
+      if (process.probe.is_on() && !std::exchange(thread.call.holds_probe, true))
+        process.probe.hold();
+      return;
     case Effect::release:
       thread.call.address = arguments.get(Param::address);
       if (thread.call.address == 0) {

@@ -1,22 +1,24 @@
 // What a call does to the ledger and to the names of work, read from its arguments.
 #pragma once
 
-#include "calls/call_table.hpp"
+#include "record/invocation.hpp"
 #include "record/thread_recorder.hpp"
 
 namespace cutrace {
 
-// One sighting of a call that has a row.
-struct Invocation {
-  const CallRow* row = nullptr;
-  Arguments arguments;
-  bool per_thread = false;
-};
-
 constexpr bool acts_before_call(Effect effect) {
-  return effect == Effect::release || effect == Effect::release_physical ||
-         effect == Effect::allocate_pooled || effect == Effect::forget_graph ||
-         effect == Effect::destroy_stream;
+  using enum Effect;
+  constexpr uint64_t those = [] {
+    uint64_t bits = 0;
+    for (const Effect one : {release_primary, reset_primary, destroy_context, allocate_pooled,
+                             release, release_physical, launch_kernel, launch_graph, forget_graph,
+                             begin_capture, copy_to_host, copy_from_host, copy_unified, copy_2d,
+                             copy_3d, queue_copy, queue_memset, destroy_stream}) {
+      bits |= uint64_t{1} << static_cast<int>(one);
+    }
+    return bits;
+  }();
+  return (those >> static_cast<int>(effect) & 1) != 0;
 }
 
 // Whether a cuStreamEndCapture that gave this result has ended its capture.

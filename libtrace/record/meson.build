@@ -20,4 +20,5 @@ lone_sources += files(
   'call_flow.cpp',
   'effects.cpp',
   'ranges.cpp',
+  'work_timer.cpp',
 )

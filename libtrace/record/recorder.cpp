@@ -37,6 +37,7 @@ Recorder::Recorder(const RecorderOptions& options)
       window(account, options.window),
       ledger(account),
       coverage(*this),
+      probe(ring, account),
       threads(*this) {
   FileHeader& file = writer.header();
   file.pid = pid;

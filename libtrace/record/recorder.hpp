@@ -4,6 +4,7 @@
 
 #include "format/event_ring.hpp"
 #include "memory/ledger.hpp"
+#include "probe/stream_probe.hpp"
 #include "record/capture_window.hpp"
 #include "record/coverage.hpp"
 #include "record/devices.hpp"
@@ -53,6 +54,7 @@ struct Recorder {
 
   Ledger ledger;
   Coverage coverage;
+  StreamProbe probe;
   Threads threads;
   StreamCaptures open_stream_captures;
   Users users;

@@ -17,16 +17,34 @@ constexpr size_t max_cached_works = 8192;
 
 ThreadRecorder::ThreadRecorder(Recorder& process)
     : causes(process),
+      timer(process),
       origin(process.writer, process.stacks),
       process_(process),
       window_(process.window),
       names_(process.works),
       devices_(process.devices),
+      probe_(process.probe),
       run_(process.totals, process.ring) {}
 
 void ThreadRecorder::pass_to(uint32_t tid) {
   run_.pass_to(tid);
   origin.pass_to_thread(tid == process_.pid);
+}
+
+[[gnu::cold, gnu::noinline]] void ThreadRecorder::let_go_of_probe() {
+  timer.abandon(call);
+  if (std::exchange(call.holds_probe, false)) process_.probe.release();
+}
+
+void ThreadRecorder::abandon() {
+  let_go_of_probe();
+  run_.abandon();
+}
+
+inline LinesWanted ThreadRecorder::lines_wanted() const {
+  return run_.has_gpu_records() ? LinesWanted::of_all_work
+         : probe_.is_on()       ? LinesWanted::of_enough_work
+                                : LinesWanted::of_slow_calls;
 }
 
 ThreadTotals& ThreadRecorder::totals_in(CallTotals& attach) {
@@ -48,7 +66,7 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
 [[gnu::noinline, gnu::flatten]] void ThreadRecorder::finish_in_attach(Outcome outcome,
                                                                       uint64_t end_ns,
                                                                       bool in_place) {
-  origin.locate(call, outcome, in_place, true);
+  origin.locate(call, outcome, in_place, LinesWanted::of_all_work);
   if (call.in_window && call.is_hooked) run_.record(call, outcome, causes);
   const CallTotals* attach = process_.coverage.attach();
   if (attach == nullptr || attach->account.id() != call.attach) return;
@@ -66,7 +84,7 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
   const uint64_t weight = samples_++ < sample_every ? 1 : sample_every;
   until_sample_ = samples_ < sample_every ? 1 : sample_every;
   const uint64_t time_ns = in_place ? (now_ns() - end_ns) * weight : 0;
-  run_.add_recording_time(time_ns);
+  run_.add_recording_time(time_ns + timer.take_cost_ns());
   if (attach_ == nullptr) return;
   process_.coverage.attach() != nullptr ? attach_->add_recording_time(time_ns)
                                         : attach_->leave_chunk();
@@ -82,12 +100,17 @@ inline void ThreadRecorder::close(uint64_t end_ns, bool in_place) {
 [[gnu::hot, gnu::flatten, gnu::noinline]] void ThreadRecorder::finish_any(int result,
                                                                           uint64_t end_ns,
                                                                           bool in_place) {
+  if (call.is_timed) timer.after_submission(call, result, end_ns);
   const Category category = call.type->category;
   const uint64_t duration_ns = end_ns - std::min(end_ns, call.start_ns);
   Outcome outcome{result, duration_ns,
                   category == Category::launch && result == 0 && !call.captured};
   device();
   if (result != 0) call.drains = Drains::nothing;
+  if (result != 0 && category == Category::launch) call.subject = 0;
+  if (result == 0 && category == Category::copy && probe_.is_on()) {
+    call.subject = timer.work_of_copy(call);
+  }
   outcome.cause = outcome.submits ? causes.launch(call, duration_ns)
                   : result != 0   ? Cause::none
                                   : causes.other(call, duration_ns);
@@ -95,10 +118,15 @@ inline void ThreadRecorder::close(uint64_t end_ns, bool in_place) {
   if (call.attach != 0) [[unlikely]] {
     finish_in_attach(outcome, end_ns, in_place);
   } else if (call.in_window) [[likely]] {
-    origin.locate(call, outcome, in_place, run_.has_gpu_records());
-    run_.record(call, outcome, causes);
+    origin.locate(call, outcome, in_place, lines_wanted());
+    const Ref site = run_.record(call, outcome, causes);
+    if (call.is_timed && result == 0) timer.after_recording(call, id(), site);
+  }
+  if (call.is_timed || call.holds_probe) [[unlikely]] {
+    let_go_of_probe();
   }
   close(end_ns, in_place);
+  if (call.drains != Drains::nothing && category != Category::other) timer.after_wait(call, end_ns);
 }
 
 // The driver leaves little of this in the processor's caches, so what counts is that the usual path
@@ -107,14 +135,14 @@ inline void ThreadRecorder::close(uint64_t end_ns, bool in_place) {
 [[gnu::hot, gnu::flatten]] void ThreadRecorder::finish(int result, uint64_t end_ns, bool in_place) {
   const bool is_plain_launch = call.type->category == Category::launch && result == 0 && in_place &&
                                !call.captured && call.startup_ns == 0 && call.attach == 0 &&
-                               call.in_window;
+                               call.in_window && !call.is_timed;
   if (!is_plain_launch) [[unlikely]] {
     return finish_any(result, end_ns, in_place);
   }
   Outcome outcome{.duration_ns = end_ns - std::min(end_ns, call.start_ns), .submits = true};
   device();
   outcome.cause = causes.launch(call, outcome.duration_ns);
-  origin.locate(call, outcome, true, run_.has_gpu_records());
+  origin.locate(call, outcome, true, lines_wanted());
   run_.record(call, outcome, causes);
   close(end_ns, true);
 }
@@ -128,13 +156,13 @@ void ThreadRecorder::count_range(RangeStyle style, const RangeName& name, uint64
   }
 }
 
-[[gnu::cold, gnu::noinline]] void ThreadRecorder::learn_work(WorkKind kind, FlatMap<Ref>::Key key) {
-  const uint64_t handle = key.first;
+[[gnu::cold, gnu::noinline]] void ThreadRecorder::learn_work(WorkKind kind, uint64_t handle) {
+  const auto key = key_of(kind, handle);
   call.subject =
       kind == WorkKind::graph ? names_.graph(handle) : names_.named(kind, kernel_symbol(handle));
   call.first_launch = names_.launched_first(call.subject);
   if (launched_.size() >= max_cached_works) launched_.clear();
-  if (call.subject != 0) launched_.insert(key, call.subject);
+  if (call.subject != 0) launched_.insert(key, {call.subject});
 }
 
 }  // namespace cutrace

@@ -9,6 +9,7 @@
 #include "record/devices.hpp"
 #include "record/thread_totals.hpp"
 #include "record/work_names.hpp"
+#include "record/work_timer.hpp"
 #include "support/flat_map.hpp"
 
 namespace cutrace {
@@ -35,7 +36,7 @@ class ThreadRecorder {
   bool share_with(CallTotals& attach);
   // `in_place` says that the thread's stack is still the call's.
   void finish(int result, uint64_t end_ns, bool in_place = true);
-  void abandon() { run_.abandon(); }
+  void abandon();
 
   // The open call's. Unless its arguments have said otherwise, that is the thread's current one.
   DeviceId device() {
@@ -44,12 +45,18 @@ class ThreadRecorder {
     return call.device;
   }
 
-  // Makes the WorkBlock of a CUfunction, CUkernel or CUgraphExec the current call's subject.
+  // Both make the WorkBlock of a CUfunction, CUkernel or CUgraphExec the current call's subject.
+  // The first comes before the driver has checked the handle, and so takes only one that is known.
+  void is_to_launch(WorkKind kind, uint64_t handle, const Invocation& invocation) {
+    if (Launched* known = launched_.place_of(key_of(kind, handle))) [[likely]] {
+      call.subject = known->work;
+      timer.before_launch(call, invocation, known->until_timed);
+    }
+  }
   void launches(WorkKind kind, uint64_t handle) {
-    const FlatMap<Ref>::Key key{handle, names_.generation(kind) << 2 | static_cast<uint64_t>(kind)};
-    call.subject = launched_.find(key);
+    call.subject = launched_.find(key_of(kind, handle)).work;
     if (call.subject == 0) [[unlikely]] {
-      learn_work(kind, key);
+      learn_work(kind, handle);
     }
   }
 
@@ -67,15 +74,28 @@ class ThreadRecorder {
   // In this order, what every call touches lies in few cache lines.
   Ledger::Removed removed;  // by the open free, in case that fails
   CauseJudge causes;
+  WorkTimer timer;
   alignas(64) CallOrigin origin;
   alignas(64) CurrentCall call;
   std::atomic<bool> in_hook{false};  // see CallGate
 
  private:
-  void learn_work(WorkKind kind, FlatMap<Ref>::Key key);
+  struct Launched {
+    Ref work = 0;
+    uint32_t until_timed = 1;
+
+    explicit operator bool() const { return work != 0; }
+  };
+
+  FlatMap<Launched>::Key key_of(WorkKind kind, uint64_t handle) const {
+    return {handle, names_.generation(kind) << 2 | static_cast<uint64_t>(kind)};
+  }
+  void learn_work(WorkKind kind, uint64_t handle);
+  void let_go_of_probe();
   ThreadTotals& totals_in(CallTotals& attach);
   void finish_any(int result, uint64_t end_ns, bool in_place);
   void finish_in_attach(Outcome outcome, uint64_t end_ns, bool in_place);
+  LinesWanted lines_wanted() const;
   void close(uint64_t end_ns, bool in_place);
   void sample_own_cost(uint64_t end_ns, bool in_place);
 
@@ -84,7 +104,8 @@ class ThreadRecorder {
   const CaptureWindow& window_;
   WorkNames& names_;
   Devices& devices_;
-  FlatMap<Ref> launched_;
+  const StreamProbe& probe_;
+  FlatMap<Launched> launched_;
   uint64_t samples_ = 0;
   ThreadTotals run_;
   std::unique_ptr<ThreadTotals> attach_;

@@ -75,8 +75,7 @@ inline void ThreadTotals::count(CallStatsBlock& stats, const CurrentCall& call,
   count(*stats, call, outcome, site);
 }
 
-void ThreadTotals::record(const CurrentCall& call, const Outcome& outcome,
-                          const CauseJudge& judge) {
+Ref ThreadTotals::record(const CurrentCall& call, const Outcome& outcome, const CauseJudge& judge) {
   const CallType& type = *call.type;
   const Ref site = outcome.has_site ? sites_.count(call, outcome, judge) : 0;
   if (const Stats& stats = stats_[type.id]; stats.shared) [[unlikely]] {
@@ -111,6 +110,7 @@ void ThreadTotals::record(const CurrentCall& call, const Outcome& outcome,
              totals_.has_gpu_records()) {
     record_memory(call);
   }
+  return site;
 }
 
 void ThreadTotals::record_memory(const CurrentCall& call) {

@@ -29,7 +29,8 @@ class ThreadTotals {
     store(block_->since_ns, call.start_ns);
     publish(block_->open_call, call.type->id);
   }
-  void record(const CurrentCall& call, const Outcome& outcome, const CauseJudge& judge);
+  // Returns its SiteBlock, or 0.
+  Ref record(const CurrentCall& call, const Outcome& outcome, const CauseJudge& judge);
   // After the record, so that the collector always finds the call in one place or the other.
   void close(uint64_t end_ns) {
     publish(block_->open_call, 0);

@@ -27,11 +27,12 @@ Ref WorkNames::named(WorkKind kind, std::string_view symbol) {
   return named_locked(kind, symbol);
 }
 
-Ref WorkNames::copy(CopyDirection direction) {
+Ref WorkNames::copy(CopyDirection direction, bool is_pageable) {
   const std::lock_guard lock(mutex_);
-  Ref& ref = copies_[direction];
+  Ref& ref = copies_[{direction, is_pageable}];
   if (ref == 0) {
-    ref = append_label(WorkKind::copy, copy_labels[static_cast<size_t>(direction)], direction);
+    ref = append_label(WorkKind::copy, copy_labels[static_cast<size_t>(direction)], direction,
+                       is_pageable);
   }
   return ref != 0 ? ref : overflow(WorkKind::copy);
 }
@@ -66,7 +67,7 @@ Ref WorkNames::append(WorkKind kind, std::string_view name, std::string_view sym
   const Ref symbol_ref = writer_.intern(symbol);
   const auto fill = [&](WorkBlock& block) {
     block = {
-        block.header, kind, {}, 0, name_ref, symbol_ref, static_cast<uint32_t>(members.size())};
+        block.header, kind, {}, 0, 0, name_ref, symbol_ref, static_cast<uint32_t>(members.size())};
     std::copy(members.begin(), members.end(), reinterpret_cast<GraphMember*>(&block + 1));
   };
   const auto* block =
@@ -75,10 +76,12 @@ Ref WorkNames::append(WorkKind kind, std::string_view name, std::string_view sym
   return block != nullptr ? writer_.ref_of(block) : 0;
 }
 
-Ref WorkNames::append_label(WorkKind kind, std::string_view label, CopyDirection direction) {
+Ref WorkNames::append_label(WorkKind kind, std::string_view label, CopyDirection direction,
+                            bool is_pageable) {
   const Ref name = writer_.intern(label, Need::waits);
-  const auto* block = writer_.append<WorkBlock>(
-      Need::waits, [&](WorkBlock& work) { work = {work.header, kind, direction, 0, name, 0, 0}; });
+  const auto* block = writer_.append<WorkBlock>(Need::waits, [&](WorkBlock& work) {
+    work = {work.header, kind, direction, is_pageable, 0, name, 0, 0};
+  });
   return block != nullptr ? writer_.ref_of(block) : 0;
 }
 

@@ -21,7 +21,7 @@ class WorkNames {
 
   // `symbol` is a kernel's mangled name, or the label of anything else.
   Ref named(WorkKind kind, std::string_view symbol);
-  Ref copy(CopyDirection direction);
+  Ref copy(CopyDirection direction, bool is_pageable = false);
 
   // Graphs that hold the same kernels share a block. `kernels` has an entry for each node.
   void describe_graph(uint64_t executable, const std::vector<Ref>& kernels);
@@ -48,7 +48,8 @@ class WorkNames {
   Ref named_locked(WorkKind kind, std::string_view symbol);
   Ref append(WorkKind kind, std::string_view name, std::string_view symbol,
              const std::vector<GraphMember>& members);
-  Ref append_label(WorkKind kind, std::string_view label, CopyDirection direction = {});
+  Ref append_label(WorkKind kind, std::string_view label, CopyDirection direction = {},
+                   bool is_pageable = false);
   Ref overflow(WorkKind kind);
   std::string graph_label(const std::vector<GraphMember>& members) const;
 
@@ -58,7 +59,7 @@ class WorkNames {
   std::map<std::vector<std::pair<Ref, uint32_t>>, Ref> graphs_by_content_;
   std::unordered_map<uint64_t, Ref> graphs_by_handle_;
   std::map<WorkKind, Ref> overflow_;
-  std::map<CopyDirection, Ref> copies_;
+  std::map<std::pair<CopyDirection, bool>, Ref> copies_;
   std::unordered_set<Ref> launched_;
   bool is_full_ = false;
   std::atomic<uint64_t> code_generation_{0}, graph_generation_{0};

@@ -162,10 +162,16 @@ SamplerBlock* Sampling::block_in(Account& account) {
   return block_;
 }
 
+// Without one, there are no gaps to explain. `start` is the start of CUPTI that it is for.
+bool Sampling::has_budget(const Recorder& process, uint32_t start) const {
+  return (process.coverage.collecting() && process.coverage.starts() == start) ||
+         (!is_late_ && process.probe.is_on());
+}
+
 std::string Sampling::start(const SourceSetup& setup) {
   Recorder& process = *setup.recorder;
   Account& account = *setup.account;
-  if (!process.coverage.collecting()) return {};  // there are no gaps to explain
+  if (setup.late != is_late_ || !has_budget(process, process.coverage.starts())) return {};
   process_runs_python();   // the first answer takes the dynamic linker's lock
   check_seccomp_filter();  // the new thread inherits this one's
   end_thread(1'000'000'000);
@@ -173,7 +179,6 @@ std::string Sampling::start(const SourceSetup& setup) {
   SamplerBlock* block = block_in(account);
   if (block == nullptr) return "the capture is full; raise CUTRACE_MAX_SIZE";
   pid_ = process.pid;
-  is_late_ = setup.late;
   phase_ = running;
   const int error =
       start_own_thread([this, &process, &account, block, start = process.coverage.starts()] {
@@ -190,8 +195,7 @@ void Sampling::run(Recorder& process, Account& account, SamplerBlock& block, uin
   const Users::Use use(process.users);
   if (!use) return;
   Sampler sampler(process, account, block, claim_abilities());
-  const auto is_current = [&] { return process.coverage.starts() == start; };
-  while (phase_ == running && process.coverage.collecting() && is_current()) {
+  while (phase_ == running && has_budget(process, start)) {
     shielded([&] { sampler.look(); });
     sleep_while(phase_, running, sampler.pause_ns());
   }

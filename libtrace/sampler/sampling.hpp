@@ -12,6 +12,9 @@ struct SamplerBlock;
 
 class Sampling final : public DataSource {
  public:
+  // An attach to a process in `light` has its own, beside the whole run's.
+  constexpr explicit Sampling(bool is_late) : is_late_(is_late) {}
+
   std::string start(const SourceSetup& setup) override;
   void stop(StopReason reason, std::string_view explanation) override;
   Presence presence() override { return phase_ != over ? Presence::active : Presence::none; }
@@ -19,6 +22,7 @@ class Sampling final : public DataSource {
  private:
   enum Phase : uint32_t { over, running, stopping };
 
+  bool has_budget(const Recorder& process, uint32_t start) const;
   SamplerBlock* block_in(Account& account);
   void run(Recorder& process, Account& account, SamplerBlock& block, uint32_t start);
   void end_thread(uint64_t patience_ns);
@@ -26,12 +30,12 @@ class Sampling final : public DataSource {
   // A futex, since _exit may stop the sampler from a signal handler.
   std::atomic<uint32_t> phase_{over};
   std::atomic<uint32_t> pid_{0};
-  std::atomic<bool> is_late_{false};
+  const bool is_late_;
   // Each attach takes over the block of the one before.
   Account* account_ = nullptr;
   SamplerBlock* block_ = nullptr;
 };
 
-inline constinit Sampling sampling_source;
+inline constinit Sampling sampling_source(false), attach_sampling_source(true);
 
 }  // namespace cutrace

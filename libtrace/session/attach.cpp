@@ -99,7 +99,7 @@ std::string start_late(AttachTarget& target, const AttachPlan& plan) {
       current.forbidden ? "the program is exiting, or has begun to use CUPTI itself" : other_tool();
   for (const auto& [row, reason] :
        start_sources(StartsAt::driver_start,
-                     {settings, target.recorder, target.account, true, plan.forced}, problem)) {
+                     {settings, target.recorder, target.account, true, plan.forced, problem})) {
     if (row->uses_cupti) return reason;
   }
   plan.have_started();

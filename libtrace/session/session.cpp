@@ -160,15 +160,19 @@ void start_with_driver(const Settings& settings, Recorder& process) {
   on_own_stack([&] {
     const NoFork no_fork;
     failures =
-        start_sources(StartsAt::driver_start, {settings, &process, &process.account},
-                      state.claimed_by != nullptr ? claim_reason(state.claimed_by) : other_tool());
+        start_sources(StartsAt::driver_start,
+                      {.settings = settings,
+                       .recorder = &process,
+                       .account = &process.account,
+                       .other_tool = state.claimed_by != nullptr ? claim_reason(state.claimed_by)
+                                                                 : other_tool()});
   });
   state.has_started = true;
   for (const auto& [row, reason] : failures) {
     if (row->uses_cupti) process.coverage.fall_back_to_light(process.account, reason);
     log(LogLevel::warn, row->without_it + (": " + reason));
   }
-  if (!process.coverage.collecting()) return;
+  if (!process.coverage.collecting() && !process.probe.is_on()) return;
   watch_exit();
   add_shared(process.account.header().tracer_startup_ns, now_ns() - begin_ns);
 }

@@ -4,13 +4,12 @@
 
 namespace cutrace {
 
-std::vector<SourceFailure> start_sources(StartsAt moment, const SourceSetup& setup,
-                                         const std::string& cupti_problem) {
+std::vector<SourceFailure> start_sources(StartsAt moment, const SourceSetup& setup) {
   std::vector<SourceFailure> failures;
   for (const SourceRow& row : sources) {
     if (row.starts_at != moment || !row.is_wanted(setup.settings)) continue;
     std::string reason =
-        row.uses_cupti && !cupti_problem.empty() ? cupti_problem : row.source.start(setup);
+        row.uses_cupti && !setup.other_tool.empty() ? setup.other_tool : row.source.start(setup);
     if (!reason.empty()) failures.push_back({&row, std::move(reason)});
   }
   return failures;

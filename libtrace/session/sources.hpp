@@ -1,6 +1,7 @@
 // Every source, and when it runs. To add one, implement DataSource and give it a row.
 #pragma once
 
+#include "collect/probing.hpp"
 #include "cupti/counters.hpp"
 #include "cupti/tracing.hpp"
 #include "hooks/hooks.hpp"
@@ -21,6 +22,10 @@ struct SourceRow {
   const char* without_it = "";  // what the warning begins with, if it cannot start
 };
 
+constexpr bool wants_samples(const Settings& s) {
+  return s.mode != Mode::off && !s.counters && s.sample;
+}
+
 inline constexpr SourceRow sources[] = {
     {hooks_source, StartsAt::load, [](const Settings& s) { return s.mode != Mode::off; }},
     {tracing_source, StartsAt::driver_start,
@@ -28,8 +33,10 @@ inline constexpr SourceRow sources[] = {
      "tracing in light mode"},
     {counters_source, StartsAt::driver_start,
      [](const Settings& s) { return s.mode == Mode::full && s.counters; }, true, "no counters"},
-    {sampling_source, StartsAt::driver_start,
-     [](const Settings& s) { return s.mode == Mode::full && !s.counters && s.sample; }, false,
+    {probing_source, StartsAt::driver_start,
+     [](const Settings& s) { return s.mode != Mode::off && !s.counters && s.probe; }},
+    {sampling_source, StartsAt::driver_start, wants_samples, false, "threads are not sampled"},
+    {attach_sampling_source, StartsAt::driver_start, wants_samples, false,
      "threads are not sampled"},
 };
 
@@ -38,10 +45,8 @@ struct SourceFailure {
   std::string reason;
 };
 
-// Starts those that are wanted at that moment. `cupti_problem` says why CUPTI must be left alone,
-// if it must.
-std::vector<SourceFailure> start_sources(StartsAt moment, const SourceSetup& setup,
-                                         const std::string& cupti_problem = {});
+// Starts those that are wanted at that moment.
+std::vector<SourceFailure> start_sources(StartsAt moment, const SourceSetup& setup);
 
 // From the last row to the first, so that the collector gets the last samples.
 void stop_sources(StopReason reason, std::string_view explanation = {});

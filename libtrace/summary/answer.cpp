@@ -138,16 +138,19 @@ std::string gpu_name(const DeviceBudget& device) {
 }
 
 // With "the" in lower case.
-std::string idle_clause(std::span<const DeviceBudget> devices) {
-  if (devices.size() == 1) return "the GPU is " + idle_share(devices[0]) + " idle";
+std::string idle_clause(const Budget& budget) {
+  const std::vector<DeviceBudget>& devices = budget.devices;
+  const std::string likely = budget.is_estimated ? "likely " : "";
+  if (devices.size() == 1) return "the GPU is " + likely + idle_share(devices[0]) + " idle";
   if (devices.size() > max_named_gpus) {
     const auto [least, most] = std::ranges::minmax_element(devices, {}, &DeviceBudget::idle_ns);
-    return "the " + format_count(devices.size()) + " GPUs are " + idle_share(*least) + " to " +
-           idle_share(*most) + " idle";
+    return "the " + format_count(devices.size()) + " GPUs are " + likely + idle_share(*least) +
+           " to " + idle_share(*most) + " idle";
   }
   std::string text;
   for (const DeviceBudget& device : devices) {
-    text += (text.empty() ? "" : ", ") + gpu_name(device) + " is " + idle_share(device) + " idle";
+    text += (text.empty() ? "" : ", ") + gpu_name(device) + " is " + likely + idle_share(device) +
+            " idle";
   }
   return text;
 }
@@ -189,7 +192,12 @@ std::string unknown_sentence(const Facts& facts, const Budget& budget) {
     return (unexplained_ns > least_ns ? "Unexplained: " : "No exact line: ") +
            cut_to(budget.sampler_lacks, 400);
   }
-  if (budget.is_sampled || unexplained_ns <= least_ns) return {};
+  if (unexplained_ns <= least_ns) return {};
+  if (budget.is_sampled) {
+    return budget.is_estimated
+               ? "Unexplained: light did not time some kernels. Full mode times all."
+               : "";
+  }
   return budget.is_from_events && facts.capture.rows<BudgetBlock>().empty()
              ? "Unexplained: cutrace 0.1.0 did not sample threads. Trace the program again."
              : "Unexplained: threads were not sampled. Trace without CUTRACE_SAMPLE=0.";
@@ -201,7 +209,7 @@ std::string headline(const Facts& facts, const Style& style, bool is_recent) {
   if (!facts.budget || facts.budget->devices.empty()) return {};
   const Budget& budget = *facts.budget;
   const auto time = [&](uint64_t ns) { return format_duration(ns, style); };
-  std::string text, idle = idle_clause(budget.devices) + '.';
+  std::string text, idle = idle_clause(budget) + '.';
   if (const std::optional<Steps>& steps = budget.steps) {
     text = counted(steps->count, "step", "steps") + " of " + step_time_text(*steps, style);
     if (is_recent) return text + " so far. Now " + idle;
@@ -223,6 +231,11 @@ std::vector<std::string> answer_notes(const Facts& facts, const Style& style) {
   if (budget.is_from_events && facts.event_share() < 1) {
     notes.push_back("This covers the last " + format_share(facts.event_share(), 1.0) +
                     " of the run's events.");
+  }
+  if (const ProbeBlock* probe = facts.capture.probe(); probe != nullptr && probe->stopped_ns != 0) {
+    notes.push_back("This covers only the first " +
+                    format_duration(facts.capture.elapsed_ns(probe->stopped_ns), style) +
+                    " of the run.");
   }
   notes.push_back(unknown_sentence(facts, budget));
   if (const std::optional<Steps>& steps = budget.steps) {

@@ -16,6 +16,12 @@ class FlatMap {
 
   Value find(Key key) const { return mask_ == 0 ? Value{} : slots_[position(key)].value; }
 
+  // Null if there is none. It lasts until the next change.
+  Value* place_of(Key key) {
+    Value* value = mask_ != 0 ? &slots_[position(key)].value : nullptr;
+    return value != nullptr && *value ? value : nullptr;
+  }
+
   void insert(Key key, Value value) {
     if (2 * (size_ + 1) > slots_.size()) grow();
     Slot& slot = slots_[position(key)];

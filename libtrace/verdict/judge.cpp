@@ -121,6 +121,7 @@ std::vector<Judged> judge_run(const Facts& facts) {
             !add_gain(found, inquiry) || !claim(found, inquiry, unclaimed, all)) {
           continue;
         }
+        if (finder.needs != 0 && facts.capture.is_estimated()) found.measured = false;
         claimed.add(found.claims);
         found.framework = traits.framework_at(found.site.stack);
         // These refer to what ends with this function.

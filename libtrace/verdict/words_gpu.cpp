@@ -4,7 +4,7 @@
 namespace cutrace {
 
 Words word_launch_bound(const Wording& w) {
-  return {(w.found.measured
+  return {(w.has("mean_running_ns")
                ? w.count("launches", "kernel or copy", "kernels and copies") + " ran for " +
                      w.time("mean_running_ns") + " each, and " + w.gpu() + " then waited " +
                      w.time("mean_gap_ns") + " for the next: " + w.time() + " in all."

@@ -1,4 +1,4 @@
-// The driver's double: launches, graphs, streams and events. A function is its mangled name, and a
+// The driver's double: launches, graphs and streams. A function is its mangled name, and a
 // kernel runs for as many nanoseconds as its first argument says.
 #include <cstring>
 #include <thread>
@@ -72,6 +72,8 @@ int launch(CUfunction function, void** parameters, CUstream handle, bool per_thr
   } else {
     submit(stream, work, node.ns);
   }
+  static const bool blocks = setting("CUDA_LAUNCH_BLOCKING") == 1;
+  if (blocks) wait_until(gpu().ready_time(stream));
   if (std::strstr(node.kernel, "fail") != nullptr) set_sticky_error(CUDA_ERROR_ASSERT);
   return 0;
 }
@@ -88,13 +90,6 @@ int synchronize(CUstream stream, bool per_thread) {
   gpu().pool_bytes = 0;
   return 0;
 }
-
-struct Event {
-  uint32_t context;
-  std::atomic<uint64_t> done_at{0};
-};
-
-Event& event_of(CUevent handle) { return *reinterpret_cast<Event*>(handle); }
 
 Graph& graph_of(void* handle) { return *static_cast<Graph*>(handle); }
 
@@ -170,6 +165,11 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   });
 }
 
+CUresult cuStreamDestroy_v2(CUstream stream) {
+  return traced("cuStreamDestroy_v2", cuStreamDestroy_v2_params{stream},
+                [&] { return answer(&gpu().stream(stream, false)->is_destroyed, true); });
+}
+
 CUresult cuStreamQuery(CUstream stream) {
   return traced("cuStreamQuery", cuStreamQuery_params{stream}, [&] {
     return gpu().ready_time(gpu().stream(stream, false)) > now() ? CUDA_ERROR_NOT_READY
@@ -187,63 +187,6 @@ CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
   return traced("cuStreamGetDevice", [&] {
     return answer(device, static_cast<CUdevice>(gpu().stream(stream, false)->device));
   });
-}
-
-CUresult cuEventCreate(CUevent* event, unsigned flags) {
-  return traced("cuEventCreate", cuEventCreate_params{event, flags}, [&] {
-    return answer(event, reinterpret_cast<CUevent>(new Event{current_context}));
-  });
-}
-
-// An event is recorded in its own context alone, but can be waited for from any.
-CUresult cuEventRecord(CUevent event, CUstream handle) {
-  return traced("cuEventRecord", cuEventRecord_params{event, handle}, [&] {
-    const Stream* stream = gpu().stream(handle, false);
-    if (stream->context != event_of(event).context) return CUDA_ERROR_INVALID_HANDLE;
-    event_of(event).done_at = gpu().ready_time(stream);
-    return CUDA_SUCCESS;
-  });
-}
-
-CUresult cuEventSynchronize(CUevent event) {
-  return traced("cuEventSynchronize", cuEventSynchronize_params{event}, [&] {
-    wait_until(event_of(event).done_at);
-    return 0;
-  });
-}
-
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-  return traced("cuStreamWaitEvent", cuStreamWaitEvent_params{stream, event, flags}, [&] {
-    gpu().hold_until(gpu().stream(stream, false), event_of(event).done_at);
-    return 0;
-  });
-}
-
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode) {
-  return traced("cuStreamBeginCapture_v2",
-                [&] { return answer(&gpu().stream(stream, false)->capture, new Graph); });
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  return traced("cuStreamEndCapture", [&] {
-    return answer(graph, reinterpret_cast<CUgraph>(
-                             std::exchange(gpu().stream(stream, false)->capture, nullptr)));
-  });
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  return traced("cuStreamIsCapturing", [&] {
-    return answer(status, gpu().stream(stream, false)->capture != nullptr
-                              ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-                              : CU_STREAM_CAPTURE_STATUS_NONE);
-  });
-}
-
-CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
-                                   CUgraph* graph, const CUgraphNode**, size_t*) {
-  *graph = reinterpret_cast<CUgraph>(gpu().stream(stream, false)->capture);
-  *id = reinterpret_cast<uintptr_t>(*graph);
-  return cuStreamIsCapturing(stream, status);
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -31,6 +32,11 @@ inline void wait_until(uint64_t moment) {
   }
 }
 
+[[noreturn]] inline void misuse(const char* what) {
+  std::fprintf(stderr, "the driver's double: %s\n", what);
+  std::abort();
+}
+
 struct Node {
   const char* kernel;
   uint64_t ns;
@@ -43,6 +49,7 @@ struct Stream {
   bool blocking = true;
   uint64_t busy_until = 0;
   Graph* capture = nullptr;
+  bool is_destroyed = false;
 };
 
 enum class Memory { device, managed, pinned, registered, pooled };
@@ -84,7 +91,10 @@ class GpuModel {
   // The context matters only to the handles of default streams.
   Stream* stream(void* handle, bool per_thread, uint32_t context = current_context) {
     const auto number = reinterpret_cast<uintptr_t>(handle);
-    if (number > 2) return static_cast<Stream*>(handle);
+    if (number > 2) {
+      if (static_cast<Stream*>(handle)->is_destroyed) misuse("a destroyed stream was used");
+      return static_cast<Stream*>(handle);
+    }
     if (number == 1 || (number == 0 && !per_thread)) {
       const std::lock_guard lock(mutex_);
       return legacy_.at(context);
@@ -161,8 +171,15 @@ class GpuModel {
     if (kind != Memory::registered) spare_.push_back(address);
   }
 
+  // A primary context keeps its handle when it is destroyed, and begins another life.
+  uint64_t life_of(uint32_t context) {
+    const std::lock_guard lock(mutex_);
+    return lives_[context];
+  }
+
   void destroy_context(uint32_t context) {
     const std::lock_guard lock(mutex_);
+    ++lives_[context];
     std::erase_if(allocations_, [&](const auto& entry) {
       const Allocation& held = entry.second;
       if (held.context != context || held.kind == Memory::pooled) return false;
@@ -190,6 +207,7 @@ class GpuModel {
   std::mutex mutex_;
   std::deque<Stream> streams_;
   std::vector<Stream*> legacy_;  // by context
+  std::map<uint32_t, uint64_t> lives_;
   uint32_t last_stream_ = 12;
   std::map<uint64_t, Allocation> allocations_;
   std::vector<uint64_t> spare_;

@@ -2,7 +2,7 @@
 double_options = {'include_directories': includes, 'dependencies': [cuda_headers, system],
                   'override_options': ['optimization=1', 'debug=false']}
 
-double_driver = shared_library('cuda', 'driver_contexts.cpp', 'driver_core.cpp',
+double_driver = shared_library('cuda', 'driver_contexts.cpp', 'driver_core.cpp', 'driver_events.cpp',
                                'driver_memory.cpp', 'driver_work.cpp', soversion: '1',
                                link_args: '-Wl,-Bsymbolic', kwargs: double_options)
 

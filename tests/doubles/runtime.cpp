@@ -286,6 +286,10 @@ cudaError_t cudaMemset(void* address, int value, size_t bytes) {
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   return SERVE("cudaStreamCreateWithFlags_v5000", DRIVER(cuStreamCreate, stream, flags));
 }
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  return SERVE("cudaStreamDestroy_v5050", DRIVER(cuStreamDestroy, stream));
+}
+
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return SERVE("cudaStreamQuery_v3020", DRIVER(cuStreamQuery, stream));
 }

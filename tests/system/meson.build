@@ -1,5 +1,5 @@
 both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'calls', 'cupti', 'devices',
-        'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns',
+        'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns', 'probe',
         'ranges', 'sampler', 'sampler_sandboxes', 'sites', 'survival']
 suites = {
   'double': both + ['bench', 'budget_limits', 'causes', 'changes', 'command', 'compare', 'device_findings', 'evidence',

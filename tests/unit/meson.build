@@ -13,6 +13,14 @@ if gtest.found()
                           kwargs: unit_options)
   test('unit_tests', unit_tests, suite: 'unit', protocol: 'gtest', timeout: 300)
 
+  if has_command
+    test('estimate_tests',
+         executable('estimate_tests', 'estimate_test.cpp', 'as_light.cpp',
+                    dependencies: [gtest, system],
+                    kwargs: unit_options + {'link_with': [command, cupti_locate, core]}),
+         suite: 'unit', protocol: 'gtest', timeout: 300)
+  endif
+
   rapidcheck = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h',
                                 required: get_option('rapidcheck'))
   if rapidcheck.found()

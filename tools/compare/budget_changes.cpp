@@ -199,7 +199,7 @@ std::vector<std::string> budget_cautions(const Side& before, const Side& after) 
   const std::string lost = basis == BudgetBasis::none ? "steps and lines" : "steps";
   if (!before.has_gpu_times() || !after.has_gpu_times() || (a.steps.empty() && b.steps.empty())) {
     if (basis == BudgetBasis::none) {
-      notes.emplace_back("lines are not compared, since a capture lacks some GPU records");
+      notes.emplace_back("lines are not compared, since a capture lacks some or all GPU records");
     }
   } else if (basis != BudgetBasis::step) {
     const bool all_have_steps = is_all_steps(before) && is_all_steps(after);

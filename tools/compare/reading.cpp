@@ -133,13 +133,17 @@ class FigureReader {
     const bool is_sampled = !capture_.rows<SamplerBlock>().empty();
     for (const Finder& finder : finders) {
       const bool has_samples = is_sampled || finder.rests_on != Finder::samples;
-      if ((capture_.header.flags & finder.needs) == finder.needs && has_samples) continue;
+      if (finder.can_judge(capture_) && has_samples) continue;
       if (finder.id == metric_) {
         reading.lack = "it lacks the records that this finding needs; trace in full mode, with " +
                        std::string(has_samples ? "paging" : "sampling") + " on";
       } else if (metric_ == "all") {
         reading.remark.append(reading.remark.empty() ? "not looked for: " : ", ") += finder.id;
       }
+    }
+    const std::string_view stopped = capture_.is_estimated() ? capture_.probe_problem() : "";
+    if (!stopped.empty() && ground_of(metric_) >= Finder::waits) {
+      reading.lack = "its budget ends early, because " + std::string(stopped);
     }
     const bool needs_gpu = ground_of(metric_) >= Finder::waits;
     reading.lack = first_of({needs_gpu ? fall_back() : "", reading.lack,
@@ -207,7 +211,8 @@ class FigureReader {
 
   std::string no_budget() const {
     const std::optional<Budget>& budget = analysis_.budget;
-    return first_of({not_full("the GPU's time is known"), budget ? "" : "no GPU work was recorded",
+    return first_of({not_full("the GPU's time is measured"),
+                     budget ? "" : "no GPU work was recorded",
                      budget && budget->is_from_events ? lost_events() : ""});
   }
 

@@ -81,6 +81,12 @@ std::vector<Notice> notices_of(const Analysis& analysis) {
             printable(capture.mode_reason),
         true);
   }
+  if (const std::string_view problem = capture.probe_problem();
+      !problem.empty() && problem != capture.mode_reason) {
+    add((capture.is_estimated() ? "the budget ends early, because " : "no budget, because ") +
+            printable(problem),
+        true);
+  }
   for (const Loss& loss : losses_of(analysis)) {
     if (loss.count > 0) add(std::string(loss.meaning) + ": " + format_count(loss.count), true);
   }

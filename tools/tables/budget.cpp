@@ -87,7 +87,8 @@ Table line_table(const Analysis& analysis, std::vector<DeviceLine> lines, const 
   add({Type::time, "time_ns", "time"}, [](Line line) { return line.time_ns; });
   add({Type::share, "share", "share"},
       [&](Line line) { return share_of_budget(analysis, line.time_ns); });
-  add({Type::text, "confidence"}, [](Line line) { return confidence_name(line.likely); });
+  add({Type::text, "confidence"},
+      [&](Line line) { return confidence_name(line.likely || analysis.capture.is_estimated()); });
   add({Type::text, "", "estimate", when_known | not_in_text},
       [](Line line) { return known_if(line.likely, "likely"); });
   add({Type::flag, "is_rest"}, [](Line line) { return line.is_rest; });
@@ -119,6 +120,11 @@ Table budget_rows(const Analysis& analysis, const View& view) {
   Table table = line_table(analysis, std::move(lines), view);
   table.is_notable = analysis.budget.has_value();
   table.brief_rows = 10;
+  if (const ProbeBlock* probe = analysis.capture.probe(); probe != nullptr && analysis.budget) {
+    table.notes.push_back("These are likely figures: light timed " +
+                          counted(probe->timed, "launch or copy", "launches and copies") +
+                          ", and estimated the rest.");
+  }
   return table;
 }
 
@@ -147,11 +153,13 @@ Json device_budget_json(const Analysis& analysis, const DeviceBudget& device) {
 Json budget_json(const Analysis& analysis) {
   if (!analysis.budget) return nullptr;
   const Budget& budget = *analysis.budget;
+  const ProbeBlock* probe = analysis.capture.probe();
   return {{"span_ns", budget.span_ns},
           {"warm_up_ns", budget.warm_up_ns},
           {"from_ns", analysis.capture.elapsed_ns(budget.from_ns)},
           {"until_ns", analysis.capture.elapsed_ns(budget.until_ns)},
           {"sampled", budget.is_sampled},
+          {"timed", probe != nullptr ? Json(probe->timed) : Json()},
           {"sampler_lacks", or_null(budget.sampler_lacks)},
           {"covers", budget.is_from_events ? analysis.event_share() : 1},
           {"devices", array_of(budget.devices, [&](const DeviceBudget& device) {

@@ -59,7 +59,9 @@ Table time_rows(const Analysis& analysis, const View& view) {
   table.add({Type::time, "time_ns", "time"}, &TimePart::ns);
   table.add({Type::share, "share", "share", when_known}, &TimePart::share);
   table.brief_rows = SIZE_MAX;
-  if (!analysis.capture.has_gpu_records()) {
+  if (analysis.capture.is_estimated()) {
+    table.notes = {"Waiting outside syncs is inferred."};
+  } else if (!analysis.capture.has_gpu_records()) {
     table.notes = {"Waiting outside syncs is inferred, and the GPU's time needs full mode."};
   }
   return table;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "collect/budget_tracker.hpp"
+#include "estimate/work_estimator.hpp"
+
+namespace cutrace {
+
+// Keeps the budget in `light`, where estimates stand in for the GPU's records. It follows the event
+// ring, so it costs the program's threads nothing. For one thread: the collector's.
+class EstimateTracker {
+ public:
+  EstimateTracker(Recorder& process, const ProbeBlock& probe);
+
+  // Returns how many calls it took in. `stopped_ns` says that this is the last time, and where the
+  // budget ends.
+  size_t advance(uint64_t stopped_ns = UINT64_MAX);
+
+ private:
+  void pass_on(const Estimate& estimate);
+
+  Recorder& process_;
+  EventTail tail_;
+  WorkEstimator estimator_;
+  BudgetTracker budget_;
+};
+
+}  // namespace cutrace

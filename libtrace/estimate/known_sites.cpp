@@ -1,0 +1,87 @@
+#include "estimate/known_sites.hpp"
+
+#include <cmath>
+
+namespace cutrace {
+namespace {
+
+constexpr double least_spread_ns = 500;
+
+// In bytes a nanosecond. No link is faster, so a copy is never thought longer than it was.
+constexpr double over_link = 50, within_device = 2000;
+
+constexpr size_t max_lenders = 65'536, max_launching_threads = 4096;
+
+}  // namespace
+
+void RunTimes::add(uint64_t ran_ns) {
+  const auto time = static_cast<double>(ran_ns);
+  count_ = std::min(count_ + 1, 32.0);
+  double& mean = expected_.mean;
+  mean += (time - mean) / count_;
+  mean_square_ += (time * time - mean_square_) / count_;
+  expected_.spread =
+      std::sqrt(std::max(mean_square_ - mean * mean, 0.0)) + mean / (2 * count_) + least_spread_ns;
+}
+
+uint64_t KnownSite::mean_bytes() const {
+  return load(block->bytes) / std::max<uint64_t>(load(block->count), 1);
+}
+
+Expected KnownSite::expected() const {
+  const bool is_kernel = work.kind <= WorkKind::graph;
+  if (own.count() >= (is_kernel ? 2 : 1)) return own.expected();
+  if (of_kind->count() > 0) return of_kind->expected();
+  if (is_kernel) return never_timed;
+  const auto bytes = static_cast<double>(mean_bytes());
+  const bool is_inside = work.direction == CopyDirection::device_to_device;
+  const double mean = 1500 + bytes / (is_inside ? within_device : over_link);
+  return {mean, bytes > 0 ? 4 * (mean - 1500) + least_spread_ns : 1e5};
+}
+
+KnownSite* KnownSites::at(Ref site) {
+  if (const auto found = sites_.find(site); found != sites_.end()) {
+    return found->second.block != nullptr ? &found->second : nullptr;
+  }
+  const SiteBlock* block = site != 0 ? lookups_.site(site) : nullptr;
+  if (block == nullptr) return nullptr;
+  KnownSite& known = sites_[site];
+  const Category category = lookups_.category(block->call);
+  if (block->subject == 0 || (category != Category::launch && category != Category::copy)) {
+    return nullptr;
+  }
+  known = {block, lookups_.work(block->subject), lookups_.has_python(block->stack)};
+  const uint64_t size = category == Category::copy ? log_linear_bucket(known.mean_bytes(), 1) : 0;
+  known.of_kind = &kinds_[{block->subject, size << 8 | block->device}];
+  return &known;
+}
+
+void KnownSites::learn(const ProbeEvent& timed) {
+  if (KnownSite* site = at(timed.site)) {
+    site->own.add(timed.ran_ns);
+    site->of_kind->add(timed.ran_ns);
+  }
+}
+
+Ref KnownSites::with_line(const TimedCall& launch) {
+  const KnownSite* site = at(launch.site);
+  if (site == nullptr) return launch.site;
+  if (last_two_.size() > max_launching_threads) last_two_.clear();
+  uint64_t& last_two = last_two_[launch.tid];
+  const uint64_t work = uint64_t{launch.device} << 32 | launch.subject;
+  const FlatMap<Ref>::Key anywhere{work, 0};
+  const FlatMap<Ref>::Key here{work ^ uint64_t{site->block->range} << 38, ~last_two};
+  last_two = last_two << 32 | launch.subject;
+  if (!site->has_python) {
+    const Ref lent = lenders_.find(here) != 0 ? lenders_.find(here) : lenders_.find(anywhere);
+    return lent != 0 ? lent : launch.site;
+  }
+  if (site->block->cause == Cause::none) {
+    if (lenders_.size() > max_lenders) lenders_.clear();
+    lenders_.insert(here, launch.site);
+    lenders_.insert(anywhere, launch.site);
+  }
+  return launch.site;
+}
+
+}  // namespace cutrace

@@ -1,0 +1,4 @@
+lone_sources += files(
+  'context_events.cpp',
+  'stream_probe.cpp',
+)
