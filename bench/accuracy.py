@@ -8,7 +8,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from contenders import Contender, Player, find_nsys, started
+from contenders import Contender, find_nsys
+from players import Player, started
 
 
 class Timing(NamedTuple):

@@ -1,167 +1,126 @@
-"""Measures what tracing costs on a GPU, beside two bare probes and Nsight Systems.
+"""Measures what tracing costs on a GPU, beside two bare probes, Nsight Systems and torch.profiler.
 
-In each round, a fresh process is started for every contender, and they take turns at each case, so
-that drift hits all alike. A process's figure is the median of its turns.
+In each round, every contender gets a new process, and those take turns at each case. Rounds go on
+until the 95% intervals are narrow enough, or the time is up. Cases that share processes are a
+group, and each group is printed as it ends.
 """
 
 import argparse
+import dataclasses
 import importlib.util
-import operator
-import statistics
+import math
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
 
-from accuracy import print_kernel_times, print_latencies, verdict
-from contenders import BenchError, Contender, standard_contenders, started
-from targets import CASES, SAMPLER_CASES, SAMPLER_SHARE, UNITS
-
-TURNS = 9
-STARTS_IN_A_ROUND = 3
-
-# Threads would profit from what one thread's earlier launches let the tracer turn off.
-OWN_PROCESSES = ("threads", "startup", "torch")
-
-# By case, then by contender: a figure for each round.
-Results = dict[str, dict[str, list[float]]]
+from accuracy import print_kernel_times, print_latencies
+from contenders import Contender, standard_contenders, with_cutrace
+from groups import GROUPS, Group
+from machine import ask_gpu, batch_size
+from options import ACCURACY_ROUNDS, read_options
+from players import BenchError, staged
+from rounds import play_batch
+from series import Series
+from tables import table
+from targets import CASES
 
 
-def rotated(contenders: list[Contender], by: int) -> list[Contender]:
-    return contenders[by % len(contenders) :] + contenders[: by % len(contenders)]
+def contenders_for(is_pytorch: bool, options: argparse.Namespace) -> list[Contender]:
+    standard = standard_contenders(options.build)
+    names = {one.name for one in standard}
+    if absent := set(options.contender) - names:
+        raise BenchError(f"{absent.pop()} is not installed")
+    if options.contender:
+        names = {"untraced", "control", *options.contender}
+    elif is_pytorch:
+        names -= {"hook", "floor"}
+    if not is_pytorch:
+        names -= {"profiler"}
+    extra = [Contender(name, with_cutrace(options.build, own)) for name, own in options.also]
+    return [one for one in standard if one.name in names] + extra
 
 
-def take_turns(
-    contenders: list[Contender], command: list[str], cases: list[str], folder: Path, into: Results
-) -> None:
-    with started(contenders, command, folder) as players:
-        for case in cases:
-            turns = [[float(player.ask(case)) for player in players] for _ in range(1 + TURNS)]
-            for i, player in enumerate(players):
-                into[case][player.name].append(statistics.median(t[i] for t in turns[1:]))
-
-
-def time_starts(
-    contenders: list[Contender], command: list[str], folder: Path, into: Results
-) -> None:
-    """From the making of the process until its first kernel has run."""
-    for contender in contenders:
-        times = []
-        for _ in range(1 if contender.name == "nsys" else STARTS_IN_A_ROUND):
-            start = time.perf_counter_ns()
-            with started([contender], command, folder):
-                times.append(time.perf_counter_ns() - start)
-        into["startup"][contender.name].append(statistics.median(times))
-
-
-def describe_sampler(rounds: dict[str, list[float]]) -> str:
-    added = [ratio - 1 for ratio in map(operator.truediv, rounds["full"], rounds["unsampled"])]
-    median = statistics.median(added)
-    return (
-        f"the sampler adds {median:.1%} ({min(added):.1%} to {max(added):.1%}); "
-        f"under {SAMPLER_SHARE:.0%}: {verdict(median < SAMPLER_SHARE)}"
-    )
-
-
-def print_results(results: Results) -> None:
-    for name, case in CASES.items():
-        if name not in results:
+def chosen_part(group: Group, options: argparse.Namespace) -> Group:
+    """A case that cannot run is an error if it was asked for, and is otherwise left out."""
+    cases = []
+    for case in group.cases:
+        if options.case and case not in options.case:
             continue
-        # Rounds differ more than contenders do, so each is held against the untraced run beside it.
-        untraced = results[name]["untraced"]
-        medians = {
-            who: statistics.median(untraced)
-            * statistics.median(map(operator.truediv, rounds, untraced))
-            for who, rounds in results[name].items()
-        }
-        scale = UNITS[case.unit]
-        print(f"\n{f'{case.title} ({case.unit})':42} median  least to most      ratio")
-        for who, rounds in results[name].items():
-            line = (
-                f"  {who:36} {medians[who] / scale:10.3f}  {min(rounds) / scale:8.3f} to "
-                f"{max(rounds) / scale:<8.3f} {medians[who] / medians['untraced']:6.3f}"
-            )
-            if limit := {"light": case.light, "full": case.full}.get(who):
-                try:
-                    most = limit(medians)
-                    line += f"  at most {most / scale:.3f}: {verdict(medians[who] <= most)}"
-                except KeyError as missing:
-                    line += f"  no verdict without {missing}"
-            print(line)
-        if name in SAMPLER_CASES:
-            print(f"  {describe_sampler(results[name])}")
+        absent = [one for one in group.packages.get(case, []) if not importlib.util.find_spec(one)]
+        if absent and options.case:
+            raise BenchError(f"the case {case} needs {absent[0]}, which is not installed")
+        if absent:
+            print(f"The case {case} is left out, since {absent[0]} is not installed.")
+        else:
+            cases.append(case)
+    return dataclasses.replace(group, cases=cases)
 
 
-def read_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="./run bench",
-        description=__doc__,
-        epilog="To score the findings instead, see ./run bench --case findings --help.",
-    )
-    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
-    parser.add_argument("--rounds", type=int, default=5, help="default: 5")
-    parser.add_argument(
-        "--case", action="append", choices=[*CASES, "accuracy"], help="only this; may be repeated"
-    )
-    parser.add_argument(
-        "--also",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="one more contender: cutrace with this variable set; may be repeated",
-    )
-    options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error("--rounds must be 1 or more")
-    if any("=" not in setting for setting in options.also):
-        parser.error("--also takes NAME=VALUE, as in CUTRACE_GRAPHS=whole")
-    return options
+def measure(group: Group, options: argparse.Namespace, folder: Path) -> None:
+    """Prints what it has even if it is interrupted, or a process fails."""
+    contenders = contenders_for(group.is_pytorch, options)
+    size = batch_size(group, len(contenders))
+    forks = group.is_pytorch and size > 1 and not options.no_fork
+    goals = {case: (options.within or CASES[case].within) / 100 for case in group.cases}
+    series = Series([one.name for one in contenders], goals)
+    began, ending = time.monotonic(), ""
+    try:
+        while not ending:
+            batch_began = time.monotonic()
+            if options.rounds and not forks:
+                size = min(size, options.rounds - series.count)
+            with staged(group.command(options.build), folder) as stage:
+                for played in play_batch(stage, contenders, group, size, forks):
+                    series.add(played)
+            spent, last = time.monotonic() - began, time.monotonic() - batch_began
+            print(f"{group.cases[0]}: round {series.count} after {spent:.0f} s", file=sys.stderr)
+            if series.count == options.rounds:
+                ending = "All rounds are played"
+            elif not options.rounds and series.is_resolved():
+                ending = "The intervals are narrow enough"
+            elif spent + last > (options.seconds or math.inf):
+                ending = "The time is up"
+    finally:
+        if series.count:
+            for case, figures in series.figures.items():
+                print(f"\n{table(CASES[case], figures)}")
+            print(f"\n{ending or 'Cut short'} after {time.monotonic() - began:.0f} s.", flush=True)
 
 
-def run(options: argparse.Namespace, folder: Path) -> None:
-    build = options.build.resolve()
-    contenders = standard_contenders(build)
-    for setting in options.also:
-        name, value = setting.split("=", 1)
-        preload = {"LD_PRELOAD": str(build / "libcutrace.so")}
-        contenders.append(Contender(setting[-36:], preload | {name: value}))
-    wanted = options.case or [*CASES, "accuracy"]
-    small = [case for case in CASES if case in wanted and case not in OWN_PROCESSES]
-    if "torch" in wanted and importlib.util.find_spec("torch") is None:
-        print("PyTorch is not installed, so its case is left out.")
-        wanted.remove("torch")
-    cases = [str(build / "bench/cases")]
-    torch_step = [sys.executable, str(Path(__file__).resolve().with_name("torch_step.py"))]
-
-    results: Results = defaultdict(lambda: {one.name: [] for one in contenders})
-    for number in range(options.rounds):
-        print(f"round {number + 1} of {options.rounds}", file=sys.stderr)
-        order = rotated(contenders, number)
-        if small:
-            take_turns(order, cases, small, folder, results)
-        if "threads" in wanted:
-            take_turns(order, cases, ["threads"], folder, results)
-        if "startup" in wanted:
-            time_starts(order, cases, folder, results)
-        if "torch" in wanted:
-            take_turns(order, torch_step, ["torch"], folder, results)
-    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    print(subprocess.check_output(query, text=True).splitlines()[0])
-    print_results(results)
-    if "accuracy" in wanted:
-        print_latencies(build, contenders, options.rounds, folder)
-        print_kernel_times(build, contenders, folder)
+def run(options: argparse.Namespace, folder: Path) -> bool:
+    """Whether every group ran. One that fails does not hold up the rest."""
+    groups = [chosen_part(group, options) for group in GROUPS]
+    contenders = contenders_for(False, options)
+    if not (options.build / "libcutrace.so").exists():
+        raise BenchError(f"{options.build} has no libcutrace.so; ./run bench builds it")
+    print(ask_gpu("name,driver_version"), flush=True)
+    all_ran = True
+    for group in groups:
+        try:
+            if group.cases:
+                measure(group, options, folder)
+        except BenchError as error:
+            print(f"bench: {', '.join(group.cases)}: {error}", file=sys.stderr)
+            all_ran = False
+    if not options.case or "accuracy" in options.case:
+        print_latencies(options.build, contenders, options.rounds or ACCURACY_ROUNDS, folder)
+        print_kernel_times(options.build, contenders, folder)
+    return all_ran
 
 
 def main() -> None:
-    options = read_options()
+    options = read_options(__doc__)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="cutrace-bench-") as folder:
         try:
-            run(options, Path(folder) / "round")
-        except (BenchError, OSError) as error:
+            sys.exit(0 if run(options, Path(folder) / "round") else 1)
+        except (BenchError, OSError, subprocess.CalledProcessError) as error:
             sys.exit(f"bench: {error}")
+        except KeyboardInterrupt:
+            sys.exit("bench: interrupted")
 
 
 if __name__ == "__main__":

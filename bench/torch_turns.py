@@ -1,0 +1,87 @@
+"""The PyTorch cases. Each builds its model, and returns a turn, which gives a step's nanoseconds.
+
+Weights and data are random, so nothing is downloaded.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+Turn = Callable[[], float]
+
+
+def training(model: Any, optimizer: Any, loss: Callable[[], Any], steps: int) -> Turn:
+    device = torch.get_device_module(next(model.parameters()).device)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+        device.synchronize()
+
+    def turn() -> float:
+        # The first step finds the caches and the GPU as another process left them.
+        step()
+        began = time.perf_counter_ns()
+        for _ in range(steps):
+            step()
+        return (time.perf_counter_ns() - began) / steps
+
+    return turn
+
+
+def launch_bound(device: str) -> Turn:
+    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 4).to(device)
+    batch = torch.randn(8, 64, 256, device=device)
+    optimizer = torch.optim.Adam(model.parameters())
+    return training(model, optimizer, lambda: model(batch).square().mean(), steps=4)
+
+
+def resnet(device: str, batch: int = 64) -> Turn:
+    import torchvision
+
+    with torch.device(device):
+        model = torchvision.models.resnet50()
+        images, labels = torch.rand(batch, 3, 224, 224), torch.randint(1000, (batch,))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9)
+    criterion = torch.nn.CrossEntropyLoss()
+    return training(model, optimizer, lambda: criterion(model(images), labels), steps=3)
+
+
+def generation(device: str, tokens: int = 10) -> Turn:
+    import transformers
+
+    config = transformers.LlamaConfig(
+        num_hidden_layers=8,
+        hidden_size=1024,
+        intermediate_size=2816,
+        num_attention_heads=16,
+        eos_token_id=None,
+    )
+    with torch.device(device):
+        model = transformers.LlamaForCausalLM(config).eval()
+        prompt, go_on = torch.arange(3, 35)[None], torch.zeros(1, dtype=torch.bool)
+
+    def turn() -> float:
+        moments = []
+
+        def note_token(*_: Any, **__: Any) -> Any:
+            moments.append(time.perf_counter_ns())
+            return go_on
+
+        # The first two tokens bear the prompt and the change of process.
+        model.generate(prompt, max_new_tokens=2 + tokens, stopping_criteria=[note_token])
+        return (moments[1 + tokens] - moments[1]) / tokens
+
+    return turn
+
+
+# For each case, its builder and the module that takes longest to import.
+BUILDERS: dict[str, tuple[Callable[[str], Turn], str]] = {
+    "torch": (launch_bound, "torch._dynamo"),
+    "generation": (generation, "transformers.models.llama.modeling_llama"),
+    "resnet": (resnet, "torchvision"),
+}
