@@ -7,7 +7,7 @@ suites = {
                     'live_memory', 'managed_count', 'manual', 'names', 'narrowing', 'answer', 'page', 'page_budget', 'page_evidence',
                     'page_state', 'python', 'python_launches', 'python_observer',
                     'recordings', 'roster', 'runner', 'serve', 'stacks',
-                    'tables'],
+                    'tables', 'bench_driver', 'bench_statistics', 'bench_torch'],
   'gpu': both + ['bottlenecks', 'budget_programs', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 

@@ -8,22 +8,12 @@ from harness import ROOT
 
 sys.path.append(str(ROOT / "bench"))
 accuracy = importlib.import_module("accuracy")
-bench = importlib.import_module("bench")
 
 
 def described(*processes):
     return accuracy.describe(
         [[accuracy.Timing(own * 1e3, ours * 1e3) for own, ours in calls] for calls in processes]
     )
-
-
-class Sampler(unittest.TestCase):
-    def test_each_round_is_held_against_the_same_round_without_it(self):
-        self.assertEqual(
-            bench.describe_sampler({"full": [1005, 2060, 2997], "unsampled": [1000, 2000, 3000]}),
-            "the sampler adds 0.5% (-0.1% to 3.0%); under 1%: met",
-        )
-        self.assertIn("MISSED", bench.describe_sampler({"full": [102], "unsampled": [100]}))
 
 
 class Accuracy(unittest.TestCase):
