@@ -141,8 +141,8 @@ class WithoutIt(ProbeTest):
         self.assert_counts(run.process, cudaDeviceSynchronize=41)
         text = " ".join(output_of("report", *run.captures()).split())
         self.assertIn("the budget ends early, because CUDA gave CUDA_ERROR_OUT_OF_MEMORY", text)
-        checked = cutrace("check", *run.captures(), "--rule", "findings.all<9")
-        self.assertEqual(checked.returncode, 2)
+        checked = cutrace("check", *run.captures(), "--limit", "findings.all<9")
+        self.assertEqual(checked.returncode, 1)
         self.assertIn("budget ends early", " ".join((checked.stdout + checked.stderr).split()))
 
 
