@@ -218,6 +218,9 @@ BudgetTotals Budgeter::totals() const {
   for (size_t i = 0; i < totals.rows.size(); ++i) {
     BudgetRow& row = totals.rows[i];
     if (row.time_ns == 0) continue;
+    GpuTimeBlock& whole = totals.with_warm_up[row.key.device];
+    whole.device = row.key.device;
+    whole.time_ns[static_cast<size_t>(row.key.spent)] += row.time_ns;
     const BudgetRow warm_up =
         loop != nullptr && options_.has_warm_up ? loop->warm_up(i) : BudgetRow{};
     row.count -= warm_up.count;

@@ -36,6 +36,7 @@ struct BudgetTotals {
   std::vector<BudgetBlock> devices;
   std::vector<BudgetRow> rows;        // each in the same place every time
   const StepsBlock* steps = nullptr;  // may be null
+  std::map<DeviceId, GpuTimeBlock> with_warm_up{};
 };
 
 class Budgeter {

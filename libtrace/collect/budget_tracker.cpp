@@ -115,12 +115,13 @@ void BudgetTracker::publish_totals() {
     }
     for (size_t i = 0; block != nullptr && i < rows.size(); ++i) update(block->rows[i], rows[i]);
   }
-  for (const BudgetBlock& device : totals.devices) {
-    auto* block =
-        account_.collected<BudgetBlock>({static_cast<uint32_t>(device.device)}, Need::waits,
-                                        [&](BudgetBlock& fresh) { fresh.device = device.device; });
+  const auto publish_device = [&]<typename Block>(const Block& device) {
+    auto* block = account_.collected<Block>({static_cast<uint32_t>(device.device)}, Need::waits,
+                                            [&](Block& fresh) { fresh.device = device.device; });
     if (block != nullptr) update(*block, device, sizeof block->header);
-  }
+  };
+  for (const BudgetBlock& device : totals.devices) publish_device(device);
+  for (const auto& [id, device] : totals.with_warm_up) publish_device(device);
 }
 
 }  // namespace cutrace

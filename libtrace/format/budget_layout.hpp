@@ -88,7 +88,7 @@ struct BudgetRow {
   uint64_t count = 0, time_ns = 0;  // the count is of runs, for `busy`
 };
 
-// One device's time after warm-up. The collector thread writes this and the next two.
+// One device's time after warm-up. The collector thread writes this and the next three.
 struct BudgetBlock {
   static constexpr BlockType type{32};
   static constexpr size_t most = no_device + 1;
@@ -106,6 +106,15 @@ struct BudgetRowsBlock {
   BlockHeader header;
   uint64_t reserved;
   BudgetRow rows[size];
+};
+
+// One device's time with its warm-up. Finding the steps moves none of it, so no figure ever falls.
+struct GpuTimeBlock {
+  static constexpr BlockType type{39};
+  static constexpr size_t most = no_device + 1;
+  BlockHeader header;
+  uint64_t device;
+  uint64_t time_ns[spent_kinds];
 };
 
 // A step's time of one kind, and the stack that had most of that.
@@ -140,6 +149,7 @@ struct StepsBlock {
 
 static_assert(sizeof(SampleEvent) == 40 && sizeof(SamplerBlock) == 32);
 static_assert(sizeof(BudgetRow) == 40 && sizeof(BudgetBlock) == 168);
+static_assert(sizeof(GpuTimeBlock) == 144);
 static_assert(sizeof(BudgetRowsBlock) == 4096 && sizeof(StepsBlock) == 25'720);
 
 }  // namespace cutrace

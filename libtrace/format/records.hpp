@@ -33,7 +33,7 @@ using TableBlocks =
                DeviceBlock, BusyBlock, LinkBlock, SpanBlock, ModuleBlock, FramesBlock, LinesBlock,
                SiteBlock, AllocationSiteBlock, AllocationPageBlock, LiveSeriesBlock, RangeBlock,
                PagingBlock, ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock,
-               SamplerBlock, BudgetBlock, BudgetRowsBlock, StepsBlock, DebugBlock>;
+               SamplerBlock, BudgetBlock, BudgetRowsBlock, GpuTimeBlock, StepsBlock, DebugBlock>;
 
 using Events = RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent>;
 
