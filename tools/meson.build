@@ -53,7 +53,8 @@ groups = {
     sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
   'live': [
     'live/attach.cpp', 'live/debugger.cpp', 'live/processes.cpp', 'live/screen.cpp', 'live/top.cpp',
-    'live/top_view.cpp', http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
+    'live/top_view.cpp', 'live/served_processes.cpp',
+    http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
   'system': [
     'common/capture_file.cpp', 'common/folders.cpp', 'common/inputs.cpp', 'common/output.cpp',
     'common/tracks.cpp',

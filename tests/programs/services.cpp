@@ -180,3 +180,27 @@ SCENARIO(polling_steps) {
   }
   OK(cudaStreamSynchronize(stream));
 }
+
+// MS [graph]: each byte of input is 15 s of the program, after which it says "ready" again. With
+// 'w' it only waits. Otherwise it takes steps of 100 ms, each of which replaces a buffer and has MS
+// of GPU work. With 'e', one call of each step fails.
+SCENARIO(paced_steps) {
+  warm_up();
+  const uint64_t busy_ns = std::stoull(arguments.at(0)) * millisecond;
+  cudaStream_t stream = new_stream();
+  cudaGraphExec_t graph = arguments.size() > 1 ? new_graph(stream, busy_ns / 3) : nullptr;
+  void* buffer = device_memory(mebibyte);
+  auto due = std::chrono::steady_clock::now();
+  say("ready");
+  for (int request = 0; (request = std::getchar()) != EOF; say("ready")) {
+    for (int step = 0; step < 150; ++step) {
+      std::this_thread::sleep_until(due += std::chrono::milliseconds(100));
+      if (request == 'w') continue;
+      if (request == 'e') EXPECT(cudaErrorInvalidValue, cudaFree(&buffer));
+      OK(cudaFree(buffer));
+      buffer = device_memory(mebibyte);
+      graph != nullptr ? OK(cudaGraphLaunch(graph, stream)) : launch(Kernel::spin, busy_ns, stream);
+      OK(cudaStreamSynchronize(stream));
+    }
+  }
+}

@@ -1,82 +1,52 @@
 """cutrace serve, scraped by a real Prometheus. Everything listens on loopback."""
 
-import http.client
-import json
 import re
 import signal
 import socket
-import subprocess
-import urllib.parse
 
-from harness import (
-    COMMAND,
-    TracingTest,
-    clean_environment,
-    cutrace,
-    eventually,
-    installed_tool,
-    missing,
-    program,
-    virtual_time,
-)
+from harness import cutrace, eventually, program, virtual_time
+from serving import ServingTest, ask
 
 
-def ask(port, path, method="GET", **options):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=20)
-    try:
-        connection.request(method, path, **options)
-        reply = connection.getresponse()
-        return reply.status, reply.read().decode()
-    finally:
-        connection.close()
+def by_cause(metrics, name, run):
+    pattern = rf'(?m)^cutrace_{name}{{.*pid="{run.child.pid}",.*cause="(.*)"}} (.*)'
+    return {cause: float(seconds) for cause, seconds in re.findall(pattern, metrics)}
 
 
-class Serve(TracingTest):
-    def background(self, *words, **options):
-        child = subprocess.Popen(words, env=clean_environment(), text=True, **options)
-        self.addCleanup(child.communicate)
-        self.addCleanup(child.kill)
-        return child
-
-    def setUp(self):
-        self.server = self.background(COMMAND, "serve", "--listen", ":0", stderr=subprocess.PIPE)
-        line = self.server.stderr.readline()
-        if "built without" in line:
-            missing("libmicrohttpd")
-        self.port = int(re.fullmatch(r"cutrace: serving http://127.0.0.1:(\d+)/metrics\n", line)[1])
-
+class Serve(ServingTest):
     @virtual_time
     def test_prometheus_answers_a_quantile_query(self):
-        prometheus = installed_tool("prometheus")
         run = self.start_ready(program("static"), "service", mode="light", env={"RANK": "3"})
-        folder = self.new_folder()
-        job = {"job_name": "cutrace", "static_configs": [{"targets": [f"127.0.0.1:{self.port}"]}]}
-        settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
-        (folder / "prometheus.yml").write_text(json.dumps(settings))
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            port = spare.getsockname()[1]
-        self.background(
-            prometheus,
-            f"--config.file={folder}/prometheus.yml",
-            f"--storage.tsdb.path={folder}/data",
-            f"--web.listen-address=127.0.0.1:{port}",
-            stderr=subprocess.DEVNULL,
-        )
+        prometheus = self.start_prometheus()
         query = (
             "histogram_quantile(0.5, sum by (le, rank) (rate(cutrace_call_duration_seconds_bucket"
             f'{{call="cudaStreamSynchronize", pid="{run.child.pid}"}}[1m]))) > 0'
         )
+        ((labels, seconds),) = eventually(lambda: prometheus.query(query), 90)
+        self.assertEqual(labels, {"rank": "3"})
+        self.assertTrue(131e-6 < seconds < 263e-6, seconds)  # a kernel of 200 µs
 
-        def answer():
-            try:
-                status, text = ask(port, f"/api/v1/query?query={urllib.parse.quote(query)}")
-            except OSError:
-                return None
-            return status == 200 and json.loads(text)["data"]["result"]
+    @virtual_time
+    def test_gpu_time_only_rises_when_warm_up_is_found_and_is_whole_after_the_exit(self):
+        run = self.start_ready(program("static"), "paced_steps", 20)
+        self.pace(run, "w")
+        before = self.scrape()
+        self.pace(run, "s")
+        after = self.scrape()
+        idle = [by_cause(text, "budget_seconds", run)["unexplained"] for text in (before, after)]
+        self.assertGreater(idle[0], idle[1])
+        first, second = (by_cause(text, "gpu_time_seconds_total", run) for text in (before, after))
+        self.assertEqual([cause for cause in first if second[cause] < first[cause]], [])
+        self.assertAlmostEqual(second["busy"] - first["busy"], 3, delta=0.1)
+        self.assertAlmostEqual(second["unexplained"] - first["unexplained"], 12, delta=0.3)
 
-        (result,) = eventually(answer, 90)
-        self.assertEqual(result["metric"], {"rank": "3"})
-        self.assertTrue(131e-6 < float(result["value"][1]) < 263e-6, result)  # a kernel of 200 µs
+        self.pace(run, "s")
+        budget = run.wait().process["budget"]
+        ended = self.scrape()
+        last = by_cause(ended, "gpu_time_seconds_total", run)
+        self.assertAlmostEqual(sum(last.values()), budget["span_ns"] / 1e9, places=6)
+        self.assertAlmostEqual(last["busy"], 6, delta=0.01)
+        self.assertRegex(ended, rf'cutrace_process_running{{.*pid="{run.child.pid}"}} 0\n')
 
     def test_processes_come_and_go(self):
         run = self.start_ready(program("static"), "wait_for_input")

@@ -13,6 +13,14 @@ if gtest.found()
                           kwargs: unit_options)
   test('unit_tests', unit_tests, suite: 'unit', protocol: 'gtest', timeout: 300)
 
+  if has_command
+    test('served_processes',
+         executable('served_processes_test', 'served_processes_test.cpp',
+                    include_directories: includes, link_with: [command, cupti_locate, core],
+                    override_options: ['optimization=0'], dependencies: [gtest, system]),
+         suite: 'unit', protocol: 'gtest')
+  endif
+
   rapidcheck = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h',
                                 required: get_option('rapidcheck'))
   if rapidcheck.found()

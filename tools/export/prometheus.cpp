@@ -28,9 +28,12 @@ enum FamilyIndex : size_t {
   live_bytes,
   peak_bytes,
   gpu_busy,
+  gpu_time,
+  budget_estimated,
   budget_time,
   warm_up_time,
   step_count,
+  time_in_steps,
   step_time,
   longest_open_call,
   dropped_records,
@@ -46,10 +49,13 @@ constexpr Family families[] = {
     {"live_bytes", "gauge", "Size of the allocations not yet freed."},
     {"peak_bytes", "gauge", "The most that was live at once."},
     {"gpu_busy_seconds_total", "counter", "Time in which a GPU ran work of the process."},
+    {"gpu_time_seconds_total", "counter", "A GPU's time with warm-up: busy, or idle by cause."},
+    {"budget_estimated", "gauge", "1 if some of a GPU's time is estimated, 0 if all is measured."},
     // No counters: when steps are found, the time before them moves to warm-up.
     {"budget_seconds", "gauge", "A GPU's time after warm-up: busy, or idle by cause."},
     {"warm_up_seconds", "gauge", "Time from CUDA's start-up to the first step."},
     {"steps", "gauge", "Steps after warm-up."},
+    {"time_in_steps_seconds", "gauge", "What the steps after warm-up took together."},
     {"step_seconds", "gauge", "How long the steps after warm-up took."},
     {"open_call_age_seconds", "gauge", "Age of the oldest call that has not returned, or 0."},
     {"dropped_total", "counter", "Calls and GPU records that are missing from the totals."},
@@ -62,6 +68,10 @@ std::string label(std::string_view name, std::string_view value) {
   return text.str();
 }
 
+std::string with_device(const std::string& process, int64_t ordinal) {
+  return process + ',' + label("device", std::to_string(ordinal));
+}
+
 std::string seconds(uint64_t ns) {
   constexpr uint64_t second = 1'000'000'000;
   std::string text =
@@ -72,6 +82,15 @@ std::string seconds(uint64_t ns) {
 }
 
 }  // namespace
+
+std::string labels_of(const Capture& capture, size_t run) {
+  std::string labels = label("program", capture.program) + ',' + label("host", capture.host) + ',' +
+                       label("pid", std::to_string(capture.header.pid));
+  // Prometheus keeps the label `job` for what it scrapes.
+  if (const auto job = job_name(capture); !job.empty()) labels += ',' + label("job_id", job);
+  if (const auto rank = capture.rank()) labels += ',' + label("rank", std::to_string(*rank));
+  return run > 1 ? labels + ',' + label("run", std::to_string(run)) : labels;
+}
 
 void Metrics::sample(size_t family, std::string_view suffix, const std::string& labels,
                      const std::string& value) {
@@ -98,16 +117,23 @@ void Metrics::add_call(const std::string& labels, const CallFigures& figures, bo
 }
 
 // Lines are no labels, so a GPU always has one series for each cause.
+void Metrics::add_causes(size_t family, const std::string& gpu, std::span<const uint64_t> time_ns) {
+  for (size_t kind = 0; kind < spent_kinds; ++kind) {
+    sample(family, "", gpu + ',' + label("cause", name_of(static_cast<Spent>(kind))),
+           seconds(time_ns[kind]));
+  }
+}
+
+// Being estimated is no label of the time, whose series would then change in the middle of a run.
 void Metrics::add_budget(const std::string& process, const Budget& budget) {
   for (const DeviceBudget& device : budget.devices) {
-    const std::string gpu = process + ',' + label("device", std::to_string(device.ordinal)) + ',';
-    for (size_t kind = 0; kind < spent_kinds; ++kind) {
-      sample(budget_time, "", gpu + label("cause", name_of(static_cast<Spent>(kind))),
-             seconds(device.time_ns[kind]));
-    }
+    const std::string gpu = with_device(process, device.ordinal);
+    add_causes(budget_time, gpu, device.time_ns);
+    sample(budget_estimated, "", gpu, device.likely ? "1" : "0");
   }
   sample(warm_up_time, "", process, seconds(budget.warm_up_ns));
   sample(step_count, "", process, std::to_string(budget.steps ? budget.steps->count : 0));
+  sample(time_in_steps, "", process, seconds(budget.steps ? budget.steps->total_ns : 0));
   if (!budget.steps) return;
   const Steps& steps = *budget.steps;
   for (const auto& [name, ns] :
@@ -117,15 +143,10 @@ void Metrics::add_budget(const std::string& process, const Budget& budget) {
 }
 
 void Metrics::add(const Capture& capture, const Timeline* timeline) {
-  std::string process = label("program", capture.program) + ',' + label("host", capture.host) +
-                        ',' + label("pid", std::to_string(capture.header.pid));
-  // Prometheus keeps the label `job` for what it scrapes.
-  if (const auto job = job_name(capture); !job.empty()) process += ',' + label("job_id", job);
-  if (const auto rank = capture.rank()) process += ',' + label("rank", std::to_string(*rank));
-  if (const size_t earlier = identities_[process]++; earlier > 0) {
-    process += ',' + label("run", std::to_string(earlier + 1));
-  }
+  add(labels_of(capture, ++runs_[labels_of(capture)]), capture, timeline);
+}
 
+void Metrics::add(const std::string& process, const Capture& capture, const Timeline* timeline) {
   // In the order of the call table, so that which calls have a series does not follow the load.
   std::vector<Operation> operations = operations_of(capture);
   std::sort(operations.begin(), operations.end(),
@@ -151,12 +172,13 @@ void Metrics::add(const Capture& capture, const Timeline* timeline) {
   for (const Device& device : capture.devices) {
     if (!device.busy_ns) continue;
     is_by_device = true;
-    sample(gpu_busy, "", process + ',' + label("device", std::to_string(device.block.ordinal)),
-           seconds(*device.busy_ns));
+    sample(gpu_busy, "", with_device(process, device.block.ordinal), seconds(*device.busy_ns));
   }
   if (const auto any_ns = capture.gpu_busy_ns(); any_ns > 0U && !is_by_device) {
     sample(gpu_busy, "", process, seconds(any_ns.value_or(0)));
   }
+  for (const GpuTimeBlock& gpu : capture.rows<GpuTimeBlock>())
+    add_causes(gpu_time, with_device(process, static_cast<int64_t>(gpu.device)), gpu.time_ns);
   const Locator locator(capture, nullptr);
   if (const auto budget = budget_of(capture, locator, timeline, nullptr))
     add_budget(process, *budget);
@@ -167,6 +189,20 @@ void Metrics::add(const Capture& capture, const Timeline* timeline) {
   sample(longest_open_call, "", process, seconds(age_ns));
   sample(dropped_records, "", process, std::to_string(totals_of(capture).dropped));
   sample(running, "", process, capture.state == ProcessState::running ? "1" : "0");
+}
+
+void Metrics::add(const Metrics& others) {
+  for (const auto& [family, samples] : others.samples_) samples_[family] += samples;
+}
+
+std::optional<Metrics> Metrics::after_exit(const std::string& process) const {
+  if (!samples_.contains(gpu_time)) return std::nullopt;
+  Metrics last;
+  for (const auto& [family, samples] : samples_) {
+    if (family == gpu_time || family == budget_estimated) last.samples_[family] = samples;
+  }
+  last.sample(running, "", process, "0");
+  return last;
 }
 
 std::string Metrics::text() const {

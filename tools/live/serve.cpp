@@ -10,8 +10,8 @@
 
 #include "support/clock.hpp"
 #include "tools/common/terminal.hpp"
-#include "tools/export/metrics.hpp"
 #include "tools/live/processes.hpp"
+#include "tools/live/served_processes.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {
@@ -26,15 +26,14 @@ class Scraper {
  public:
   const std::string& text() {
     if (read_ns_ != 0 && read_clock_ns(CLOCK_MONOTONIC) - read_ns_ < fresh_for_ns) return text_;
-    Metrics metrics;
-    for (const auto& [pid, capture] : processes_.read()) metrics.add(capture);
-    text_ = metrics.text();
+    text_ = served_.update(processes_.read(), read_clock_ns(CLOCK_MONOTONIC)).text();
     read_ns_ = read_clock_ns(CLOCK_MONOTONIC);
     return text_;
   }
 
  private:
   TracedProcesses processes_;
+  ServedProcesses served_;
   std::string text_;
   uint64_t read_ns_ = 0;
 };
