@@ -7,6 +7,8 @@ if not has_command
   subdir_done()
 endif
 
+install_data('grafana/cutrace.json', install_dir: get_option('datadir') / 'cutrace/grafana')
+
 # Relative, so that an installed tree can be moved.
 bin_to_lib = run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'),
                          get_option('prefix') / get_option('libdir'), check: true).stdout().strip()

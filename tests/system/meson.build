@@ -6,13 +6,14 @@ suites = {
                     'exports', 'files', 'findings_bench', 'habits', 'install', 'kept_lines', 'kernels', 'layers', 'library',
                     'live_memory', 'managed_count', 'manual', 'names', 'narrowing', 'answer', 'page', 'page_budget', 'page_evidence',
                     'page_state', 'python', 'python_launches', 'python_observer',
-                    'recordings', 'roster', 'runner', 'serve', 'stacks',
+                    'recordings', 'roster', 'runner', 'serve', 'dashboard', 'stacks',
                     'tables'],
   'gpu': both + ['bottlenecks', 'budget_programs', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }
 
 # These find every traced process, so nothing runs beside them. On a GPU, all time what they run.
-alone = ['attach', 'attach_access', 'attach_ending', 'live', 'live_memory', 'roster', 'serve']
+alone = ['attach', 'attach_access', 'attach_ending', 'live', 'live_memory', 'roster', 'serve',
+         'dashboard']
 
 foreach backend, modules : suites
   foreach module : modules

@@ -65,6 +65,7 @@ class Install(TracingTest):
             "man/man1/cutrace.1",
             "bash-completion/completions/cutrace.bash",
             "doc/cutrace/docs/reports.md",
+            "cutrace/grafana/cutrace.json",
         ):
             self.assertTrue((prefix / "share" / name).exists(), name)
 
