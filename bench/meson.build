@@ -16,7 +16,8 @@ endif
 
 google_benchmark = dependency('benchmark', required: false, include_type: 'system')
 if google_benchmark.found()
-  benchmarks += executable('recorder_bench', 'recorder_bench.cpp', include_directories: includes,
+  benchmarks += executable('recorder_bench', 'recorder_bench.cpp', 'report_bench.cpp',
+                           'made_up_runs.cpp', include_directories: includes,
                            cpp_args: hot_path, link_with: core,
                            dependencies: [google_benchmark, system])
 endif
