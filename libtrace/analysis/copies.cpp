@@ -1,6 +1,7 @@
 #include "analysis/copies.hpp"
 
 #include <tuple>
+#include <utility>
 
 namespace cutrace {
 namespace {
@@ -49,6 +50,12 @@ std::vector<CopyLine> copy_lines(const Facts& facts, DeviceId device) {
     line.bytes += copy.bytes;
     line.time_ns += copy.end_ns - copy.start_ns;
     line.in_a_row += follows ? 1 : 0;
+  }
+  std::map<CopyDirection, double> rates;
+  for (CopyLine& line : lines) {
+    const auto [rate, is_new] = rates.try_emplace(line.direction);
+    if (is_new) rate->second = link_rate(facts, line.direction, device);
+    line.best_rate = rate->second;
   }
   return lines;
 }

@@ -13,6 +13,7 @@ struct CopyLine {
   std::map<Ref, uint64_t> sites{};  // with their counts
   uint64_t count = 0, bytes = 0, time_ns = 0;
   uint64_t in_a_row = 0;  // those that came straight after another copy in their direction
+  double best_rate = 0;   // the `link_rate` of their direction
 };
 
 // Read-backs of a few bytes are left out. `no_device` stands for all GPUs.

@@ -20,7 +20,7 @@ SlowCopies slow_copies(const Facts& facts) {
   SlowCopies slow;
   for (const CopyLine& line : copy_lines(facts, no_device)) {
     const auto bytes = static_cast<double>(line.bytes), time_ns = static_cast<double>(line.time_ns);
-    const double pinned_ns = bytes / link_rate(facts, line.direction, no_device);
+    const double pinned_ns = bytes / line.best_rate;
     if (!line.is_pageable || line.bytes / line.count < min_mean_bytes) continue;
     for (const auto& [ref, count] : line.sites) {
       const SiteBlock& site = facts.capture.sites.calls.at(ref);

@@ -21,8 +21,7 @@ std::vector<Detection> find_small_copies(const Inquiry& inquiry) {
   uint64_t count = 0, bytes = 0;
   double joined_ns = 0;
   for (const CopyLine& line : copy_lines(facts, inquiry.device)) {
-    const double moving_ns =
-        static_cast<double>(line.bytes) / link_rate(facts, line.direction, inquiry.device);
+    const double moving_ns = static_cast<double>(line.bytes) / line.best_rate;
     if (line.count < min_copies || line.in_a_row < line.count / 2 ||
         moving_ns > copy_overhead_ns * static_cast<double>(line.count)) {
       continue;
