@@ -4,38 +4,60 @@
 #include <queue>
 #include <set>
 
+#include "support/ordering.hpp"
+
 namespace cutrace {
 namespace {
 
-// Amounts at moments, added up over any stretch in logarithmic time, however deeply ranges nest.
+// When a thread's ranges begin and end, in order.
+using Bounds = std::vector<uint64_t>;
+
+// Amounts at moments, added up to any of the bounds in logarithmic time, however deeply ranges
+// nest. Those between two bounds share an entry, since a range can have thousands of launches.
 class Amounts {
  public:
   struct Sum {
-    uint64_t count = 0, amount = 0;
+    uint32_t slot = 0;  // how many bounds it lies at or after
+    uint32_t count = 0;
+    uint64_t amount = 0;
   };
 
-  void add(uint64_t at_ns, uint64_t amount) { entries_.emplace_back(at_ns, amount); }
+  void add(const Bounds& bounds, uint64_t at_ns, uint64_t amount) {
+    const uint32_t last = entries_.empty() ? 0 : entries_.back().slot;
+    if (entries_.empty() || (last > 0 && at_ns < bounds[last - 1]) ||
+        (last < bounds.size() && at_ns >= bounds[last])) {
+      entries_.push_back(
+          {static_cast<uint32_t>(std::ranges::upper_bound(bounds, at_ns) - bounds.begin())});
+    }
+    ++entries_.back().count;
+    entries_.back().amount += amount;
+  }
 
   // After the last `add`.
   void close() {
-    if (!std::is_sorted(entries_.begin(), entries_.end())) {
-      std::sort(entries_.begin(), entries_.end());
+    order_by(entries_.begin(), entries_.end(), &Sum::slot);
+    for (size_t i = 1; i < entries_.size(); ++i) {
+      entries_[i].count += entries_[i - 1].count;
+      entries_[i].amount += entries_[i - 1].amount;
     }
-    for (size_t i = 1; i < entries_.size(); ++i) entries_[i].second += entries_[i - 1].second;
   }
 
-  Sum before(uint64_t ns) const {
-    const auto end = std::lower_bound(entries_.begin(), entries_.end(), std::pair(ns, uint64_t{0}));
-    return {static_cast<uint64_t>(end - entries_.begin()),
-            end == entries_.begin() ? 0 : end[-1].second};
+  Sum before(size_t bound) const {
+    const auto end = std::ranges::upper_bound(entries_, bound, {}, &Sum::slot);
+    return end == entries_.begin() ? Sum{} : end[-1];
   }
 
  private:
-  std::vector<std::pair<uint64_t, uint64_t>> entries_;
+  std::vector<Sum> entries_;
 };
 
 // What one thread gave the GPUs to do, and the gaps in which they waited for it.
 struct Feeding {
+  struct Before {
+    uint64_t runs = 0, busy_ns = 0, idle_ns = 0;
+  };
+
+  Bounds bounds;
   Amounts work;                  // each piece's time, at its call
   Amounts gap_starts, gap_ends;  // each with its own moment as the amount
 
@@ -43,9 +65,13 @@ struct Feeding {
     for (Amounts* amounts : {&work, &gap_starts, &gap_ends}) amounts->close();
   }
 
-  uint64_t idle_before(uint64_t ns) const {
-    const Amounts::Sum begun = gap_starts.before(ns), over = gap_ends.before(ns);
-    return (begun.count - over.count) * ns + over.amount - begun.amount;
+  // At one of the bounds.
+  Before before(uint64_t ns) const {
+    const auto bound = static_cast<size_t>(std::ranges::lower_bound(bounds, ns) - bounds.begin());
+    const Amounts::Sum given = work.before(bound);
+    const Amounts::Sum begun = gap_starts.before(bound), over = gap_ends.before(bound);
+    return {given.count, given.amount,
+            (begun.count - over.count) * ns + over.amount - begun.amount};
   }
 };
 
@@ -88,11 +114,12 @@ std::vector<RunTime> run_times(const std::vector<GpuEvent>& runs) {
 // The work whose call the timeline holds, in the order of those calls.
 std::vector<uint32_t> in_order_of_calls(const Timeline& timeline) {
   std::vector<uint32_t> runs;
+  runs.reserve(timeline.gpu.size());
   for (uint32_t i = 0; i < timeline.gpu.size(); ++i) {
     if (timeline.submitter(i) != nullptr) runs.push_back(i);
   }
   const auto call_of = [&](uint32_t run) { return timeline.submitters[run]; };
-  if (!std::ranges::is_sorted(runs, {}, call_of)) std::ranges::stable_sort(runs, {}, call_of);
+  order_by(runs.begin(), runs.end(), call_of);
   return runs;
 }
 
@@ -151,9 +178,12 @@ std::map<uint64_t, Feeding> feedings(const Facts& facts) {
   const Timeline& timeline = *facts.whole;
   std::map<uint64_t, Feeding> threads;
   for (const TimedRange& range : facts.timeline->all<RangeEvent>()) {
-    if (range.style != RangeStyle::mark) threads.try_emplace(feeder_of(range));
+    if (range.style == RangeStyle::mark) continue;
+    Bounds& bounds = threads[feeder_of(range)].bounds;
+    if (!timeline.gpu.empty()) bounds.insert(bounds.end(), {range.start_ns, range.end_ns});
   }
   if (threads.empty()) return threads;
+  for (auto& [thread, feeding] : threads) order_by(feeding.bounds.begin(), feeding.bounds.end());
   const std::vector<RunTime> times = run_times(timeline.gpu);
   const std::vector<uint32_t> runs = in_order_of_calls(timeline);
   const std::set<uint32_t> autograd = autograd_threads(facts, runs);
@@ -164,11 +194,12 @@ std::map<uint64_t, Feeding> feedings(const Facts& facts) {
     const auto give_to = [&](uint64_t thread) {
       const auto found = threads.find(thread);
       if (found == threads.end()) return;
-      found->second.work.add(call.start_ns, times[run].busy_ns);
+      auto& [bounds, given, gap_starts, gap_ends] = found->second;
+      given.add(bounds, call.start_ns, times[run].busy_ns);
       if (times[run].gap_ns == 0) return;
       const uint64_t from_ns = work.start_ns - times[run].gap_ns;
-      found->second.gap_starts.add(from_ns, from_ns);
-      found->second.gap_ends.add(work.start_ns, work.start_ns);
+      gap_starts.add(bounds, from_ns, from_ns);
+      gap_ends.add(bounds, work.start_ns, work.start_ns);
     };
     give_to(call.tid);
     give_to(all_threads);
@@ -244,14 +275,14 @@ std::map<RangeKey, RangeTimes> range_times(const Facts& facts) {
   for (const TimedRange& range : facts.timeline->all<RangeEvent>()) {
     if (range.style == RangeStyle::mark) continue;
     const Feeding& feeding = threads.at(feeder_of(range));
-    const Amounts::Sum first = feeding.work.before(range.start_ns);
-    const Amounts::Sum last = feeding.work.before(range.end_ns);
+    const Feeding::Before first = feeding.before(range.start_ns),
+                          last = feeding.before(range.end_ns);
     RangeTimes& times = by_name[{range.name, range.style}];
     times.durations_ns.push_back(range.end_ns - range.start_ns);
-    times.gpu_times_ns.push_back(last.amount - first.amount);
-    times.gpu_ns += last.amount - first.amount;
-    times.gpu_runs += last.count - first.count;
-    times.idle_ns += feeding.idle_before(range.end_ns) - feeding.idle_before(range.start_ns);
+    times.gpu_times_ns.push_back(last.busy_ns - first.busy_ns);
+    times.gpu_ns += last.busy_ns - first.busy_ns;
+    times.gpu_runs += last.runs - first.runs;
+    times.idle_ns += last.idle_ns - first.idle_ns;
   }
   for (auto& [key, times] : by_name) {
     std::ranges::sort(times.durations_ns);
