@@ -21,6 +21,8 @@ bool precedes(uint32_t a, uint32_t b) { return static_cast<int32_t>(a - b) < 0; 
 
 uint64_t gap(uint64_t from, uint64_t to) { return to > from ? to - from : 0; }
 
+uint64_t tolerance_for(const CallEvent& call) { return clock_skew_ns + call.duration_ns / 500; }
+
 class Attribution {
  public:
   Attribution(const CallEvent& call, std::span<const FinishedWork> finished,
@@ -30,7 +32,7 @@ class Attribution {
                                                                    : links.others_of(call.device)),
         scope_(call.scope),
         horizon_ns_(call.start_ns + call.duration_ns),
-        tolerance_ns_(clock_skew_ns + call.duration_ns / 500) {
+        tolerance_ns_(tolerance_for(call)) {
     const auto ending_after = [&](uint64_t time_ns) {
       return std::partition_point(finished.begin(), finished.end(),
                                   [&](const FinishedWork& work) { return work.end_ns <= time_ns; });
@@ -197,6 +199,10 @@ class Attribution {
 };
 
 }  // namespace
+
+WaitReach reach_of(const CallEvent& call) {
+  return {call.end_ns() + tolerance_for(call), is_sync(call.scope) ? 0 : size_t{look_ahead_on_all}};
+}
 
 Wait attribute_wait(const CallEvent& call, std::span<const FinishedWork> finished,
                     const DeviceLinks& links) {

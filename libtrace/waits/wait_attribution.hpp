@@ -49,6 +49,13 @@ inline bool can_have_waited(const CallEvent& call) {
          (call.scope != WaitScope::maybe || call.duration_ns >= min_wait_ns);
 }
 
+// Of the work that ends after a call began, what `attribute_wait` may look at.
+struct WaitReach {
+  uint64_t until_ns = 0;  // all that has ended by then
+  size_t beyond = 0;      // and so many more
+};
+WaitReach reach_of(const CallEvent& call);
+
 // `finished` is ordered by end, and holds all work that was submitted before the call returned.
 Wait attribute_wait(const CallEvent& call, std::span<const FinishedWork> finished,
                     const DeviceLinks& links);
