@@ -35,7 +35,7 @@ embedded = custom_target(
 # Each group is compiled as one file, as the library's are.
 groups = {
   'reports': [
-    'page/budget_data.cpp', 'page/places.cpp',
+    'page/budget_data.cpp', 'page/places.cpp', 'page/timeline_events.cpp',
     'compare/diff.cpp', 'page/evidence_data.cpp', 'page/latency_data.cpp', 'page/report_html.cpp',
     'page/timeline_data.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
     'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp'],

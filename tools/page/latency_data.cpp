@@ -1,5 +1,4 @@
-#include <unordered_map>
-
+#include "support/ordering.hpp"
 #include "tools/common/distribution.hpp"
 #include "tools/page/page_data.hpp"
 
@@ -30,15 +29,35 @@ uint64_t bin_floor(uint64_t ns) {
   return log_linear_floor(log_linear_bucket(ns, bin_bits), bin_bits);
 }
 
-std::unordered_map<uint32_t, uint64_t> bytes_by_correlation(const Timeline& timeline) {
-  std::unordered_map<uint32_t, uint64_t> bytes;
-  for (const MemoryEvent& change : timeline.memory) bytes[change.correlation] = change.bytes;
-  for (const GpuEvent& work : timeline.gpu) {
-    if (work.bytes > 0) bytes[work.correlation] += work.bytes;
+// The bytes that each call allocated, freed or moved.
+class CallSizes {
+ public:
+  explicit CallSizes(const Timeline& timeline) {
+    sizes_.reserve(timeline.memory.size() + timeline.gpu.size());
+    for (const MemoryEvent& change : timeline.memory)
+      sizes_.push_back({change.correlation, change.bytes});
+    for (const GpuEvent& work : timeline.gpu) {
+      if (work.bytes > 0) sizes_.push_back({work.correlation, work.bytes});
+    }
+    order_by(sizes_.begin(), sizes_.end(), &Size::correlation);
   }
-  bytes.erase(0);
-  return bytes;
-}
+
+  std::optional<uint64_t> of(const CallEvent& call) const {
+    std::optional<uint64_t> bytes;
+    auto size = std::ranges::lower_bound(sizes_, call.correlation, {}, &Size::correlation);
+    for (; size != sizes_.end() && size->correlation == call.correlation; ++size)
+      bytes = bytes.value_or(0) + size->bytes;
+    return bytes;
+  }
+
+ private:
+  struct Size {
+    uint32_t correlation;
+    uint64_t bytes;
+  };
+
+  std::vector<Size> sizes_;
+};
 
 }  // namespace
 
@@ -50,7 +69,7 @@ Json latency_json(const Analysis& analysis, const EventWaits& waits) {
       if (slow.own_ns) latencies[&operation].kept_own_ns[slow.call.start_ns] = *slow.own_ns;
     }
   }
-  const auto sizes = bytes_by_correlation(*analysis.timeline);
+  const CallSizes sizes(*analysis.timeline);
   for (const TimedCall& call : analysis.timeline->calls) {
     if (call.correlation == 0) continue;
     CallLatency& latency = latencies[&analysis.operation_of(call.call)];
@@ -60,8 +79,7 @@ Json latency_json(const Analysis& analysis, const EventWaits& waits) {
         kept != latency.kept_own_ns.end() ? kept->second : minus(call.duration_ns, wait_ns);
     if (wait_ns > 0) ++latency.waiting[bin_floor(wait_ns)];
     ++latency.own[bin_floor(own_ns)];
-    const auto bytes = sizes.find(call.correlation);
-    if (bytes != sizes.end()) latency.add_size(bytes->second, call.duration_ns, own_ns);
+    if (const auto bytes = sizes.of(call)) latency.add_size(*bytes, call.duration_ns, own_ns);
   }
 
   return array_of(analysis.operations, [&](const Operation& operation) {

@@ -1,38 +1,14 @@
 // A track's spans are base-128 numbers, in base64. Each span has its gap after the last one's
 // start, its duration, and its name times 32 plus a bit for each that follows: a count, a wait, a
 // link, which is the linked span's place among those of all tracks, a device, and a stack.
-#include <tuple>
+#include <unordered_map>
 
-#include "summary/budget_words.hpp"
-#include "tools/common/event_stacks.hpp"
 #include "tools/common/gpus.hpp"
 #include "tools/common/job.hpp"
-#include "tools/common/lanes.hpp"
-#include "tools/common/tracks.hpp"
-#include "tools/page/page_data.hpp"
+#include "tools/page/timeline_events.hpp"
 
 namespace cutrace {
 namespace {
-
-constexpr size_t max_tracks = 200;
-constexpr uint32_t no_event = UINT32_MAX;
-
-enum class TrackKind { steps, thread, state, ranges, stream };
-
-// Events are numbered through the timeline's calls, its GPU work, its ranges, states and steps,
-// and then the calls that are open.
-struct Span {
-  uint64_t start_ns = 0, end_ns = 0, wait_ns = 0;
-  uint32_t name = 0, count = 1;
-  uint32_t event = no_event, link = no_event;
-  DeviceId device = no_device;  // with several GPUs: a call's, or the other end of a copy
-  StackRef stack = 0;
-};
-
-struct Track {
-  std::vector<Span> spans;
-  uint64_t busy_ns = 0;
-};
 
 void put_number(std::string& bytes, uint64_t value) {
   for (; value >= 128; value >>= 7) bytes += static_cast<char>(value | 128);
@@ -54,216 +30,153 @@ std::string base64(std::string_view bytes) {
 
 class TimelinePacker {
  public:
-  TimelinePacker(const Facts& facts, const ShownEvents& shown, Places& stacks)
-      : capture_(facts.capture), timeline_(shown.timeline), stacks_(stacks) {
-    const Capture& capture = capture_;
-    const auto& [timeline, waits, span] = shown;
-    const auto calls = static_cast<uint32_t>(timeline.calls.size());
-    const bool several = used_several_gpus(capture);
-    for (const TimedCall& call : timeline.calls) {
-      const EventWait wait = waits.of(call);
-      add({call.tid, TrackKind::thread, 0}, call.start_ns, call.end_ns(),
-          capture.call_name(call.call), wait.wait_ns,
-          wait.culprit ? calls + static_cast<uint32_t>(*wait.culprit) : no_event,
-          several ? call.device : no_device)
-          .stack = stack_at(capture, call.site);
-    }
-    for (size_t i = 0; i < timeline.gpu.size(); ++i) {
-      const GpuEvent& work = timeline.gpu[i];
-      add_in_lane(uint64_t{work.device + 1U} << 32 | work.stream, TrackKind::stream, work,
-                  capture.work(work.work).name, timeline.submitters[i], work.peer)
-          .stack = stack_at(capture, work.site);
-    }
-    for (const TimedRange& range : timeline.all<RangeEvent>()) {
-      add_in_lane(range.tid, TrackKind::ranges, range, capture.text(range.name), no_event);
-    }
-    for (const StateSpan& state : state_spans(timeline)) add_state(state);
-    for (const StepSpan& step : step_spans(facts.budget, timeline)) add_step(step);
-    const size_t open_calls = std::min(capture.open_calls.size(), max_tracks / 2);
-    for (const OpenCall& open : std::span(capture.open_calls).first(open_calls)) {
-      const TimeSpan when = span_of(capture, &open);
-      if (span && span->touches(when.from_ns, when.to_ns)) add_open(open, when.to_ns);
-    }
-  }
+  TimelinePacker(const TimelineEvents& events, Places& stacks)
+      : events_(events), stacks_(stacks), tracks_(events.tracks.size()) {}
 
   Json pack(const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans) {
     std::vector<uint32_t> pinned_events;
     pinned_events.reserve(pinned.size());
-    std::vector<bool> must_show(events_);
+    std::vector<bool> must_show(events_.first_kept);
+    must_show.resize(events_.size(), true);
     for (const std::optional<OwnEvent>& event : pinned) {
-      pinned_events.push_back(
-          event ? std::visit([this](auto* own) { return number_of(*own); }, *event) : no_event);
+      pinned_events.push_back(event ? events_.number_of(*event) : no_event);
       if (pinned_events.back() != no_event) must_show[pinned_events.back()] = true;
     }
-    for (const auto& [tid, event] : open_events_) must_show[event] = true;
-    for (const uint32_t event : step_events_) must_show[event] = true;
-    const size_t left_out = drop_quiet_tracks(must_show);
-    if (events_ > max_spans) merge_short_spans(max_spans, must_show);
+    choose_tracks(must_show);
+    if (events_.size() > max_spans) {
+      merge_short_spans(max_spans, must_show);
+    } else {
+      each_shown(
+          [&](uint32_t event, Track& track) { track.spans.push_back(events_.whole(event)); });
+    }
     add_stacks();
-    std::vector<uint32_t> places(events_, no_event);
     uint32_t place = 0;
-    for (const auto& [key, track] : tracks_) {
-      for (const Span& span : track.spans) {
-        if (span.count == 1) places[span.event] = place;
+    for (const auto& [key, number] : shown_) {
+      for (const Span& span : tracks_[number].spans) {
+        if (span.count == 1) places_[span.event] = place;
         ++place;
       }
     }
-    return {{"names", names_},
-            {"states", states_},
-            {"pinned", array_of(pinned_events,
-                                [&](uint32_t event) {
-                                  return event != no_event ? Json(places[event]) : Json();
-                                })},
-            {"open", array_of(open_events_, [&](const auto& open) { return places[open.second]; })},
-            {"events", events_},
-            {"spans", place},
-            {"tracks_left_out", left_out},
-            {"tracks", array_of(tracks_, [&](const auto& entry) {
-               return track_json(entry.first, entry.second, places);
-             })}};
+    return {
+        {"names", events_.names},
+        {"states", events_.states},
+        {"pinned", array_of(pinned_events,
+                            [&](uint32_t event) {
+                              return event != no_event ? Json(place_of(event)) : Json();
+                            })},
+        {"open", array_of(events_.open_events, [&](auto& open) { return place_of(open.second); })},
+        {"events", events_.size()},
+        {"spans", place},
+        {"tracks_left_out", tracks_.size() - shown_.size()},
+        {"tracks", array_of(shown_, [&](const auto& entry) {
+           return track_json(entry.first, tracks_[entry.second]);
+         })}};
   }
 
  private:
-  using Key = std::tuple<uint64_t, TrackKind, size_t>;  // a thread or a stream, and a lane
+  struct Track {
+    bool is_shown = false;
+    std::vector<Span> spans;
+    uint64_t longest_ns = 0;  // in the last of them
+  };
 
-  Span& add(const Key& key, uint64_t start_ns, uint64_t end_ns, std::string_view name,
-            uint64_t wait_ns, uint32_t link, DeviceId device = no_device) {
-    const auto [known, is_new] = name_ids_.try_emplace(name.data(), names_.size());
-    if (is_new) names_.push_back(name);
-    Track& track = tracks_[key];
-    track.busy_ns += end_ns - start_ns;
-    return track.spans.emplace_back(Span{capture_.elapsed_ns(start_ns), capture_.elapsed_ns(end_ns),
-                                         wait_ns, known->second, 1, events_++, link, device});
-  }
-
-  template <typename Event>
-  Span& add_in_lane(uint64_t owner, TrackKind kind, const Event& event, std::string_view name,
-                    uint32_t link, DeviceId peer = no_device) {
-    return add({owner, kind, lanes_[owner].place(event.start_ns, event.end_ns)}, event.start_ns,
-               event.end_ns, name, 0, link, peer);
-  }
-
-  void add_state(const StateSpan& state) {
-    const SampleEvent& sample = *state.sample;
-    std::string_view name = plain_name(sample.state);
-    if (sample.state == Spent::gil_wait && sample.holder != 0) {
-      name = made(std::string(name) + ", held by thread " + std::to_string(sample.holder));
+  template <typename Visit>
+  void each_shown(Visit visit) {
+    for (uint32_t event = 0; event < events_.size(); ++event) {
+      if (Track& track = tracks_[events_.track_of[event]]; track.is_shown) visit(event, track);
     }
-    Span& span =
-        add({sample.thread, TrackKind::state, 0}, state.start_ns, state.end_ns, name, 0, no_event);
-    span.stack = sample.stack;
-    states_[span.name] = sample.state;
   }
 
-  void add_step(const StepSpan& step) {
-    std::string name = step.name();
-    if (step.slow != nullptr) name += " (slow: " + std::string(plain_name(step.slow->cause)) + ')';
-    const Key key{0, TrackKind::steps, step_lanes_.place(step.start_ns, step.end_ns)};
-    step_events_.push_back(
-        add(key, step.start_ns, step.end_ns, made(std::move(name)), 0, no_event).event);
+  uint32_t place_of(uint32_t event) const {
+    const auto found = places_.find(event);
+    return found != places_.end() ? found->second : no_event;
   }
 
-  // Names are known by their addresses, so this keeps one of each.
-  std::string_view made(std::string name) { return *made_names_.insert(std::move(name)).first; }
-
-  // A running process may have returned from it by the time that its events were read.
-  void add_open(const OpenCall& open, uint64_t until_ns) {
-    const Key key{open.tid, TrackKind::thread, 0};
-    const auto track = tracks_.find(key);
-    if (track != tracks_.end() &&
-        track->second.spans.back().start_ns >= capture_.elapsed_ns(open.start_ns)) {
-      return;
+  // Those that have something to show, and then the busiest.
+  void choose_tracks(const std::vector<bool>& must_show) {
+    for (uint32_t event = 0; event < events_.size(); ++event) {
+      if (must_show[event]) tracks_[events_.track_of[event]].is_shown = true;
     }
-    open_events_[open.tid] = events_;
-    add(key, open.start_ns, until_ns, capture_.call_name(open.call), 0, no_event);
+    size_t room =
+        minus(max_tracks, static_cast<size_t>(std::ranges::count_if(tracks_, &Track::is_shown)));
+    const auto busy_ns = [&](uint32_t number) { return events_.tracks[number].busy_ns; };
+    for (const auto* entry : ranked(events_.track_numbers, busy_ns)) {
+      bool& is_shown = tracks_[entry->second].is_shown;
+      if (!is_shown && room == 0) continue;
+      if (!std::exchange(is_shown, true)) --room;
+      shown_.insert(*entry);
+    }
   }
 
-  // These take an event of the whole run, which --from and --to number differently.
-  uint32_t number_of(uint64_t start_ns, uint32_t tid) const {
-    for (const TimedCall& call : starting_in(timeline_.calls, start_ns, start_ns + 1)) {
-      if (call.tid == tid) return static_cast<uint32_t>(&call - timeline_.calls.data());
-    }
-    return no_event;
-  }
-  uint32_t number_of(const TimedCall& call) const { return number_of(call.start_ns, call.tid); }
-  uint32_t number_of(const OpenCall& open) const {
-    const auto found = open_events_.find(open.tid);
-    return found != open_events_.end() ? found->second : number_of(open.start_ns, open.tid);
-  }
-  uint32_t number_of(const GpuEvent& wanted) const {
-    for (const GpuEvent& run : starting_in(timeline_.gpu, wanted.start_ns, wanted.start_ns + 1)) {
-      if (run.correlation != wanted.correlation || run.stream != wanted.stream) continue;
-      return static_cast<uint32_t>(std::ssize(timeline_.calls) + (&run - timeline_.gpu.data()));
-    }
-    return no_event;
-  }
-
-  size_t drop_quiet_tracks(const std::vector<bool>& must_show) {
-    if (tracks_.size() <= max_tracks) return 0;
-    auto busiest = ranked(tracks_, [](const Track& track) { return track.busy_ns; });
-    const auto others = std::stable_partition(busiest.begin(), busiest.end(), [&](auto* entry) {
-      const std::vector<Span>& spans = entry->second.spans;
-      return std::any_of(spans.begin(), spans.end(),
-                         [&](const Span& span) { return must_show[span.event]; });
+  // The length that at most `count` events exceed.
+  uint64_t length_after_longest(size_t count) {
+    std::vector<uint64_t> longest;
+    uint64_t floor_ns = 0;
+    const auto prune = [&] {
+      const auto last =
+          longest.begin() + static_cast<ptrdiff_t>(std::min(count, longest.size() - 1));
+      std::nth_element(longest.begin(), last, longest.end(), std::greater());
+      floor_ns = *last;
+      longest.erase(last + 1, longest.end());
+    };
+    each_shown([&](uint32_t event, Track&) {
+      const uint64_t length_ns = events_.outline(event).length_ns();
+      if (length_ns > floor_ns || longest.size() <= count) longest.push_back(length_ns);
+      if (longest.size() > 2 * count + 1) prune();
     });
-    const size_t kept = std::max(max_tracks, static_cast<size_t>(others - busiest.begin()));
-    for (size_t i = kept; i < busiest.size(); ++i) tracks_.erase(Key(busiest[i]->first));
-    return busiest.size() - tracks_.size();
+    prune();
+    return floor_ns;
   }
 
   // An eighth of the room goes to the longest events, as much to what they link to, and the rest to
   // runs of the others, none longer than a set share of the whole time.
   void merge_short_spans(size_t max_spans, const std::vector<bool>& must_show) {
-    std::vector<uint64_t> durations;
+    const uint64_t short_ns = length_after_longest(max_spans / 8);
+    std::vector<bool> stands_alone(events_.size());
+    each_shown([&](uint32_t event, Track&) {
+      if (events_.outline(event).length_ns() <= short_ns && !must_show[event]) return;
+      stands_alone[event] = true;
+      if (const uint32_t link = events_.whole(event).link; link < events_.size())
+        stands_alone[link] = true;
+    });
     uint64_t first_ns = UINT64_MAX, last_ns = 0;
-    for (const auto& [key, track] : tracks_) {
-      for (const Span& span : track.spans) durations.push_back(minus(span.end_ns, span.start_ns));
-      first_ns = std::min(first_ns, track.spans.front().start_ns);
-      last_ns = std::max(last_ns, track.spans.back().start_ns);
+    for (const auto& [key, number] : shown_) {
+      first_ns = std::min(first_ns, events_.tracks[number].first_ns);
+      last_ns = std::max(last_ns, events_.tracks[number].last_ns);
     }
-    const auto cut =
-        durations.begin() + static_cast<ptrdiff_t>(std::min(max_spans / 8, durations.size() - 1));
-    std::nth_element(durations.begin(), cut, durations.end(), std::greater());
-    std::vector<bool> stands_alone(events_);
-    for (const auto& [key, track] : tracks_) {
-      for (const Span& span : track.spans) {
-        if (minus(span.end_ns, span.start_ns) <= *cut && !must_show[span.event]) continue;
-        stands_alone[span.event] = true;
-        if (span.link < events_) stands_alone[span.link] = true;
+    const uint64_t run_ns = (last_ns - first_ns) / (max_spans / 2 / shown_.size() + 1);
+    each_shown([&](uint32_t event, Track& track) {
+      const Span span = events_.outline(event);
+      Span* run = track.spans.empty() ? nullptr : &track.spans.back();
+      if (run == nullptr || stands_alone[run->event] || stands_alone[event] ||
+          span.start_ns - run->start_ns > run_ns) {
+        track.spans.push_back(span);
+        track.longest_ns = span.length_ns();
+        return;
       }
-    }
-    const uint64_t run_ns = (last_ns - first_ns) / (max_spans / 2 / tracks_.size() + 1);
-    for (auto& [key, track] : tracks_) {
-      std::vector<Span> merged;
-      uint64_t longest_ns = 0;
-      for (const Span& span : track.spans) {
-        Span* run = merged.empty() || stands_alone[merged.back().event] ? nullptr : &merged.back();
-        if (run == nullptr || stands_alone[span.event] || span.start_ns - run->start_ns > run_ns) {
-          merged.push_back(span);
-          continue;
-        }
-        // A run of states has the colour of the one that lasted longest.
-        const uint64_t length_ns = minus(span.end_ns, span.start_ns);
-        if (run->count == 1) longest_ns = minus(run->end_ns, run->start_ns);
-        const uint32_t name = length_ns > longest_ns ? span.name : run->name;
-        longest_ns = std::max(longest_ns, length_ns);
-        *run = {run->start_ns, std::max(run->end_ns, span.end_ns), 0, name, run->count + 1,
-                run->event};
+      // A run of states has the colour of the one that lasted longest.
+      if (span.length_ns() > track.longest_ns) run->name = span.name;
+      track.longest_ns = std::max(track.longest_ns, span.length_ns());
+      run->end_ns = std::max(run->end_ns, span.end_ns);
+      ++run->count;
+    });
+    for (Track& track : tracks_) {
+      for (Span& span : track.spans) {
+        if (span.count == 1) span = events_.whole(span.event);
       }
-      track.spans.swap(merged);
     }
   }
 
   // Those that cover the most time get what room there is.
   void add_stacks() {
     std::map<StackRef, uint64_t> times_ns;
-    for (const auto& [key, track] : tracks_) {
+    for (const Track& track : tracks_) {
       for (const Span& span : track.spans) times_ns[span.stack] += span.end_ns - span.start_ns;
     }
     for (const auto* entry : ranked(times_ns, std::identity())) stacks_.of(entry->first);
   }
 
-  static std::string label_of(const Key& key) {
+  static std::string label_of(const TrackKey& key) {
     constexpr const char* names[] = {"steps", "thread ", "state ", "NVTX ", " stream "};
     const auto& [owner, kind, lane] = key;
     std::string label = names[static_cast<int>(kind)];
@@ -273,13 +186,13 @@ class TimelinePacker {
     return lane > 0 ? label + " (" + std::to_string(lane + 1) + ')' : label;
   }
 
-  Json track_json(const Key& key, const Track& track, const std::vector<uint32_t>& places) {
+  Json track_json(const TrackKey& key, const Track& track) {
     std::string bytes;
     uint64_t last_ns = 0;
     for (const Span& span : track.spans) {
-      const uint32_t link = span.link < places.size() ? places[span.link] : no_event;
+      const uint32_t link = place_of(span.link);
       put_number(bytes, span.start_ns - std::exchange(last_ns, span.start_ns));
-      put_number(bytes, minus(span.end_ns, span.start_ns));
+      put_number(bytes, span.length_ns());
       put_number(bytes, uint64_t{span.name} * 32 + (span.count > 1 ? 1 : 0) +
                             (span.wait_ns > 0 ? 2 : 0) + (link != no_event ? 4 : 0) +
                             (span.device < no_device ? 8 : 0) + (span.stack != 0 ? 16 : 0));
@@ -296,26 +209,19 @@ class TimelinePacker {
             {"packed", base64(bytes)}};
   }
 
-  const Capture& capture_;
-  const Timeline& timeline_;
+  const TimelineEvents& events_;
   Places& stacks_;
-  std::map<Key, Track> tracks_;
-  Lanes step_lanes_;
-  std::vector<uint32_t> step_events_;
-  std::set<std::string> made_names_;
-  std::map<uint32_t, Spent> states_;  // by name
-  std::map<uint64_t, Lanes> lanes_;
-  std::map<const char*, uint32_t> name_ids_;
-  std::vector<std::string_view> names_;
-  std::map<uint32_t, uint32_t> open_events_;  // by thread
-  uint32_t events_ = 0;
+  std::vector<Track> tracks_;  // by number
+  std::map<TrackKey, uint32_t> shown_;
+  std::unordered_map<uint32_t, uint32_t> places_;  // of the events that are spans by themselves
 };
 
 }  // namespace
 
 Json timeline_json(const Facts& facts, const ShownEvents& shown, Places& places,
                    const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans) {
-  return TimelinePacker(facts, shown, places).pack(pinned, max_spans);
+  const TimelineEvents events(facts, shown);
+  return TimelinePacker(events, places).pack(pinned, max_spans);
 }
 
 }  // namespace cutrace
