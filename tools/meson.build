@@ -7,6 +7,8 @@ if not has_command
   subdir_done()
 endif
 
+install_data('grafana/cutrace.json', install_dir: get_option('datadir') / 'cutrace/grafana')
+
 # Relative, so that an installed tree can be moved.
 bin_to_lib = run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'),
                          get_option('prefix') / get_option('libdir'), check: true).stdout().strip()
@@ -33,7 +35,7 @@ embedded = custom_target(
 # Each group is compiled as one file, as the library's are.
 groups = {
   'reports': [
-    'page/budget_data.cpp', 'page/places.cpp',
+    'page/budget_data.cpp', 'page/places.cpp', 'page/timeline_events.cpp',
     'compare/diff.cpp', 'page/evidence_data.cpp', 'page/latency_data.cpp', 'page/report_html.cpp',
     'page/timeline_data.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
     'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp'],
@@ -53,7 +55,8 @@ groups = {
     sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
   'live': [
     'live/attach.cpp', 'live/debugger.cpp', 'live/processes.cpp', 'live/screen.cpp', 'live/top.cpp',
-    'live/top_view.cpp', http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
+    'live/top_view.cpp', 'live/served_processes.cpp',
+    http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
   'system': [
     'common/capture_file.cpp', 'common/folders.cpp', 'common/inputs.cpp', 'common/output.cpp',
     'common/tracks.cpp',

@@ -1,7 +1,5 @@
 #include "collect/estimate_tracker.hpp"
 
-#include "support/clock.hpp"
-
 namespace cutrace {
 namespace {
 
@@ -39,11 +37,10 @@ void EstimateTracker::pass_on(const Estimate& estimate) {
   for (const GpuEvent& work : estimate.work) budget_.add(work, true, {});
 }
 
-size_t EstimateTracker::advance(uint64_t stopped_ns) {
+size_t EstimateTracker::advance(uint64_t polled_ns, bool is_last) {
   process_.writer.check_file();
-  const bool is_last = stopped_ns != UINT64_MAX;
+  const uint64_t stopped_ns = is_last ? polled_ns : UINT64_MAX;
   // Asked before the ring is read: a call that ends in between is then found in the ring.
-  const uint64_t polled_ns = std::min(now_ns(), stopped_ns);
   const std::vector<OpenCall> open_calls = process_.threads.open_calls();
   size_t calls = 0;
   const uint64_t missed =
@@ -64,7 +61,7 @@ size_t EstimateTracker::advance(uint64_t stopped_ns) {
   for (const OpenCall& open : open_calls)
     waiting_since_ns = std::min(waiting_since_ns, open.start_ns);
   const Estimate& estimate =
-      estimator_.advance(is_last ? UINT64_MAX : polled_ns - writing_ns, waiting_since_ns);
+      estimator_.advance(is_last ? UINT64_MAX : minus(polled_ns, writing_ns), waiting_since_ns);
   process_.probe.set_streams_in_use(estimate.streams_in_use);
   pass_on(estimate);
   budget_.advance(estimate.complete_until_ns, open_calls, polled_ns);

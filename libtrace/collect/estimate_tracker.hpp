@@ -11,9 +11,9 @@ class EstimateTracker {
  public:
   EstimateTracker(Recorder& process, const ProbeBlock& probe);
 
-  // Returns how many calls it took in. `stopped_ns` says that this is the last time, and where the
-  // budget ends.
-  size_t advance(uint64_t stopped_ns = UINT64_MAX);
+  // Returns how many calls it took in. The last time, `polled_ns` is where the budget ends, and may
+  // lie in the past.
+  size_t advance(uint64_t polled_ns, bool is_last);
 
  private:
   void pass_on(const Estimate& estimate);

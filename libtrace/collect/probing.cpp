@@ -45,8 +45,8 @@ class ProbeSession {
       try {
         if (stop_at_ns == UINT64_MAX) exit_if_program_has_ended();
         // A busy program's calls are taken more often, so that fewer are in memory at once.
-        const bool is_busy =
-            tracker_->advance(stop_at_ns) > 50 * static_cast<size_t>(pause.count());
+        const size_t calls = tracker_->advance(std::min(now_ns(), stop_at_ns), stop_at_ns != UINT64_MAX);
+ const bool is_busy = calls > 50 * static_cast<size_t>(pause.count());
         pause = is_busy ? 25ms : 100ms;
       } catch (const std::exception&) {
         add_shared(process_.account.losses().unattributed, 1);  // out of memory

@@ -92,7 +92,7 @@ void measure(const Facts& facts, DeviceId device, Bursts& bursts) {
 // If the GPU is done soon after a quick burst is, its kernels were no longer than the launches were
 // apart. The time is that of the bursts.
 void infer(const Facts& facts, DeviceId device, Bursts& bursts) {
-  constexpr size_t max_still_queued = 64;
+  constexpr size_t max_still_queued = 64, max_members = size_t{1} << 20;
   struct Thread {
     Burst burst;
     uint64_t last_ns = 0;
@@ -110,7 +110,7 @@ void infer(const Facts& facts, DeviceId device, Bursts& bursts) {
     if (!call.submits) {
       bursts.close(burst, apart_ns < burst.time_ns / std::max<size_t>(4, burst.members.size() /
                                                                              max_still_queued));
-    } else if (apart_ns <= max_tiny_ns) {
+    } else if (apart_ns <= max_tiny_ns && burst.members.size() < max_members) {
       burst.members.emplace_back(&call, call.subject);
       burst.time_ns += apart_ns;
     }

@@ -19,6 +19,11 @@ if gtest.found()
                     dependencies: [gtest, system],
                     kwargs: unit_options + {'link_with': [command, cupti_locate, core]}),
          suite: 'unit', protocol: 'gtest', timeout: 300)
+    test('served_processes',
+         executable('served_processes_test', 'served_processes_test.cpp',
+                    include_directories: includes, link_with: [command, cupti_locate, core],
+                    override_options: ['optimization=0'], dependencies: [gtest, system]),
+         suite: 'unit', protocol: 'gtest')
   endif
 
   rapidcheck = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h',
