@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "hooks/forward.hpp"
+#include "calls/target.hpp"
 #include "support/clock.hpp"
 
 namespace {

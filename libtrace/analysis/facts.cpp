@@ -19,7 +19,7 @@ std::vector<DeviceId> gpus_in(const Capture& capture) {
 }
 
 std::shared_ptr<const Timeline> with_work(const Facts& facts) {
-  constexpr size_t max_estimated_calls = 200'000;
+  constexpr size_t max_estimated_calls = 100'000;
   const Timeline* timeline = facts.timeline;
   if (timeline == nullptr || !facts.budget) return nullptr;
   if (!facts.budget->is_estimated) return {std::shared_ptr<void>(), timeline};

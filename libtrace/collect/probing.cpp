@@ -1,5 +1,6 @@
 #include "collect/probing.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -18,6 +19,9 @@ namespace cutrace {
 using namespace std::chrono_literals;
 
 std::string probe_problem() {
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    return "its threads would take 144 MiB of what ulimit -v allows; lift that, or trace in full mode";
+  }
   const char* value = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
   const size_t queues = value != nullptr ? std::strtoul(value, nullptr, 10) : 0;
   if (queues == 0 || queues >= StreamProbe::queues_of_gpu) return {};

@@ -5,6 +5,7 @@
 #include "hooks/hooks.hpp"
 #include "record/call_flow.hpp"
 #include "record/host.hpp"
+#include "record/repeats.hpp"
 #include "support/shielded.hpp"
 
 namespace cutrace {
@@ -44,19 +45,18 @@ namespace {
 
 [[gnu::hot]] int forward(const Target& target, const Words& words) {
   const CallRow& row = *target.spelling->row;
-  if (row.is_recorded() && hooks_source.are_on()) [[likely]] {
-    HookFrame frame{.invocation = {&row, {words.data(), row.in_words}, target.spelling->per_thread},
-                    .from_lookup = target.from_lookup};
-    enter_hook(frame);
-    const int result = call_with(target.function, words);
-    leave_hook(frame, result);
-    return result;
-  }
+  if (row.is_recorded() && hooks_source.are_on()) [[likely]]
+    return record_call(target, words);
   const bool by_program = !inside_tracer && hooks_source.are_on();
   if (by_program && row.effect == Effect::claim_cupti) claim_cupti(target);
   const int result = call_with(target.function, words);
   if (by_program && row.effect == Effect::look_up && result == 0) hook_entry_point(words);
   return result;
+}
+
+CallRoute route_for(const CallRow& row) {
+  const CallRoute repeat = hooks_source.are_on() ? repeat_route(row) : nullptr;
+  return repeat != nullptr ? repeat : forward;
 }
 
 }  // namespace cutrace

@@ -11,6 +11,7 @@ constexpr size_t pool_size = 768;
 struct Slot {
   std::atomic<bool> ready{false};
   Target target;
+  CallRoute route = nullptr;
 };
 
 constinit std::array<Slot, pool_size> slots;
@@ -18,7 +19,7 @@ constinit std::atomic<size_t> slots_taken{0};
 
 template <size_t Index>
 int hook(CUTRACE_PARAMETERS) {
-  return forward(slots[Index].target, CUTRACE_WORDS);
+  return slots[Index].route(slots[Index].target, CUTRACE_WORDS);
 }
 
 constexpr auto hooks = []<size_t... Index>(std::index_sequence<Index...>) {
@@ -42,6 +43,7 @@ void* hook_for(const Target& target) noexcept {
   const size_t index = slots_taken++;
   if (index >= pool_size) return target.function;
   slots[index].target = target;
+  slots[index].route = route_for(*target.spelling->row);
   slots[index].ready = true;
   return reinterpret_cast<void*>(hooks[index]);
 }

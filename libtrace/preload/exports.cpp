@@ -18,6 +18,7 @@ namespace {
 struct Binding {
   uintptr_t begin = 0, end = 0;
   Target target;
+  CallRoute route = nullptr;
   bool internal = false;  // the driver and NVIDIA's tools call CUDA for their own ends
   uint64_t modules = 0;   // tells the caller's and the target's from others at their addresses
   Binding* next = nullptr;
@@ -51,6 +52,7 @@ Binding* add_binding(size_t symbol, const Module& caller) {
   auto* fresh = new Binding{caller.begin,
                             caller.end,
                             {&spellings[symbol], function, false},
+                            route_for(*spellings[symbol].row),
                             is_cuda_internal(caller),
                             identity_of(caller, function),
                             bindings[symbol]};
@@ -113,7 +115,7 @@ int missing(const CallRow& row) {
   if (binding == nullptr) binding = bind(symbol, caller);
   if (binding == nullptr) return missing(*spellings[symbol].row);
   return binding->internal ? call_with(binding->target.function, words)
-                           : forward(binding->target, words);
+                           : binding->route(binding->target, words);
 }
 
 }  // namespace

@@ -27,6 +27,19 @@ constexpr uint64_t max_startup_gap_ns = 50'000'000;
 // whose it was: part of that runtime call, or a call of its own.
 enum class LeadIn : uint8_t { none, after_init, in_runtime_start };
 
+// One pass through a wrapper or a driver hook. It has no destructor, so a cancelled thread unwinds
+// through the hook without running any of the tracer's code.
+struct HookFrame {
+  Invocation invocation;
+  bool from_lookup = false;  // the pointer came from cuGetProcAddress, as a runtime's pointers do
+
+  ThreadRecorder* thread = nullptr;  // null if the call is not being recorded
+  bool outermost = false;
+  bool applies_effect = false;
+  Effect enclosing_effect = Effect::none;
+  uint64_t start_ns = 0;
+};
+
 struct ThreadFlow {
   ThreadRecorder* thread = nullptr;
   uint32_t hooks = 0, callbacks = 0;  // how many of each are open
@@ -96,7 +109,7 @@ void release_thread(void*) {
   if (const Users::Use use{thread->process().users}) {
     guarded([&] { thread->process().threads.release(*thread); });
   }
-  flow = {};
+  forget_this_thread();
 }
 
 [[gnu::cold, gnu::noinline]] bool acquire_recorder(Recorder* process) {
@@ -116,6 +129,28 @@ bool has_recorder() { return flow.thread != nullptr || acquire_recorder(host().r
 void prepare(const CallType& type) {
   flow.thread->prepare(type);
   flow.inner_end_ns = 0;
+}
+
+// Makes the usual record of an open call that began as a Repeat.
+[[gnu::cold, gnu::noinline]] void open_as_usual() {
+  const Target& target = *std::exchange(repeat_state.open, nullptr)->key.target;
+  const CallRow& row = *target.spelling->row;
+  ThreadRecorder& thread = *flow.thread;
+  const uint64_t freed = thread.call.address;
+  prepare(row.type);
+  thread.start(thread.last_call_ns());
+  thread.call.in_runtime = target.from_lookup;
+  thread.call.is_hooked = true;
+  if (row.effect == Effect::release) after_removal(thread, freed);
+  flow.effect = row.effect;
+  flow.hooks = 1;
+}
+
+// Before anything else is made of this thread's calls.
+void leave_repeats() {
+  repeat_state.ready = nullptr;
+  if (repeat_state.open != nullptr) [[unlikely]]
+    open_as_usual();
 }
 
 // All of a call up to the end of a step of start-up is start-up: loading the driver, too.
@@ -212,15 +247,14 @@ void close_hook(const HookFrame& frame, int result) {
   }
 }
 
-}  // namespace
-
-[[gnu::hot, gnu::flatten]] void enter_hook(HookFrame& frame) noexcept {
+[[gnu::hot, gnu::flatten, gnu::noinline]] void enter_hook(HookFrame& frame) noexcept {
   if (inside_tracer) return;
   guarded([&] {
     if ((may_be_teardown(frame) && host().recorder_if_made() == nullptr) ||
         is_runtimes_own_query(frame) || !has_recorder()) [[unlikely]] {
       return;
     }
+    leave_repeats();
     if (flow.hooks == 0) [[likely]] {
       Recorder& process = flow.thread->process();
       const Control& control = process.writer.header().control;
@@ -253,7 +287,7 @@ void close_hook(const HookFrame& frame, int result) {
   });
 }
 
-[[gnu::hot, gnu::flatten]] void leave_hook(HookFrame& frame, int result) noexcept {
+[[gnu::hot, gnu::flatten, gnu::noinline]] void leave_hook(HookFrame& frame, int result) noexcept {
   // The two differ in a child that was forked inside the call.
   if (frame.thread == nullptr || frame.thread != flow.thread) return;
   guarded([&] {
@@ -266,8 +300,37 @@ void close_hook(const HookFrame& frame, int result) {
     } else {
       leave_any_hook(frame, result);
     }
-    if (flow.hooks == 0) thread.in_hook.store(false, std::memory_order_release);
+    if (flow.hooks != 0) return;
+    thread.in_hook.store(false, std::memory_order_release);
+    if (flow.callbacks == 0 && flow.lead_in == LeadIn::none && thread.may_repeat())
+      repeat_state.ready = &thread;
   });
+}
+
+HookFrame frame_for(const Target& target, const Words& words) {
+  const CallRow& row = *target.spelling->row;
+  return {.invocation = {&row, {words.data(), row.in_words}, target.spelling->per_thread},
+          .from_lookup = target.from_lookup};
+}
+
+}  // namespace
+
+[[gnu::hot]] int record_call(const Target& target, const Words& words) {
+  HookFrame frame = frame_for(target, words);
+  enter_hook(frame);
+  const int result = call_with(target.function, words);
+  leave_hook(frame, result);
+  return result;
+}
+
+void finish_as_usual(ThreadRecorder& thread, const Target& target, const Words& words,
+                     int result) noexcept {
+  guarded(leave_repeats);
+  HookFrame frame = frame_for(target, words);
+  frame.thread = &thread;
+  frame.outermost = true;
+  frame.applies_effect = frame.invocation.row->effect != Effect::none;
+  leave_hook(frame, result);
 }
 
 [[gnu::hot]] bool enter_callback(const CallbackCall& call, const void* parameters,
@@ -275,6 +338,7 @@ void close_hook(const HookFrame& frame, int result) {
   bool started = false;
   guarded([&] {
     if (call.type != nullptr && !has_recorder()) return;
+    leave_repeats();
     if (flow.lead_in != LeadIn::none && absorbed_by_lead_in(call, now_ns())) return;
     if (call.type == nullptr) return;
     started = true;
@@ -337,12 +401,12 @@ void leave_last_callback(const CallbackCall& call, int result) noexcept {
 
 bool record_this_thread_in(Recorder& process) noexcept {
   if (flow.thread != nullptr && &flow.thread->process() == &process) return true;
-  flow = {};
+  forget_this_thread();
   guarded([&] { acquire_recorder(&process); });
   return flow.thread != nullptr;
 }
 
-bool is_inside_hook() { return flow.hooks > 0; }
+bool is_inside_hook() { return flow.hooks > 0 || repeat_state.open != nullptr; }
 
 void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
                   uint64_t end_ns) noexcept {
@@ -371,6 +435,9 @@ void settle_this_thread() noexcept {
   });
 }
 
-void forget_this_thread() noexcept { flow = {}; }
+void forget_this_thread() noexcept {
+  flow = {};
+  repeat_state = {};
+}
 
 }  // namespace cutrace

@@ -8,26 +8,17 @@
 
 #include <cstdint>
 
-#include "calls/call_table.hpp"
+#include "calls/target.hpp"
 #include "record/effects.hpp"
 
 namespace cutrace {
 
-// One pass through a wrapper or a driver hook. It has no destructor, so a cancelled thread unwinds
-// through the hook without running any of the tracer's code.
-struct HookFrame {
-  Invocation invocation;
-  bool from_lookup = false;  // the pointer came from cuGetProcAddress, as a runtime's pointers do
+// Passes a call on from a wrapper or a driver hook, and records it.
+int record_call(const Target& target, const Words& words);
 
-  ThreadRecorder* thread = nullptr;  // null if the call is not being recorded
-  bool outermost = false;
-  bool applies_effect = false;
-  Effect enclosing_effect = Effect::none;
-  uint64_t start_ns = 0;
-};
-
-void enter_hook(HookFrame& frame) noexcept;
-void leave_hook(HookFrame& frame, int result) noexcept;
+// For a call that began as a Repeat on that thread, and has returned.
+void finish_as_usual(ThreadRecorder& thread, const Target& target, const Words& words,
+                     int result) noexcept;
 
 // What a call is to the runtime's start-up, which CUPTI shows before the call that caused it.
 enum class StartupRole : uint8_t { none, first_query, device_query };

@@ -47,6 +47,8 @@ class CallOrigin {
     return call.stack;
   }
 
+  StackWalker& walker() { return walker_; }
+
   // The name of the enclosing NVTX range, or 0.
   Ref range() {
     const RangeName* name = enclosing_range();

@@ -20,14 +20,26 @@ class CauseJudge {
   Cause launch(const CurrentCall& call, uint64_t duration_ns) {
     // The driver's queue holds about 1,020 launches.
     constexpr uint32_t queue_depth = 1000;
-    recent.add({call.start_ns, call.stream_handle, call.subject, call.device});
-    after_readback_ = false;
-    const uint32_t queued = ++launches_since_sync_[call.device];
+    const uint32_t queued =
+        note_launch({call.start_ns, call.stream_handle, call.subject, call.device});
     if (duration_ns < slow_call_ns) [[likely]] {
       return Cause::none;
     }
     if (call.first_launch) return Cause::first_launch;
     return queued > queue_depth ? Cause::deep_queue : Cause::none;
+  }
+
+  // These three are all that a call needs that has no cause. The first returns how many are queued.
+  uint32_t note_launch(const Launch& launch) {
+    recent.add(launch);
+    after_readback_ = false;
+    return ++launches_since_sync_[launch.device];
+  }
+  bool awaits_readback() const { return after_readback_; }
+  // A stream of 0 stands for all.
+  void note_wait_for_only_gpu(DeviceId device, uint64_t stream, uint64_t start_ns) {
+    launches_since_sync_[device] = 0;
+    stream != 0 ? marks.mark_stream(stream, start_ns) : marks.mark_device(no_device, start_ns);
   }
 
   // It may learn more of what the call has drained.

@@ -44,6 +44,7 @@ void Coverage::start_collecting(Account& account) {
     open_attach_ = &attach_->totals;
   }
   collecting_ = true;
+  ++repeats_ended;
 }
 
 // It takes no lock, for the sake of a forked child.

@@ -23,6 +23,7 @@ struct CurrentCall {
   uint32_t correlation = 0, context = 0, stream = 0;
   Ref subject = 0;            // as in SiteBlock
   Ref subject_in_attach = 0;  // an allocation's or a free's, since each account has its own
+  Ref site = 0;               // in the whole run, once it has been recorded
   StackRef stack = 0;         // if it has been taken already
   AccountId attach = 0;       // that counts it too, if any
   WaitScope scope = WaitScope::never;

@@ -1,6 +1,7 @@
 #include "record/devices.hpp"
 
 #include "calls/driver_queries.hpp"
+#include "record/repeats.hpp"
 
 namespace cutrace {
 
@@ -20,6 +21,7 @@ void Devices::add(int ordinal) {
     if (described_.size() == 1) first_ = device_id(ordinal);
     only_ = described_.size() == 1 && !are_several() ? device_id(ordinal) : several;
     known_ |= uint64_t{1} << device_id(ordinal);
+    ++repeats_ended;
   }
   store(writer_.header().driver_version, static_cast<uint32_t>(driver_version()));
   const DeviceFacts facts = device_facts(ordinal);

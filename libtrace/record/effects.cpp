@@ -280,6 +280,11 @@ bool ended_capture(int result) {
          result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
 }
 
+void after_removal(ThreadRecorder& thread, uint64_t address) {
+  thread.call.address = address;
+  freeing(thread, thread.removed);
+}
+
 // A handle or address is let go of here, before the driver can hand it to another thread.
 [[gnu::hot]] void before_call(ThreadRecorder& thread, const Invocation& invocation) {
   Recorder& process = thread.process();

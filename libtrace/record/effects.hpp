@@ -25,6 +25,8 @@ constexpr bool acts_before_call(Effect effect) {
 bool ended_capture(int result);
 
 void before_call(ThreadRecorder& thread, const Invocation& invocation);
+// In its place, for a free whose allocation has left the ledger already.
+void after_removal(ThreadRecorder& thread, uint64_t address);
 void after_call(ThreadRecorder& thread, const Invocation& invocation, int result);
 
 }  // namespace cutrace

@@ -9,6 +9,7 @@ groups += {'record': groups['record'] + files(
   'live_cells.cpp',
   'placement.cpp',
   'recorder.cpp',
+  'repeats.cpp',
   'site_totals.cpp',
   'thread_recorder.cpp',
   'thread_totals.cpp',

@@ -2,13 +2,18 @@
 
 #include <atomic>
 
+#include "record/repeats.hpp"
+
 namespace cutrace {
 
 // Counts the stream captures that are open. It errs high where one is abandoned, and knows nothing
 // of one that began before it did.
 class StreamCaptures {
  public:
-  void begin() { ++open_; }
+  void begin() {
+    ++open_;
+    ++repeats_ended;
+  }
   void end() {
     for (int open = open_; open > 0 && !open_.compare_exchange_weak(open, open - 1);) {
     }

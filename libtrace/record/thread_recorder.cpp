@@ -28,6 +28,7 @@ ThreadRecorder::ThreadRecorder(Recorder& process)
 
 void ThreadRecorder::pass_to(uint32_t tid) {
   run_.pass_to(tid);
+  repeats = {};
   origin.pass_to_thread(tid == process_.pid);
 }
 
@@ -57,7 +58,7 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
   ThreadTotals& totals = totals_in(attach);
   const bool is_first = !totals.is_prepared(*call.type);
   totals.prepare(*call.type);
-  totals.open(call);
+  totals.open(call.type->id, call.start_ns);
   call.attach = totals.account();
   return is_first;
 }
@@ -90,13 +91,6 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
                                         : attach_->leave_chunk();
 }
 
-inline void ThreadRecorder::close(uint64_t end_ns, bool in_place) {
-  run_.close(end_ns);
-  if (--until_sample_ == 0) [[unlikely]] {
-    sample_own_cost(end_ns, in_place);
-  }
-}
-
 [[gnu::hot, gnu::flatten, gnu::noinline]] void ThreadRecorder::finish_any(int result,
                                                                           uint64_t end_ns,
                                                                           bool in_place) {
@@ -119,14 +113,15 @@ inline void ThreadRecorder::close(uint64_t end_ns, bool in_place) {
     finish_in_attach(outcome, end_ns, in_place);
   } else if (call.in_window) [[likely]] {
     origin.locate(call, outcome, in_place, lines_wanted());
-    const Ref site = run_.record(call, outcome, causes);
-    if (call.is_timed && result == 0) timer.after_recording(call, id(), site);
+    call.site = run_.record(call, outcome, causes);
+    if (call.is_timed && result == 0) timer.after_recording(call, id());
   }
   if (call.is_timed || call.holds_probe) [[unlikely]] {
     let_go_of_probe();
   }
   close(end_ns, in_place);
-  if (call.drains != Drains::nothing && category != Category::other) timer.after_wait(call, end_ns);
+  if (call.drains != Drains::nothing && category != Category::other)
+    timer.after_wait(call.drains, end_ns);
 }
 
 // The driver leaves little of this in the processor's caches, so what counts is that the usual path
@@ -143,8 +138,15 @@ inline void ThreadRecorder::close(uint64_t end_ns, bool in_place) {
   device();
   outcome.cause = causes.launch(call, outcome.duration_ns);
   origin.locate(call, outcome, true, lines_wanted());
-  run_.record(call, outcome, causes);
+  call.site = run_.record(call, outcome, causes);
   close(end_ns, true);
+}
+
+uint32_t ThreadRecorder::take_untimed_launches(uint64_t function, uint32_t most) {
+  Launched* known = launched_.place_of(key_of(WorkKind::kernel, function));
+  const uint32_t taken = known != nullptr ? std::min(known->until_timed - 1, most) : 0;
+  if (taken > 0) known->until_timed -= taken;
+  return taken;
 }
 
 void ThreadRecorder::count_range(RangeStyle style, const RangeName& name, uint64_t start_ns,

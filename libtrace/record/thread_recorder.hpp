@@ -7,6 +7,7 @@
 #include "record/call_origin.hpp"
 #include "record/capture_window.hpp"
 #include "record/devices.hpp"
+#include "record/repeats.hpp"
 #include "record/thread_totals.hpp"
 #include "record/work_names.hpp"
 #include "record/work_timer.hpp"
@@ -30,7 +31,7 @@ class ThreadRecorder {
   void start(uint64_t start_ns) {
     call.start_ns = start_ns;
     call.in_window = window_.contains(start_ns);
-    run_.open(call);
+    run_.open(call.type->id, start_ns);
   }
   // The open call is that attach's too. True if that needed new blocks, which takes a while.
   bool share_with(CallTotals& attach);
@@ -60,6 +61,16 @@ class ThreadRecorder {
     }
   }
 
+  // For a Repeat: up to that many launches of a known kernel, none of which the probe will ask for.
+  uint32_t take_untimed_launches(uint64_t function, uint32_t most);
+  bool may_repeat() { return !run_.has_gpu_records() && !origin.walker().may_have_python(); }
+  ThreadTotals& totals() { return run_; }
+  void close(uint64_t end_ns, bool in_place) {
+    run_.close(end_ns);
+    if (--until_sample_ == 0) [[unlikely]]
+      sample_own_cost(end_ns, in_place);
+  }
+
   void count_range(RangeStyle style, const RangeName& name, uint64_t start_ns, uint64_t end_ns);
 
   // When the open call began, or UINT64_MAX. Safe from any thread, as are the next four.
@@ -72,6 +83,7 @@ class ThreadRecorder {
   Recorder& process() const { return process_; }
 
   // In this order, what every call touches lies in few cache lines.
+  Repeats repeats;
   Ledger::Removed removed;  // by the open free, in case that fails
   CauseJudge causes;
   WorkTimer timer;
@@ -96,7 +108,6 @@ class ThreadRecorder {
   void finish_any(int result, uint64_t end_ns, bool in_place);
   void finish_in_attach(Outcome outcome, uint64_t end_ns, bool in_place);
   LinesWanted lines_wanted() const;
-  void close(uint64_t end_ns, bool in_place);
   void sample_own_cost(uint64_t end_ns, bool in_place);
 
   uint32_t until_sample_ = 1;

@@ -4,6 +4,18 @@
 #include "record/slowest.hpp"
 
 namespace cutrace {
+namespace {
+
+void add_duration(CallStatsBlock& stats, uint64_t duration_ns) {
+  const auto duration = static_cast<double>(duration_ns);
+  stats.histogram.record(duration_ns);
+  add(stats.total_ns, duration_ns);
+  add(stats.total_squares, duration * duration);
+  lower_to(stats.min_ns, duration_ns);
+  raise_to(stats.max_ns, duration_ns);
+}
+
+}  // namespace
 
 ThreadTotals::ThreadTotals(CallTotals& totals, EventRing& ring)
     : totals_(totals),
@@ -50,12 +62,7 @@ void ThreadTotals::pass_to(uint32_t tid) {
 inline void ThreadTotals::count(CallStatsBlock& stats, const CurrentCall& call,
                                 const Outcome& outcome, Ref site) const {
   const uint64_t duration_ns = outcome.duration_ns;
-  const auto duration = static_cast<double>(duration_ns);
-  stats.histogram.record(duration_ns);
-  add(stats.total_ns, duration_ns);
-  add(stats.total_squares, duration * duration);
-  lower_to(stats.min_ns, duration_ns);
-  raise_to(stats.max_ns, duration_ns);
+  add_duration(stats, duration_ns);
   if (call.startup_ns != 0) [[unlikely]] {
     add(stats.startup_ns, call.startup_ns);
   }
@@ -75,6 +82,32 @@ inline void ThreadTotals::count(CallStatsBlock& stats, const CurrentCall& call,
   count(*stats, call, outcome, site);
 }
 
+inline Ref ThreadTotals::count_in_cell(const CallType& type, bool is_launch, Ref work,
+                                       uint64_t start_ns, uint64_t duration_ns) {
+  const auto live = [&](MemoryKind kind) { return load(memory_[static_cast<size_t>(kind)].live); };
+  return cells_.record(
+      type, is_launch,
+      {work, live(MemoryKind::managed), live(MemoryKind::pinned), start_ns, duration_ns});
+}
+
+void ThreadTotals::record_repeat(const CallType& type, const Repeat& repeat, uint64_t start_ns,
+                                 uint64_t duration_ns, uint64_t bytes) {
+  const bool is_launch = type.category == Category::launch;
+  add(repeat.site->total_ns, duration_ns);
+  add(repeat.site->count, 1);
+  if (bytes != 0) add(repeat.site->bytes, bytes);
+  add_duration(*repeat.stats, duration_ns);
+  add(repeat.stats->count, 1);
+  const Ref cell = is_launch || is_sync(type.scope)
+                       ? count_in_cell(type, is_launch, repeat.subject, start_ns, duration_ns)
+                       : 0;
+  events_.write_call(
+      CallEvent::pack(start_ns, duration_ns, type.id, 0, is_launch ? repeat.subject : 0,
+                      repeat.site_ref, repeat.outcome, repeat.device, type.scope, type.drains,
+                      is_launch),
+      is_launch ? 0 : cell);
+}
+
 Ref ThreadTotals::record(const CurrentCall& call, const Outcome& outcome, const CauseJudge& judge) {
   const CallType& type = *call.type;
   const Ref site = outcome.has_site ? sites_.count(call, outcome, judge) : 0;
@@ -86,12 +119,7 @@ Ref ThreadTotals::record(const CurrentCall& call, const Outcome& outcome, const 
 
   Ref cell = 0;
   if ((outcome.submits || (is_sync(call.scope) && outcome.result == 0)) && call.startup_ns == 0) {
-    const auto live = [&](MemoryKind kind) {
-      return load(memory_[static_cast<size_t>(kind)].live);
-    };
-    cell = cells_.record(type, outcome.submits,
-                         {call.subject, live(MemoryKind::managed), live(MemoryKind::pinned),
-                          call.start_ns, outcome.duration_ns});
+    cell = count_in_cell(type, outcome.submits, call.subject, call.start_ns, outcome.duration_ns);
   }
   const bool is_launch = outcome.submits || type.category == Category::launch;
   const uint32_t subject = is_launch                              ? call.subject

@@ -4,6 +4,7 @@
 
 #include "format/event_ring.hpp"
 #include "record/live_cells.hpp"
+#include "record/repeats.hpp"
 #include "record/site_totals.hpp"
 
 namespace cutrace {
@@ -25,12 +26,19 @@ class ThreadTotals {
       ask_for_stats(type);
     }
   }
-  void open(const CurrentCall& call) {
-    store(block_->since_ns, call.start_ns);
-    publish(block_->open_call, call.type->id);
+  void open(CallId call, uint64_t start_ns) {
+    store(block_->since_ns, start_ns);
+    publish(block_->open_call, call);
   }
   // Returns its SiteBlock, or 0.
   Ref record(const CurrentCall& call, const Outcome& outcome, const CauseJudge& judge);
+  // Null if it shares one with other threads.
+  CallStatsBlock* own_stats(const CallType& type) const {
+    return stats_[type.id].shared ? nullptr : stats_[type.id].block;
+  }
+  // For a call that succeeded, has no cause, and is not among the slowest.
+  void record_repeat(const CallType& type, const Repeat& repeat, uint64_t start_ns,
+                     uint64_t duration_ns, uint64_t bytes);
   // After the record, so that the collector always finds the call in one place or the other.
   void close(uint64_t end_ns) {
     publish(block_->open_call, 0);
@@ -67,6 +75,8 @@ class ThreadTotals {
              Ref site) const;
   void count_shared(CallStatsBlock* stats, const CurrentCall& call, Outcome outcome,
                     Ref site) const;
+  Ref count_in_cell(const CallType& type, bool is_launch, Ref work, uint64_t start_ns,
+                    uint64_t duration_ns);
   void record_memory(const CurrentCall& call);
 
   CallTotals& totals_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "format/writer.hpp"
+#include "record/repeats.hpp"
 
 namespace cutrace {
 
@@ -42,7 +43,10 @@ class WorkNames {
   uint64_t generation(WorkKind kind) const {
     return (kind == WorkKind::graph ? graph_generation_ : code_generation_).load();
   }
-  void code_unloaded() { ++code_generation_; }
+  void code_unloaded() {
+    ++code_generation_;
+    ++repeats_ended;
+  }
 
  private:
   Ref named_locked(WorkKind kind, std::string_view symbol);

@@ -95,7 +95,7 @@ bool WorkTimer::may_probe() const {
   const ProbePace::Kind kind = size << 48 | uint64_t{invocation.row->type.id} << 32;
   if (copies_until_timed_.find({kind, 0}) == 0) copies_until_timed_.insert({kind, 0}, 1);
   uint32_t& until_timed = *copies_until_timed_.place_of({kind, 0});
-  if (--until_timed == 0 || call.start_ns >= look_at_ns_) {
+  if (--until_timed == 0 || wants_to_look(call.start_ns)) {
     consider(call, invocation, kind, until_timed);
   }
 }
@@ -105,12 +105,11 @@ bool WorkTimer::may_probe() const {
   if (result == 0) probe_.close(work_ready_ns(call.type->category, call.start_ns, end_ns));
 }
 
-[[gnu::cold, gnu::noinline]] void WorkTimer::after_recording(CurrentCall& call, uint32_t tid,
-                                                             Ref site) {
+[[gnu::cold, gnu::noinline]] void WorkTimer::after_recording(CurrentCall& call, uint32_t tid) {
   timed_.stream = stream_key(call.stream_handle);
   timed_.thread = tid;
   timed_.start_ns = call.start_ns;
-  timed_.site = site;
+  timed_.site = call.site;
   timed_.device = call.device;
   probe_.finish(timed_);
   call.is_timed = false;
@@ -120,9 +119,8 @@ void WorkTimer::abandon(CurrentCall& call) {
   if (std::exchange(call.is_timed, false)) probe_.abandon();
 }
 
-[[gnu::cold, gnu::noinline]] void WorkTimer::look_after_wait(const CurrentCall& call,
-                                                             uint64_t end_ns) {
-  if (end_ns >= anchor_at_ns_ && call.drains != Drains::any) {
+[[gnu::cold, gnu::noinline]] void WorkTimer::look_after_wait(Drains drains, uint64_t end_ns) {
+  if (end_ns >= anchor_at_ns_ && drains != Drains::any) {
     anchor_at_ns_ = end_ns + between_anchors_ns;
     wants_anchor_ = true;
     look_at_ns_ = 0;

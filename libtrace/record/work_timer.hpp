@@ -18,22 +18,23 @@ class WorkTimer {
   // code, or be a kernel that runs for ever, behind which an event could hold up other streams.
   // `until_timed` counts down for that work.
   void before_launch(CurrentCall& call, const Invocation& invocation, uint32_t& until_timed) {
-    if (--until_timed == 0 || call.start_ns >= look_at_ns_) [[unlikely]] {
+    if (--until_timed == 0 || wants_to_look(call.start_ns)) [[unlikely]] {
       consider(call, invocation, call.subject, until_timed);
     }
   }
+  bool wants_to_look(uint64_t now) const { return now >= look_at_ns_; }
   // Before a copy or a fill that does not block.
   void before_copy(CurrentCall& call, const Invocation& invocation);
 
   // For a call that `is_timed`: as soon as it has returned, and then once it has its site.
   void after_submission(const CurrentCall& call, int result, uint64_t end_ns);
-  void after_recording(CurrentCall& call, uint32_t tid, Ref site);
+  void after_recording(CurrentCall& call, uint32_t tid);
   void abandon(CurrentCall& call);
 
   // After a call that has waited for the GPU.
-  void after_wait(const CurrentCall& call, uint64_t end_ns) {
+  void after_wait(Drains drains, uint64_t end_ns) {
     if (end_ns >= anchor_at_ns_ || probe_.has_news(end_ns)) [[unlikely]] {
-      look_after_wait(call, end_ns);
+      look_after_wait(drains, end_ns);
     }
   }
 
@@ -46,7 +47,7 @@ class WorkTimer {
  private:
   void consider(CurrentCall& call, const Invocation& invocation, ProbePace::Kind kind,
                 uint32_t& until_timed);
-  void look_after_wait(const CurrentCall& call, uint64_t end_ns);
+  void look_after_wait(Drains drains, uint64_t end_ns);
   bool may_probe() const;
 
   uint64_t look_at_ns_ = 0;    // when a submission is next to look for finished work

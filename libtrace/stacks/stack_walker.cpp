@@ -21,31 +21,28 @@ constexpr size_t native_frames_when_crowded = 32;
 
 }  // namespace
 
-// Every address lies in this thread's stack, above here, so all can be read whatever they hold.
-[[gnu::always_inline, gnu::no_sanitize_address]] inline bool StackWalker::holds(Walk walk) {
-  uintptr_t changed = 0;
-  for (const Reads& reads : std::span(walk.reads, walk.groups)) {
-#pragma GCC unroll 4
-    for (const Read& read : reads) changed |= *read.address ^ read.value;
-  }
-  return changed == 0;
-}
-
-// Not inlined, so that all walks start at one instruction. Taking the frame's address gives the
-// function a frame pointer, which thereby depends on the stack pointer alone.
-[[gnu::hot, gnu::noinline, gnu::no_sanitize_address]] StackRef StackWalker::native(uint64_t hint,
-                                                                                   bool in_runtime,
-                                                                                   bool deep) {
+// Taking the frame's address gives the caller a frame pointer, which thereby depends on the stack
+// pointer alone.
+[[gnu::always_inline, gnu::no_sanitize_address]] inline StackWalker::Registers
+StackWalker::registers_here() {
   Registers here{0, 0, reinterpret_cast<uintptr_t>(__builtin_frame_address(0))};
 #if defined(__x86_64__)
   asm volatile("mov %%rsp, %1\n1: lea 1b(%%rip), %0" : "=r"(here.pc), "=r"(here.sp));
 #else
   asm volatile("mov %1, sp\n1: adr %0, 1b" : "=r"(here.pc), "=r"(here.sp));
 #endif
+  return here;
+}
+
+// Not inlined, so that all walks start at one instruction.
+[[gnu::hot, gnu::noinline, gnu::no_sanitize_address]] StackRef StackWalker::native(uint64_t hint,
+                                                                                   bool in_runtime,
+                                                                                   bool deep) {
+  const Registers here = registers_here();
   const FlatMap<Walk>::Key key{here.sp + (in_runtime ? 1 : 0) + (deep ? 2 : 0), hint};
   const Walk walk = walks_.find(key);
-  if (walk && unloads_ == module_unloads.load(std::memory_order_acquire) && holds(walk))
-      [[likely]] {
+  if (walk && unloads_ == module_unloads.load(std::memory_order_acquire) &&
+      hold({walk.reads, walk.groups})) [[likely]] {
     return walk.stack;
   }
   return search(here, key, in_runtime, deep);
@@ -61,7 +58,7 @@ constexpr size_t native_frames_when_crowded = 32;
   for (Walk walk = walks_.find(key); walk;) {
     key = parting_from(walk);
     walk = walks_.find(key);
-    if (walk && holds(walk)) {
+    if (walk && hold({walk.reads, walk.groups})) {
       walks_.insert(start, walk);
       return walk.stack;
     }
@@ -92,14 +89,32 @@ StackWalker::parting_from(Walk walk) {
   if (stored_reads_ >= max_remembered_reads) {
     forget_walks();  // and with them what the key refers to
   } else if (!reads_.empty()) {
-    std::vector<Reads>& groups = storage_.emplace_back((reads_.size() + group - 1) / group);
-    for (size_t i = 0; i < groups.size() * group; ++i) {
-      groups[i / group][i % group] = reads_[std::min(i, reads_.size() - 1)];
-    }
+    const std::vector<Reads>& groups = storage_.emplace_back(in_groups(reads_));
     stored_reads_ += groups.size() * group;
     walks_.insert(key, {groups.data(), static_cast<uint32_t>(groups.size()), stack});
   }
   return stack;
+}
+
+std::vector<StackWalker::Reads> StackWalker::in_groups(std::span<const Read> reads) {
+  std::vector<Reads> groups((reads.size() + group - 1) / group);
+  for (size_t i = 0; i < groups.size() * group; ++i) {
+    groups[i / group][i % group] = reads[std::min(i, reads.size() - 1)];
+  }
+  return groups;
+}
+
+[[gnu::cold, gnu::noinline, gnu::no_sanitize_address]] StackRef StackWalker::native_above(
+    uintptr_t frame, bool in_runtime, std::vector<Reads>& reads) {
+  const Registers here = registers_here();
+  if (unloads_ != module_unloads.load(std::memory_order_acquire)) forget_modules();
+  if (!find_bounds(here.sp)) return 0;
+  reads_.clear();
+  const StackRef stack = unwind(here, in_runtime, true);
+  std::erase_if(
+      reads_, [&](const Read& read) { return reinterpret_cast<uintptr_t>(read.address) < frame; });
+  reads = in_groups(reads_);
+  return reads.empty() ? 0 : stack;
 }
 
 void StackWalker::forget_walks() {

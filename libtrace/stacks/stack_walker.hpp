@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include "stacks/python_walker.hpp"
@@ -18,6 +19,25 @@ namespace cutrace {
 // Where a read gives another value, the two walks part, and that value is the key to the other.
 class StackWalker {
  public:
+  struct Read {
+    const uintptr_t* address;
+    uintptr_t value;
+  };
+
+  // Compared a few at a time, with no branch between. The last read is repeated to fill them up.
+  static constexpr size_t group = 4;
+  using Reads = std::array<Read, group>;
+
+  // Every address lies in this thread's stack, above here, so all can be read whatever they hold.
+  [[gnu::always_inline, gnu::no_sanitize_address]] static bool hold(std::span<const Reads> groups) {
+    uintptr_t changed = 0;
+    for (const Reads& reads : groups) {
+#pragma GCC unroll 4
+      for (const Read& read : reads) changed |= *read.address ^ read.value;
+    }
+    return changed == 0;
+  }
+
   explicit StackWalker(StackTable& table) : table_(table), python_(table) {}
 
   // The walker has passed to another thread.
@@ -32,6 +52,10 @@ class StackWalker {
   // Under Python it takes only the first few frames, unless `deep`.
   StackRef native(uint64_t hint, bool in_runtime, bool deep = false);
 
+  // The same, walked anew. It also gives the reads from a caller's frame up: while those hold, that
+  // caller has this stack whenever its frame is there.
+  StackRef native_above(uintptr_t frame, bool in_runtime, std::vector<Reads>& reads);
+
   bool may_have_python() const { return runs_python_; }
 
   // All of it, with the thread's Python frames if it has any.
@@ -44,15 +68,6 @@ class StackWalker {
   struct Registers {
     uintptr_t pc, sp, fp;
   };
-
-  struct Read {
-    const uintptr_t* address;
-    uintptr_t value;
-  };
-
-  // Compared a few at a time, with no branch between. The last read is repeated to fill them up.
-  static constexpr size_t group = 4;
-  using Reads = std::array<Read, group>;
 
   struct Walk {
     const Reads* reads = nullptr;
@@ -72,13 +87,14 @@ class StackWalker {
     explicit operator bool() const { return owner != Owner::unasked; }
   };
 
+  static Registers registers_here();
   StackRef search(const Registers& from, FlatMap<Walk>::Key start, bool in_runtime, bool deep);
   StackRef learn(const Registers& from, FlatMap<Walk>::Key key, bool in_runtime, bool deep);
   StackRef unwind(Registers at, bool in_runtime, bool deep);
   StackRef with_python(StackRef frames, bool launches);
   void forget_walks();
   void forget_modules();
-  static bool holds(Walk walk);
+  static std::vector<Reads> in_groups(std::span<const Read> reads);
   static FlatMap<Walk>::Key parting_from(Walk walk);
   Step step_at(uintptr_t address);
   bool find_bounds(uintptr_t sp);

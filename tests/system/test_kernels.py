@@ -4,6 +4,7 @@ import csv
 import json
 
 from harness import (
+    MODES,
     DOUBLES,
     MS,
     OTHER,
@@ -71,14 +72,17 @@ class LaunchStatistics(TracingTest):
             (findings[0]["id"], findings[0]["evidence"]["launches"]), ("underfilled-gpu", 51)
         )
 
-    def test_a_full_grid_short_kernels_and_light_are_quiet(self):
-        for words, mode in (
-            (["free_behind_grid", 132, 256, 0], "full"),
-            (["steps", 50, 10], "full"),
-            (["free_behind_grid", 1, 1, 0], "light"),
-        ):
-            process = self.scenario(*words, env=CARD, mode=mode).process
-            self.assertNotIn("-SM ", str(process["findings"]))
+    def test_a_full_grid_and_short_kernels_are_quiet(self):
+        for words in (["free_behind_grid", 132, 256, 0], ["steps", 50, 10]):
+            for mode in MODES:
+                process = self.scenario(*words, env=CARD, mode=mode).process
+                self.assertNotIn("-SM ", str(process["findings"]))
+
+    def test_light_sees_the_grid_of_a_kernel_that_it_has_timed(self):
+        process = self.scenario("free_behind_grid", 2, 64, 0, env=CARD, mode="light").process
+        (found,) = [one for one in process["findings"] if one["id"] == "underfilled-gpu"]
+        self.assertIn("2 blocks of 64 threads on a 132-SM GPU", found["summary"])
+        self.assertEqual(found["confidence"], "likely")
 
 
 class Counters(TracingTest):

@@ -66,7 +66,7 @@ class Patterns(TracingTest):
         self.assertIn("the GPU stood idle for", finding["summary"])
         self.assert_gain(finding, 40 * MS)
         (in_light,) = self.scenario("readback_then_sync", mode="light").process.planted()
-        self.assertIsNone(in_light["gain_ns"])
+        self.assert_gain(in_light, 40 * MS)
 
     def test_needless_sync(self):
         (finding,) = self.scenario("sync_then_prepare").process.planted()
@@ -117,7 +117,8 @@ class Patterns(TracingTest):
         gains = [finding["gain_ns"] for finding in run.process["findings"] if finding["is_fault"]]
         self.assertEqual(gains, sorted(gains, reverse=True))
         # Beside a budget, there may be room for only the first.
-        for traced, least in ((run, 1), (self.scenario("many_causes", mode="light"), 3)):
+        no_budget = self.scenario("many_causes", mode="light", env={"CUTRACE_PROBE": "0"})
+        for traced, least in ((run, 1), (no_budget, 3)):
             lines = traced.stderr.splitlines()
             top = [found["id"] for found in traced.process["findings"] if not found["is_startup"]][
                 :3

@@ -50,7 +50,8 @@ class Launches(TracingTest):
                 self.assertEqual(counts_by_line(run, "cuStreamSync"), {line("sync"): 100})
 
     def test_in_light_quick_launches_take_turns(self):
-        run = self.trace(PYTHONS[0], ROOT / SOURCE, "work", mode="light", virtual=True)
+        env = {"CUTRACE_PROBE": "0"}
+        run = self.trace(PYTHONS[0], ROOT / SOURCE, "work", mode="light", env=env, virtual=True)
         counts = counts_by_line(run, "cuLaunchKernel")
         self.assertEqual(counts, {line("first launch"): 2, line("second launch"): 2, None: 196})
 

@@ -132,8 +132,8 @@ class NativeThreads(SamplerTest):
         watched.sees("works", "host-blocked", line("sleeps"))
         watched.end()
 
-    def test_only_full_mode_is_sampled_and_the_setting_turns_it_off(self):
-        for options in ({"mode": "light"}, {"env": {"CUTRACE_SAMPLE": "0"}}):
+    def test_only_a_run_with_a_budget_is_sampled_and_the_setting_turns_it_off(self):
+        for options in ({"mode": "light", "env": {"CUTRACE_PROBE": "0"}}, {"env": {"CUTRACE_SAMPLE": "0"}}):
             watched = self.watch("solver", **options)
             watched.end()
             self.assertEqual((watched.capture().sampler(), watched.capture().samples()), (None, []))
@@ -223,11 +223,21 @@ class Stress(SamplerTest):
 
 @needs_native
 class Attach(AttachingTest):
+    def test_a_run_in_light_is_sampled_during_an_attach_and_after_it(self):
+        watched = self.watch("solver", mode="light")
+        self.record_window(watched.run, until=has_main_thread)
+        after_ns = time.monotonic_ns()
+        eventually(lambda: any(one.start_ns > after_ns for one in watched.capture().samples()))
+        watched.end()
+        (device,) = watched.run.process["budget"]["devices"]
+        self.assertLess(device["idle_by_cause"]["unexplained"], device["idle_ns"] / 10)
+
     def test_each_attach_is_sampled_and_its_sampler_then_goes(self):
         for mode in ROUTES:
             if mode is None:
                 installed_tool("gdb", "cuda-gdb")
-            run = Watched(self.start(program("sampled"), "solver", mode=mode)).run
+            env = {"CUTRACE_PROBE": "0"}  # so that the run has no sampler of its own
+            run = Watched(self.start(program("sampled"), "solver", mode=mode, env=env)).run
             threads = thread_count(run)
             for _ in range(3):
                 path, *_ = self.record_window(run, until=has_main_thread)

@@ -191,7 +191,8 @@ class Sites(TracingTest):
                 startup["time_ns"], run.process["startup_ns"] - run.process["tracer_startup_ns"]
             )
             if mode == "light":
-                self.assertEqual((time["tracer_ns"], time["gpu_busy_ns"]), (0, None))
+                starting_ns = run.process["tracer_startup_ns"]
+                self.assertEqual((time["tracer_ns"], time["gpu_busy_ns"]), (starting_ns, None))
                 continue
             self.assertGreaterEqual(time["tracer_ns"], run.process["tracer_startup_ns"])
             self.assert_lasts(time["gpu_busy_ns"], 50 * MS, on_gpu_at_least=49 * MS)
