@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 from catalog import CaseError, all_cases, chosen
+from light_scoring import describe_light
 from measuring import Runner
-from results import load_results
+from results import MODES, load_results
 from scoring import describe, judge_all
 
 
@@ -25,6 +26,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument(
         "--timeout", type=float, default=30, metavar="SECONDS", help="for each run; default: 30"
     )
+    parser.add_argument("--no-light", action="store_true", help="trace in full mode only")
     folders = parser.add_mutually_exclusive_group()
     folders.add_argument("--keep", type=Path, metavar="DIR", help="keep captures and times here")
     folders.add_argument(
@@ -44,8 +46,14 @@ def run(options: argparse.Namespace, scratch: Path) -> bool:
         cases = chosen(all_cases(), options.only)
         folder = options.keep or scratch / "results"
         folder.mkdir(parents=True, exist_ok=True)
-        results = Runner(build, scratch, options.timeout).measure(cases, folder)
-    print(describe(judge_all(build / "cutrace", results)))
+        modes = ["full"] if options.no_light else MODES
+        results = Runner(build, scratch, options.timeout, modes=modes).measure(cases, folder)
+    in_full = judge_all(build / "cutrace", results)
+    traced_in_light = [one for one in results if one.capture("light").exists()]
+    in_light = [] if options.no_light else judge_all(build / "cutrace", traced_in_light, "light")
+    print(describe(in_full))
+    if in_light:
+        print(f"\n{describe_light(in_light, in_full)}")
     return not any(one.error for one in results)
 
 

@@ -7,12 +7,12 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from catalog import FRAMEWORKS, HERE, Case
 from launching import Parent, Run, RunError, spawn
-from results import Result
+from results import MODES, Result
 
 PYTHON = [sys.executable, "-B", str(HERE / "support/program.py")]
 
@@ -43,34 +43,46 @@ def noting_failure(result: Result, stage: str) -> Iterator[None]:
 
 
 class Runner:
-    def __init__(self, build: Path, scratch: Path, timeout: float, root: Path = HERE) -> None:
+    def __init__(
+        self,
+        build: Path,
+        scratch: Path,
+        timeout: float,
+        root: Path = HERE,
+        modes: Sequence[str] = MODES,
+    ) -> None:
+        self.modes = modes
         self.build, self.scratch, self.timeout, self.root = build, scratch, timeout, root
         dropped = ("CUTRACE_", "JAX_COMPILATION_CACHE")
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
         self.environment = inherited | VARIABLES
-        # Lines that are looked up at exit stay in the capture, so it reads the same anywhere.
-        self.tracer = [str(build / "cutrace"), "run", "--mode", "full", "--lines-time", "10s"]
-        self.tracer += ["-o", f"{scratch}/%q{{BENCH_RUN}}", "--"]
-        self.parents: dict[tuple[str, bool], Parent] = {}
+        self.parents: dict[tuple[str, str | None], Parent] = {}
         self.launchers = scratch / "launchers"
         self.launchers.mkdir()
         self.cleanup = contextlib.ExitStack()
+
+    def tracer(self, mode: str | None) -> list[str]:
+        if mode is None:
+            return []
+        # Lines that are looked up at exit stay in the capture, so it reads the same anywhere.
+        words = [str(self.build / "cutrace"), "run", "--mode", mode, "--lines-time", "10s"]
+        return [*words, "-o", f"{self.scratch}/%q{{BENCH_RUN}}", "--"]
 
     def start_parents(self, cases: list[Case]) -> None:
         for frameworks, modules in PARENTS.items():
             if not any(case.framework in frameworks for case in cases):
                 continue
-            for traced in (False, True):
-                parent = Parent(self.tracer * traced + PYTHON, modules, self.environment)
+            for mode in (None, *self.modes):
+                parent = Parent(self.tracer(mode) + PYTHON, modules, self.environment)
                 self.cleanup.callback(parent.close)
-                self.parents |= {(framework, traced): parent for framework in frameworks}
+                self.parents |= {(framework, mode): parent for framework in frameworks}
 
     def program_of(self, case: Case, variant: str) -> Path:
         special = case.slow_build if variant == "slow" else None
         return self.build / "bench/findings" / (special or Path(case.file).stem)
 
     def start(self, case: Case, variant: str, purpose: str) -> Run:
-        """The purpose is `timed`, `traced` or `priming`."""
+        """The purpose is `timed`, `priming`, or the mode to trace it in."""
         folder = self.scratch / f"{case.name}.{variant}.{purpose}"
         shutil.copytree(self.launchers, folder / "triton")
         variables = {
@@ -82,15 +94,15 @@ class Runner:
         if case.slow_with and variant == "slow":
             name, _, value = case.slow_with.partition("=")
             variables[name] = value
-        traced = purpose == "traced"
+        mode = purpose if purpose in MODES else None
         words = [case.name, variant, "warm" if purpose == "timed" else "cold"]
         source = str(self.root / case.set / case.file)
-        if parent := self.parents.get((case.framework, traced)):
+        if parent := self.parents.get((case.framework, mode)):
             starter = functools.partial(parent.fork, [source, *words], variables)
         else:
             is_cpp = case.framework == "cpp"
             program = [str(self.program_of(case, variant))] if is_cpp else [*PYTHON, source]
-            command = self.tracer * traced + program + words
+            command = self.tracer(mode) + program + words
             starter = functools.partial(spawn, command, self.environment | variables)
         run = Run(starter, folder / "stderr", self.timeout)
         self.cleanup.callback(run.kill)
@@ -138,18 +150,20 @@ class Runner:
                     run.wait()
                 run.kill()
 
-    def trace(self, result: Result) -> None:
-        run = self.start(result.case, "slow", "traced")
+    def trace(self, result: Result, mode: str) -> None:
+        run = self.start(result.case, "slow", mode)
         run.answer()
         run.open_gate()
-        result.traced_ns = int(run.answer())
+        took_ns = int(run.answer())
+        if mode == "full":
+            result.traced_ns = took_ns
         run.dismiss()
         run.wait()
         run.kill()
         captures = list(run.log.parent.glob(f"*.{run.pid}.cutrace"))
         if len(captures) != 1:
             raise run.failure(f"it left {len(captures)} captures")
-        result.capture.write_bytes(gzip.compress(captures[0].read_bytes(), compresslevel=4))
+        result.capture(mode).write_bytes(gzip.compress(captures[0].read_bytes(), compresslevel=4))
         if result.case.framework == "cpp":
             (result.folder / "programs").mkdir(exist_ok=True)
             shutil.copy(self.program_of(result.case, "slow"), result.folder / "programs")
@@ -157,9 +171,11 @@ class Runner:
     def measure_batch(self, results: list[Result]) -> None:
         self.time_untraced(results)
         for result in results:
-            with noting_failure(result, "traced"):
-                if not result.error:
-                    self.trace(result)
+            for mode in MODES:
+                result.capture(mode).unlink(missing_ok=True)
+                with noting_failure(result, "traced" if mode == "full" else f"traced in {mode}"):
+                    if mode in self.modes and not result.error:
+                        self.trace(result, mode)
             result.save()
 
     def measure(self, cases: list[Case], folder: Path) -> list[Result]:

@@ -1,10 +1,12 @@
-"""What was measured of a case. A folder keeps NAME.json, NAME.cutrace.gz and the C++ programs."""
+"""What was measured of a case. A folder keeps NAME.json, its captures and the C++ programs."""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from catalog import Case, CaseError
+
+MODES = ("full", "light")
 
 
 @dataclass
@@ -17,9 +19,8 @@ class Result:
     traced_ns: int | None = None
     error: str | None = None
 
-    @property
-    def capture(self) -> Path:
-        return self.folder / f"{self.case.name}.cutrace.gz"
+    def capture(self, mode: str) -> Path:
+        return self.folder / f"{self.case.name}{'' if mode == 'full' else f'.{mode}'}.cutrace.gz"
 
     @property
     def real_gain_ns(self) -> int | None:

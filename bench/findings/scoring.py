@@ -29,6 +29,7 @@ def line_of(finding: Finding, case: Case) -> int | None:
 class Judged:
     result: Result
     findings: list[Finding]
+    busy_share: float | None = None
 
     @property
     def case(self) -> Case:
@@ -58,10 +59,17 @@ class Judged:
         return [one for one in self.findings if one["id"] not in HARMLESS]
 
 
-def judge(command: Path, result: Result) -> Judged:
+def busy_share_of(process: dict[str, Any]) -> float | None:
+    """Of the busiest GPU."""
+    devices = process["budget"]["devices"] if process["budget"] else []
+    shares = [one["busy_ns"] / max(one["busy_ns"] + one["idle_ns"], 1) for one in devices]
+    return max(shares, default=None)
+
+
+def judge(command: Path, result: Result, mode: str = "full") -> Judged:
     if result.error:
         return Judged(result, [])
-    words = [str(command), "report", "--format", "json", str(result.capture)]
+    words = [str(command), "report", "--format", "json", str(result.capture(mode))]
     if (result.folder / "programs").is_dir():
         words += ["--binaries", str(result.folder / "programs")]
     try:
@@ -70,18 +78,18 @@ def judge(command: Path, result: Result) -> Judged:
         result.error = f"report: {error}\n{getattr(error, 'stderr', None) or ''}".strip()
         return Judged(result, [])
     (process,) = json.loads(report.stdout)["processes"]
-    if process["mode"] != "full":
+    if process["mode"] != mode:
         result.error = f"traced: it ran in {process['mode']}: {process['mode_reason']}"
         return Judged(result, [])
-    return Judged(result, process["findings"])
+    return Judged(result, process["findings"], busy_share_of(process))
 
 
-def judge_all(command: Path, results: list[Result]) -> list[Judged]:
+def judge_all(command: Path, results: list[Result], mode: str = "full") -> list[Judged]:
     def order(one: Result) -> tuple[int, int, str]:
         return SETS.index(one.case.set), FRAMEWORKS.index(one.case.framework), one.case.name
 
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(lambda one: judge(command, one), sorted(results, key=order)))
+        return list(pool.map(lambda one: judge(command, one, mode), sorted(results, key=order)))
 
 
 def in_ms(ns: int | None) -> str:
@@ -128,6 +136,11 @@ def table(heading: list[str], rows: list[list[str]]) -> list[str]:
     return [*lines, ""]
 
 
+def score(what: str, count: int, of: int, target: str, is_met: bool) -> str:
+    verdict = "no cases" if of == 0 else "met" if is_met else "MISSED"
+    return f"  {what:47} {count:2} of {of:<2}  target {target}: {verdict}"
+
+
 def scores(title: str, judged: list[Judged]) -> list[str]:
     """A case that failed has no finding to judge, so it is counted apart."""
     ran = [one for one in judged if not one.result.error]
@@ -135,10 +148,6 @@ def scores(title: str, judged: list[Judged]) -> list[str]:
     healthy = [one for one in ran if not one.case.cause]
     right, close = sum(one.is_right for one in slow), sum(one.is_close for one in slow)
     false = sum(bool(one.false_findings) for one in healthy)
-
-    def score(what: str, count: int, of: int, target: str, is_met: bool) -> str:
-        verdict = "no cases" if of == 0 else "met" if is_met else "MISSED"
-        return f"  {what:47} {count:2} of {of:<2}  target {target}: {verdict}"
 
     count = len(slow)
     return [

@@ -17,11 +17,10 @@ struct MeanShare {
   double value() const { return whole > 0 ? part / whole : 0; }
 };
 
-// A script has no `queued` time: it has what the host was doing meanwhile.
-double time_in_rows(const Budget& budget, const Shares& shares, DeviceId device) {
+double time_in_rows(const Budget& budget, const Shares& shares, DeviceId device, bool is_queued) {
   MeanShare sum;
   for (const BudgetRow& row : budget.rows) {
-    if (row.key.device == device && row.key.spent != Spent::queued) {
+    if (row.key.device == device && (row.key.spent == Spent::queued) == is_queued) {
       sum.add(shares({row.key}), row.time_ns);
     }
   }
@@ -72,7 +71,8 @@ double Replays::scale_of(const Script& script) const {
 
 std::optional<Replays::Gain> Replays::gain_on(const Fix& fix, DeviceId device) const {
   const uint64_t steady_ns = budget_->steady_ns();
-  const double in_rows_ns = fix.removes ? time_in_rows(*budget_, for_rows(fix.removes), device) : 0;
+  const Shares of_rows = fix.removes ? for_rows(fix.removes) : [](const Moment&) { return 0.0; };
+  double in_rows_ns = time_in_rows(*budget_, of_rows, device, false);
   const Script* script = this->script(device);
   if (script == nullptr) {
     return fix.unblocks ? std::nullopt : std::optional(Gain{whole_ns(in_rows_ns, steady_ns)});
@@ -94,6 +94,9 @@ std::optional<Replays::Gain> Replays::gain_on(const Fix& fix, DeviceId device) c
 
   // The end of a run can have much more or less of a cause than the rest had, or none of it.
   const double scale = scale_of(*script), expected_ns = in_script_ns * scale;
+  // A script has no `queued` time: it has what the host was doing meanwhile, which may go too.
+  in_rows_ns = std::clamp(expected_ns, in_rows_ns,
+                          in_rows_ns + time_in_rows(*budget_, of_rows, device, true));
   const bool is_typical =
       scale < 1.02 || fix.unblocks || std::abs(expected_ns - in_rows_ns) <= in_rows_ns / 4;
   const double gain_ns = is_typical                     ? won_ns * scale

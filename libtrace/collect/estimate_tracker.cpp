@@ -39,6 +39,7 @@ void EstimateTracker::pass_on(const Estimate& estimate) {
 
 size_t EstimateTracker::advance(uint64_t polled_ns, bool is_last) {
   process_.writer.check_file();
+  process_.writer.prepare_pages();
   const uint64_t stopped_ns = is_last ? polled_ns : UINT64_MAX;
   // Asked before the ring is read: a call that ends in between is then found in the ring.
   const std::vector<OpenCall> open_calls = process_.threads.open_calls();

@@ -220,6 +220,7 @@ void WaitTracker::prune(uint64_t needed_from_ns, uint64_t complete_until_ns) {
 
 void WaitTracker::advance(const GpuRecords& batch) {
   process_.writer.check_file();
+  process_.writer.prepare_pages();
   // Asked before the ring is read: a call that ends in between is then found in the ring.
   const uint64_t polled_ns = now_ns();
   const std::vector<OpenCall> open_calls = process_.threads.open_calls();

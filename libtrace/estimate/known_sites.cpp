@@ -15,7 +15,7 @@ constexpr size_t max_lenders = 65'536, max_launching_threads = 4096;
 }  // namespace
 
 void RunTimes::add(uint64_t ran_ns) {
-  const auto time = static_cast<double>(ran_ns);
+  const auto time = static_cast<double>(std::max<uint64_t>(ran_ns, 1));
   count_ = std::min(count_ + 1, 32.0);
   double& mean = expected_.mean;
   mean += (time - mean) / count_;

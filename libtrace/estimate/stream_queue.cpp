@@ -150,7 +150,9 @@ void StreamQueue::settle_first(size_t count, const Proof& proof) {
     lengthen_to(proven_end, proof);
   }
 
-  const auto on_clock = [&](double time) { return free_ns_ + static_cast<uint64_t>(time); };
+  const auto on_clock = [&](double time) {
+    return free_ns_ + static_cast<uint64_t>(std::min(time, 1e18));
+  };
   const double next = count < queue_.size() ? since_free(queue_[count].ready_ns) : INFINITY;
   for (size_t i = 0; i < count; ++i) {
     const Fitted& work = fitted_[i];

@@ -26,6 +26,9 @@ constexpr uint64_t starving_ns = 500'000'000;
 
 constexpr size_t max_known_threads = 4096;
 
+// With more, a sync of one does not look at the others.
+constexpr size_t many_streams = 64;
+
 bool blocks(const TimedCall& call, const KnownSite& site) {
   if (call.drains != Drains::nothing) return true;
   return site.block->cause == Cause::pageable &&
@@ -94,6 +97,15 @@ void WorkEstimator::submit(TimedCall& call, Category category, StreamKey stream)
 // its own, and a query has not waited at all.
 void WorkEstimator::prove(const TimedCall& call, Category category, StreamKey stream) {
   const bool is_of_stream = call.drains == Drains::stream;
+  if (queues_.size() > many_streams) {
+    const auto own = queues_.find({call.device, stream});
+    const bool can_wait = category == Category::sync;
+    if (is_of_stream && own != queues_.end())
+      own->second.settle(call.start_ns, can_wait ? proof_by(call, own_costs_.at(call.site))
+                                                 : StreamQueue::Proof{call.end_ns()});
+    if (is_of_stream) return;
+    std::erase_if(queues_, [](const auto& one) { return one.second.is_empty(); });
+  }
   StreamQueue* last = nullptr;
   std::vector<StreamQueue*> proven;
   for (auto& [key, queue] : queues_) {

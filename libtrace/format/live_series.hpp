@@ -30,15 +30,11 @@ struct LiveSeries {
 
   // It works on copies of `filled` and `shift`, since someone may be overwriting the file.
   void record(uint64_t time_ns, const LivePoint& before, const LivePoint& after) {
-    uint32_t used = std::min(load(filled), epochs);
-    uint32_t bits = used == 0 ? first_shift : std::min(load(shift), max_shift);
-    if (used == 0) store(origin_ns, time_ns);
-    const uint64_t since_ns = time_ns - std::min(time_ns, load(origin_ns));
-    for (; since_ns >> bits >= epochs; ++bits) used = widen(used);
-    for (; used <= since_ns >> bits; ++used) set(used, before);
-    store(shift, bits);
-    store(filled, used);
-    peaks[used - 1].raise(after);  // which is a later epoch if another thread got here first
+    const uint32_t last = load(filled) - 1;
+    if (last < epochs && (time_ns - load(origin_ns)) >> load(shift) % 64 == last) [[likely]] {
+      return peaks[last].raise(after);
+    }
+    record_in_any_epoch(time_ns, before, after);
   }
 
   // The most that was live between two moments, to the precision of an epoch.
@@ -55,6 +51,19 @@ struct LiveSeries {
   }
 
  private:
+  [[gnu::noinline]] void record_in_any_epoch(uint64_t time_ns, const LivePoint& before,
+                                             const LivePoint& after) {
+    uint32_t used = std::min(load(filled), epochs);
+    uint32_t bits = used == 0 ? first_shift : std::min(load(shift), max_shift);
+    if (used == 0) store(origin_ns, time_ns);
+    const uint64_t since_ns = time_ns - std::min(time_ns, load(origin_ns));
+    for (; since_ns >> bits >= epochs; ++bits) used = widen(used);
+    for (; used <= since_ns >> bits; ++used) set(used, before);
+    store(shift, bits);
+    store(filled, used);
+    peaks[used - 1].raise(after);  // which is a later epoch if another thread got here first
+  }
+
   void set(uint32_t epoch, const LivePoint& point) {
     store(peaks[epoch].count, point.count);
     store(peaks[epoch].bytes, point.bytes);

@@ -21,7 +21,10 @@ struct ProbeEvent {
   uint8_t reserved = 0;
   uint32_t queued_ns = 0;  // behind earlier work, up to 4 s; if 0, that may have ended long before
 
-  bool is_sound() const { return device <= no_device && reached_ns <= end_ns && ran_ns <= end_ns; }
+  bool is_sound() const {
+    return device <= no_device && reached_ns <= end_ns &&
+           ran_ns <= std::min(end_ns, CallEvent::longest_ns);
+  }
 };
 
 // When a call's work can begin. A slow copy is of pageable memory, and runs while its call does.

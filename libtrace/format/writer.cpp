@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "support/clock.hpp"
 
 namespace cutrace {
 namespace {
+
+// Each thread that writes takes one, however little it has to say.
+constexpr size_t chunks_of_short_run = 6;
 
 uint64_t usable_capacity(uint64_t capacity) {
   return std::clamp(capacity, min_capture_bytes, max_capture_bytes) / chunk_bytes * chunk_bytes;
@@ -42,14 +46,32 @@ void CaptureWriter::give_up_file() {
   file_.warn_of_fault();
 }
 
-void* CaptureWriter::begin_block(BlockType type, size_t size) {
+bool CaptureWriter::reserve(uint64_t bytes) {
   check_file();
+  const bool was_on_disk = file_.on_disk();
+  const bool reserved = file_.reserve(bytes);
+  if (was_on_disk && !file_.on_disk()) set_flag(flag_file_short);
+  return reserved;
+}
+
+void CaptureWriter::prepare_pages() {
+  constexpr uint64_t most_ahead = uint64_t{2} << 20;
+  uint64_t from = 0, bytes = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    from = used_;
+    const uint64_t grown = (chunks_ - std::exchange(chunks_at_preparing_, chunks_)) * chunk_bytes;
+    bytes = std::min({2 * grown, most_ahead, (max_chunks_ - chunks_) * chunk_bytes});
+    if (chunks_ < chunks_of_short_run || bytes == 0 || !file_.on_disk() || !reserve(from + bytes))
+      return;
+  }
+  populate(file_.data() + from, bytes);
+}
+
+void* CaptureWriter::begin_block(BlockType type, size_t size) {
   const uint64_t offset = used_;
   open_bytes_ = size;
-  const bool was_on_disk = file_.on_disk();
-  const bool reserved = file_.reserve(offset + size);
-  if (was_on_disk && !file_.on_disk()) set_flag(flag_file_short);
-  if (!reserved) return nullptr;
+  if (!reserve(offset + size)) return nullptr;
   auto* block = reinterpret_cast<BlockHeader*>(file_.data() + offset);
   *block = {type, every_account, static_cast<uint32_t>(size)};
   return block;

@@ -60,6 +60,9 @@ class CaptureWriter {
 
   // Null once the ring has its full size.
   ChunkBlock* append_chunk();
+  // For the collector, now and then. It gets the file's next pages ready, as far as the ring has
+  // lately grown, since that is a third of what a call would cost its own thread.
+  void prepare_pages();
   size_t max_chunks() const { return max_chunks_; }
   // Events that reach no file serve only to attribute waits, and a short ring does for that.
   size_t useful_chunks() const {
@@ -150,6 +153,7 @@ class CaptureWriter {
   }
 
   void* begin_table_block(BlockType type, size_t size, Need need);
+  bool reserve(uint64_t bytes);
   void* begin_block(BlockType type, size_t size);
   void end_block() { publish(header().used, used_ += open_bytes_); }
   [[gnu::cold]] void give_up_file();
@@ -163,7 +167,7 @@ class CaptureWriter {
   uint64_t table_limit_;
   uint64_t table_bytes_ = header_bytes;
   size_t max_chunks_;
-  size_t chunks_ = 0;
+  size_t chunks_ = 0, chunks_at_preparing_ = 0;
   std::atomic<uint64_t> named_bytes_{0};
   std::unordered_map<std::string_view, Ref> strings_;  // the keys point into the capture
 };

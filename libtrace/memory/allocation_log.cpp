@@ -7,9 +7,8 @@ namespace {
 
 constexpr size_t max_unclaimed_spans = size_t{1} << 18;
 
-[[gnu::hot, gnu::flatten, gnu::noinline]] void count(MemoryTotals& totals, LiveSeries* series,
-                                                     uint64_t bytes, bool enters,
-                                                     uint64_t time_ns) {
+[[gnu::hot, gnu::noinline]] void count(MemoryTotals& totals, LiveSeries* series, uint64_t bytes,
+                                       bool enters, uint64_t time_ns) {
   const LivePoint before{totals.live, totals.live_bytes};
   const LivePoint after = enters ? LivePoint{before.count + 1, before.bytes + bytes}
                                  : LivePoint{before.count - 1, before.bytes - bytes};

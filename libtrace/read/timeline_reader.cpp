@@ -33,7 +33,10 @@ void reserve_on_huge_pages(std::vector<Item>& list, size_t count) {
 
 template <typename Event>
 void order_from(std::vector<Event>& events, uint64_t from_ns) {
-  std::erase_if(events, [&](const Event& event) { return event.start_ns < from_ns; });
+  // What the probe timed long ago still says how long that work runs.
+  if constexpr (!std::is_base_of_v<ProbeEvent, Event>) {
+    std::erase_if(events, [&](const Event& event) { return event.start_ns < from_ns; });
+  }
   const auto earlier = [](const Event& a, const Event& b) { return a.start_ns < b.start_ns; };
   if (!std::is_sorted(events.begin(), events.end(), earlier)) {
     std::sort(events.begin(), events.end(), earlier);

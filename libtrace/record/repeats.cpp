@@ -10,10 +10,11 @@
 namespace cutrace {
 namespace {
 
-constexpr uint32_t most_repeats = 512;
+// The usual path also gives the warnings that are owed.
+constexpr uint16_t most_repeats = 512;
 
 // Walking a stack anew is dear, so a place goes only to a call that has missed it this often.
-constexpr uint32_t misses_to_learn = 8;
+constexpr uint16_t misses_to_learn = 8;
 
 // Any call may be slow now and then, but only a sync's cause does not depend on that.
 constexpr uint64_t slow_memory_call_ns = 1'000'000;
@@ -27,7 +28,9 @@ Repeat& place_of_repeat(ThreadRecorder& thread, const Repeat::Key& key) {
   const uint64_t mixed = key.function + (key.stream << 7) + (key.frame << 19) +
                          reinterpret_cast<uintptr_t>(key.target);
   static_assert(std::tuple_size_v<Repeats> == 128);
-  return thread.repeats[mixed * 0x9e3779b97f4a7c15 >> 57];
+  Repeat* place = &thread.repeats[mixed * 0x9e3779b97f4a7c15 >> 57];
+  asm("" : "+r"(place));  // or else the compiler works it out anew at each use
+  return *place;
 }
 
 // The site of the call that has just taken the usual path, if others like it need not.
@@ -65,7 +68,10 @@ SiteBlock* site_to_repeat(ThreadRecorder& thread, const CallType& type) {
     } catch (const std::exception&) {
       return;
     }
-    if (repeat.stack != site->stack) return;
+    repeat.until_timed = thread->countdown_of(key.function);
+    if (repeat.stack != site->stack ||
+        (type.category == Category::launch && repeat.until_timed == nullptr))
+      return;
     repeat.key = key;
     repeat.circumstances = before;
     repeat.site = site;
@@ -79,11 +85,24 @@ SiteBlock* site_to_repeat(ThreadRecorder& thread, const CallType& type) {
   }
   repeat.range = enclosing_range();
   repeat.misses = 0;
-  if (repeat.left > 0) return;
-  repeat.left = type.category == Category::launch
-                    ? thread->take_untimed_launches(key.function, most_repeats)
-                    : most_repeats;
+  repeat.left = most_repeats;
 }
+
+// As a TracerScope, for a thread that is known to be outside one, and to take bus errors.
+class ShortScope {
+ public:
+  ShortScope() { inside_tracer = true; }
+  ~ShortScope() {
+    inside_tracer = false;
+    errno_ = saved_errno_;
+  }
+  ShortScope(const ShortScope&) = delete;
+  ShortScope& operator=(const ShortScope&) = delete;
+
+ private:
+  int& errno_ = own_errno();
+  const int saved_errno_ = errno_;
+};
 
 // The steps for one row, in which all that the row says is a constant.
 template <Row Which>
@@ -99,17 +118,19 @@ class Repeating {
   bool begin(const Repeat::Key& key) {
     if (repeat_.key != key || repeat_.left == 0 || inside_tracer || !takes_bus_errors) return false;
     if (category == Category::free && arguments_.get(Param::address) == 0) return false;
-    const TracerScope scope;
+    const ShortScope scope;
     const Control& control = process_.writer.header().control;
     if (!process_.writer.is_own_file() || load(control.request) != load(control.answered))
       return false;
     process_.threads.gate.pass(thread_.in_hook);
     start_ns_ = now_ns();
     if (repeat_.circumstances != circumstances() ||
-        (category == Category::launch && thread_.timer.wants_to_look(start_ns_))) {
+        (category == Category::launch &&
+         (*repeat_.until_timed == 1 || thread_.timer.wants_to_look(start_ns_)))) {
       return false;
     }
     --repeat_.left;
+    if constexpr (category == Category::launch) --*repeat_.until_timed;
     thread_.totals().open(type.id, start_ns_);
     if constexpr (category == Category::free) {
       thread_.call.address = arguments_.get(Param::address);
@@ -121,7 +142,8 @@ class Repeating {
 
   // False, with nothing done, if the call was not like the earlier one after all.
   bool finish() noexcept {
-    const TracerScope scope;
+    if (!takes_bus_errors) return false;
+    const ShortScope scope;
     const uint64_t end_ns = now_ns(), duration_ns = minus(end_ns, start_ns_);
     if (repeat_state.open == nullptr || !is_like_earlier(duration_ns)) return false;
     try {

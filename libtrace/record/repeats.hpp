@@ -27,18 +27,19 @@ struct alignas(64) Repeat {
   } key;
   uint64_t circumstances = 0;
   const RangeName* range = nullptr;
-  uint32_t left = 0;  // calls, before one takes the usual path again
-  uint32_t misses = 0;
+  uint16_t left = 0;  // calls, before one takes the usual path again
+  uint16_t misses = 0, outcome = 0;
+  DeviceId device = no_device;
   SiteBlock* site = nullptr;
 
   std::vector<StackWalker::Reads> reads;
   CallStatsBlock* stats = nullptr;
+  uint32_t* until_timed = nullptr;  // of a launch's kernel
   uint64_t stream_handle = 0;
   Ref site_ref = 0, subject = 0, range_name = 0;
   StackRef stack = 0;
-  uint16_t outcome = 0;
-  DeviceId device = no_device;
 };
+static_assert(sizeof(Repeat) == 128);
 
 // One thread's. Each has the one place that its key gives it.
 using Repeats = std::array<Repeat, 128>;

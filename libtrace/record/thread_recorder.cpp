@@ -142,13 +142,6 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
   close(end_ns, true);
 }
 
-uint32_t ThreadRecorder::take_untimed_launches(uint64_t function, uint32_t most) {
-  Launched* known = launched_.place_of(key_of(WorkKind::kernel, function));
-  const uint32_t taken = known != nullptr ? std::min(known->until_timed - 1, most) : 0;
-  if (taken > 0) known->until_timed -= taken;
-  return taken;
-}
-
 void ThreadRecorder::count_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
                                  uint64_t end_ns) {
   if (window_.contains(end_ns)) run_.count_range(style, origin.name_of(name), start_ns, end_ns);
@@ -163,6 +156,7 @@ void ThreadRecorder::count_range(RangeStyle style, const RangeName& name, uint64
   call.subject =
       kind == WorkKind::graph ? names_.graph(handle) : names_.named(kind, kernel_symbol(handle));
   call.first_launch = names_.launched_first(call.subject);
+  ++repeats_ended;  // since the countdowns may move
   if (launched_.size() >= max_cached_works) launched_.clear();
   if (call.subject != 0) launched_.insert(key, {call.subject});
 }

@@ -61,8 +61,12 @@ class ThreadRecorder {
     }
   }
 
-  // For a Repeat: up to that many launches of a known kernel, none of which the probe will ask for.
-  uint32_t take_untimed_launches(uint64_t function, uint32_t most);
+  // For a Repeat: the probe's countdown for a known kernel, or null. It lasts until `repeats_ended`
+  // changes.
+  uint32_t* countdown_of(uint64_t function) {
+    Launched* known = launched_.place_of(key_of(WorkKind::kernel, function));
+    return known != nullptr ? &known->until_timed : nullptr;
+  }
   bool may_repeat() { return !run_.has_gpu_records() && !origin.walker().may_have_python(); }
   ThreadTotals& totals() { return run_; }
   void close(uint64_t end_ns, bool in_place) {

@@ -294,7 +294,7 @@ AttachAnswer attach_to_session(uint64_t token, const AttachRequest& request, boo
   if (state.recorder == nullptr && is_preloaded()) session.recorder();
   Recorder* process = own_recorder();
   if (cupti_presence() == DataSource::Presence::active ||
-      (process != nullptr && has_sources_to_start(settings))) {
+      (process != nullptr && !state.has_started && settings.mode == Mode::full)) {
     return AttachAnswer::busy;
   }
   if (process != nullptr) process->writer.check_file();

@@ -1,6 +1,6 @@
 both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'calls', 'cupti', 'devices',
         'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns', 'probe',
-        'ranges', 'sampler', 'sampler_sandboxes', 'sites', 'survival']
+        'ranges', 'repeats', 'sampler', 'sampler_sandboxes', 'sites', 'survival']
 suites = {
   'double': both + ['bench', 'budget_limits', 'causes', 'changes', 'command', 'compare', 'device_findings', 'evidence',
                     'exports', 'files', 'findings_bench', 'habits', 'install', 'kept_lines', 'kernels', 'layers', 'library',

@@ -56,7 +56,7 @@ class Causes(TracingTest):
         for one in (one for one in judged() if not one.case.cause):
             with self.subTest(one.case.name):
                 self.assertEqual(one.false_findings, [])
-                result = cutrace("check", one.result.capture, "--limit", "findings.all==0")
+                result = cutrace("check", one.result.capture("full"), "--limit", "findings.all==0")
                 self.assertEqual(result.returncode, 0, result.stdout)
 
     def test_a_healthy_program_is_told_what_limits_it(self):

@@ -14,8 +14,8 @@ from harness import BUILD, COMMAND, DOUBLES, MS, ROOT, TracingTest, clean_enviro
 
 BENCH = ROOT / "bench/findings"
 sys.path.append(str(BENCH))
-catalog, measuring, results, scoring = map(
-    importlib.import_module, ["catalog", "measuring", "results", "scoring"]
+catalog, light_scoring, measuring, results, scoring = map(
+    importlib.import_module, ["catalog", "light_scoring", "measuring", "results", "scoring"]
 )
 
 STAND_IN = """
@@ -121,6 +121,7 @@ class Running(TracingTest):
         )
         self.assertEqual((again.returncode, again.stderr), (1, ""))
         self.assertIn("Set 'later': 4 of 6 cases ran", again.stdout)
+        self.assertIn("In light: 4 of 4 cases ran", again.stdout)
         self.assertIn("jax_broken failed. cured:", again.stdout)
 
     def test_a_missing_framework_and_a_missing_program_are_named(self):
@@ -205,3 +206,29 @@ class Scoring(unittest.TestCase):
             ],
         )
         self.assertIn("model-labelled", lines[-1])
+
+    def test_light_is_held_against_the_labels_and_the_busy_share_of_full(self):
+        def busy(one, share, name):
+            one.case.name, one.busy_share = name, share
+            return one
+
+        in_full = [busy(judged(), 0.5, name) for name in "abc"]
+        in_light = [
+            busy(judged(finding("host-work")), 0.59, "a"),
+            busy(judged(finding("hot-line")), 0.39, "b"),
+            busy(judged(finding("hot-line"), finding("leak"), cause=None), None, "c"),
+        ]
+        text = light_scoring.describe_light(in_light, in_full)
+        self.assertEqual(
+            [" ".join(line.split()) for line in text.splitlines()[1:]],
+            [
+                "a host-work host-work at line 7 right 50.0% 59.0% yes",
+                "b host-work hot-line at line 7 WRONG 50.0% 39.0% NO",
+                "c none leak at line 7 WRONG 50.0% - NO",
+                "",
+                "In light: 3 of 3 cases ran",
+                "Busy share is within 10 points of full's 1 of 3 target all: MISSED",
+                "First finding has the right cause and line 1 of 2 target 8 of 10: MISSED",
+                "Healthy programs with a false finding 1 of 1 target 0: MISSED",
+            ],
+        )

@@ -172,6 +172,14 @@ class Unseen(ProbeTest):
         for _ in range(3):
             self.assert_unseen("forks_and_exits_while_timed", least_timed=5)
 
+    def test_a_profiler_in_the_program_ends_the_budget(self):
+        plain, run = (
+            self.trace(program("cupti_client"), "profile", mode=mode) for mode in (None, "light")
+        )
+        self.assertEqual(run.stdout, plain.stdout)
+        text = " ".join(output_of("report", *run.captures()).split())
+        self.assertIn("the budget ends early, because the program uses CUPTI itself", text)
+
     def test_no_stream_is_held_up_behind_a_timed_kernel(self):
         self.assert_unseen("many_streams_beside_a_long_kernel")
 

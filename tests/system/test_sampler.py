@@ -133,7 +133,10 @@ class NativeThreads(SamplerTest):
         watched.end()
 
     def test_only_a_run_with_a_budget_is_sampled_and_the_setting_turns_it_off(self):
-        for options in ({"mode": "light", "env": {"CUTRACE_PROBE": "0"}}, {"env": {"CUTRACE_SAMPLE": "0"}}):
+        for options in (
+            {"mode": "light", "env": {"CUTRACE_PROBE": "0"}},
+            {"env": {"CUTRACE_SAMPLE": "0"}},
+        ):
             watched = self.watch("solver", **options)
             watched.end()
             self.assertEqual((watched.capture().sampler(), watched.capture().samples()), (None, []))
@@ -224,10 +227,10 @@ class Stress(SamplerTest):
 @needs_native
 class Attach(AttachingTest):
     def test_a_run_in_light_is_sampled_during_an_attach_and_after_it(self):
-        watched = self.watch("solver", mode="light")
+        watched = Watched(self.start(program("sampled"), "solver", mode="light"))
         self.record_window(watched.run, until=has_main_thread)
-        after_ns = time.monotonic_ns()
-        eventually(lambda: any(one.start_ns > after_ns for one in watched.capture().samples()))
+        until_then = len(watched.capture().samples())
+        eventually(lambda: len(watched.capture().samples()) > until_then + 10)
         watched.end()
         (device,) = watched.run.process["budget"]["devices"]
         self.assertLess(device["idle_by_cause"]["unexplained"], device["idle_ns"] / 10)

@@ -1,0 +1,83 @@
+"""Calls that repeat take a short path in `light`. It must record what the usual path does."""
+
+import re
+import signal
+
+from capture_file import CaptureFile
+from harness import (
+    OTHER,
+    TracingTest,
+    doubles_only,
+    installed_tool,
+    needs_native,
+    program,
+    virtual_time,
+)
+
+SITE_BLOCK = 15
+REPEATED = ("LaunchKernel", "StreamSynchronize", "Malloc", "MemAlloc", "Free")
+
+
+def sites_in(run):
+    """The count and bytes of each stack's calls, for those that come often."""
+    capture, sums = CaptureFile(*run.captures()), {}
+    names = capture.call_names()
+    for at in capture.blocks(SITE_BLOCK):
+        number, _, _, stack, _, subject, count, _, size = capture.read("HBBIIIQQQ", at + 8)
+        if names[number].endswith(REPEATED):
+            earlier = sums.get((number, stack, subject), (0, 0))
+            sums[number, stack, subject] = earlier[0] + count, earlier[1] + size
+    return sorted(figures for figures in sums.values() if figures[0] >= 1000)
+
+
+@virtual_time
+class Repeats(TracingTest):
+    def run_in(self, mode, *words, **options):
+        return self.trace(program("sites_static"), *words, mode=mode, **options)
+
+    def test_each_caller_has_its_own_calls_and_bytes(self):
+        memory = 2 * [(1000, 300_000), (10_000, 1_000_000)]
+        run = self.run_in("light", "two_callers")
+        self.assertEqual(sites_in(run), sorted([(1000, 0), (1000, 0), (10_000, 0), *memory]))
+
+    def test_totals_and_events_are_exact_after_a_kill(self):
+        run = self.run_in("light", "two_callers", "die", status=-signal.SIGKILL)
+        counts = {"cudaLaunchKernel": 11_002, "cudaMalloc": 11_000, "cudaFree": 11_000}
+        self.assert_counts(run.process, cudaStreamSynchronize=1000, **counts)
+        self.assertEqual(run.process.memory("device", "allocations", "live"), (11_000, 0))
+        (row,) = run.process["live_count"]["managed"]["rows"]
+        self.assertEqual((row["launch"]["count"], row["sync"]["count"]), (11_002, 1001))
+        events = CaptureFile(*run.captures()).calls()
+        for name in counts:
+            call = run.process.call(name)
+            times = [event.end - event.start for event in events if event.name == call["name"]]
+            self.assertEqual(
+                (len(times), sum(times), min(times), max(times)),
+                (call["count"], call["total_ns"], call["min_ns"], call["max_ns"]),
+            )
+
+    def test_launches_into_a_capture_are_no_work(self):
+        process = self.run_in("light", "repeated_into_a_capture").process
+        self.assert_counts(process, cudaLaunchKernel=300)
+        (row,) = process["live_count"]["managed"]["rows"]
+        self.assertEqual(row["launch"]["count"], 200)
+
+    def test_failures_are_counted_and_a_failed_free_frees_nothing(self):
+        process = self.run_in("light", "repeated_until_they_fail").process
+        errors = [process.call(name)["errors"] for name in ("cudaLaunchKernel", "cudaFree")]
+        self.assertEqual((errors, process.memory("device", "live")), ([100, 100], (100,)))
+
+    def test_a_wait_has_its_cause(self):
+        (finding,) = self.run_in("light", "repeated_until_it_waits").process.planted()
+        self.assertEqual((finding["id"], finding["culprit"]), ("hidden-wait", OTHER))
+
+    @doubles_only
+    @needs_native
+    def test_most_calls_of_a_loop_do_take_the_short_path(self):
+        words = [installed_tool("valgrind"), "-q", "--tool=callgrind", "--compress-strings=no"]
+        words += ["--callgrind-out-file=calls", program("sites_static"), "two_callers"]
+        calls = (self.trace(*words, mode="light").folder / "calls").read_text()
+        usual = re.findall(
+            r"^cfn=cutrace::(?:record_call|finish_as_usual)\(.*\ncalls=(\d+)", calls, re.M
+        )
+        self.assertTrue(34 < sum(map(int, usual)) < 34_000 / 5, usual)
