@@ -57,6 +57,10 @@ size_t EstimateTracker::advance(uint64_t polled_ns, bool is_last) {
                             },
                             [&](const RangeEvent& range, uint32_t) { budget_.add(range); }});
   add_shared(process_.account.losses().unattributed, missed);
+  // As a launch that has left no record, so that the GPU is not taken to have been idle.
+  if (missed > 0)
+    budget_.add(CallEvent{.start_ns = polled_ns_, .correlation = UINT32_MAX, .submits = true}, 0);
+  polled_ns_ = polled_ns;
 
   uint64_t waiting_since_ns = UINT64_MAX;
   for (const OpenCall& open : open_calls)

@@ -22,6 +22,7 @@ class EstimateTracker {
   EventTail tail_;
   WorkEstimator estimator_;
   BudgetTracker budget_;
+  uint64_t polled_ns_ = 0;
 };
 
 }  // namespace cutrace

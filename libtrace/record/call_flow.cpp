@@ -133,7 +133,8 @@ void prepare(const CallType& type) {
 
 // Makes the usual record of an open call that began as a Repeat.
 [[gnu::cold, gnu::noinline]] void open_as_usual() {
-  const Target& target = *std::exchange(repeat_state.open, nullptr)->key.target;
+  const Repeat& repeat = *std::exchange(repeat_state.open, nullptr);
+  const Target& target = *repeat.key.target;
   const CallRow& row = *target.spelling->row;
   ThreadRecorder& thread = *flow.thread;
   const uint64_t freed = thread.call.address;
@@ -142,6 +143,11 @@ void prepare(const CallType& type) {
   thread.call.in_runtime = target.from_lookup;
   thread.call.is_hooked = true;
   if (row.effect == Effect::release) after_removal(thread, freed);
+  if (std::exchange(repeat_state.has_launched, false)) {
+    thread.call.subject = repeat.subject;
+    thread.call.stream_handle = repeat.stream_handle;
+  }
+  if (row.type.category == Category::launch) thread.last_launch = repeat.launch;
   flow.effect = row.effect;
   flow.hooks = 1;
 }

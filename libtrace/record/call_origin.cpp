@@ -2,11 +2,13 @@
 
 namespace cutrace {
 
-StackRef CallOrigin::launch_stack(const CurrentCall& call, bool wants_whole) {
-  if (!walker_.may_have_python()) return walker_.native(call.subject, call.in_runtime);
-  wants_whole |= call.start_ns >= std::exchange(launched_ns_, call.start_ns) + python_after_ns;
-  if (!wants_whole && until_python_-- != 0) return walker_.native(call.subject, call.in_runtime);
-  if (!wants_whole) until_python_ = python_every - 1;
+StackRef CallOrigin::launch_stack(CurrentCall& call, bool wants_whole) {
+  if (wants_whole ? !walker_.may_have_python() : skips_python(call.start_ns)) {
+    return walker_.native(call.subject, call.in_runtime);
+  }
+  launched_ns_ = call.start_ns;
+  if (until_python_ == 0) until_python_ = python_every - 1;
+  call.has_python_frames = true;
   return walker_.whole(call.subject, call.in_runtime, true);
 }
 

@@ -47,6 +47,15 @@ class CallOrigin {
     return call.stack;
   }
 
+  // Whether a quick launch goes without Python's frames. If so, it has had its turn.
+  bool skips_python(uint64_t start_ns) {
+    if (!walker_.may_have_python()) return true;
+    if (until_python_ == 0 || start_ns >= launched_ns_ + python_after_ns) return false;
+    launched_ns_ = start_ns;
+    --until_python_;
+    return true;
+  }
+
   StackWalker& walker() { return walker_; }
 
   // The name of the enclosing NVTX range, or 0.
@@ -72,7 +81,7 @@ class CallOrigin {
            outcome.duration_ns >= (category == Category::sync ? 50'000 : 10'000);
   }
 
-  StackRef launch_stack(const CurrentCall& call, bool wants_whole);
+  StackRef launch_stack(CurrentCall& call, bool wants_whole);
   StackRef other_stack(CurrentCall& call, Cause cause);
 
   const RangeName* last_range_ = nullptr;

@@ -12,6 +12,14 @@ struct CopyArguments {
   bool unified = false;  // either address may be the host's or the device's
 };
 
+// A kernel's launch, as the driver was given it.
+struct DriverLaunch {
+  uint64_t function = 0, stream = 0;
+  bool per_thread = false;
+
+  bool operator==(const DriverLaunch&) const = default;
+};
+
 // The call that a thread is in. Each source that sees it adds what it knows.
 struct CurrentCall {
   const CallType* type = nullptr;
@@ -38,8 +46,9 @@ struct CurrentCall {
   bool in_runtime = false;  // the outermost sighting is from inside a runtime
   bool in_window = true;
   bool from_pool = false;
-  bool is_timed = false;     // by the stream probe
-  bool holds_probe = false;  // so that it keeps out of the driver
+  bool is_timed = false;           // by the stream probe
+  bool holds_probe = false;        // so that it keeps out of the driver
+  bool has_python_frames = false;  // a launch, as far as its thread has any
   CopyArguments copy{};
 };
 

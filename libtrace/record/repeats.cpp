@@ -6,6 +6,7 @@
 #include "support/clock.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/minus.hpp"
+#include "support/shielded.hpp"
 
 namespace cutrace {
 namespace {
@@ -15,6 +16,7 @@ constexpr uint16_t most_repeats = 512;
 
 // Walking a stack anew is dear, so a place goes only to a call that has missed it this often.
 constexpr uint16_t misses_to_learn = 8;
+constexpr uint32_t calls_before_places = 32;
 
 // Any call may be slow now and then, but only a sync's cause does not depend on that.
 constexpr uint64_t slow_memory_call_ns = 1'000'000;
@@ -27,8 +29,7 @@ uint64_t circumstances() {
 Repeat& place_of_repeat(ThreadRecorder& thread, const Repeat::Key& key) {
   const uint64_t mixed = key.function + (key.stream << 7) + (key.frame << 19) +
                          reinterpret_cast<uintptr_t>(key.target);
-  static_assert(std::tuple_size_v<Repeats> == 128);
-  Repeat* place = &thread.repeats[mixed * 0x9e3779b97f4a7c15 >> 57];
+  Repeat* place = &(*thread.repeats.places)[mixed * 0x9e3779b97f4a7c15 >> (64 - Repeats::bits)];
   asm("" : "+r"(place));  // or else the compiler works it out anew at each use
   return *place;
 }
@@ -42,50 +43,76 @@ SiteBlock* site_to_repeat(ThreadRecorder& thread, const CallType& type) {
       process.window.is_limited() || (type.category == Category::free && call.address == 0)) {
     return nullptr;
   }
+  // Only a launch ever goes without Python's frames.
+  if (type.category == Category::launch ? call.has_python_frames
+                                        : thread.origin.walker().may_have_python())
+    return nullptr;
   auto& site = process.writer.at<SiteBlock>(call.site);
   return site.cause == Cause::none && site.stack != 0 && site.range == thread.origin.range()
              ? &site
              : nullptr;
 }
 
-// `key` is a reference into the caller's frame, which keeps that frame in place.
+void remember(ThreadRecorder& thread, const Repeat::Key& key, SiteBlock& site, Repeat& repeat) {
+  const CurrentCall& call = thread.call;
+  repeat.stack = thread.origin.walker().native_above(key.frame, call.in_runtime, repeat.reads);
+  repeat.stats = thread.totals().own_stats(*call.type);
+  if (repeat.stack != site.stack || repeat.stats == nullptr) return;
+  if (call.type->category == Category::launch) {
+    repeat.launch = thread.last_launch;
+    repeat.until_timed = thread.countdown_of(repeat.launch.function, call.subject);
+    if (repeat.until_timed == nullptr) return;
+  }
+  repeat.key = key;
+  repeat.is_runtimes = call.type->api == Api::runtime;
+  repeat.site = &site;
+  repeat.stream_handle = call.stream_handle;
+  repeat.site_ref = call.site;
+  repeat.subject = call.subject;
+  repeat.range_name = site.range;
+  repeat.outcome = CallEvent::outcome_of(0, call.stream_handle);
+  repeat.device = call.device;
+}
+
+// After a call that took the usual path, and began in those circumstances. `key` is a reference
+// into the caller's frame, which keeps that frame in place.
 [[gnu::cold, gnu::noinline]] void learn_repeat(const Repeat::Key& key, uint64_t before) noexcept {
   ThreadRecorder* thread = repeat_state.ready;
-  if (thread == nullptr) return;
-  const TracerScope scope;
-  const CallType& type = key.target->spelling->row->type;
-  const CurrentCall& call = thread->call;
-  SiteBlock* site = site_to_repeat(*thread, type);
-  CallStatsBlock* stats = thread->totals().own_stats(type);
-  if (site == nullptr || stats == nullptr) return;
-  Repeat& repeat = place_of_repeat(*thread, key);
-  if (repeat.key != key || repeat.site != site || repeat.circumstances != before ||
-      !StackWalker::hold(repeat.reads)) {
-    if (++repeat.misses < misses_to_learn) return;
-    repeat = {};
-    try {
-      repeat.stack = thread->origin.walker().native_above(key.frame, call.in_runtime, repeat.reads);
-    } catch (const std::exception&) {
-      return;
+  if (thread == nullptr || inside_tracer) return;
+  shielded([&] {
+    SiteBlock* site = site_to_repeat(*thread, key.target->spelling->row->type);
+    auto& [places, calls_without] = thread->repeats;
+    if (site == nullptr || (places == nullptr && ++calls_without < calls_before_places)) return;
+    if (places == nullptr) places = std::make_unique<std::remove_reference_t<decltype(*places)>>();
+    Repeat& repeat = place_of_repeat(*thread, key);
+    if (repeat.key != key || repeat.site != site || repeat.circumstances != before ||
+        repeat.stream_handle != thread->call.stream_handle || !StackWalker::hold(repeat.reads)) {
+      if (++repeat.misses < misses_to_learn) return;
+      repeat = {};
+      remember(*thread, key, *site, repeat);
     }
-    repeat.until_timed = thread->countdown_of(key.function);
-    if (repeat.stack != site->stack ||
-        (type.category == Category::launch && repeat.until_timed == nullptr))
-      return;
-    repeat.key = key;
     repeat.circumstances = before;
-    repeat.site = site;
-    repeat.stats = stats;
-    repeat.stream_handle = call.stream_handle;
-    repeat.site_ref = call.site;
-    repeat.subject = call.subject;
-    repeat.range_name = site->range;
-    repeat.outcome = CallEvent::outcome_of(0, call.stream_handle);
-    repeat.device = call.device;
+    repeat.range = enclosing_range();
+    repeat.misses = 0;
+    repeat.left = most_repeats;
+  });
+}
+
+[[gnu::noinline]] int record_and_learn(const Repeat::Key& key, const Words& words) {
+  const uint64_t before = circumstances();
+  const int result = record_call(*key.target, words);
+  if (result == 0) learn_repeat(key, before);
+  return result;
+}
+
+// Whether this is the driver's launch that an open Repeat of a shared runtime's has always made.
+bool is_runtimes_launch(const Target& target, uint64_t function, uint64_t stream) {
+  const Repeat* open = repeat_state.open;
+  if (open == nullptr || !open->is_runtimes || inside_tracer || repeat_state.has_launched ||
+      open->launch != DriverLaunch{function, stream, target.spelling->per_thread}) {
+    return false;
   }
-  repeat.range = enclosing_range();
-  repeat.misses = 0;
-  repeat.left = most_repeats;
+  return repeat_state.has_launched = true;
 }
 
 // As a TracerScope, for a thread that is known to be outside one, and to take bus errors.
@@ -126,7 +153,8 @@ class Repeating {
     start_ns_ = now_ns();
     if (repeat_.circumstances != circumstances() ||
         (category == Category::launch &&
-         (*repeat_.until_timed == 1 || thread_.timer.wants_to_look(start_ns_)))) {
+         (*repeat_.until_timed == 1 || thread_.timer.wants_to_look(start_ns_) ||
+          !thread_.origin.skips_python(start_ns_)))) {
       return false;
     }
     --repeat_.left;
@@ -145,7 +173,9 @@ class Repeating {
     if (!takes_bus_errors) return false;
     const ShortScope scope;
     const uint64_t end_ns = now_ns(), duration_ns = minus(end_ns, start_ns_);
-    if (repeat_state.open == nullptr || !is_like_earlier(duration_ns)) return false;
+    if (repeat_state.open == nullptr || (type.api == Api::runtime && !repeat_state.has_launched) ||
+        !is_like_earlier(duration_ns))
+      return false;
     try {
       thread_.totals().record_repeat(type, repeat_, start_ns_, duration_ns, apply_effect());
       thread_.close(end_ns, true);
@@ -154,6 +184,7 @@ class Repeating {
       add_shared(process_.account.losses().calls, 1);
       thread_.abandon();
     }
+    repeat_.misses = 0;
     repeat_state = {&thread_, nullptr};
     thread_.in_hook.store(false, std::memory_order_release);
     return true;
@@ -202,18 +233,22 @@ class Repeating {
 template <Row Which>
 [[gnu::hot, gnu::flatten, gnu::noinline]] int repeat_call(const Target& target,
                                                           const Words& words) {
+  constexpr const CallRow& row = row_of(Which);
+  const Invocation invocation{&row, {words.data(), row.in_words}};
+  const uint64_t function = invocation.arguments.get(Param::function);
   ThreadRecorder* thread = repeat_state.ready;
-  if (thread == nullptr) return record_call(target, words);
-  const Invocation invocation{&row_of(Which), {words.data(), row_of(Which).in_words}};
-  const Repeat::Key key{&target, invocation.arguments.get(Param::function), invocation.stream(),
-                        reinterpret_cast<uintptr_t>(__builtin_frame_address(0))};
-  Repeating<Which> repeating(*thread, place_of_repeat(*thread, key), invocation.arguments);
-  if (!repeating.begin(key)) [[unlikely]] {
-    const uint64_t before = circumstances();
-    const int result = record_call(target, words);
-    if (result == 0 && !inside_tracer) learn_repeat(Repeat::Key(key), before);
-    return result;
+  if (thread == nullptr) {
+    const bool is_expected = row.effect == Effect::launch_kernel &&
+                             is_runtimes_launch(target, function, invocation.stream());
+    return is_expected ? call_with(target.function, words) : record_call(target, words);
   }
+  const Repeat::Key key{&target, function, invocation.stream(),
+                        reinterpret_cast<uintptr_t>(__builtin_frame_address(0))};
+  if (thread->repeats.places == nullptr) [[unlikely]]
+    return record_and_learn(Repeat::Key(key), words);
+  Repeating<Which> repeating(*thread, place_of_repeat(*thread, key), invocation.arguments);
+  if (!repeating.begin(key)) [[unlikely]]
+    return record_and_learn(Repeat::Key(key), words);
   const int result = call_with(target.function, words);
   if (result != 0 || !repeating.finish()) [[unlikely]] {
     finish_as_usual(*thread, target, words, result);
@@ -232,8 +267,9 @@ CallRoute route_among(const CallRow& row) {
 }  // namespace
 
 CallRoute repeat_route(const CallRow& row) {
-  return route_among<Row::of_cuLaunchKernel, Row::of_cuLaunchKernelEx, Row::of_cuStreamSynchronize,
-                     Row::of_cuCtxSynchronize, Row::of_cuMemAlloc, Row::of_cuMemFree>(row);
+  return route_among<Row::of_cudaLaunchKernel, Row::of_cuLaunchKernel, Row::of_cuLaunchKernelEx,
+                     Row::of_cuStreamSynchronize, Row::of_cuCtxSynchronize, Row::of_cuMemAlloc,
+                     Row::of_cuMemFree>(row);
 }
 
 }  // namespace cutrace

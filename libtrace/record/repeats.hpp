@@ -7,8 +7,11 @@
 // out otherwise, before the call or after it, is handed to the usual path.
 #pragma once
 
+#include <memory>
+
 #include "calls/target.hpp"
 #include "format/call_layout.hpp"
+#include "record/current_call.hpp"
 #include "stacks/stack_walker.hpp"
 
 namespace cutrace {
@@ -30,6 +33,7 @@ struct alignas(64) Repeat {
   uint16_t left = 0;  // calls, before one takes the usual path again
   uint16_t misses = 0, outcome = 0;
   DeviceId device = no_device;
+  bool is_runtimes = false;
   SiteBlock* site = nullptr;
 
   std::vector<StackWalker::Reads> reads;
@@ -38,15 +42,22 @@ struct alignas(64) Repeat {
   uint64_t stream_handle = 0;
   Ref site_ref = 0, subject = 0, range_name = 0;
   StackRef stack = 0;
+
+  DriverLaunch launch;
 };
-static_assert(sizeof(Repeat) == 128);
 
 // One thread's. Each has the one place that its key gives it.
-using Repeats = std::array<Repeat, 128>;
+struct Repeats {
+  static constexpr unsigned bits = 9;
+
+  std::unique_ptr<std::array<Repeat, 1 << bits>> places;  // null until it has made many calls
+  uint32_t calls_without = 0;
+};
 
 struct RepeatState {
   ThreadRecorder* ready = nullptr;  // between calls, on a thread that may repeat them
   const Repeat* open = nullptr;     // while the driver is in such a call
+  bool has_launched = false;        // that is a shared runtime's, and has made the launch expected
 };
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local RepeatState repeat_state;
 

@@ -51,6 +51,7 @@ class ThreadRecorder {
   void is_to_launch(WorkKind kind, uint64_t handle, const Invocation& invocation) {
     if (Launched* known = launched_.place_of(key_of(kind, handle))) [[likely]] {
       call.subject = known->work;
+      last_launch = {handle, invocation.stream(), invocation.per_thread};
       timer.before_launch(call, invocation, known->until_timed);
     }
   }
@@ -63,11 +64,11 @@ class ThreadRecorder {
 
   // For a Repeat: the probe's countdown for a known kernel, or null. It lasts until `repeats_ended`
   // changes.
-  uint32_t* countdown_of(uint64_t function) {
+  uint32_t* countdown_of(uint64_t function, Ref work) {
     Launched* known = launched_.place_of(key_of(WorkKind::kernel, function));
-    return known != nullptr ? &known->until_timed : nullptr;
+    return known != nullptr && known->work == work ? &known->until_timed : nullptr;
   }
-  bool may_repeat() { return !run_.has_gpu_records() && !origin.walker().may_have_python(); }
+  bool may_repeat() const { return !run_.has_gpu_records(); }
   ThreadTotals& totals() { return run_; }
   void close(uint64_t end_ns, bool in_place) {
     run_.close(end_ns);
@@ -88,7 +89,8 @@ class ThreadRecorder {
 
   // In this order, what every call touches lies in few cache lines.
   Repeats repeats;
-  Ledger::Removed removed;  // by the open free, in case that fails
+  DriverLaunch last_launch;  // of a kernel that was known
+  Ledger::Removed removed;   // by the open free, in case that fails
   CauseJudge causes;
   WorkTimer timer;
   alignas(64) CallOrigin origin;

@@ -110,7 +110,7 @@ std::vector<StackWalker::Reads> StackWalker::in_groups(std::span<const Read> rea
   if (unloads_ != module_unloads.load(std::memory_order_acquire)) forget_modules();
   if (!find_bounds(here.sp)) return 0;
   reads_.clear();
-  const StackRef stack = unwind(here, in_runtime, true);
+  const StackRef stack = unwind(here, in_runtime, false);
   std::erase_if(
       reads_, [&](const Read& read) { return reinterpret_cast<uintptr_t>(read.address) < frame; });
   reads = in_groups(reads_);

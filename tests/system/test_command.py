@@ -223,7 +223,9 @@ class ReportVerb(TracingTest):
         self.assert_counts(process, cudaMallocManaged=4)
 
     def test_threads_that_overlap_take_no_more_memory_to_report(self):
-        run = self.scenario("busy_threads", 8, 4000, mode="light", env={"CUTRACE_MAX_SIZE": "128M"})
+        # With no budget, whose replay takes the same 30 MB for a capture of any size.
+        env = {"CUTRACE_MAX_SIZE": "128M", "CUTRACE_PROBE": "0"}
+        run = self.scenario("busy_threads", 8, 4000, mode="light", env=env)
         (capture,) = run.folder.glob("*.cutrace")
         words = [COMMAND, "report", capture, "-o", self.new_folder() / "report.txt"]
         _, status, usage = os.wait4(os.posix_spawn(COMMAND, words, os.environ), 0)

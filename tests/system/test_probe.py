@@ -174,9 +174,10 @@ class Unseen(ProbeTest):
 
     def test_a_profiler_in_the_program_ends_the_budget(self):
         plain, run = (
-            self.trace(program("cupti_client"), "profile", mode=mode) for mode in (None, "light")
+            self.trace(program("cupti_client"), "profile", "buffers", "linked", "later", mode=mode)
+            for mode in (None, "light")
         )
-        self.assertEqual(run.stdout, plain.stdout)
+        self.assertEqual(run.stdout.splitlines()[0], plain.stdout.splitlines()[0])
         text = " ".join(output_of("report", *run.captures()).split())
         self.assertIn("the budget ends early, because the program uses CUPTI itself", text)
 

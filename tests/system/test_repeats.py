@@ -32,21 +32,26 @@ def sites_in(run):
 
 @virtual_time
 class Repeats(TracingTest):
-    def run_in(self, mode, *words, **options):
-        return self.trace(program("sites_static"), *words, mode=mode, **options)
+    runtime = "sites_static"
+    usual_calls = 0  # of `two_callers`, that never take the short path
+    starting_launches = 0  # that hold CUDA's start-up, and so say nothing of live allocations
+
+    def light(self, *words, **options):
+        return self.trace(program(self.runtime), *words, mode="light", **options)
 
     def test_each_caller_has_its_own_calls_and_bytes(self):
         memory = 2 * [(1000, 300_000), (10_000, 1_000_000)]
-        run = self.run_in("light", "two_callers")
+        run = self.light("two_callers")
         self.assertEqual(sites_in(run), sorted([(1000, 0), (1000, 0), (10_000, 0), *memory]))
 
     def test_totals_and_events_are_exact_after_a_kill(self):
-        run = self.run_in("light", "two_callers", "die", status=-signal.SIGKILL)
+        run = self.light("two_callers", "die", status=-signal.SIGKILL)
         counts = {"cudaLaunchKernel": 11_002, "cudaMalloc": 11_000, "cudaFree": 11_000}
         self.assert_counts(run.process, cudaStreamSynchronize=1000, **counts)
         self.assertEqual(run.process.memory("device", "allocations", "live"), (11_000, 0))
         (row,) = run.process["live_count"]["managed"]["rows"]
-        self.assertEqual((row["launch"]["count"], row["sync"]["count"]), (11_002, 1001))
+        launches = 11_002 - self.starting_launches
+        self.assertEqual((row["launch"]["count"], row["sync"]["count"]), (launches, 1001))
         events = CaptureFile(*run.captures()).calls()
         for name in counts:
             call = run.process.call(name)
@@ -57,27 +62,33 @@ class Repeats(TracingTest):
             )
 
     def test_launches_into_a_capture_are_no_work(self):
-        process = self.run_in("light", "repeated_into_a_capture").process
+        process = self.light("repeated_into_a_capture").process
         self.assert_counts(process, cudaLaunchKernel=300)
         (row,) = process["live_count"]["managed"]["rows"]
         self.assertEqual(row["launch"]["count"], 200)
 
     def test_failures_are_counted_and_a_failed_free_frees_nothing(self):
-        process = self.run_in("light", "repeated_until_they_fail").process
+        process = self.light("repeated_until_they_fail").process
         errors = [process.call(name)["errors"] for name in ("cudaLaunchKernel", "cudaFree")]
         self.assertEqual((errors, process.memory("device", "live")), ([100, 100], (100,)))
 
     def test_a_wait_has_its_cause(self):
-        (finding,) = self.run_in("light", "repeated_until_it_waits").process.planted()
+        (finding,) = self.light("repeated_until_it_waits").process.planted()
         self.assertEqual((finding["id"], finding["culprit"]), ("hidden-wait", OTHER))
 
     @doubles_only
     @needs_native
     def test_most_calls_of_a_loop_do_take_the_short_path(self):
         words = [installed_tool("valgrind"), "-q", "--tool=callgrind", "--compress-strings=no"]
-        words += ["--callgrind-out-file=calls", program("sites_static"), "two_callers"]
+        words += ["--callgrind-out-file=calls", program(self.runtime), "two_callers"]
         calls = (self.trace(*words, mode="light").folder / "calls").read_text()
         usual = re.findall(
             r"^cfn=cutrace::(?:record_call|finish_as_usual)\(.*\ncalls=(\d+)", calls, re.M
         )
-        self.assertTrue(34 < sum(map(int, usual)) < 34_000 / 5, usual)
+        self.assertTrue(34 < sum(map(int, usual)) - self.usual_calls < 34_000 / 5, usual)
+
+
+class BehindASharedRuntime(Repeats):
+    runtime = "sites_shared"
+    usual_calls = 2 * (11_000 + 1000)  # its frees and syncs, each seen twice
+    starting_launches = 1

@@ -62,7 +62,7 @@ TEST_F(Fitting, ALateSyncDoesNotFillTheGapsBetweenTinyKernels) {
   sync(10'000, 10'030);
   const Lengths all = lengths();
   EXPECT_EQ(std::count(all.begin(), all.end() - 10, 2), 990);
-  EXPECT_EQ(runs.back().end_ns / microsecond, 10'030U);
+  EXPECT_NEAR(static_cast<double>(runs.back().end_ns), 10'030'000, 2);
 }
 
 TEST_F(Fitting, AThreadThatLosesItsCoreProvesNoLongKernel) {
