@@ -13,7 +13,8 @@ namespace {
 // Its clock begins in the past, since the budget never runs ahead of the real one.
 class MadeUpRun {
  public:
-  MadeUpRun(Recorder& process, Mode mode) : process_(process), timed_(process.ring, process.account) {
+  MadeUpRun(Recorder& process, Mode mode)
+      : process_(process), timed_(process.ring, process.account) {
     store(process.account.header().start_ns, time_ns);
     if (mode == Mode::light) {
       auto* probe = process.account.append<ProbeBlock>(Need::essential, [](ProbeBlock&) {});
@@ -41,7 +42,8 @@ class MadeUpRun {
   }
   void finish(ThreadRecorder& thread, uint64_t duration_ns) {
     thread.finish(0, time_ns += duration_ns, thread.call.stack == 0);
-    latest_ = {.thread = thread.id(), .start_ns = thread.call.start_ns, .device = thread.call.device};
+    latest_ = {
+        .thread = thread.id(), .start_ns = thread.call.start_ns, .device = thread.call.device};
   }
 
   // Of the latest call.

@@ -20,7 +20,8 @@ using namespace std::chrono_literals;
 
 std::string probe_problem() {
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-    return "its threads would take 144 MiB of what ulimit -v allows; lift that, or trace in full mode";
+    return "its threads would take 144 MiB of what ulimit -v allows; lift that, or trace in full "
+           "mode";
   }
   const char* value = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
   const size_t queues = value != nullptr ? std::strtoul(value, nullptr, 10) : 0;
@@ -49,8 +50,9 @@ class ProbeSession {
       try {
         if (stop_at_ns == UINT64_MAX) exit_if_program_has_ended();
         // A busy program's calls are taken more often, so that fewer are in memory at once.
-        const size_t calls = tracker_->advance(std::min(now_ns(), stop_at_ns), stop_at_ns != UINT64_MAX);
- const bool is_busy = calls > 50 * static_cast<size_t>(pause.count());
+        const size_t calls =
+            tracker_->advance(std::min(now_ns(), stop_at_ns), stop_at_ns != UINT64_MAX);
+        const bool is_busy = calls > 50 * static_cast<size_t>(pause.count());
         pause = is_busy ? 25ms : 100ms;
       } catch (const std::exception&) {
         add_shared(process_.account.losses().unattributed, 1);  // out of memory

@@ -34,7 +34,8 @@ using TableBlocks =
                DeviceBlock, BusyBlock, LinkBlock, SpanBlock, ModuleBlock, FramesBlock, LinesBlock,
                SiteBlock, AllocationSiteBlock, AllocationPageBlock, LiveSeriesBlock, RangeBlock,
                PagingBlock, ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock,
-               SamplerBlock, BudgetBlock, BudgetRowsBlock, GpuTimeBlock, StepsBlock, DebugBlock, ProbeBlock>;
+               SamplerBlock, BudgetBlock, BudgetRowsBlock, GpuTimeBlock, StepsBlock, DebugBlock,
+               ProbeBlock>;
 
 using Events =
     RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent, ProbeEvent>;

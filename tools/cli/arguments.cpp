@@ -9,7 +9,7 @@
 namespace cutrace {
 
 CommandLine::CommandLine()
-    : app_("Times the CUDA calls of an unmodified program, and says why the slow ones were slow.",
+    : app_("Explains where an unmodified CUDA program spends its time, and what to fix.",
            "cutrace") {
   app_.set_version_flag("--version", "cutrace " CUTRACE_VERSION);
   app_.require_subcommand(0, 1);
