@@ -155,7 +155,14 @@ class Budget(TracingTest):
 class Memory(TracingTest):
     @doubles_only
     def test_it_is_bounded_while_millions_of_calls_wait_for_a_late_record(self):
-        run = self.start(program("static"), "polling_steps", 2000, 4000)
+        self.assert_bounded(self.start(program("static"), "polling_steps", 2000, 4000))
+
+    @doubles_only
+    def test_it_is_bounded_in_light_over_millions_of_launches_with_no_sync(self):
+        words = program("sites_static"), "never_waits", 1, 2, 2_000_000
+        self.assert_bounded(self.start(*words, mode="light"))
+
+    def assert_bounded(self, run):
         peak_kib = 0
         while run.child.poll() is None:
             with contextlib.suppress(KeyError):  # it has just ended

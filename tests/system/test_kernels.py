@@ -4,8 +4,8 @@ import csv
 import json
 
 from harness import (
-    MODES,
     DOUBLES,
+    MODES,
     MS,
     OTHER,
     SPIN,

@@ -72,5 +72,7 @@ class VirtualTime(TracingTest):
             self.assertEqual(times(stalled.wait()), times(self.trace(*words, mode=mode)))
 
     def test_an_hour_of_kernels_takes_no_hour(self):
-        process = self.scenario("steps", 60, 60_000_000, mode="light", env={"CUTRACE_PROBE": "0"}).process
+        process = self.scenario(
+            "steps", 60, 60_000_000, mode="light", env={"CUTRACE_PROBE": "0"}
+        ).process
         self.assert_lasts(process.call("cudaStreamSynchronize")["total_ns"], 3_600_000 * MS)
