@@ -48,33 +48,32 @@ StackWalker::registers_here() {
   return search(here, key, in_runtime, deep);
 }
 
-// What it finds is tried first the next time.
+// Goes down the tree of the walks that began there. What it finds is tried first the next time, but
+// the root has a key of its own, since all other walks are reached through it.
 [[gnu::noinline, gnu::no_sanitize_address]] StackRef StackWalker::search(const Registers& from,
                                                                          FlatMap<Walk>::Key start,
                                                                          bool in_runtime,
                                                                          bool deep) {
   if (unloads_ != module_unloads.load(std::memory_order_acquire)) forget_modules();
-  FlatMap<Walk>::Key key = start;
-  for (Walk walk = walks_.find(key); walk;) {
-    key = parting_from(walk);
-    walk = walks_.find(key);
-    if (walk && hold({walk.reads, walk.groups})) {
+  FlatMap<Walk>::Key key{start.first + 4, start.second};
+  while (const Walk walk = walks_.find(key)) {
+    const Read* parting = first_changed(walk);
+    if (parting == nullptr) {
       walks_.insert(start, walk);
       return walk.stack;
     }
+    key = {reinterpret_cast<uintptr_t>(parting), *parting->address};  // never a stack pointer
   }
   return learn(from, key, in_runtime, deep);
 }
 
-// The first read that gives another value, and that value. No stack pointer is such a key.
-[[gnu::noinline, gnu::no_sanitize_address]] FlatMap<StackWalker::Walk>::Key
-StackWalker::parting_from(Walk walk) {
+[[gnu::no_sanitize_address]] const StackWalker::Read* StackWalker::first_changed(Walk walk) {
   for (const Reads& reads : std::span(walk.reads, walk.groups)) {
     for (const Read& read : reads) {
-      if (*read.address != read.value) return {reinterpret_cast<uintptr_t>(&read), *read.address};
+      if (*read.address != read.value) return &read;
     }
   }
-  return {reinterpret_cast<uintptr_t>(walk.reads) + 1, 0};
+  return nullptr;
 }
 
 // `from` is a reference into the caller's frame, which keeps that frame in place.

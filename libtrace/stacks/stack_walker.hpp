@@ -95,7 +95,7 @@ class StackWalker {
   void forget_walks();
   void forget_modules();
   static std::vector<Reads> in_groups(std::span<const Read> reads);
-  static FlatMap<Walk>::Key parting_from(Walk walk);
+  static const Read* first_changed(Walk walk);
   Step step_at(uintptr_t address);
   bool find_bounds(uintptr_t sp);
 

@@ -76,16 +76,25 @@ class Repeats(TracingTest):
         (finding,) = self.light("repeated_until_it_waits").process.planted()
         self.assertEqual((finding["id"], finding["culprit"]), ("hidden-wait", OTHER))
 
+    def runs_of(self, functions, mode):
+        """How often `two_callers` makes cutrace run the functions that match."""
+        words = [installed_tool("valgrind"), "-q", "--tool=callgrind", "--compress-strings=no"]
+        words += ["--callgrind-out-file=calls", program(self.runtime), "two_callers"]
+        calls = (self.trace(*words, mode=mode).folder / "calls").read_text()
+        counts = re.findall(rf"^cfn=cutrace::(?:{functions})\(.*\ncalls=(\d+)", calls, re.M)
+        return sum(map(int, counts))
+
     @doubles_only
     @needs_native
     def test_most_calls_of_a_loop_do_take_the_short_path(self):
-        words = [installed_tool("valgrind"), "-q", "--tool=callgrind", "--compress-strings=no"]
-        words += ["--callgrind-out-file=calls", program(self.runtime), "two_callers"]
-        calls = (self.trace(*words, mode="light").folder / "calls").read_text()
-        usual = re.findall(
-            r"^cfn=cutrace::(?:record_call|finish_as_usual)\(.*\ncalls=(\d+)", calls, re.M
-        )
-        self.assertTrue(34 < sum(map(int, usual)) - self.usual_calls < 34_000 / 5, usual)
+        usual = self.runs_of("record_call|finish_as_usual", "light") - self.usual_calls
+        self.assertTrue(34 < usual < 34_000 / 5, usual)
+
+    @doubles_only
+    @needs_native
+    def test_callers_that_take_turns_are_each_unwound_once(self):
+        unwound = self.runs_of("StackWalker::learn", "full")
+        self.assertTrue(5 <= unwound <= 20, unwound)
 
 
 class BehindASharedRuntime(Repeats):
