@@ -23,20 +23,34 @@ ChunkBlock* EventRing::grow() {
   return chunk;
 }
 
+void EventRing::give_back(ChunkBlock& chunk, uint64_t used_bytes) {
+  uint64_t until_ns = 0;
+  split_events({chunk.words, used_bytes / 8}, [&](EventType, std::span<const uint64_t> event) {
+    until_ns = std::max(until_ns, start_of_event(event));
+  });
+  publish(chunk.until_ns, until_ns);
+  publish(chunk.owned, 0);
+  const std::lock_guard lock(mutex_);
+  left_[given_back_++ % left_.size()] = &chunk;
+}
+
 ChunkBlock* EventRing::reuse() {
-  const size_t count = std::min(size(), writer_.useful_chunks());
-  for (size_t tries = 0; tries < count; ++tries) {
-    ChunkBlock* chunk = chunks_[next_victim_++ % count];
-    uint32_t unowned = 0;
-    if (chunk == nullptr || !std::atomic_ref(chunk->owned).compare_exchange_strong(unowned, 1)) {
-      continue;
-    }
+  const std::lock_guard lock(mutex_);
+  const size_t useful = writer_.useful_chunks();
+  const ChunkBlock* first_useless = useful < size() ? chunk(useful) : nullptr;
+  while (taken_ < given_back_) {
+    ChunkBlock* chunk = left_[taken_++ % left_.size()];
+    if (first_useless != nullptr && chunk >= first_useless) continue;
+    publish(chunk->owned, 1);
     // Every later store is a release, so a reader that sees one of them also sees this.
     publish(chunk->sequence, 0);
     // An attach's events have been copied to its file by now, or counted there as lost.
     if (load(chunk->header.account) == whole_run) {
       add_shared(writer_.header().losses.events_overwritten, chunk->events);
+      lost_until_ns_ = std::max(lost_until_ns_, chunk->until_ns);
     }
+    publish(chunk->until_ns, 0);
+    publish(chunk->lost_until_ns, lost_until_ns_);
     publish(chunk->earlier_events, chunk->earlier_events + chunk->events);
     publish(chunk->events, 0);
     publish(chunk->committed, 0);

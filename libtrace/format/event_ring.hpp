@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <vector>
 
 #include "format/account.hpp"
@@ -8,13 +9,16 @@
 
 namespace cutrace {
 
-// Hands out chunks: new ones until the ring has its full size, then, without a lock, the oldest.
+// Hands out chunks: new ones until the ring has its full size, then the one that was given back
+// first. A slow writer's chunk, such as the sampler's, may have been begun long before that.
 class EventRing {
  public:
-  explicit EventRing(CaptureWriter& writer) : writer_(writer), chunks_(writer.max_chunks()) {}
+  explicit EventRing(CaptureWriter& writer)
+      : writer_(writer), chunks_(writer.max_chunks()), left_(chunks_.size()) {}
 
   // An empty chunk that the caller now owns, or null if every chunk has an owner.
   ChunkBlock* acquire(uint32_t tid, AccountId account);
+  void give_back(ChunkBlock& chunk, uint64_t used_bytes);
 
   size_t size() const { return size_.load(std::memory_order_acquire); }
   const ChunkBlock* chunk(size_t index) const { return chunks_[index].load(); }  // may be null
@@ -27,8 +31,11 @@ class EventRing {
   std::vector<std::atomic<ChunkBlock*>> chunks_;
   std::atomic<size_t> size_{0};
   std::atomic<bool> full_{false};
-  std::atomic<uint64_t> next_victim_{0};
   std::atomic<uint64_t> sequence_{0};
+
+  std::mutex mutex_;               // for the rest
+  std::vector<ChunkBlock*> left_;  // a circular queue of those with no owner
+  uint64_t given_back_ = 0, taken_ = 0, lost_until_ns_ = 0;
 };
 
 // One thread's way into the ring.
@@ -38,7 +45,7 @@ class EventWriter {
 
   // Gives its chunk back to the ring, as it must before its account is opened anew.
   void leave_chunk() {
-    if (chunk_ != nullptr) publish(chunk_->owned, 0);
+    if (chunk_ != nullptr) ring_.give_back(*chunk_, used_);
     chunk_ = nullptr;
     used_ = ChunkBlock::capacity;
   }

@@ -32,6 +32,11 @@ uint64_t split_events(std::span<const uint64_t> words, Step&& step) {
   return count;
 }
 
+// Every event that has a time has it in its second word. 0 for any other.
+inline uint64_t start_of_event(std::span<const uint64_t> words) {
+  return words.size() > 1 && (words[0] >> 8 & 0xff) > 1 ? words[1] : 0;
+}
+
 // False if the words are too few.
 template <typename Event>
 bool decode_event(std::span<const uint64_t> words, Event& event) {

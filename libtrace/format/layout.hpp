@@ -246,7 +246,9 @@ struct ChunkHeader {
   uint32_t tid;
   uint32_t owned;
   uint64_t events;
-  uint64_t reserved[2];
+  // The latest start among its events, once it has no owner, and among all that had been
+  // overwritten when it was begun. Both are 0 in format 1.
+  uint64_t until_ns, lost_until_ns;
 };
 
 struct ChunkBlock : ChunkHeader {

@@ -111,36 +111,45 @@ std::string walk_blocks(Source& source, const FileHeader& header, const FormatVe
 
 EventsRead read_chunks(Source& source, const Capture& capture, const ChunkVisitor& visit,
                        size_t max_chunks) {
-  std::vector<std::pair<uint64_t, uint64_t>> chunks;  // sequence, offset
+  std::vector<std::pair<ChunkHeader, uint64_t>> chunks;  // with their offsets
+  uint64_t lost_until_ns = 0;
   const FileHeader header = read_header(source);
   const auto version = version_of(header);
   walk_blocks(source, header, *version, [&](const FoundBlock& block) {
-    if (block.header.type != ChunkBlock::type || block.header.account > whole_run) return;
+    if (block.header.type != ChunkBlock::type) return;
     ChunkHeader chunk{};
     std::memcpy(&chunk, block.bytes.data(), sizeof chunk);
-    if (chunk.sequence != 0) chunks.emplace_back(chunk.sequence, block.offset);
+    lost_until_ns = std::max(lost_until_ns, chunk.lost_until_ns);
+    if (chunk.sequence != 0 && block.header.account <= whole_run)
+      chunks.emplace_back(chunk, block.offset);
   });
-  std::sort(chunks.begin(), chunks.end());
-  std::vector<uint64_t> words;
+
+  // By their ends, since a slow writer's newest events are in a chunk that was begun long ago.
+  std::ranges::sort(chunks, {}, [](const auto& one) {
+    return std::tuple(one.first.owned != 0, one.first.until_ns, one.first.sequence);
+  });
+  const auto filled = static_cast<size_t>(
+      std::ranges::count_if(chunks, [](const auto& one) { return one.first.owned == 0; }));
+  const size_t too_old = filled - std::min(filled, max_chunks);
   EventsRead read;
-  size_t too_old = chunks.size() - std::min(chunks.size(), max_chunks);
-  for (const auto& [sequence, offset] : chunks) {
+  for (const auto& [chunk, offset] : std::span(chunks).first(too_old)) {
+    read.left_out += chunk.events;
+    lost_until_ns = std::max(lost_until_ns, chunk.until_ns);
+  }
+  if (lost_until_ns != 0) read.whole_from_ns = lost_until_ns + 1;
+
+  const std::span kept = std::span(chunks).subspan(too_old);
+  std::ranges::sort(kept, {}, [](const auto& one) { return one.first.sequence; });
+  std::vector<uint64_t> words;
+  for (const auto& [chunk, offset] : kept) {
     ChunkHeader before{};
     ChunkHeader after{};
     if (!source.read(offset, &before, sizeof before)) continue;
-    if (too_old > 0) {
-      --too_old;
-      read.left_out += before.events;
-      continue;
-    }
     words.resize(std::min<uint64_t>(before.committed, ChunkBlock::capacity) / 8);
     if (source.read(offset + sizeof before, words.data(), 8 * words.size()) &&
-        source.read(offset, &after, sizeof after) && after.sequence == sequence) {
-      // Every event that has a time has it in its second word.
-      if (read.oldest_ns == 0 && before.owned == 0 && words.size() > 1 &&
-          (words[0] >> 8 & 0xff) > 1) {
-        read.oldest_ns = words[1];
-      }
+        source.read(offset, &after, sizeof after) && after.sequence == chunk.sequence) {
+      // Format 1 does not say what it has lost.
+      if (read.whole_from_ns == 0 && before.owned == 0) read.whole_from_ns = start_of_event(words);
       version->upgrade(words, capture);
       visit(words, before.tid);
     }

@@ -27,10 +27,11 @@ std::string walk_blocks(Source& source, const FileHeader& header, const FormatVe
 
 struct EventsRead {
   uint64_t left_out = 0;
-  uint64_t oldest_ns = 0;  // when the oldest chunk that has been filled began, if there is one
+  uint64_t whole_from_ns = 0;  // where older events are missing, none is from here on
 };
 
-// Visits the words and the first thread of each of the newest `max_chunks`, oldest first.
+// Visits the words and the first thread of each chunk that has an owner, and of the `max_chunks`
+// others that end last, in the order in which they were begun.
 using ChunkVisitor = std::function<void(std::span<const uint64_t> words, uint32_t tid)>;
 EventsRead read_chunks(Source& source, const Capture& capture, const ChunkVisitor& visit,
                        size_t max_chunks);

@@ -165,7 +165,7 @@ void make_room(Source& source, const Capture& capture, const Wanted& part, Timel
       words += CallEvent::least_words;
     }
   });
-  if (8 * words > max_chunks * chunk_bytes) {
+  if (part.chunks > max_chunks && 8 * words > max_chunks * chunk_bytes) {
     throw CaptureError("that span holds more than 2 GiB of events; choose a shorter one");
   }
   for_each_list(timeline, [&](auto& list) {
@@ -190,7 +190,7 @@ Timeline read_part(Source& source, const Capture& capture, const Wanted& part) {
   const double missing = older + static_cast<double>(losses.events_unwritten);
   if (missing > 0) timeline.share = held / (held + missing);
   // A quiet thread keeps its chunk, so its old events outlive those around them.
-  const uint64_t from_ns = older > 0 ? read.oldest_ns : 0;
+  const uint64_t from_ns = older > 0 ? read.whole_from_ns : 0;
   for_each_list(timeline, [&](auto& list) { order_from(list, from_ns); });
   count_unreturned_frees(timeline.memory);
   std::erase_if(timeline.memory, [&](auto& change) { return change.start_ns > part.span.to_ns; });

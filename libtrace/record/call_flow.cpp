@@ -132,11 +132,10 @@ void prepare(const CallType& type) {
 }
 
 // Makes the usual record of an open call that began as a Repeat.
-[[gnu::cold, gnu::noinline]] void open_as_usual() {
+[[gnu::cold, gnu::noinline]] void open_as_usual(ThreadRecorder& thread) {
   const Repeat& repeat = *std::exchange(repeat_state.open, nullptr);
   const Target& target = *repeat.key.target;
   const CallRow& row = *target.spelling->row;
-  ThreadRecorder& thread = *flow.thread;
   const uint64_t freed = thread.call.address;
   prepare(row.type);
   thread.start(thread.last_call_ns());
@@ -155,8 +154,8 @@ void prepare(const CallType& type) {
 // Before anything else is made of this thread's calls.
 void leave_repeats() {
   repeat_state.ready = nullptr;
-  if (repeat_state.open != nullptr) [[unlikely]]
-    open_as_usual();
+  if (repeat_state.open != nullptr && flow.thread != nullptr) [[unlikely]]
+    open_as_usual(*flow.thread);
 }
 
 // All of a call up to the end of a step of start-up is start-up: loading the driver, too.
