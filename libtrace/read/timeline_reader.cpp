@@ -11,7 +11,7 @@
 namespace cutrace {
 namespace {
 
-constexpr size_t max_chunks = 32'768, chunks_at_end = 192;
+constexpr size_t max_chunks = 32'768;
 
 // The events that touch a span, among those of the newest chunks.
 struct Wanted {
@@ -204,8 +204,8 @@ Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& s
   return read_part(source, capture, {span, span == TimeSpan{} ? max_chunks : SIZE_MAX});
 }
 
-Timeline read_timeline_end(Source& source, const Capture& capture) {
-  return read_part(source, capture, {{}, chunks_at_end});
+Timeline read_timeline_end(Source& source, const Capture& capture, size_t bytes) {
+  return read_part(source, capture, {{}, bytes / chunk_bytes});
 }
 
 }  // namespace cutrace

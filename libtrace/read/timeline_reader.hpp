@@ -9,7 +9,10 @@ namespace cutrace {
 // size in memory. Throws CaptureError for a span that holds more than that.
 Timeline read_timeline(Source& source, const Capture& capture, const TimeSpan& span = {});
 
-// Only the newest 12 MiB, which hold about as many calls as the findings replay.
-Timeline read_timeline_end(Source& source, const Capture& capture);
+// These hold about as many calls as the findings replay.
+inline constexpr size_t replayed_bytes = size_t{12} << 20;
+
+// Only about so many bytes of the newest events.
+Timeline read_timeline_end(Source& source, const Capture& capture, size_t bytes = replayed_bytes);
 
 }  // namespace cutrace

@@ -1,12 +1,15 @@
 """A folder of many processes."""
 
+import gzip
 import json
 import os
+import re
 import shutil
 import struct
 import unittest
 
 from harness import (
+    CAPTURES,
     VIRTUAL_CLOCK,
     TracingTest,
     doubles_only,
@@ -124,3 +127,21 @@ class Jobs(TracingTest):
             text = output_of("report", folder, "--format", name, "--all")
             self.assertLess(processor_seconds() - start, 10)
             self.assertRegex(text, 'rank"?:? ?999')
+
+    @doubles_only
+    def test_many_long_runs_are_summed_up_from_their_ends_to_the_same_effect(self):
+        folder, gains, costs = self.new_folder(), [], []
+        packed = CAPTURES / "v2/budget/resnet_slow_loader.cutrace.gz"
+        (folder / "0.cutrace").write_bytes(gzip.decompress(packed.read_bytes()))
+        for first, count in ((1, 16), (16, 1024)):
+            for index in range(first, count):
+                os.link(folder / "0.cutrace", folder / f"{index}.cutrace")
+            start = processor_seconds()
+            text = " ".join(output_of("report", folder, "--table", "processes").split())
+            costs.append((processor_seconds() - start) / count)
+            (gain,) = re.findall(
+                rf"host-work in {count:,} of {count:,}.*?win about ([\d.]+) ms of your 109", text
+            )
+            gains.append(float(gain))
+        self.assertAlmostEqual(gains[1], gains[0], delta=gains[0] / 20)
+        self.assertLess(costs[1], 0.8 * costs[0])

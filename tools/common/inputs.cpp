@@ -24,6 +24,19 @@ namespace fs = std::filesystem;
 constexpr size_t surveyed_bytes = size_t{512} << 10;
 constexpr uint64_t most_event_bytes = uint64_t{2} << 30;  // that are read at once
 
+// Each of many captures gets its share of one allowance. A replay needs whole steps, though.
+size_t bytes_in_brief(const Capture& capture, size_t captures) {
+  constexpr size_t allowance = size_t{768} << 20, least_share = size_t{768} << 10;
+  constexpr size_t least_steps = 4, bytes_of_call = 8 * CallEvent::least_words + sizeof(GpuEvent);
+  uint64_t calls = 0, of_steps = 0;
+  for (const auto& [id, call] : capture.calls) calls += call.figures.count;
+  for (const StepsBlock& steps : capture.rows<StepsBlock>()) {
+    if (steps.count > 0) of_steps = calls / steps.count * least_steps * bytes_of_call;
+  }
+  return std::clamp<uint64_t>(std::max(allowance / captures, of_steps), least_share,
+                              replayed_bytes);
+}
+
 std::string why_none(const std::string& folder, const FolderSearch& found) {
   return folder + ": " +
          (found.error.empty() ? "no captures here; make one with cutrace run -- CMD" : found.error);
@@ -272,6 +285,15 @@ size_t Inputs::each_analysis(Members members, const Style& style, const Analysis
     if (is_limited() || !range_.empty()) return analyse_part(capture, source, style, visit);
     const Timeline timeline = read_timeline(source, capture);
     visit(analysis_of(capture, timeline, style));
+  });
+}
+
+size_t Inputs::each_brief_analysis(Members members, const Style& style,
+                                   const AnalysisVisitor& visit) {
+  if (!has_many() || is_limited() || !range_.empty()) return each_analysis(members, style, visit);
+  return each_capture(members, [&](Capture& capture, Source& source) {
+    const Timeline end = read_timeline_end(source, capture, bytes_in_brief(capture, size()));
+    visit(analysis_of(capture, end, style));
   });
 }
 

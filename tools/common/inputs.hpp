@@ -36,6 +36,10 @@ class Inputs {
   size_t each_analysis(const Style& style, const AnalysisVisitor& visit);
   size_t each_analysis(Members members, const Style& style, const AnalysisVisitor& visit);
 
+  // The same, for processes that are only summed up. Of many, it reads just the newest events.
+  size_t each_brief_analysis(Members members, const Style& style, const AnalysisVisitor& visit);
+  bool has_many() const { return size() > 16; }
+
   // The one whose file that is.
   const Member& member(const std::string& file) const { return members_[places_.at(file)]; }
 

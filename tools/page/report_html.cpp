@@ -163,11 +163,9 @@ bool write_html(Inputs& inputs, const ReportOptions& options, Output& output) {
   for (const Inputs::Members members : inputs.jobs()) {
     Job job;
     const size_t first = files.size();
-    inputs.each_analysis(members, page_style, [&](const Analysis& analysis) {
+    inputs.each_brief_analysis(members, page_style, [&](const Analysis& analysis) {
       const size_t index = files.size();
-      if (index < max_detailed_processes) {
-        details[index] = page_of(analysis, inputs, is_limited, max_spans);
-      }
+      if (!inputs.has_many()) details[index] = page_of(analysis, inputs, is_limited, max_spans);
       files.push_back(analysis.capture.path);
       states.push_back(state_json(analysis));
       if (ending_of(analysis.capture).is_warning) ended_badly.push_back(index);

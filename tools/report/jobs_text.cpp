@@ -96,13 +96,16 @@ class TextWriter {
   void add_job(Inputs::Members members, bool is_printed) {
     Job job;
     std::vector<std::string> own;
-    read_ += inputs_.each_analysis(members, style_, [&](const Analysis& analysis) {
+    const auto add = [&](const Analysis& analysis) {
       // Counters have no latencies to add up, and so nothing to choose a process by.
       const bool stands_alone = analysis.capture.has_flag(flag_counters) && !asks_for_jobs_;
       if (!stands_alone) job.add(analysis);
       const bool is_wanted = is_brief_ ? stands_alone : asks_for_parts_ || !asks_for_jobs_;
       if (is_wanted && is_printed) add_process(analysis, own);
-    });
+    };
+    const bool only_sums_up = is_brief_ || (asks_for_jobs_ && !asks_for_parts_);
+    read_ += only_sums_up ? inputs_.each_brief_analysis(members, style_, add)
+                          : inputs_.each_analysis(members, style_, add);
     if (is_printed && is_brief_ && !job.processes.empty()) {
       const Member& telling = inputs_.member(job.processes[job.most_telling()].file);
       inputs_.each_analysis({&telling, 1}, style_,
