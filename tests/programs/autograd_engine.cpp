@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 #include <thread>
 
@@ -26,6 +27,7 @@ extern "C" void start_engine(CUcontext context, CUfunction kernel, CUstream stre
       }
       if (hook != nullptr) hook();
       sem_post(&done);
+      usleep(1);  // a real engine's caller takes so long that the engine always goes to sleep
     }
   }).detach();
 }
