@@ -77,6 +77,7 @@ class ProbeSession {
   void end_early(std::string_view problem) {
     if (stop_at_ns_ != UINT64_MAX) return;
     stop_at_ns_ = now_ns();
+    process_.writer.check_file();
     store(block_.stopped_ns, stop_at_ns_);
     publish(block_.problem, process_.writer.intern(problem, Need::essential));
   }

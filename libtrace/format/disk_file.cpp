@@ -47,6 +47,16 @@ int allocate(int descriptor, uint64_t from, uint64_t to) {
   return error;
 }
 
+// A file that was emptied, and so caused a fault, may have been filled with something else since.
+bool is_capture_of_this_process(int descriptor) {
+  char magic[sizeof capture_magic] = {};
+  pid_t pid = 0;
+  return pread(descriptor, magic, sizeof magic, 0) == sizeof magic &&
+         std::memcmp(magic, capture_magic, sizeof magic) == 0 &&
+         pread(descriptor, &pid, sizeof pid, offsetof(FileHeader, pid)) == sizeof pid &&
+         pid == getpid();
+}
+
 }  // namespace
 
 int DiskFile::create(const std::string& folder, const std::string& stem) {
@@ -148,7 +158,8 @@ int DiskFile::map_privately(std::byte* address, uint64_t bytes, uint32_t flag) {
   int error = lseek(descriptor, 0, SEEK_END) >= static_cast<off_t>(bytes) ? 0 : ESTALE;
   uint32_t flags = 0;
   constexpr off_t at = offsetof(FileHeader, flags);
-  if (error == 0 && pread(descriptor, &flags, sizeof flags, at) == sizeof flags) {
+  if (error == 0 && is_capture_of_this_process(descriptor) &&
+      pread(descriptor, &flags, sizeof flags, at) == sizeof flags) {
     flags |= flag;
     // On such a disk this may well fail too, and the file then reads as cut short.
     [[maybe_unused]] const ssize_t written = pwrite(descriptor, &flags, sizeof flags, at);

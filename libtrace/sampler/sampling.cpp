@@ -43,6 +43,7 @@ class Sampler {
   }
 
   void look() {
+    lookout_.process.writer.check_file();
     heed_new_filter();
     const uint64_t now = now_ns();
     lookout_.interval_ns = static_cast<uint32_t>(std::min<uint64_t>(now - looked_ns_, UINT32_MAX));
@@ -70,6 +71,7 @@ class Sampler {
   }
 
   void finish() {
+    lookout_.process.writer.check_file();
     mark_finalizing(now_ns());
     drop_threads();
     lookout_.events.leave_chunk();
@@ -137,6 +139,7 @@ class Sampler {
     const uint64_t cost_ns = cpu_ns - std::exchange(cpu_ns_, cpu_ns);
     const uint64_t most_ns = 4 * usual_cost_ns_ + shortest_period_ns / periods_per_cost;
     usual_cost_ns_ = (15 * usual_cost_ns_ + std::min(cost_ns, most_ns)) / 16;
+    lookout_.process.writer.check_file();  // a look can take long
     store(block_.looks, lookout_.look);
     store(block_.cost_ns, cpu_ns);
   }

@@ -93,12 +93,15 @@ class Ruin(TracingTest):
             self.assertIn(EMPTIED, warning)
 
     def test_a_file_that_replaces_it_between_calls_is_left_as_it_is(self):
-        run = self.start_ready(program("static"), "wait_for_input", mode="light")
-        (capture,) = run.captures()
-        content = b"someone else's " * 100_000
-        capture.write_bytes(content)
-        self.assertIn(EMPTIED, run.wait().stderr)
-        self.assertEqual(capture.read_bytes(), content)
+        for mode in MODES:
+            run = self.start_ready(program("static"), "wait_for_input", mode=mode)
+            (capture,) = run.captures()
+            content = b"someone else's " * 100_000
+            time.sleep(0.03)
+            capture.write_bytes(content)
+            time.sleep(0.03)  # in which the sampler looks several times
+            self.assertIn(EMPTIED, run.wait().stderr)
+            self.assertTrue(capture.read_bytes() == content, mode)
 
     def test_its_end_is_cut_off(self):
         for mode in MODES:

@@ -1,4 +1,7 @@
 // The recorder and the reader together. CI also runs these under ThreadSanitizer.
+#include <sys/mman.h>
+
+#include <fstream>
 #include <thread>
 
 #include "collect/wait_tracker.hpp"
@@ -131,6 +134,21 @@ TEST_F(LargeRecorderTest, WhatAWriterKeepsIsWithinTheReadersLimits) {
   EXPECT_GT(capture.works.size(), 40'000U);
   EXPECT_GT(capture.header.losses.table_entries, 0U);
   EXPECT_TRUE(capture.problems.empty());
+}
+
+TEST_F(RecorderTest, AFaultLeavesNoMarkOnWhatHasReplacedTheCapture) {
+  DiskFile file;
+  ASSERT_EQ(file.create(folder, "replaced"), 0);
+  const std::string name(file.path()), content(4096, '@');
+  void* page = mmap(nullptr, content.size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_EQ(file.map(static_cast<std::byte*>(page), content.size()), 0);
+  std::ofstream(name) << content;
+  EXPECT_EQ(file.map_privately(static_cast<std::byte*>(page), content.size(), flag_file_short), 0);
+  file.let_go();
+  munmap(page, content.size());
+  std::string now;
+  std::ifstream(name) >> now;
+  EXPECT_EQ(now, content);
 }
 
 class SmallRecorderTest : public RecorderTest {
