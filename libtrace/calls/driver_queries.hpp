@@ -38,7 +38,7 @@ std::optional<StreamCapture> capture_of(uint64_t stream);
 uint32_t green_multiprocessors(uint64_t stream);
 
 // Managed memory counts as the device's, and so does an address that the driver cannot place.
-enum class Place { device, pinned, pageable };
+enum class Place : uint8_t { device, pinned, pageable };
 Place place_of(uint64_t address);
 // Neither managed nor the host's.
 bool is_device_only(uint64_t address);

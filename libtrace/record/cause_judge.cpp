@@ -94,13 +94,10 @@ Cause CauseJudge::held_by_launches(const CurrentCall& call, uint64_t duration_ns
 }
 
 [[gnu::noinline]] Cause CauseJudge::copy(CurrentCall& call, uint64_t duration_ns) {
-  const CopyArguments& copy = call.copy;
-  const auto place = [](uint64_t address) {
-    return address != 0 ? place_of(address) : Place::device;
-  };
+  CopyArguments& copy = call.copy;
   if (call.bytes <= max_scalar_bytes && call.bytes > 0 && copy.to != 0) {
-    const Place to = copy.is_async || copy.unified ? place(copy.to) : Place::pageable;
-    if (to != Place::device && place(copy.from) == Place::device) {
+    const Place to = copy.is_async || copy.unified ? copy.place_of_to() : Place::pageable;
+    if (to != Place::device && copy.place_of_from() == Place::device) {
       after_readback_ = copy.is_async && to == Place::pinned;
       if (after_readback_) return Cause::queued_readback;
       call.drains = Drains::stream;  // even an asynchronous one returns only with its bytes
@@ -112,7 +109,7 @@ Cause CauseJudge::held_by_launches(const CurrentCall& call, uint64_t duration_ns
     return waited ? held_by_launches(call, duration_ns, own_cost_of_copy(call)) : Cause::none;
   }
   if (duration_ns < min_blocked_copy_ns || call.bytes <= max_scalar_bytes ||
-      (place(copy.to) == Place::pageable) == (place(copy.from) == Place::pageable)) {
+      (copy.place_of_to() == Place::pageable) == (copy.place_of_from() == Place::pageable)) {
     return Cause::none;
   }
   return Cause::pageable;

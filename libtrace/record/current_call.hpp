@@ -1,6 +1,7 @@
 #pragma once
 
 #include "calls/call_table.hpp"
+#include "calls/driver_queries.hpp"
 #include "format/site_layout.hpp"
 
 namespace cutrace {
@@ -10,6 +11,17 @@ struct CopyArguments {
   uint64_t to = 0, from = 0;
   bool seen = false, is_async = false;
   bool unified = false;  // either address may be the host's or the device's
+  std::optional<Place> to_place{}, from_place{};
+
+  // Each asks the driver once at most.
+  Place place_of_to() { return ask(to, to_place); }
+  Place place_of_from() { return ask(from, from_place); }
+
+ private:
+  static Place ask(uint64_t address, std::optional<Place>& known) {
+    if (!known) known = address != 0 ? place_of(address) : Place::device;
+    return *known;
+  }
 };
 
 // A kernel's launch, as the driver was given it.

@@ -38,14 +38,6 @@ void note_shape(ProbeEvent& timed, const Invocation& invocation, uint64_t stream
   timed.threads_per_block = static_cast<uint16_t>(std::min<uint64_t>(threads, UINT16_MAX));
 }
 
-// An address is 0 where the call says that it is the device's.
-Place place_of_end(const CopyArguments& copy, uint64_t address, uint64_t bytes) {
-  if (address == 0) return Place::device;
-  if (!copy.unified && bytes < least_placed_bytes) return Place::pinned;
-  const Place place = place_of(address);
-  return place == Place::device && !copy.unified ? Place::pinned : place;
-}
-
 }  // namespace
 
 WorkTimer::WorkTimer(Recorder& process) : probe_(process.probe), process_(process) {}
@@ -131,20 +123,20 @@ void WorkTimer::abandon(CurrentCall& call) {
   cost_ns_ += now_ns() - from_ns;
 }
 
-[[gnu::noinline]] Ref WorkTimer::work_of_copy(const CurrentCall& call) {
-  const CopyArguments& copy = call.copy;
+[[gnu::noinline]] Ref WorkTimer::work_of_copy(CurrentCall& call) {
+  CopyArguments& copy = call.copy;
   // Without its stream, there is no telling whether it went into a capture.
   if (call.captured || (call.stream_handle == 0 && process_.open_stream_captures.any())) return 0;
-  const Place to = place_of_end(copy, copy.to, call.bytes);
-  const Place from = place_of_end(copy, copy.from, call.bytes);
-  const CopyDirection direction =
-      !copy.seen ? CopyDirection::unknown
-      : from == Place::device
-          ? (to == Place::device ? CopyDirection::device_to_device : CopyDirection::device_to_host)
-      : to == Place::device ? CopyDirection::host_to_device
-                            : CopyDirection::host_to_host;
+  const bool is_to_device = copy.unified ? copy.place_of_to() == Place::device : copy.to == 0;
+  const bool is_from_device = copy.unified ? copy.place_of_from() == Place::device : copy.from == 0;
+  const CopyDirection direction = !copy.seen       ? CopyDirection::unknown
+                                  : is_from_device ? (is_to_device ? CopyDirection::device_to_device
+                                                                   : CopyDirection::device_to_host)
+                                  : is_to_device   ? CopyDirection::host_to_device
+                                                   : CopyDirection::host_to_host;
   const bool is_pageable =
-      call.bytes >= least_placed_bytes && (to == Place::pageable || from == Place::pageable);
+      call.bytes >= least_placed_bytes &&
+      (copy.place_of_to() == Place::pageable || copy.place_of_from() == Place::pageable);
 
   const FlatMap<Ref>::Key key{call.type->id, static_cast<uint64_t>(direction) << 1 | is_pageable};
   if (const Ref known = copy_works_.find(key)) return known;

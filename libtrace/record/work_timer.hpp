@@ -39,7 +39,7 @@ class WorkTimer {
   }
 
   // The WorkBlock that stands for a successful copy or fill, or 0 if nothing ran.
-  Ref work_of_copy(const CurrentCall& call);
+  Ref work_of_copy(CurrentCall& call);
 
   // What it has taken of the thread's time since this was last asked.
   uint64_t take_cost_ns() { return std::exchange(cost_ns_, 0); }

@@ -69,3 +69,10 @@ SCENARIO(repeated_until_it_waits) {
     release(allocate_here());
   }
 }
+
+// The call says of neither end where it is.
+SCENARIO(repeated_unified_copies) {
+  void* memory = device_memory(sizeof(int));
+  int value = 0;
+  for (int i = 0; i < rounds; ++i) OK(cudaMemcpy(&value, memory, sizeof value, cudaMemcpyDefault));
+}

@@ -76,10 +76,10 @@ class Repeats(TracingTest):
         (finding,) = self.light("repeated_until_it_waits").process.planted()
         self.assertEqual((finding["id"], finding["culprit"]), ("hidden-wait", OTHER))
 
-    def runs_of(self, functions, mode):
-        """How often `two_callers` makes cutrace run the functions that match."""
+    def runs_of(self, functions, mode, scenario="two_callers"):
+        """How often the scenario makes cutrace run the functions that match."""
         words = [installed_tool("valgrind"), "-q", "--tool=callgrind", "--compress-strings=no"]
-        words += ["--callgrind-out-file=calls", program(self.runtime), "two_callers"]
+        words += ["--callgrind-out-file=calls", program(self.runtime), scenario]
         calls = (self.trace(*words, mode=mode).folder / "calls").read_text()
         counts = re.findall(rf"^cfn=cutrace::(?:{functions})\(.*\ncalls=(\d+)", calls, re.M)
         return sum(map(int, counts))
@@ -95,6 +95,12 @@ class Repeats(TracingTest):
     def test_callers_that_take_turns_are_each_unwound_once(self):
         unwound = self.runs_of("StackWalker::learn", "full")
         self.assertTrue(5 <= unwound <= 20, unwound)
+
+    @doubles_only
+    @needs_native
+    def test_the_driver_is_asked_once_about_each_end_of_a_copy(self):
+        of_an_address = r"place_of(?=\(unsigned long)"  # the summary has one of a stack
+        self.assertEqual(self.runs_of(of_an_address, "light", "repeated_unified_copies"), 2000)
 
 
 class BehindASharedRuntime(Repeats):
