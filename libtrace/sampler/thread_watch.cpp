@@ -2,6 +2,7 @@
 
 #include "stacks/python_frames.hpp"
 #include "support/clock.hpp"
+#include "support/minus.hpp"
 
 namespace cutrace {
 namespace {
@@ -95,6 +96,7 @@ void ThreadWatch::look() {
     end_run();
   } else {
     look_outside_calls(now);
+    read_ns_ = now;
   }
   looked_ns_ = now;
   runs_.end_if_old(now + lookout_.interval_ns, lookout_.interval_ns);
@@ -212,7 +214,7 @@ bool ThreadWatch::describe_ready(const ThreadState& state, SampleEvent& event) {
     !compiles&& now > python_since_ns_ + long_python_line_ns ? want_perf(now) : close_perf();
     compiles |= sampled_.compiles && sampled_.time_ns > python_since_ns_;
   } else {
-    if (!is_starved && is_worth_perf(now)) want_perf(now);
+    if (!is_starved && is_worth_perf(state, now)) want_perf(now);
     const bool is_overdue = probe_.cpu_ns() > sampled_.cpu_ns + PerfRing::period_ns * 5 / 4;
     if (!is_starved && perf_ && !is_overdue && !lookout_.is_late) return false;
     // None comes while the thread has no core, and for most users none while it is in the kernel.
@@ -230,9 +232,14 @@ bool ThreadWatch::describe_ready(const ThreadState& state, SampleEvent& event) {
   return true;
 }
 
-bool ThreadWatch::is_worth_perf(uint64_t now) {
+// The sampler may have taken the thread's core. So unless the thread is on one now, only processor
+// time that cannot have come before its last call counts.
+bool ThreadWatch::is_worth_perf(const ThreadState& state, uint64_t now) {
   const uint64_t least_ns = lookout_.runs_python ? least_framework_pause_ns : least_pause_ns;
-  if (now < last_call_ns() + least_ns || awake_ns_ < least_ns) return false;
+  const uint64_t called_ns = last_call_ns();
+  if (now < called_ns + least_ns || awake_ns_ < least_ns) return false;
+  const bool has_worked = state.used_ns >= minus(called_ns, read_ns_) + least_ns;
+  if (!has_worked && !probe_.has_run_since_read()) return false;
   recent_work_ += 1;
   return recent_work_ >= least_recent_work;
 }

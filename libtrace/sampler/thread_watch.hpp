@@ -72,7 +72,7 @@ class ThreadWatch {
   void describe_blocked(const ThreadState& state, SampleEvent& event);
   bool describe_ready(const ThreadState& state, SampleEvent& event);
   bool describe_compiler_pool(const ThreadState& state, SampleEvent& event);
-  bool is_worth_perf(uint64_t now);
+  bool is_worth_perf(const ThreadState& state, uint64_t now);
   bool is_perf_driven() const { return perf_ && !python_.has_frames; }
   bool takes_turn();
   void cover_gap(const ThreadState& state, SampleEvent& event) const;
@@ -85,6 +85,7 @@ class ThreadWatch {
   SampleRuns runs_;
   uint64_t looked_ns_ = 0;
   bool was_blocked_ = false;  // at that look
+  uint64_t read_ns_ = 0;      // the last look that found it outside a call
   uint64_t awake_ns_ = 0;     // the most that it can have run for since it slept
   const RangeName* range_ = nullptr;
 

@@ -196,6 +196,16 @@ SCENARIO(launches) {
   crew.serve();
 }
 
+// The sampler shares the core, and looks at all the sleepers while the launching thread waits.
+SCENARIO(launches_on_one_core) {
+  keep_to_one_core();
+  warm_up();
+  Crew crew;
+  for (int sleeper = 0; sleeper < 40; ++sleeper) crew.add("sleeps", [] { usleep(200'000); });
+  crew.add("launches", step);
+  crew.serve();
+}
+
 SCENARIO(xla_pool) {
   warm_up();
   Crew crew;

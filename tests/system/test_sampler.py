@@ -78,10 +78,11 @@ class NativeThreads(SamplerTest):
         self.assert_sees_states(Watched(run).needs_perf())
 
     def test_a_thread_that_only_launches_gets_no_perf_events(self):
-        watched = self.watch("launches")
-        watched.after_looks(100)
-        eventually(lambda: perf_rings(watched.run) == 0)
-        watched.end()
+        for scenario in ("launches", "launches_on_one_core"):
+            watched = self.watch(scenario)
+            watched.after_looks(100)
+            eventually(lambda run=watched.run: perf_rings(run) == 0)
+            watched.end()
 
     def test_xlas_ranges_mark_a_thread_as_compiling(self):
         watched = self.watch("xla_pool")
@@ -143,14 +144,16 @@ class NativeThreads(SamplerTest):
 
 
 class Budget(SamplerTest):
-    def host_work_of(self, watched):
-        eventually(lambda: len(watched.capture().calls("cudaLaunchKernel")) > 100)
+    def test_host_work_between_launches_is_put_down_to_its_line(self):
+        watched = self.watch("solver").needs_perf()
+        watched.sees("solves", "host-work", line("computes"))
+        without_perf = len(watched.capture().calls("cudaLaunchKernel"))
+        eventually(
+            lambda: len(watched.capture().calls("cudaLaunchKernel")) > 200 + 3 * without_perf
+        )
         watched.end()
         (device,) = watched.run.process["budget"]["devices"]
-        return next(row for row in device["idle"] if row["cause"] == "host-work")
-
-    def test_host_work_between_launches_is_put_down_to_its_line(self):
-        row = self.host_work_of(self.watch("solver").needs_perf())
+        row = next(row for row in device["idle"] if row["cause"] == "host-work")
         self.assert_site(row["site"], NATIVE, "computes")
 
 
