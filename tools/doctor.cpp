@@ -13,11 +13,13 @@
 #include "read/reader.hpp"
 #include "sampler/abilities.hpp"
 #include "settings/settings.hpp"
+#include "support/dynamic_linker.hpp"
 #include "support/seccomp.hpp"
 #include "tools/common/inputs.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/driver_check.hpp"
 #include "tools/launch.hpp"
+#include "tools/torch_check.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {
@@ -88,6 +90,25 @@ void check_stream_probe(const Checklist& list, const Settings& settings) {
   if (!settings.probe) return list.fine("probe", "CUTRACE_PROBE is off, so light has no budget");
   const std::string problem = probe_problem();
   if (!problem.empty()) list.limit("probe", "light has no budget: " + problem);
+}
+
+void check_frameworks(const Checklist& list, const Settings& settings) {
+  if (!settings.tensors) {
+    list.fine("tensors", "CUTRACE_TENSORS is off");
+  } else if (const std::optional<TorchCheck> torch = check_torch(); torch && torch->is_known) {
+    list.fine("tensors", "are followed in the PyTorch at " + torch->folder);
+  } else if (torch) {
+    list.limit("tensors", "are not followed: the PyTorch at " + torch->folder +
+                              " is of an unknown version; use PyTorch 2, or a newer cutrace");
+  }
+  const char* plugin = getenv("NCCL_PROFILER_PLUGIN");
+  if (!settings.nccl) {
+    list.fine("NCCL", "CUTRACE_NCCL is off");
+  } else if (plugin != nullptr && !file_name(plugin).starts_with("libcutrace")) {
+    list.limit("NCCL",
+               "collectives are not recorded, since NCCL takes only one profiler plug-in; "
+               "unset NCCL_PROFILER_PLUGIN");
+  }
 }
 
 // Runs this command's probe under the library, and returns its wait status.
@@ -202,6 +223,7 @@ int doctor() {
   }
   check_sampler(list, settings);
   check_stream_probe(list, settings);
+  check_frameworks(list, settings);
   return list.status();
 }
 

@@ -37,10 +37,11 @@ groups = {
   'reports': [
     'page/budget_data.cpp', 'page/places.cpp', 'page/timeline_events.cpp',
     'compare/diff.cpp', 'page/evidence_data.cpp', 'page/latency_data.cpp', 'page/report_html.cpp',
-    'page/timeline_data.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
+    'page/timeline_data.cpp', 'report/job_findings.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
     'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp'],
   'report_tables': [
-    'tables/budget.cpp', 'tables/busy_sums.cpp',
+    'tables/budget.cpp', 'tables/busy_sums.cpp', 'tables/collectives.cpp', 'tables/failures.cpp',
+    'tables/tensors.cpp',
     'tables/allocations.cpp', 'tables/calls.cpp', 'tables/counters.cpp', 'tables/devices.cpp',
     'tables/draw.cpp', 'tables/findings.cpp', 'tables/gpu_work.cpp', 'tables/launches.cpp',
     'tables/live_count.cpp', 'tables/memory.cpp', 'tables/paging.cpp', 'tables/ranges.cpp',
@@ -53,6 +54,8 @@ groups = {
     'export/accel_sim.cpp', 'export/export.cpp', 'export/nvtx_projection.cpp',
     'export/perfetto.cpp', 'export/prometheus.cpp',
     sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
+  'ranks': [
+    'ranks/between_ranks.cpp', 'ranks/collective_hang.cpp', 'ranks/late_rank.cpp', 'ranks/peer.cpp'],
   'live': [
     'live/attach.cpp', 'live/debugger.cpp', 'live/processes.cpp', 'live/screen.cpp', 'live/top.cpp',
     'live/top_view.cpp', 'live/served_processes.cpp',
@@ -61,7 +64,7 @@ groups = {
     'common/capture_file.cpp', 'common/folders.cpp', 'common/inputs.cpp', 'common/output.cpp',
     'common/tracks.cpp',
     'common/roster.cpp', 'common/terminal.cpp', 'counters.cpp', 'doctor.cpp', 'driver_check.cpp',
-    'launch.cpp', 'look_up.cpp', 'run.cpp', symbols],
+    'launch.cpp', 'look_up.cpp', 'run.cpp', 'torch_check.cpp', symbols],
 }
 command_options = {
   'include_directories': includes,

@@ -40,9 +40,7 @@ std::vector<PagingRow> add_up_paging(const Facts& facts, bool by_gpu) {
 LivePoint AllocationRow::peak(uint64_t from_ns, uint64_t to_ns) const {
   LivePoint sum{};
   for (const AllocationSiteBlock* site : sites) {
-    const LivePoint point =
-        site->series.peak(from_ns, to_ns, {site->totals.live, site->totals.live_bytes});
-    sum = {sum.count + point.count, sum.bytes + point.bytes};
+    sum += site->series.peak(from_ns, to_ns, {site->totals.live, site->totals.live_bytes});
   }
   return sum;
 }

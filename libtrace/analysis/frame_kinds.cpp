@@ -49,6 +49,12 @@ bool is_system_library(std::string_view path) {
 
 bool has_operators(std::string_view path) { return file_name(path).starts_with("libtorch_cpu"); }
 
+bool has_tensor_cache(std::string_view path) { return file_name(path).starts_with("libc10_cuda"); }
+
+bool is_pytorchs(std::string_view path) {
+  return starts_with_any(file_name(path), {"libc10", "libtorch"});
+}
+
 // The C library's headers inline a checked memcpy, and the compiler's its intrinsics.
 bool is_systems_own(const Frame& frame) {
   return is_system_library(frame.module) || frame.file.ends_with("intrin.h") ||

@@ -9,6 +9,8 @@ namespace cutrace {
 bool is_nvidia_library(std::string_view path);
 bool is_system_library(std::string_view path);  // the C and C++ libraries
 bool has_operators(std::string_view path);      // PyTorch's, and autograd's functions
+bool has_tensor_cache(std::string_view path);   // PyTorch's allocator
+bool is_pytorchs(std::string_view path);
 
 bool is_cudas_own(const Frame& frame);
 bool is_systems_own(const Frame& frame);

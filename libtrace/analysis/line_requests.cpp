@@ -123,6 +123,12 @@ std::vector<StackRef> stacks_by_time(const Capture& capture) {
       }
     }
   }
+  for (const HeldSiteBlock& site : capture.rows<HeldSiteBlock>()) time_ns[site.stack] += 0;
+  for (const auto& site : capture.rows<CollectiveSiteBlock>()) time_ns[site.stack] += 0;
+  // A failure's line is the one that matters most.
+  for (const auto& block : capture.rows<OutOfMemoryBlock>())
+    time_ns[block.failed.stack] = UINT64_MAX;
+  for (const auto& block : capture.rows<FaultBlock>()) time_ns[block.failed.stack] = UINT64_MAX;
   time_ns.erase(0);
   std::vector<std::pair<StackRef, uint64_t>> timed(time_ns.begin(), time_ns.end());
   std::stable_sort(timed.begin(), timed.end(),

@@ -117,7 +117,13 @@ std::vector<Frame> Locator::native_frames(const Stack& stack, size_t wanted, Ski
 }
 
 // A sample can find a thread in memcpy or nanosleep. What the program can change is the caller.
-Frame Locator::native_site(const Stack& stack) const {
+// So is whatever asked PyTorch's allocator for memory.
+Frame Locator::native_site(Stack stack) const {
+  if (!stack.native.empty() && has_tensor_cache(module_path(stack.native.front()))) {
+    const auto own = std::ranges::find_if(
+        stack.native, [&](const NativeFrame& frame) { return !is_pytorchs(module_path(frame)); });
+    if (own != stack.native.end()) stack = {{own, stack.native.end()}, {}};
+  }
   for (const Skip skip : {Skip::cuda_and_system, Skip::cuda}) {
     if (std::vector<Frame> frames = native_frames(stack, 1, skip); !frames.empty()) {
       return std::move(frames.front());

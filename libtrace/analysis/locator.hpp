@@ -79,7 +79,7 @@ class Locator {
 
   const std::vector<NativeFunction>& functions_at(const NativeFrame& address) const;
   std::vector<Frame> native_frames(const Stack& stack, size_t wanted, Skip skip) const;
-  Frame native_site(const Stack& stack) const;
+  Frame native_site(Stack stack) const;
   std::vector<Frame> frames_of(const Stack& stack) const;
   PythonOwner owner_of(const PythonFrame& frame) const;
   Frame python_frame(const PythonFrame& frame) const;

@@ -37,6 +37,8 @@ enum class Effect : uint8_t {
   forget_graph,
   begin_capture,
   end_capture,
+  load_module,
+  load_library,
   unload_code,
   copy_to_host,
   copy_from_host,
@@ -49,6 +51,8 @@ enum class Effect : uint8_t {
   destroy_stream,
   name_stream,
   stream_finished,
+  create_event,
+  destroy_event,
   record_event,
   wait_for_event,
   name_event,
@@ -71,7 +75,7 @@ enum class Param : uint8_t {
   graph,       // g
   executable,  // x  a CUgraphExec
   pool,        // P
-  handle,      // h  from cuMemCreate
+  handle,      // h  from cuMemCreate, or a module's
   properties,  // r  CUmemPoolProps or CUmemAllocationProp, which start alike
   location,    // l  a CUmemLocation
   device,      // d  32 bits

@@ -40,6 +40,7 @@ struct SmResource {
   X(get_device_name, "cuDeviceGetName", char*, int, int) \
   X(get_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, int) \
   X(get_pointer_attributes, "cuPointerGetAttributes", unsigned, CUpointer_attribute*, void**, Handle) \
+  X(get_memory, "cuMemGetInfo_v2", size_t*, size_t*) \
   X(get_pool, "cuDeviceGetMemPool", Handle*, int) \
   X(get_pool_attribute, "cuMemPoolGetAttribute", Handle, CUmemPool_attribute, uint64_t*) \
   X(get_context_id, "cuCtxGetId", Handle, uint64_t*) \

@@ -36,6 +36,11 @@ int current_device() {
   return get_device(&device) ? device : -1;
 }
 
+DeviceMemory device_memory_now() {
+  DeviceMemory memory;
+  return get_memory(&memory.free_bytes, &memory.total_bytes) ? memory : DeviceMemory{};
+}
+
 bool primary_context_is_active(int device) {
   unsigned flags = 0;
   int active = 0;

@@ -43,6 +43,12 @@ Place place_of(uint64_t address);
 // Neither managed nor the host's.
 bool is_device_only(uint64_t address);
 
+// Of the thread's GPU. Both are 0 if the driver cannot say.
+struct DeviceMemory {
+  size_t free_bytes = 0, total_bytes = 0;
+};
+DeviceMemory device_memory_now();
+
 // What a pool holds, in use or not. Pool 0 is the current device's.
 std::optional<uint64_t> pool_reserved_bytes(uint64_t pool);
 

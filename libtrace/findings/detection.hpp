@@ -14,9 +14,9 @@
 
 namespace cutrace {
 
-// No finding but a leak is raised for less than this much time, or for less than its share of the
-// run after start-up. A pattern that healthy programs also show a little of needs a larger share,
-// and what happens only once needs the largest, and more time.
+// No finding but a leak or a failure is raised for less than this much time, or for less than its
+// share of the run after start-up. A pattern that healthy programs also show a little of needs a
+// larger share, and what happens only once needs the largest, and more time.
 inline constexpr uint64_t min_finding_ns = 1'000'000, min_once_ns = 200'000'000;
 inline constexpr double small_share = 0.01, pattern_share = 0.05, large_share = 0.1,
                         once_share = 0.25;
@@ -76,6 +76,7 @@ struct Detection {
   StackRef after = 0;  // if the line itself is unknown, it is between this call and `site`
   std::vector<RelatedSite> related{};
   bool from_events = false;  // so it covers only the events that the timeline holds
+  bool is_failure = false;   // it is why the run ended, or would have
   bool is_startup = false;
   bool in_warm_up = false;
   bool is_true_of_healthy = false;  // programs too, so it is no fault

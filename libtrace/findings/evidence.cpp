@@ -15,6 +15,15 @@ TimeSpan span_of(const Capture& capture, const OwnEvent& event) {
   return {start_ns, start_ns + age_of(capture, start_ns)};
 }
 
+EventLister failed_call(const FailedCall& failed) {
+  return [failed](const EventSearch& search) {
+    for (const TimedCall& call :
+         starting_in(search.timeline.calls, failed.time_ns, failed.time_ns + 1)) {
+      if (call.tid == failed.tid) search.offer({&call, 1});
+    }
+  };
+}
+
 std::optional<OwnEvent> own_event(const Facts& facts, const EventWaits& waits,
                                   const Evidence& evidence) {
   if (!evidence.events || facts.timeline == nullptr) return std::nullopt;

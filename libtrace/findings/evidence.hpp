@@ -40,6 +40,8 @@ struct Evidence {
   std::vector<Ref> suspects{};              // other work that the finding names
 };
 
+EventLister failed_call(const FailedCall& failed);
+
 // The best example. Nothing if the timeline holds none.
 std::optional<OwnEvent> own_event(const Facts& facts, const EventWaits& waits,
                                   const Evidence& evidence);

@@ -9,6 +9,8 @@
 // Where two could describe one cause, the more specific comes first, and so is the first to claim.
 // clang-format off
 #define CUTRACE_FINDERS(ROW)                                                            \
+  ROW("gpu-fault",         gpu_fault,         process,  calls,   run,  0)               \
+  ROW("out-of-memory",     out_of_memory,     process,  calls,   run,  0)               \
   ROW("debug-setting",     debug_setting,     each_gpu, waits,   part, any_budget)      \
   ROW("launch-blocking",   launch_blocking,   process,  calls,   part, 0)               \
   ROW("autotuning",        autotuning,        each_gpu, events,  part, any_budget)      \

@@ -1,6 +1,8 @@
 // The records that say where all of a run's time went. layout.hpp has the rules for all blocks.
 #pragma once
 
+#include <string_view>
+
 #include "format/event_layout.hpp"
 #include "format/histogram.hpp"
 
@@ -27,6 +29,11 @@ enum class Spent : uint8_t {
 };
 inline constexpr size_t spent_kinds = 16;
 
+// The system calls that a sample can name, each by its place here. The first stands for any other.
+inline constexpr std::string_view blocking_calls[] = {
+    "",        "read", "write",  "open",    "fsync", "flock", "poll",
+    "receive", "send", "accept", "connect", "sleep", "wait",  "futex"};
+
 // The sampler found a thread in one state, outside any CUDA call, at each look from `start_ns` to
 // `end_ns`. Those are the same for a single look.
 struct SampleEvent {
@@ -46,8 +53,14 @@ struct SampleEvent {
   StackRef stack = 0;     // for `gil_wait`, the holder's
   Ref range = 0;          // the name of the thread's enclosing NVTX range
   uint32_t reach_ns = 0;  // the time between looks, and so how far beyond its ends it may hold
-  uint32_t holder = 0;    // the thread that has Python's lock, for `gil_wait`
+  // For `gil_wait`, the thread that has Python's lock. For `host_blocked`, one of `blocking_calls`.
+  uint32_t detail = 0;
 
+  uint32_t holder() const { return state == Spent::gil_wait ? detail : 0; }
+  std::string_view system_call() const {
+    const bool has_one = state == Spent::host_blocked && detail < std::size(blocking_calls);
+    return blocking_calls[has_one ? detail : 0];
+  }
   bool has(Flag flag) const { return (flags & flag) != 0; }
   bool is_sound() const {
     return (state >= Spent::host_work && state <= Spent::cpu_starved) ||
@@ -63,6 +76,7 @@ struct SamplerBlock {
   uint64_t looks, cost_ns;  // each at all threads, and the processor time that they took
   Ref lacks;                // what it cannot see on this machine, with the fix; 0 if nothing
   uint32_t reserved;
+  uint64_t looked_ns;  // last, so the process was alive then; 0 if unknown
 };
 
 struct BudgetKey {
@@ -147,7 +161,7 @@ struct StepsBlock {
   Histogram histogram;
 };
 
-static_assert(sizeof(SampleEvent) == 40 && sizeof(SamplerBlock) == 32);
+static_assert(sizeof(SampleEvent) == 40 && sizeof(SamplerBlock) == 40);
 static_assert(sizeof(BudgetRow) == 40 && sizeof(BudgetBlock) == 168);
 static_assert(sizeof(GpuTimeBlock) == 144);
 static_assert(sizeof(BudgetRowsBlock) == 4096 && sizeof(StepsBlock) == 25'720);

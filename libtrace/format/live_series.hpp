@@ -11,6 +11,9 @@ namespace cutrace {
 struct LivePoint {
   uint64_t count, bytes;
 
+  LivePoint& operator+=(const LivePoint& more) {
+    return *this = {count + more.count, bytes + more.bytes};
+  }
   void raise(const LivePoint& other) {
     raise_to(count, other.count);
     raise_to(bytes, other.bytes);

@@ -7,9 +7,12 @@
 
 #include "format/budget_layout.hpp"
 #include "format/call_layout.hpp"
+#include "format/collective_layout.hpp"
 #include "format/debug_layout.hpp"
 #include "format/event_layout.hpp"
+#include "format/failure_layout.hpp"
 #include "format/gpu_layout.hpp"
+#include "format/holding_layout.hpp"
 #include "format/kernel_layout.hpp"
 #include "format/probe_layout.hpp"
 #include "format/site_layout.hpp"
@@ -35,10 +38,11 @@ using TableBlocks =
                SiteBlock, AllocationSiteBlock, AllocationPageBlock, LiveSeriesBlock, RangeBlock,
                PagingBlock, ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock,
                SamplerBlock, BudgetBlock, BudgetRowsBlock, GpuTimeBlock, StepsBlock, DebugBlock,
-               ProbeBlock>;
+               ProbeBlock, HeldSiteBlock, TensorCacheBlock, OutOfMemoryBlock, FaultBlock,
+               CommunicatorBlock, CollectiveSiteBlock>;
 
-using Events =
-    RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent, ProbeEvent>;
+using Events = RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent,
+                          ProbeEvent, CollectiveEvent>;
 
 constexpr bool is_table(BlockType type) {
   return TableBlocks::any([&]<typename Block>() { return Block::type == type; });

@@ -30,6 +30,14 @@ void* visible_definition(const Spelling& spelling, const Module& caller) {
   return local != nullptr && are_different_runtimes(global, local) ? local : global;
 }
 
+void* lasting_definition(const char* symbol, const void* caller, std::string_view library) {
+  void* function = find_symbol(RTLD_NEXT, symbol);
+  if (function == nullptr) function = defined_under(module_at(caller).path, symbol);
+  if (function == nullptr) function = defined_under(loaded_module_named(library), symbol);
+  if (function != nullptr) find_loaded_library(module_at(function).path.c_str());
+  return function;
+}
+
 void* definition_for(const Spelling& spelling, const Module& caller) {
   void* function = visible_definition(spelling, caller);
   if (function == nullptr) {

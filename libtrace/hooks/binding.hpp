@@ -13,4 +13,8 @@ void* visible_definition(const Spelling& spelling, const Module& caller);
 // or by a tail call does not return into the module that looked it up.
 void* definition_for(const Spelling& spelling, const Module& caller);
 
+// The function that a caller would have got for another library's symbol, or null. The module that
+// has it is kept loaded.
+void* lasting_definition(const char* symbol, const void* caller, std::string_view library);
+
 }  // namespace cutrace

@@ -3,5 +3,7 @@ preload_sources += files(
   'forward.cpp',
   'hook_pool.cpp',
   'hooks.cpp',
+  'nccl.cpp',
   'nvtx.cpp',
+  'tensors.cpp',
 )

@@ -2,22 +2,12 @@
 
 #include <algorithm>
 
+#include "memory/live_count.hpp"
+
 namespace cutrace {
 namespace {
 
 constexpr size_t max_unclaimed_spans = size_t{1} << 18;
-
-[[gnu::hot, gnu::noinline]] void count(MemoryTotals& totals, LiveSeries* series, uint64_t bytes,
-                                       bool enters, uint64_t time_ns) {
-  const LivePoint before{totals.live, totals.live_bytes};
-  const LivePoint after = enters ? LivePoint{before.count + 1, before.bytes + bytes}
-                                 : LivePoint{before.count - 1, before.bytes - bytes};
-  raise_to(totals.peak, after.count);
-  raise_to(totals.peak_bytes, after.bytes);
-  store(totals.live, after.count);
-  store(totals.live_bytes, after.bytes);
-  if (series != nullptr) series->record(time_ns, before, after);
-}
 
 }  // namespace
 
@@ -103,11 +93,12 @@ AllocationEntry* AllocationLog::free_entry() {
 
 void AllocationLog::change(const Allocation& allocation, bool enters, uint64_t time_ns) {
   const auto kind = static_cast<size_t>(allocation.kind);
-  count(account_.header().memory[kind], series_[kind] != nullptr ? &series_[kind]->series : nullptr,
-        allocation.bytes, enters, time_ns);
+  count_live(account_.header().memory[kind],
+             series_[kind] != nullptr ? &series_[kind]->series : nullptr, allocation.bytes, enters,
+             time_ns);
   if (place_of(allocation).site == 0) return;
   auto& site = account_.writer.at<AllocationSiteBlock>(place_of(allocation).site);
-  count(site.totals, &site.series, allocation.bytes, enters, time_ns);
+  count_live(site.totals, &site.series, allocation.bytes, enters, time_ns);
   if (!enters) add(site.lives_ns, time_ns - std::min(time_ns, allocation.made_ns));
 }
 

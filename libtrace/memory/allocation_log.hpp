@@ -61,6 +61,11 @@ class AllocationLog {
   // A free of one that it has not made is counted, in an account that began late.
   void note_free(const Allocation& allocation) const;
 
+  StackRef stack_of(const Allocation& allocation) const {
+    const Ref site = place_of(allocation).site;
+    return site != 0 ? account_.writer.at<AllocationSiteBlock>(site).stack : 0;
+  }
+
   // The managed allocations since the last call. None are kept before the first.
   std::vector<ManagedSpan> take_managed() {
     keeps_managed_ = true;
@@ -75,7 +80,7 @@ class AllocationLog {
   };
 
   template <typename Any>
-  auto& place_of(Any& allocation) const {
+  auto place_of(Any& allocation) const -> decltype((allocation.in_run)) {
     return account_.is_whole_run() ? allocation.in_run : allocation.in_attach;
   }
   bool has(const Allocation& allocation) const {

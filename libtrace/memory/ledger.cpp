@@ -89,6 +89,23 @@ std::vector<ManagedSpan> Ledger::take_managed() {
   return run_log_.take_managed();
 }
 
+std::vector<MemoryHolder> Ledger::holders_on(DeviceId device) {
+  std::map<StackRef, MemoryHolder> by_stack;
+  const auto take = [&](const Allocation& allocation) {
+    if (allocation.kind != MemoryKind::device || !may_be_same(allocation.device, device)) return;
+    const StackRef stack = run_log_.stack_of(allocation);
+    MemoryHolder& holder = by_stack[stack];
+    holder = {stack, holder.count + 1, holder.bytes + allocation.bytes};
+  };
+  const std::lock_guard lock(mutex_);
+  for (const auto& [address, allocation] : allocations_) take(allocation);
+  for (const auto& [number, physical] : physicals_) take(physical.allocation);
+  std::vector<MemoryHolder> holders;
+  holders.reserve(by_stack.size());
+  for (const auto& [stack, holder] : by_stack) holders.push_back(holder);
+  return holders;
+}
+
 void Ledger::set_pool(uint64_t pool, MemoryKind kind) {
   const std::lock_guard lock(mutex_);
   pools_[pool] = kind;

@@ -50,6 +50,8 @@ class Ledger {
   void unmap(uint64_t address, uint64_t bytes);
 
   std::vector<ManagedSpan> take_managed();
+  // The device memory on one GPU, by stack.
+  std::vector<MemoryHolder> holders_on(DeviceId device);
 
  private:
   struct Physical {

@@ -1,4 +1,5 @@
 groups += {'record': groups['record'] + files(
   'allocation_log.cpp',
+  'holdings.cpp',
   'ledger.cpp',
 )}

@@ -11,6 +11,8 @@
 #include "hooks/binding.hpp"
 #include "hooks/hook_pool.hpp"
 #include "hooks/hooks.hpp"
+#include "hooks/nccl.hpp"
+#include "session/nccl_choice.hpp"
 #include "session/session.hpp"
 #include "support/own_stack.hpp"
 #include "support/tracer_scope.hpp"
@@ -52,6 +54,24 @@ Route route_cuda_symbol(void* handle, const Spelling& spelling, const void* call
   return {nullptr, hook_for({&spelling, function, false})};
 }
 
+bool names_nccl_plugin(const char* name) {
+  const char* start = "ncclProfiler_v";
+  while (*start != '\0' && *start == *name) ++start, ++name;
+  return *start == '\0';
+}
+
+// NCCL has opened this library as its plug-in, and tries each version's name.
+Route route_nccl_plugin(void* handle, const char* name, const void* caller) {
+  if (handle == RTLD_DEFAULT || handle == RTLD_NEXT ||
+      !own_module().contains(find_symbol(handle, "cutrace_attach"))) {
+    return {next_dlsym.get(), nullptr};
+  }
+  if (void* users = default_nccl_plugin(module_at(caller)))
+    return {nullptr, next_dlsym(users, name)};
+  if (name != nccl_plugin_symbol || !hooks_source.are_on()) return {next_dlsym.get(), nullptr};
+  return {nullptr, nccl_plugin()};
+}
+
 }  // namespace
 
 // Sanitizers call dlsym before they are ready for any function that they intercept, so the common
@@ -61,11 +81,16 @@ extern "C" [[gnu::used]] Route cutrace_route_dlsym(void* handle, const char* nam
   const char* rest = name != nullptr && name[0] == '_' && name[1] == '_' ? name + 2 : name;
   const bool may_be_cuda = rest != nullptr && rest[0] == 'c' && rest[1] == 'u';
   const Spelling* spelling = may_be_cuda && !inside_tracer ? find_spelling(name) : nullptr;
-  if (spelling == nullptr) return {next_dlsym.get(), nullptr};
+  if (spelling == nullptr && (name == nullptr || inside_tracer || !names_nccl_plugin(name))) {
+    return {next_dlsym.get(), nullptr};
+  }
   const TracerScope scope;
   try {
     Route route{};
-    on_own_stack([&] { route = route_cuda_symbol(handle, *spelling, caller); });
+    on_own_stack([&] {
+      route = spelling != nullptr ? route_cuda_symbol(handle, *spelling, caller)
+                                  : route_nccl_plugin(handle, name, caller);
+    });
     return route;
   } catch (const std::exception&) {
     return {next_dlsym.get(), nullptr};

@@ -1,5 +1,5 @@
 exports_map = custom_target(
-  'exports.map', input: 'exports.map.in', output: 'exports.map', depend_files: '../calls/calls.def',
+  'exports.map', input: 'exports.map.in', output: 'exports.map', depend_files: ['../calls/calls.def', '../support/torch_symbols.hpp'],
   command: [cpp.cmd_array(), '-E', '-P', '-x', 'c++', '-I', meson.current_source_dir() / '..',
             '@INPUT@', '-o', '@OUTPUT@'])
 
@@ -11,4 +11,5 @@ preload_sources += files(
   'exports.cpp',
   'prctl.cpp',
   'signals.cpp',
+  'torch.cpp',
 )

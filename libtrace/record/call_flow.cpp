@@ -411,6 +411,8 @@ bool record_this_thread_in(Recorder& process) noexcept {
   return flow.thread != nullptr;
 }
 
+ThreadRecorder* own_thread_recorder() { return has_recorder() ? flow.thread : nullptr; }
+
 bool is_inside_hook() { return flow.hooks > 0 || repeat_state.open != nullptr; }
 
 void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,

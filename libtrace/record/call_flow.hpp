@@ -46,6 +46,9 @@ bool record_this_thread_in(Recorder& process) noexcept;
 // Whether the gate could have held this thread before its present call.
 bool is_inside_hook();
 
+// The calling thread's, or null if nothing is being recorded. Call it in a TracerScope.
+ThreadRecorder* own_thread_recorder();
+
 // Ranges that end before the first CUDA call are not recorded. Call it in a TracerScope.
 void record_range(RangeStyle style, const RangeName& name, uint64_t start_ns,
                   uint64_t end_ns) noexcept;

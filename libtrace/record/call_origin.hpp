@@ -30,8 +30,9 @@ class CallOrigin {
   // thread's stack is still the call's.
   void locate(CurrentCall& call, Outcome& outcome, bool in_place, LinesWanted wanted) {
     if (in_place && outcome.submits) [[likely]] {
-      outcome.stack = launch_stack(call, wanted == LinesWanted::of_all_work || call.is_timed ||
-                                             outcome.duration_ns >= slow_call_ns);
+      outcome.stack =
+          launch_stack(call, wanted == LinesWanted::of_all_work || call.is_timed ||
+                                 call.first_launch || outcome.duration_ns >= slow_call_ns);
     } else if ((in_place || call.stack != 0) && wants_site(call, outcome, wanted)) {
       outcome.stack = other_stack(call, outcome.cause);
     } else {

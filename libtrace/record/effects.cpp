@@ -48,7 +48,24 @@ bool went_into_capture(const Recorder& process, const Invocation& invocation) {
 void context_destroyed(Recorder& process, uint64_t context) {
   process.works.code_unloaded();
   process.probe.forget_context(context);
-  if (!host().is_exiting()) process.ledger.drop_context(context);
+  if (host().is_exiting()) return;
+  process.ledger.drop_context(context);
+  process.holdings.drop_context(context);
+}
+
+// A library belongs to no context.
+void made_handle(ThreadRecorder& thread, Held kind, uint64_t handle, bool in_context = true) {
+  Recorder& process = thread.process();
+  // Its end would go unseen once the attach is over.
+  if (!thread.call.is_hooked && !process.totals.has_gpu_records()) return;
+  Origin origin{.range = thread.origin.range(), .time_ns = thread.call.start_ns};
+  if (process.holdings.is_growing(kind)) origin.stack = thread.origin.whole_stack(thread.call);
+  process.holdings.add({kind, thread.device(), handle, 0, in_context ? current_context() : 0},
+                       origin);
+}
+
+void ending_handle(ThreadRecorder& thread, Held kind, uint64_t handle) {
+  thread.process().holdings.remove({.kind = kind, .handle = handle}, thread.call.start_ns);
 }
 
 Origin origin_of(ThreadRecorder& thread, Allocation& allocation) {
@@ -174,9 +191,16 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       process.graph_lines.launched(arguments.get(Param::executable), thread.call.correlation);
       return launched(thread, invocation, WorkKind::graph, Param::executable);
     case Effect::describe_graph:
+      if (arguments.has(Param::out)) made_handle(thread, Held::graph, out());
       return describe_graph(thread, arguments);
     case Effect::begin_capture:
       return process.open_stream_captures.begin();
+    case Effect::load_module:
+      return made_handle(thread, Held::module, out());
+    case Effect::load_library:
+      // A runtime loads each of the program's own as it is first needed, and keeps it.
+      if (!thread.call.in_runtime) made_handle(thread, Held::module, out(), false);
+      return;
     case Effect::unload_code:
       return process.works.code_unloaded();
 
@@ -201,7 +225,10 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
           invocation.row->effect == Effect::queue_copy ? WorkKind::copy : WorkKind::memset);
 
     case Effect::create_stream:
+      made_handle(thread, Held::stream, out());
       return process.devices.streams.set(out(), thread.device());
+    case Effect::create_event:
+      return made_handle(thread, Held::event, out());
     case Effect::stream_finished:
       return use_stream(thread, invocation, false);
     case Effect::record_event:
@@ -263,6 +290,7 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
     case Effect::none:
     case Effect::launch_kernel:
     case Effect::destroy_stream:
+    case Effect::destroy_event:
     case Effect::name_stream:
     case Effect::release_physical:
     case Effect::forget_graph:
@@ -270,6 +298,33 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
     case Effect::look_up:
     case Effect::claim_cupti:
       return;
+  }
+}
+
+bool wants_device_memory(Recorder& process, const Invocation& invocation) {
+  const Effect effect = invocation.row->effect;
+  const Arguments& arguments = invocation.arguments;
+  return effect == Effect::allocate_device ||
+         (effect == Effect::allocate_pooled &&
+          process.ledger.pool_kind(arguments.get(Param::pool)) == MemoryKind::device) ||
+         (effect == Effect::create_physical && described_kind(arguments) == MemoryKind::device);
+}
+
+[[gnu::cold, gnu::noinline]] void after_failure(ThreadRecorder& thread,
+                                                const Invocation& invocation, int result) {
+  Recorder& process = thread.process();
+  const Arguments& arguments = invocation.arguments;
+  const Effect effect = invocation.row->effect;
+  if (effect == Effect::release) {
+    process.ledger.put_back(arguments.get(Param::address), thread.removed);
+  } else if (effect == Effect::release_physical) {
+    process.ledger.put_back_physical(arguments.get(Param::handle), thread.removed);
+  } else if (result == out_of_memory_error && wants_device_memory(process, invocation)) {
+    process.failures.allocation_failed(
+        thread, arguments.has(Param::pitch) ? 0 : arguments.get(Param::bytes));
+  } else if (effect == Effect::launch_kernel && is_gpu_fault(result) && thread.call.subject == 0 &&
+             (load(process.writer.header().flags) & flag_launch_blocking) != 0) {
+    thread.launches(WorkKind::kernel, arguments.get(Param::function));
   }
 }
 
@@ -324,10 +379,16 @@ void after_removal(ThreadRecorder& thread, uint64_t address) {
     case Effect::allocate_pooled:
       return thread.causes.look_at_pool(arguments.get(Param::pool));
     case Effect::forget_graph:
+      ending_handle(thread, Held::graph, arguments.get(Param::executable));
       process.graph_lines.forget(arguments.get(Param::executable));
       return process.works.forget_graph(arguments.get(Param::executable));
     case Effect::destroy_stream:
+      ending_handle(thread, Held::stream, arguments.get(Param::stream));
       return process.devices.streams.set(arguments.get(Param::stream), no_device);
+    case Effect::destroy_event:
+      return ending_handle(thread, Held::event, arguments.get(Param::event));
+    case Effect::unload_code:
+      return ending_handle(thread, Held::module, arguments.get(Param::handle));
     default:
       return;
   }
@@ -346,10 +407,8 @@ void after_removal(ThreadRecorder& thread, uint64_t address) {
     process.open_stream_captures.end();
   } else if (result == CUDA_SUCCESS) {
     after_success(thread, invocation);
-  } else if (effect == Effect::release) {
-    process.ledger.put_back(invocation.arguments.get(Param::address), thread.removed);
-  } else if (effect == Effect::release_physical) {
-    process.ledger.put_back_physical(invocation.arguments.get(Param::handle), thread.removed);
+  } else {
+    after_failure(thread, invocation, result);
   }
 }
 

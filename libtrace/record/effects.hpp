@@ -10,10 +10,11 @@ constexpr bool acts_before_call(Effect effect) {
   using enum Effect;
   constexpr uint64_t those = [] {
     uint64_t bits = 0;
-    for (const Effect one : {release_primary, reset_primary, destroy_context, allocate_pooled,
-                             release, release_physical, launch_kernel, launch_graph, forget_graph,
-                             begin_capture, copy_to_host, copy_from_host, copy_unified, copy_2d,
-                             copy_3d, queue_copy, queue_memset, destroy_stream}) {
+    for (const Effect one :
+         {release_primary,  reset_primary,  destroy_context, allocate_pooled, release,
+          release_physical, launch_kernel,  launch_graph,    forget_graph,    begin_capture,
+          copy_to_host,     copy_from_host, copy_unified,    copy_2d,         copy_3d,
+          queue_copy,       queue_memset,   destroy_stream,  destroy_event,   unload_code}) {
       bits |= uint64_t{1} << static_cast<int>(one);
     }
     return bits;

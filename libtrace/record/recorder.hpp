@@ -3,11 +3,14 @@
 #include <string>
 
 #include "format/event_ring.hpp"
+#include "memory/holdings.hpp"
 #include "memory/ledger.hpp"
 #include "probe/stream_probe.hpp"
 #include "record/capture_window.hpp"
+#include "record/communicators.hpp"
 #include "record/coverage.hpp"
 #include "record/devices.hpp"
+#include "record/failures.hpp"
 #include "record/graph_lines.hpp"
 #include "record/launch_shapes.hpp"
 #include "record/stream_captures.hpp"
@@ -59,6 +62,9 @@ struct Recorder {
   StreamCaptures open_stream_captures;
   Users users;
   GraphLines graph_lines;
+  Holdings holdings{account};
+  Failures failures{*this};
+  Communicators communicators{*this};
 
   // An attach may have begun inside a stream capture that no hook saw.
   bool may_be_capturing() const {

@@ -100,7 +100,10 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
   Outcome outcome{result, duration_ns,
                   category == Category::launch && result == 0 && !call.captured};
   device();
-  if (result != 0) call.drains = Drains::nothing;
+  if (result != 0) {
+    process_.failures.call_failed(*this, result, in_place);
+    call.drains = Drains::nothing;
+  }
   if (result != 0 && category == Category::launch) call.subject = 0;
   if (result == 0 && category == Category::copy && probe_.is_on()) {
     call.subject = timer.work_of_copy(call);

@@ -47,6 +47,7 @@ class ThreadTotals {
   }
   void abandon() { publish(block_->open_call, 0); }
 
+  void write(const CollectiveEvent& event) { events_.write(event); }
   void count_range(RangeStyle style, Ref name, uint64_t start_ns, uint64_t end_ns);
   void add_recording_time(uint64_t time_ns) { add(block_->recording_ns, time_ns); }
 

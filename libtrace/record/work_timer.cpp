@@ -51,8 +51,7 @@ bool WorkTimer::may_probe() const {
                                                       const Invocation& invocation,
                                                       ProbePace::Kind kind, uint32_t& until_timed) {
   constexpr uint32_t next_while_barred = 16;
-  const bool is_due = until_timed == 0 || wants_anchor_;
-  wants_anchor_ = false;
+  const bool is_due = std::exchange(wants_next_, false) || until_timed == 0;
   if (!probe_.is_on()) {
     look_at_ns_ = UINT64_MAX;
     until_timed = UINT32_MAX;
@@ -114,8 +113,7 @@ void WorkTimer::abandon(CurrentCall& call) {
 [[gnu::cold, gnu::noinline]] void WorkTimer::look_after_wait(Drains drains, uint64_t end_ns) {
   if (end_ns >= anchor_at_ns_ && drains != Drains::any) {
     anchor_at_ns_ = end_ns + between_anchors_ns;
-    wants_anchor_ = true;
-    look_at_ns_ = 0;
+    time_next();
   }
   if (!probe_.has_news(end_ns) || !may_probe()) return;
   const uint64_t from_ns = now_ns();

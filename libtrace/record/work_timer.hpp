@@ -23,6 +23,11 @@ class WorkTimer {
     }
   }
   bool wants_to_look(uint64_t now) const { return now >= look_at_ns_; }
+  // The thread's next submission is to be timed, whether it is due or not.
+  void time_next() {
+    wants_next_ = true;
+    look_at_ns_ = 0;
+  }
   // Before a copy or a fill that does not block.
   void before_copy(CurrentCall& call, const Invocation& invocation);
 
@@ -54,7 +59,7 @@ class WorkTimer {
   uint64_t anchor_at_ns_ = 0;  // when a wait is next to be followed by a timed submission
   StreamProbe& probe_;
   Recorder& process_;
-  bool wants_anchor_ = false;
+  bool wants_next_ = false;
   uint64_t cost_ns_ = 0;
   ProbeEvent timed_{};
   FlatMap<uint32_t> copies_until_timed_;

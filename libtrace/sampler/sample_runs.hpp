@@ -15,7 +15,7 @@ class SampleRuns {
   // `look` has its reach back to the look before.
   void add(const SampleEvent& look) {
     if (run_ && look.state == run_->state && look.flags == run_->flags &&
-        look.stack == run_->stack && look.range == run_->range && look.holder == run_->holder) {
+        look.stack == run_->stack && look.range == run_->range && look.detail == run_->detail) {
       run_->end_ns = look.end_ns;
       return;
     }

@@ -142,6 +142,7 @@ class Sampler {
     lookout_.process.writer.check_file();  // a look can take long
     store(block_.looks, lookout_.look);
     store(block_.cost_ns, cpu_ns);
+    store(block_.looked_ns, looked_ns_);
   }
 
   Lookout lookout_;

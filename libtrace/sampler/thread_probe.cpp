@@ -10,6 +10,8 @@
 #include <ctime>
 #include <string>
 
+#include "format/budget_layout.hpp"
+
 namespace cutrace {
 namespace {
 
@@ -48,6 +50,26 @@ bool listens(uint32_t tid, uint64_t call, uint64_t descriptor) {
                                         std::string_view(target) == "socket:");
 }
 
+uint32_t blocking_call(uint64_t number) {
+  constexpr std::pair<uint64_t, std::string_view> names[] = {
+#ifdef SYS_poll
+      {SYS_poll, "poll"},        {SYS_select, "poll"},     {SYS_epoll_wait, "poll"},
+#endif
+      {SYS_ppoll, "poll"},       {SYS_pselect6, "poll"},   {SYS_epoll_pwait, "poll"},
+      {SYS_read, "read"},        {SYS_pread64, "read"},    {SYS_readv, "read"},
+      {SYS_write, "write"},      {SYS_pwrite64, "write"},  {SYS_writev, "write"},
+      {SYS_openat, "open"},      {SYS_fsync, "fsync"},     {SYS_flock, "flock"},
+      {SYS_recvfrom, "receive"}, {SYS_recvmsg, "receive"}, {SYS_sendto, "send"},
+      {SYS_sendmsg, "send"},     {SYS_accept, "accept"},   {SYS_accept4, "accept"},
+      {SYS_connect, "connect"},  {SYS_nanosleep, "sleep"}, {SYS_clock_nanosleep, "sleep"},
+      {SYS_wait4, "wait"},       {SYS_waitid, "wait"},     {SYS_futex, "futex"}};
+  for (const auto& [known, name] : names) {
+    if (known != number) continue;
+    return static_cast<uint32_t>(std::ranges::find(blocking_calls, name) - blocking_calls);
+  }
+  return 0;
+}
+
 // "running", or the call's number and six arguments, or -1; then the stack pointer and the pc.
 ThreadState state_in_syscall_file(uint32_t tid, std::string_view text) {
   if (text.starts_with("running")) return {.kind = ThreadState::running};
@@ -56,6 +78,7 @@ ThreadState state_in_syscall_file(uint32_t tid, std::string_view text) {
   if (line.count == 9) {
     state.futex = line.values[0] == SYS_futex ? line.values[1] : 0;
     state.listens = listens(tid, line.values[0], line.values[1]);
+    state.system_call = blocking_call(line.values[0]);
     state.sp = line.values[7];
     state.pc = line.values[8] - 1;
   } else if (line.count == 3) {

@@ -35,7 +35,8 @@ struct ThreadState {
   uint64_t used_ns = 0;  // of processor time, since then
   // For a blocked thread, where the kernel tells. `pc` lies inside the instruction.
   uintptr_t futex = 0, sp = 0, pc = 0;
-  bool listens = false;  // to a socket, or to the standard input
+  bool listens = false;      // to a socket, or to the standard input
+  uint32_t system_call = 0;  // one of `blocking_calls`
 };
 
 class ThreadProbe {

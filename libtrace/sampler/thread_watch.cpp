@@ -184,7 +184,7 @@ void ThreadWatch::describe_blocked(const ThreadState& state, SampleEvent& event)
     }
     event.state = Spent::gil_wait;
     event.stack = holder.stack;
-    event.holder = holder.tid;
+    event.detail = holder.tid;
     return;
   }
   other_futex_ = state.futex;
@@ -201,6 +201,7 @@ void ThreadWatch::describe_blocked(const ThreadState& state, SampleEvent& event)
     compiles = blocked_in_compiler_;
   }
   event.state = compiles ? Spent::compiling : Spent::host_blocked;
+  if (!compiles) event.detail = state.system_call;
   if (state.futex != 0 && !compiles) event.flags |= SampleEvent::parked;
   if (state.listens && !compiles) event.flags |= SampleEvent::listens;
 }

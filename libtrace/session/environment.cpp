@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "session/launchers.hpp"
+#include "session/nccl_choice.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/standard_error.hpp"
 #include "support/tracer_scope.hpp"
@@ -110,6 +111,9 @@ void pass_settings_on() {
   const std::string library = own_module().path;
   if (settings.nvtx && !library.empty()) {
     set("NVTX_INJECTION64_PATH", absolute(library).c_str(), 0);
+  }
+  if (settings.nccl && !library.empty() && !nccl_files_name_plugin()) {
+    set(nccl_plugin_variable, absolute(library).c_str(), 0);
   }
   const std::string output = anchor_output(settings.output, environment().start_folder, variable);
   if (output != settings.output) set("CUTRACE_OUTPUT", output.c_str(), 1);

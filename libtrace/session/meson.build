@@ -6,6 +6,7 @@ preload_sources += files(
   'exit_summary.cpp',
   'kept_lines.cpp',
   'launchers.cpp',
+  'nccl_choice.cpp',
   'session.cpp',
   'sources.cpp',
   'unseen_child.cpp',

@@ -64,6 +64,12 @@ class StackWalker {
     return runs_python_ ? with_python(frames, launches) : frames;
   }
 
+  // Only Python's frames if the thread has any, which is much quicker.
+  StackRef python_or_native(uint64_t hint) {
+    const StackRef python = process_runs_python() ? python_.walk(false, false) : 0;
+    return python != 0 ? python : native(hint, false, true);
+  }
+
  private:
   struct Registers {
     uintptr_t pc, sp, fp;

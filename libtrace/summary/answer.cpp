@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/collectives.hpp"
 #include "summary/causes.hpp"
 #include "summary/row_words.hpp"
 
@@ -203,6 +204,15 @@ std::string unknown_sentence(const Facts& facts, const Budget& budget) {
              : "Unexplained: threads were not sampled. Trace without CUTRACE_SAMPLE=0.";
 }
 
+std::string communication_sentence(const Facts& facts) {
+  const std::vector<Communication> gpus = communication_in(facts);
+  if (gpus.empty()) return {};
+  const Communication& gpu = *std::ranges::max_element(gpus, {}, &Communication::exposed_ns);
+  if (gpu.exposed_ns + gpu.hidden_ns < gpu.span_ns / cause_parts) return {};
+  return "Collectives: " + format_share(gpu.hidden_ns, gpu.span_ns) + " hidden behind compute, " +
+         format_share(gpu.exposed_ns, gpu.span_ns) + " exposed or waiting for a peer.";
+}
+
 }  // namespace
 
 std::string headline(const Facts& facts, const Style& style, bool is_recent) {
@@ -237,6 +247,7 @@ std::vector<std::string> answer_notes(const Facts& facts, const Style& style) {
                     format_duration(facts.capture.elapsed_ns(probe->stopped_ns), style) +
                     " of the run.");
   }
+  notes.push_back(communication_sentence(facts));
   notes.push_back(unknown_sentence(facts, budget));
   if (const std::optional<Steps>& steps = budget.steps) {
     notes.push_back(slow_step_sentence(*steps, style));

@@ -37,6 +37,27 @@ std::map<size_t, uint64_t> counts_by_step(const Histogram& histogram) {
   return counts;
 }
 
+void colour_id(const Finding& finding, const Style& style, Lines& lines) {
+  if (!style.color) return;
+  lines.front().replace(0, finding.id.size(), "\x1b[1;33m" + std::string(finding.id) + "\x1b[0m");
+}
+
+// The command is never wrapped, so that it can be copied.
+Lines failure_lines(const Analysis& analysis, const Finding& finding) {
+  const Style& style = analysis.style;
+  Lines lines = wrap(finding_label(finding) + ": " + finding.summary, style);
+  colour_id(finding, style, lines);
+  if (const std::string where = where_sentence(analysis, finding); !where.empty()) {
+    append(lines, wrap(where, style, 2));
+  }
+  for (const std::string& detail : finding.details) {
+    lines.push_back(cut_to("    " + detail, style.width));
+  }
+  append(lines, wrap(finding.advice, style, 2));
+  if (!finding.command.empty()) lines.push_back("    " + finding.command);
+  return lines;
+}
+
 }  // namespace
 
 std::string_view mode_name(Mode mode) { return mode == Mode::full ? "full" : "light"; }
@@ -117,17 +138,24 @@ std::string finding_label(const Finding& finding) {
 }
 
 Lines finding_lines(const Analysis& analysis, const Finding& finding) {
+  if (finding.is_failure) return failure_lines(analysis, finding);
   std::string text = finding_label(finding) + ": " + finding.summary + ' ';
   if (finding.from_events && analysis.event_share() < 1) {
     text += "This covers " + analysis.events_held() + ". ";
   }
   Lines lines = wrap(text + finding.advice + (finding.gain.empty() ? "" : ' ' + finding.gain),
                      analysis.style);
-  if (analysis.style.color) {
-    lines.front().replace(0, finding.id.size(), "\x1b[1;33m" + std::string(finding.id) + "\x1b[0m");
-  }
+  colour_id(finding, analysis.style, lines);
   if (const std::string where = where_sentence(analysis, finding); !where.empty()) {
     append(lines, wrap(where, analysis.style, 2));
+  }
+  return lines;
+}
+
+Lines all_failure_lines(const Analysis& analysis) {
+  Lines lines;
+  for (const Finding& finding : analysis.findings) {
+    if (finding.is_failure) append(lines, failure_lines(analysis, finding));
   }
   return lines;
 }

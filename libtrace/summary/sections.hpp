@@ -27,6 +27,9 @@ std::string finding_label(const Finding& finding);
 
 Lines finding_lines(const Analysis& analysis, const Finding& finding);
 
+// The findings that say why the run ended. Empty if there are none.
+Lines all_failure_lines(const Analysis& analysis);
+
 // Empty where a finding says what to fix, or where there is no budget.
 Lines health_lines(const Analysis& analysis);
 

@@ -70,6 +70,13 @@ Lines top_finding_lines(const Analysis& analysis, size_t most, bool favours_firs
 // The budget and then the findings, each with a blank line after it. Those two aside, they share
 // `room` lines.
 Lines opening_lines(const Analysis& analysis, size_t room) {
+  // How fast a run was that failed is left to the report.
+  if (const Lines failures = all_failure_lines(analysis); !failures.empty()) {
+    Lines lines;
+    append_paragraph(lines, failures);
+    lines.emplace_back();
+    return lines;
+  }
   const Lines verdict = count_verdict_lines(analysis, MemoryKind::managed);
   const auto top = top_findings(analysis);
   size_t kept =

@@ -16,7 +16,9 @@ namespace cutrace {
 
 struct Finding : Judged {
   std::string summary{}, advice{};
-  std::string gain{};  // a sentence; empty if there is none worth giving
+  std::string gain{};     // a sentence; empty if there is none worth giving
+  Lines details{};        // rows that follow the summary
+  std::string command{};  // that the advice leads up to
 };
 
 // What the exit summary and every report are made from: the facts, and the findings in words.
@@ -35,7 +37,7 @@ struct Analysis : Facts {
 
   Style style;
   ShortNames names;               // of its GPU work
-  std::vector<Finding> findings;  // largest gain first; no more than a reader can use
+  std::vector<Finding> findings;  // failures, then the largest gain; no more than a reader can use
   std::map<std::string_view, uint64_t> findings_raised;  // by id: all of them, start-up aside
   uint64_t faults = 0;  // of those, the ones that a healthy program would not have
   Health health;

@@ -13,6 +13,17 @@ Health health_of(const Analysis& analysis) {
   const std::string name =
       analysis.has_several_gpus() ? "GPU " + std::to_string(gpu.ordinal) : "the GPU";
   if (whole_ns < min_finding_ns || analysis.capture.state == ProcessState::cut_short) return {};
+  uint64_t in_collectives_ns = 0;
+  for (const BudgetRow& row : analysis.budget->rows) {
+    if (row.key.device == gpu.ordinal && is_collective(analysis.capture.work(row.key.work).name)) {
+      in_collectives_ns += row.time_ns;
+    }
+  }
+  if (in_collectives_ns > whole_ns / 4) {
+    return {"peers", "The limit is the network or another rank: " + name +
+                         " is in collectives for " + format_share(in_collectives_ns, whole_ns) +
+                         " of the time. To see which, report on all ranks' captures together."};
+  }
   if (gpu.is_the_limit()) {
     return {"gpu", "Healthy: " + name + " is the limit, and is busy for " +
                        format_share(gpu.busy_ns, whole_ns) + " of the time."};

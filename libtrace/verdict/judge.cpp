@@ -86,16 +86,16 @@ void share_gains_with_waits(std::vector<Judged>& all) {
   }
 }
 
-// What a program pays once comes after what it pays all the time, and CUDA's start-up last. A gain
-// that is only a bound on a healthy program's time comes after the faults.
+// A failure comes first. What a program pays once comes after what it pays all the time, and CUDA's
+// start-up last. A gain that is only a bound on a healthy program's time comes after the faults.
 void rank(std::vector<Judged>& all, bool has_gains) {
   const auto order = [&](const Judged& found) {
     const bool is_wait = found.time_kind == TimeKind::waiting;
     const uint64_t worth_ns = found.gain_ns.value_or(has_gains ? 0 : found.time_ns);
     const bool is_loading = found.is_true_of_healthy && !found.gain_is_bound;
-    return std::tuple(!found.is_startup, !found.in_warm_up, !(is_loading && has_gains),
-                      !(found.is_true_of_healthy && found.gain_is_bound), worth_ns, is_wait,
-                      found.time_ns);
+    return std::tuple(
+        found.is_failure, !found.is_startup, !found.in_warm_up, !(is_loading && has_gains),
+        !(found.is_true_of_healthy && found.gain_is_bound), worth_ns, is_wait, found.time_ns);
   };
   std::ranges::stable_sort(all, std::greater(), order);
 }
@@ -117,8 +117,11 @@ std::vector<Judged> judge_run(const Facts& facts) {
       const Inquiry inquiry{facts, replays, traits, taken, unclaimed, device};
       for (Detection& detected : finder.find(inquiry)) {
         Judged found{std::move(detected)};
-        if (taken.has(found.time_kind, found.device.value_or(no_device)) ||
-            !add_gain(found, inquiry) || !claim(found, inquiry, unclaimed, all)) {
+        // A collective runs for as long as it waits for other ranks, which is no fault of this one.
+        if (!found.is_failure &&
+            (is_collective(facts.capture.work(found.culprit).name) ||
+             taken.has(found.time_kind, found.device.value_or(no_device)) ||
+             !add_gain(found, inquiry) || !claim(found, inquiry, unclaimed, all))) {
           continue;
         }
         if (finder.needs != 0 && facts.capture.is_estimated()) found.measured = false;

@@ -7,6 +7,7 @@ groups += {'verdict': files(
   'wording.cpp',
   'words.cpp',
   'words_code.cpp',
+  'words_failures.cpp',
   'words_gpu.cpp',
   'words_host.cpp',
   'words_memory.cpp',

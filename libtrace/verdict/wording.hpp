@@ -69,7 +69,12 @@ struct Wording {
 
 struct Words {
   std::string summary, advice;
+  Lines details{};        // rows that go between the two
+  std::string command{};  // that the advice leads up to
 };
+
+// For a leak of those things, such as "streams". For CUDA's own allocations, give none.
+std::string leak_advice(std::string_view things);
 
 #define CUTRACE_ROW(id, name, ...) Words word_##name(const Wording& w);
 CUTRACE_FINDERS(CUTRACE_ROW)

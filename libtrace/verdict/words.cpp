@@ -37,7 +37,8 @@ Finding in_words(const Analysis& analysis, Judged found) {
   const Wording wording{analysis, found};
   Words words = by_id.at(found.id)(wording);
   std::string gain = gain_sentence(wording);
-  return {std::move(found), std::move(words.summary), std::move(words.advice), std::move(gain)};
+  return {std::move(found), std::move(words.summary), std::move(words.advice),
+          std::move(gain),  std::move(words.details), std::move(words.command)};
 }
 
 }  // namespace cutrace

@@ -66,11 +66,22 @@ Words word_costly_query(const Wording& w) {
           "Make the call once, before the loop, and keep what it gives."};
 }
 
+std::string leak_advice(std::string_view things) {
+  if (things == "tensors") {
+    return "Find what keeps them, such as a list or a running sum. Keep .item() or "
+           ".detach().cpu() there instead.";
+  }
+  return things.empty() ? "Free them or reuse them, or memory will run out in a longer run."
+                        : "Make them once and reuse them, or destroy each when it is done.";
+}
+
 Words word_leak(const Wording& w) {
-  return {"Live allocations from " + w.call() + " grew steadily for " + w.time("growing_ns") +
-              ", to " + w.count("live") + " (" + w.bytes("live_bytes") + "). " + w.count("freed") +
-              " were freed.",
-          "Free them or reuse them, or memory will run out in a longer run."};
+  const std::string things(w.found.other_culprit);
+  return {"Live " + (things.empty() ? "allocations from " + w.call() : things) +
+              " grew steadily for " + w.time("growing_ns") + ", to " + w.count("live") +
+              (w.has("live_bytes") ? " (" + w.bytes("live_bytes") + ')' : "") + ". " +
+              w.count("freed") + " were freed.",
+          leak_advice(things)};
 }
 
 Words word_ping_pong(const Wording& w) {

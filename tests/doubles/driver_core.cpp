@@ -14,6 +14,7 @@ namespace {
 std::atomic<pid_t> started_in{0};
 std::atomic<bool> shut_down{false};
 std::atomic<int> sticky_error{0};
+std::atomic<uint64_t> sticky_from{UINT64_MAX};
 std::atomic<uint32_t> next_correlation{
     static_cast<uint32_t>(setting("DOUBLE_FIRST_CORRELATION", 1))};
 thread_local uint32_t depth = 0, open_correlation = 0;
@@ -92,10 +93,14 @@ GpuModel& gpu() {
 
 int refusal() {
   if (shut_down) return CUDA_ERROR_DEINITIALIZED;
-  return started_in == getpid() ? sticky_error.load() : CUDA_ERROR_NOT_INITIALIZED;
+  if (started_in != getpid()) return CUDA_ERROR_NOT_INITIALIZED;
+  return sticky_error != 0 && now() >= sticky_from ? sticky_error.load() : 0;
 }
 
-void set_sticky_error(int error) { sticky_error = error; }
+void set_sticky_error(int error, uint64_t moment) {
+  sticky_from = moment;
+  sticky_error = error;
+}
 
 void tell_cupti(const GpuWork& work) {
   if (auto* notify = double_tools()->on_work.load()) notify(work);
@@ -104,7 +109,10 @@ void tell_cupti(const GpuWork& work) {
 GpuWork submit(Stream* stream, GpuWork work, uint64_t ns) {
   work.correlation = open_correlation;
   gpu().schedule(stream, work, ns);
-  tell_cupti(work);
+  if (work.name != nullptr && std::string_view(work.name) == "_Z5straym" && ns != 1) {
+    set_sticky_error(CUDA_ERROR_ILLEGAL_ADDRESS, work.end);
+  }
+  if (work.end < sticky_from) tell_cupti(work);
   return work;
 }
 

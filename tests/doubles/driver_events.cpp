@@ -64,6 +64,13 @@ int may_ask_about(const Event& event) {
 
 extern "C" {
 
+CUresult cuEventDestroy_v2(CUevent event) {
+  return traced("cuEventDestroy_v2", cuEventDestroy_v2_params{event}, [&] {
+    delete &event_of(event);
+    return 0;
+  });
+}
+
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
   return traced("cuEventCreate", cuEventCreate_params{event, flags}, [&] {
     if (setting("DOUBLE_NO_EVENTS") != 0) return int{CUDA_ERROR_OUT_OF_MEMORY};

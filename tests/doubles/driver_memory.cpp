@@ -16,8 +16,17 @@ using BatchAttributes = int;
 
 std::atomic<uint64_t> last_handle{0x7000};
 
+constexpr size_t gpu_bytes = size_t{80} << 30;
+
+size_t free_bytes() {
+  static const auto elsewhere = static_cast<size_t>(setting("DOUBLE_ELSEWHERE_BYTES", 500 << 20));
+  return gpu_bytes - std::min(gpu_bytes, elsewhere + gpu().device_bytes());
+}
+
+// Only a large allocation can find the GPU full.
 int allocate(void* out, size_t bytes, Memory kind) {
-  if (bytes >= size_t{1} << 40) {
+  if (bytes >= size_t{1} << 40 ||
+      (bytes >= size_t{1} << 30 && kind == Memory::device && bytes > free_bytes())) {
     errno = ENOMEM;
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
@@ -110,6 +119,13 @@ extern "C" {
 CUresult cuMemAlloc_v2(CUdeviceptr* out, size_t bytes) {
   return traced("cuMemAlloc_v2", cuMemAlloc_v2_params{out, bytes},
                 [&] { return allocate(out, bytes, Memory::device); });
+}
+
+CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
+  return traced("cuMemGetInfo_v2", [&] {
+    *free = free_bytes();
+    return answer(total, gpu_bytes);
+  });
 }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr* out, size_t* pitch, size_t width, size_t height,

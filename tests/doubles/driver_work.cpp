@@ -74,8 +74,10 @@ int launch(CUfunction function, void** parameters, CUstream handle, bool per_thr
   }
   static const bool blocks = setting("CUDA_LAUNCH_BLOCKING") == 1;
   if (blocks) wait_until(gpu().ready_time(stream));
-  if (std::strstr(node.kernel, "fail") != nullptr) set_sticky_error(CUDA_ERROR_ASSERT);
-  return 0;
+  if (std::strstr(node.kernel, "fail") != nullptr) {
+    set_sticky_error(CUDA_ERROR_ASSERT, node.ns == 0 ? 0 : gpu().ready_time(stream));
+  }
+  return blocks ? refusal() : 0;
 }
 
 GpuWork shaped(unsigned blocks, unsigned threads, unsigned shared_bytes) {
@@ -136,8 +138,14 @@ CUresult cuLaunchHostFunc(CUstream, CUhostFn function, void* data) {
   });
 }
 
-CUresult cuModuleLoadData(CUmodule*, const void*) {
-  return traced("cuModuleLoadData", [] { return 0; });
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  static std::atomic<uintptr_t> last{0x9000};
+  return traced("cuModuleLoadData", cuModuleLoadData_params{module, image},
+                [&] { return answer(module, reinterpret_cast<CUmodule>(++last)); });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return traced("cuModuleUnload", cuModuleUnload_params{module}, [] { return 0; });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
@@ -212,8 +220,10 @@ CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long flags) {
   return traced("cuGraphInstantiateWithFlags",
-                cuGraphInstantiateWithFlags_params{executable, graph, flags},
-                [&] { return answer(executable, reinterpret_cast<CUgraphExec>(graph)); });
+                cuGraphInstantiateWithFlags_params{executable, graph, flags}, [&] {
+                  return answer(executable,
+                                reinterpret_cast<CUgraphExec>(new Graph(graph_of(graph))));
+                });
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {

@@ -57,6 +57,7 @@ enum class Memory { device, managed, pinned, registered, pooled };
 struct Allocation {
   Memory kind;
   uint32_t context;
+  uint64_t bytes = 0;
   std::optional<uint32_t> resident_on{};  // for managed memory, which starts on the host
 };
 
@@ -142,7 +143,7 @@ class GpuModel {
       spare_.pop_back();
     }
     if (address == 0) address = std::exchange(next_address_, ((next_address_ + bytes) | 4095) + 1);
-    allocations_.insert_or_assign(address, Allocation{kind, current_context});
+    allocations_.insert_or_assign(address, Allocation{kind, current_context, bytes});
     ++live_[static_cast<int>(kind)];
     return address;
   }
@@ -186,6 +187,14 @@ class GpuModel {
       --live_[static_cast<int>(held.kind)];
       return true;
     });
+  }
+
+  uint64_t device_bytes() {
+    const std::lock_guard lock(mutex_);
+    uint64_t bytes = 0;
+    for (const auto& [address, held] : allocations_)
+      bytes += held.kind == Memory::device ? held.bytes : 0;
+    return bytes;
   }
 
   uint64_t live(Memory kind) const { return live_[static_cast<int>(kind)]; }

@@ -26,3 +26,15 @@ subdir('cuda12')
 double_clock = shared_module('virtual_clock', 'clock.cpp', 'schedule.cpp', kwargs: double_options)
 
 doubles = [double_clock, double_driver, double_cupti, double_runtime, double_runtime_12]
+
+foreach suffix, flags : {'': [], '_old': ['-DOLD_TORCH']}
+  c10 = shared_library('c10' + suffix, 'c10.cpp', cpp_args: flags, kwargs: double_options)
+  doubles += shared_library('c10_cuda' + suffix, 'c10_cuda.cpp', cpp_args: flags,
+                            link_with: [c10, double_runtime], kwargs: double_options)
+endforeach
+
+has_nccl = fs.exists(cuda_include / 'nccl.h')
+if has_nccl
+  double_nccl = shared_library('nccl', 'nccl.cpp', soversion: '2', link_with: double_runtime,
+                               kwargs: double_options)
+endif

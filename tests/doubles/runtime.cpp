@@ -296,6 +296,9 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return SERVE("cudaEventCreateWithFlags_v3020", DRIVER(cuEventCreate, event, flags));
 }
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  return SERVE("cudaEventDestroy_v3020", DRIVER(cuEventDestroy, event));
+}
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return SERVE("cudaEventRecord_v3020", DRIVER(cuEventRecord, event, stream));
 }

@@ -34,6 +34,23 @@ CUcontext new_context() {
 
 }  // namespace
 
+// With an argument, it unloads each again.
+SCENARIO(loads_modules) {
+  OK(cuInit(0));
+  new_context();
+  for (int i = 0; i < 200; ++i) {
+    CUmodule module = nullptr;
+    CUfunction spin = nullptr;
+    OK(cuModuleLoadData(&module, ptx));
+    OK(cuModuleGetFunction(&spin, module, "spin"));
+    uint64_t ns = millisecond;
+    void* parameters[] = {&ns};
+    OK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr));
+    OK(cuStreamSynchronize(nullptr));
+    if (!arguments.empty()) OK(cuModuleUnload(module));
+  }
+}
+
 SCENARIO(slow_free) {
   OK(cuInit(0));
   new_context();

@@ -18,12 +18,18 @@ __global__ void spin(uint64_t ns) { run_for(ns); }
 __global__ void other(uint64_t ns) { run_for(ns); }
 __global__ void fail(uint64_t ns) { assert(ns == 1); }
 
+__global__ void stray(uint64_t ns) {
+  run_for(ns);
+  if (ns != 1) *reinterpret_cast<volatile int*>(1024) = 0;
+}
+
 __global__ void touch(uint64_t ns, char* managed, size_t bytes) {
   for (size_t at = 0; at < bytes; at += 4096) ++managed[at];
   run_for(ns);
 }
 
 static auto function_of(Kernel kernel) {
+  if (kernel == Kernel::stray) return stray;
   return kernel == Kernel::spin ? spin : kernel == Kernel::other ? other : fail;
 }
 

@@ -12,6 +12,7 @@ extern "C" cudaError_t CHEVRONS(const void*, dim3, dim3, void**, size_t, cudaStr
 const void* kernel_address(Kernel kernel) {
   static const char* const renamed = std::getenv("DOUBLE_OTHER_KERNEL");
   if (kernel == Kernel::other && renamed != nullptr) return renamed;
+  if (kernel == Kernel::stray) return "_Z5straym";
   return kernel == Kernel::spin ? "_Z4spinm" : kernel == Kernel::other ? "_Z5otherm" : "_Z4failm";
 }
 

@@ -56,7 +56,7 @@ endforeach
 # Optimised and with lines, as a program is whose sites someone wants. `_again` is the same library
 # with its calls on other lines.
 with_lines = {'include_directories': includes, 'cpp_args': '-g'}
-site_sources = ['budget.cpp', 'probed.cpp', 'repeated.cpp', 'sites.cpp']
+site_sources = ['budget.cpp', 'failures.cpp', 'probed.cpp', 'repeated.cpp', 'sites.cpp']
 site_sources += fs.exists(cuda_include / 'nvtx3/nvToolsExt.h') ? ['ranges.cpp'] : []
 sites = static_library('sites', site_sources, dependencies: cuda_headers, kwargs: with_lines)
 foreach name, runtime : {'static': double_static_runtime, 'shared': double_runtime}
@@ -78,6 +78,13 @@ programs += executable('double_sampled', link_whole: [chooser, sampled],
 foreach name, flags : {'busy_plugin': [], 'nvrtc_double': ['-DAGAIN']}
   programs += shared_module(name, 'busy_plugin.cpp', cpp_args: ['-g'] + flags)
 endforeach
+
+programs += shared_module('own_profiler', 'nccl_profiler.cpp', kwargs: program_options)
+if has_nccl
+  ranks = static_library('one_rank', 'ranks.cpp', dependencies: cuda_headers, kwargs: with_lines)
+  programs += executable('double_ranks', link_whole: [chooser, ranks],
+                         link_with: [double_kernels, double_nccl, double_runtime], kwargs: on_doubles)
+endif
 
 sanitizers = []
 foreach sanitizer : meson.is_cross_build() ? [] : ['address', 'thread']
@@ -117,6 +124,10 @@ endforeach
 if fs.exists(cuda_lib / 'libcupti.so')
   programs += executable('gpu_cupti_client', gpu_kernels, link_args: '-lcupti',
                          link_whole: [chooser, extras['cupti_client']], kwargs: on_gpu)
+endif
+if has_nccl and fs.exists(cuda_lib / 'libnccl.so')
+  programs += executable('gpu_ranks', gpu_kernels, link_whole: [chooser, ranks], link_args: '-lnccl',
+                         kwargs: on_gpu)
 endif
 if fs.exists(cuda_lib / 'libcublas.so') and fs.exists(cuda_include / 'cublas_v2.h')
   programs += executable('gpu_cublas', 'cublas_program.cpp', link_whole: chooser,

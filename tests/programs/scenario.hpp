@@ -45,8 +45,9 @@ inline uint64_t stretched(uint64_t amount) {
   return factor != nullptr ? amount * std::strtoull(factor, nullptr, 10) : amount;
 }
 
-// Each takes one argument, and runs for that many nanoseconds. `fail` trips a device assert.
-enum class Kernel { spin, other, fail };
+// Each takes one argument, and runs for that many nanoseconds. Unless that is 1, `fail` trips a
+// device assert, and `stray` ends by writing to an illegal address.
+enum class Kernel { spin, other, fail, stray };
 
 // For cudaLaunchKernel and its kin.
 const void* kernel_address(Kernel kernel);

@@ -1,4 +1,5 @@
-both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'calls', 'cupti', 'devices',
+both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'calls', 'collectives', 'cupti', 'devices',
+        'failures', 'tensors',
         'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns', 'probe',
         'ranges', 'repeats', 'sampler', 'sampler_sandboxes', 'sites', 'survival']
 suites = {

@@ -34,13 +34,15 @@ class SameBehaviour(TracingTest):
         for run in self.assert_unchanged(program("static"), "no such scenario"):
             self.assertEqual(run.status, 64)
 
-    def test_only_nvtxs_variable_is_added_to_the_environment(self):
+    def test_only_nvtxs_and_nccls_variables_are_added_to_the_environment(self):
         def names(mode):
             lines = self.scenario("print_environment", mode=mode).stdout.splitlines()
             return {line.split("=")[0] for line in lines} - {"LD_PRELOAD", "CUTRACE_MODE"}
 
         for mode in MODES:
-            self.assertEqual(names(mode), names(None) | {"NVTX_INJECTION64_PATH"})
+            self.assertEqual(
+                names(mode), names(None) | {"NVTX_INJECTION64_PATH", "NCCL_PROFILER_PLUGIN"}
+            )
 
     @needs_native
     def test_programs_built_with_sanitizers(self):

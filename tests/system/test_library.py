@@ -29,6 +29,8 @@ class Linking(unittest.TestCase):
         self.assertEqual(
             {name for name in exported if not name.startswith(("cu", "__cuda"))},
             {
+                "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE",
+                "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE",
                 "dlsym",
                 "dlclose",
                 "sigaction",

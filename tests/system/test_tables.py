@@ -21,6 +21,7 @@ from harness import (
 )
 from page_case import PageTest
 from test_python import PYTHONS
+from test_tensors import start_cases
 
 RELEASED_CSV = {
     "findings": "id,confidence,call,time_ns,culprit,site,function,range,summary,advice",
@@ -75,6 +76,9 @@ class EveryFormat(PageTest):
             self.recorded("counters.dram", shelf="kernels"),
             on_two_gpus(self, "one_thread_two_gpus").folder,
             CAPTURES / "v2/budget/graph_replay.cutrace.gz",
+            start_cases(self, "too_large").wait().folder,
+            self.trace(program("sites_static"), "strays").folder,
+            self.trace(program("ranks"), "even", 0, 1, "id").folder,
         ]
         for path in paths:
             (process,) = report(path)

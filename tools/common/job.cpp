@@ -4,6 +4,7 @@
 
 #include "summary/causes.hpp"
 #include "tools/common/ranks.hpp"
+#include "tools/ranks/between_ranks.hpp"
 
 namespace cutrace {
 namespace {
@@ -55,7 +56,9 @@ JobProcess facts_of(const Analysis& analysis) {
   if (!capture.devices.empty()) process.device = capture.devices.front().name;
   for (const Finding& finding : analysis.findings) {
     if (finding.is_fault() && process.top_finding.empty()) process.top_finding = finding.id;
+    process.has_failure_finding |= finding.is_failure;
   }
+  process.peer = peer_of(analysis);
   process.pid = capture.header.pid;
   process.ranks = static_cast<uint32_t>(minus(capture.header.job.ranks, 1));
   process.rank = capture.rank();
@@ -160,7 +163,8 @@ void Job::add(const Analysis& analysis) {
     const uint64_t worth_ns = finding.gain_ns.value_or(analysis.budget ? 0 : finding.time_ns);
     sum.worth_ns += worth_ns;
     if (finding.gain_ns) sum.gain_ns = sum.gain_ns.value_or(0) + *finding.gain_ns;
-    if (finding.time_ns < sum.longest_ns) continue;
+    if (finding.time_ns < sum.longest_ns || std::exchange(sum.is_failure, finding.is_failure))
+      continue;
     sum.longest_ns = finding.time_ns;
     sum.longest_in = processes.size();
     sum.summary = finding.summary + (finding.gain.empty() ? "" : ' ' + finding.gain);
@@ -202,6 +206,14 @@ bool Job::is_mixed() const {
 
 std::optional<Straggler> Job::straggler(const Style& style) const {
   if (is_mixed()) return std::nullopt;
+  // Where collectives can be matched, no weaker sign counts.
+  if (std::ranges::any_of(Lateness(*this).processes, [](auto& one) { return one.compared > 0; })) {
+    const std::optional<RanksFinding> late = find_late_rank(*this, style);
+    if (!late) return std::nullopt;
+    return Straggler{
+        late->process, late->time_ns,
+        "the others waited " + format_duration(late->time_ns, style) + " for it in collectives"};
+  }
   const bool has_ranks =
       std::any_of(processes.begin(), processes.end(), [](auto& p) { return p.rank.has_value(); });
   std::vector<const JobProcess*> peers;
@@ -249,10 +261,13 @@ size_t Job::most_telling() const {
   // A launcher fails because its worker did, and then kills the others.
   const size_t failed = place([](const JobProcess& a, const JobProcess& b) {
     const auto order = [](const JobProcess& p) {
-      return std::tuple(p.failure.empty(), !p.rank, !p.exit_status, p.last_unix_ns);
+      return std::tuple(!p.has_failure_finding, p.failure.empty(), !p.rank, !p.exit_status,
+                        p.last_unix_ns);
     };
     return order(a) < order(b);
   });
+  if (processes[failed].has_failure_finding) return failed;
+  if (const auto hang = find_collective_hang(*this, {})) return hang->process;
   if (!processes[failed].failure.empty()) return failed;
   if (const auto late = straggler({})) return late->process;
   if (!findings.empty()) return ranked(findings, finding_worth).front()->second.longest_in;

@@ -9,6 +9,7 @@
 
 #include "tools/common/distribution.hpp"
 #include "tools/common/gpus.hpp"
+#include "tools/ranks/peer.hpp"
 #include "verdict/analysis.hpp"
 
 namespace cutrace {
@@ -50,6 +51,8 @@ struct JobProcess {
   // On whichever of its GPUs spent longest on each.
   uint64_t collective_ns = 0;  // NCCL's kernels
   uint64_t own_work_ns = 0;    // all else
+  Peer peer;
+  bool has_failure_finding = false;
 
   // Null if busy time was not measured.
   const BusyGpu* busiest_gpu() const;
@@ -75,6 +78,7 @@ struct JobFinding {
   uint64_t worth_ns = 0;  // as each process ranks it: by its gain, or with no budget, by its time
   uint64_t longest_ns = 0;
   size_t longest_in = 0;  // which process the rest is from
+  bool is_failure = false;
   std::string summary, site;
 };
 
@@ -96,7 +100,8 @@ struct Job {
   // docs/reference/jobs.md has the rule.
   std::optional<Straggler> straggler(const Style& style) const;
 
-  // The first to fail, or else the straggler, or the one with the longest finding, or the busiest.
+  // The cause of a hang, or the first to fail, or else the straggler, or the one with the longest
+  // finding, or the busiest.
   size_t most_telling() const;
 
   // Of those that the launcher announced, in any of its jobs.
@@ -126,7 +131,7 @@ auto ranked(const Map& map, Measure measure) {
 
 inline uint64_t total_time(const JobTimes& times) { return times.time.total; }
 inline auto finding_worth(const JobFinding& finding) {
-  return std::pair(finding.worth_ns, finding.time_ns);
+  return std::tuple(finding.is_failure, finding.worth_ns, finding.time_ns);
 }
 
 }  // namespace cutrace

@@ -4,12 +4,14 @@
 #include "tools/common/output.hpp"
 #include "tools/common/terminal.hpp"
 #include "tools/compare/rule.hpp"
+#include "tools/ranks/between_ranks.hpp"
 
 namespace cutrace {
 namespace {
 
 // What is known of one process, whatever the rule.
 struct Standing {
+  Standing() = default;
   Standing(const Analysis& analysis, const Member& member, const CheckOptions& options) {
     const Capture& capture = analysis.capture;
     const bool is_running = capture.state == ProcessState::running;
@@ -33,15 +35,33 @@ struct Standing {
   }
 
   std::string flaw;  // why no limit can pass
-  bool is_bystander, may_end_early;
-  bool is_partial;  // so that a count that is too low says nothing
+  bool is_bystander = false, may_end_early = false;
+  bool is_partial = false;  // so that a count that is too low says nothing
 };
 
 class Verdict {
  public:
   explicit Verdict(const std::string& limit) : rule_(limit) {}
 
+  bool is_between_ranks() const { return is_about(collective_hang_id) || is_about(late_rank_id); }
+  bool is_about(std::string_view finding) const {
+    return rule_.figure().subject == Figure::findings && rule_.figure().metric == finding;
+  }
+
+  // What only all of a job's processes together can show.
+  void take(const Job& job, std::span<const RanksFinding> findings) {
+    for (const RanksFinding& found : findings) {
+      if (!is_about(found.id) && !is_about("all")) continue;
+      return take({.value = 1}, job.processes[found.process].file, {});
+    }
+    if (!is_between_ranks() || job.processes.empty()) return;
+    const bool can_judge = !communicators_of(job).empty();
+    take({.value = 0, .lack = can_judge ? "" : "it takes the collectives of two ranks or more"},
+         job.processes.front().file, {});
+  }
+
   void take(const Analysis& analysis, const Standing& standing) {
+    if (is_between_ranks()) return take(Reading{}, analysis.capture.path, standing);
     for (Reading& reading : read_figure(rule_.figure(), analysis, standing.may_end_early)) {
       if (reading.value && reading.at_most) {
         if (rule_.is_settled(*reading.value, *reading.at_most)) {
@@ -159,10 +179,17 @@ int check(const CheckOptions& options) {
   InputOptions input = options.input;
   input.newest_brings_its_job = true;
   Inputs inputs(input);
-  const size_t read = inputs.each_analysis({}, [&](const Analysis& analysis) {
-    const Standing standing(analysis, inputs.member(analysis.capture.path), options);
-    for (Verdict& verdict : verdicts) verdict.take(analysis, standing);
-  });
+  size_t read = 0;
+  for (const Inputs::Members members : inputs.jobs()) {
+    Job job;
+    read += inputs.each_analysis(members, {}, [&](const Analysis& analysis) {
+      const Standing standing(analysis, inputs.member(analysis.capture.path), options);
+      for (Verdict& verdict : verdicts) verdict.take(analysis, standing);
+      job.add(analysis);
+    });
+    const std::vector<RanksFinding> findings = findings_between_ranks(job, {});
+    for (Verdict& verdict : verdicts) verdict.take(job, findings);
+  }
   int status = inputs.finish();
   if (read == 0) return status;
 

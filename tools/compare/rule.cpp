@@ -5,6 +5,7 @@
 #include "findings/finders.hpp"
 #include "settings/settings.hpp"
 #include "summary/sections.hpp"
+#include "tools/ranks/between_ranks.hpp"
 #include "tools/verbs.hpp"
 
 namespace cutrace {
@@ -27,7 +28,7 @@ bool same_name(std::string_view a, std::string_view b) { return lower_case(a) ==
 std::string finding_ids() {
   std::string ids = "all";
   for (const Finder& finder : finders) ids.append(", ").append(finder.id);
-  return ids;
+  return ids.append(", ").append(collective_hang_id).append(", ").append(late_rank_id);
 }
 
 std::string idle_causes() {

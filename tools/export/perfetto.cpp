@@ -153,7 +153,7 @@ class TraceWriter {
             quoted(Piece::state, static_cast<uint32_t>(sample->state), name_of(sample->state)), tid,
             start_ns, end_ns)
           .argument("thread", thread);
-      if (sample->holder != 0) events_.argument("holder", sample->holder);
+      if (sample->holder() != 0) events_.argument("holder", sample->holder());
       events_.arguments(line_of(sample->stack)).end();
     }
   }

@@ -170,7 +170,7 @@ class NsysWriter {
     const std::optional<size_t> stack = callchain(sample.stack);
     database_.insert("CUTRACE_THREAD_STATES", time(span.start_ns), time(span.end_ns),
                      thread(sample.thread), name_of(sample.state), stack,
-                     only_if(sample.holder != 0, thread(sample.holder)));
+                     only_if(sample.holder() != 0, thread(sample.holder())));
     if (sample.state > Spent::python_gc) return;
     // Queries count these rows, so there is one for each look at a running thread.
     const uint64_t length_ns = sample.end_ns - sample.start_ns;

@@ -24,7 +24,7 @@ function causeBar({ time_ns: times }) {
 
 // What to fix first, or else that there is nothing to.
 function firstAdvice({ findings, verdict }) {
-  const fault = findings.find((finding) => finding.is_fault);
+  const fault = findings.find((finding) => finding.is_fault && !finding.is_failure);
   if (!fault) return verdict.summary && element("p", { class: "advice" }, verdict.summary);
   return element("p", { class: "advice" }, link("findings", fault.id), fault.site && [" at ", code(fault.site)],
     `: ${fault.summary} ${fault.advice} `, fault.gain && element("strong", null, fault.gain));

@@ -141,3 +141,10 @@ function memoryCharts({ report, last_call_ns: end }) {
     chart("Live allocations over time", times, x, lines("count", "live"), { stepped: true }),
   ];
 }
+
+function tensorCharts({ tensors_over_time: samples }) {
+  const gpus = [...new Set(samples.map(({ device }) => device))];
+  return gpus.map((gpu) => chart(`Allocated and reserved over time${gpus.length > 1 ? `, GPU ${gpu}` : ""}`,
+    samples.filter(({ device }) => device === gpu), ["at", "time", "from_ns"],
+    [["allocated", "bytes", "allocated_bytes"], ["reserved", "bytes", "reserved_bytes"]], { stepped: true }));
+}

@@ -15,7 +15,7 @@ function evidenceLinks(page, place, tables, latency) {
     call >= 0 && link("latency", `Latency of ${finding.call}`, () => latency.choose(call)),
     ...rows.map(([id, text]) => evidence[id] != null && link(id, text, () => tables[id].mark(evidence[id]))),
     finding.id === "managed-count" && link("live-count", "Latency against live count"),
-    finding.id === "leak" && link("memory", "Live memory"),
+    finding.id === "leak" && (finding.culprit === "tensors" ? link("tensors", "The tensors") : !finding.culprit && link("memory", "Live memory")),
   ].filter(Boolean);
   return links.length > 0 ? links : link("time", "Where the time went");
 }
@@ -24,6 +24,8 @@ function whyNotOnTimeline(page, place) {
   if (page.timeline.pinned[place] != null) return null;
   return page.events_held && note(`Its event is gone: the capture holds only ${page.events_held}.`);
 }
+
+const failureLine = ({ id, site, summary }) => [link("findings", id), site && [" at ", code(site)], `: ${summary}`];
 
 function findingCard(page, place, tables, latency) {
   const [finding, evidence] = [page.report.findings[place], page.evidence[place]];
@@ -41,9 +43,11 @@ function findingCard(page, place, tables, latency) {
   const isCut = evidence.function && evidence.function !== printable(finding.function);
   return element("article", { class: `finding${finding.is_fault ? "" : " minor"}${finding.is_startup ? " startup" : ""}` },
     element("h3", null, finding.id,
-      element("span", { class: "faint" }, ` · ${formats.time(finding.time_ns)} · ${finding.confidence}`)),
+      element("span", { class: "faint" }, `${finding.time_ns > 0 ? ` · ${formats.time(finding.time_ns)}` : ""} · ${finding.confidence}`)),
     element("p", null, finding.summary, finding.covers < 1 && ` This covers ${page.events_held}.`),
+    finding.details.length > 0 && element("ul", null, finding.details.map((row) => element("li", null, row))),
     element("p", null, finding.advice, finding.gain && [" ", element("strong", null, finding.gain)]),
+    finding.command && element("p", null, element("code", null, finding.command)),
     note(where),
     cut.length > 0 && opening("Whole name of the GPU work", ...cut),
     isCut && opening("Whole name of the function", finding.function),

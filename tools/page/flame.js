@@ -1,4 +1,4 @@
-// The flame graph of busy and idle time. budget_data.cpp says what a row holds.
+// The flame graphs of time, and of tensors. budget_data.cpp and report_html.cpp say what a row holds.
 
 const frameColors = { python: "code", framework: "library", native: "code", operator: "range", "left-out": "library" };
 
@@ -24,21 +24,19 @@ function flamePath(places, [, kind, , place, work, isEstimate, after, between], 
   return [...path, { ...part(shortName(leaf) + (isEstimate ? " (likely)" : ""), causes[kind].color), whole: leaf }];
 }
 
-// The rows come longest first. Once the tree is full, a new branch keeps only its cause.
-function flameTree(places, rows, isWhole) {
+// The branches come largest first. Once the tree is full, a new one keeps only its kind.
+function flameTree(branches) {
   let room = 20000;
   const node = (part) => ({ ...part, name: printable(part.name), value: 0, busy: 0, children: [], named: new Map() });
   const root = node({ name: "all", color: "library" });
-  for (const row of rows) {
-    const [, kind, time] = row;
-    const path = flamePath(places, row, isWhole);
+  for (const { path, value, kind } of branches) {
     for (let at = root, depth = 0; ; depth++) {
-      at.value += time;
-      if (causes[kind].id === "busy") at.busy += time;
+      at.value += value;
+      if (kind.id === "busy") at.busy += value;
       if (depth === path.length) break;
       const keyOf = ({ name, color, whole }) => `${color} ${name} ${whole ?? ""}`;
       if (room <= 0 && !at.named.has(keyOf(path[depth]))) {
-        path.splice(depth, Infinity, { name: `${causes[kind].name} (frames left out)`, color: causes[kind].color });
+        path.splice(depth, Infinity, { name: `${kind.name} (frames left out)`, color: kind.color });
       }
       const key = keyOf(path[depth]);
       if (!at.named.has(key)) {
@@ -52,30 +50,56 @@ function flameTree(places, rows, isWhole) {
   return root;
 }
 
+// What a flame graph is of. `parts` are the choices of its first control, if it has that.
+const timeFlame = (page, places) => ({
+  label: "Flame graph",
+  gpus: page.budget.gpus.map(({ ordinal }) => ordinal),
+  parts: [["", "busy and idle"], ["busy", "busy"], ["idle", "idle"]],
+  rows: page.budget.flame,
+  isIn: ([, kind], part) => part === (causes[kind].id === "busy" ? "busy" : "idle"),
+  branch: (row, isWhole) => ({ path: flamePath(places, row, isWhole), value: row[2], kind: causes[row[1]] }),
+  format: formats.time,
+  remark: ({ value, busy }) => (busy > 0 && busy < value
+    ? `of the time. Busy ${formats.time(busy)}, idle ${formats.time(value - busy)}.` : busy > 0 ? "busy." : "idle."),
+});
+
+const tensorFlame = (page, places) => ({
+  label: "Flame graph of tensors",
+  gpus: [...new Set(page.tensors.map(([gpu]) => gpu))],
+  rows: page.tensors,
+  branch([, place, bytes], isWhole) {
+    const path = places.frames(place).filter((frame, depth, all) => isWhole || frame.kind !== "framework" || depth === all.length - 1)
+      .map((frame) => ({ name: `${frame.name} ${frame.line}`.trim(), color: frameColors[frame.kind] }));
+    return { path: path.length > 0 ? path : [{ name: "(no line)", color: "faint" }], value: bytes, kind: { name: "tensors", color: "faint" } };
+  },
+  format: formats.bytes,
+  remark: () => "of the peak.",
+});
+
 class Flame {
   static rowHeight = 20;
 
-  constructor(page, places) {
-    Object.assign(this, { places, rows: page.budget.flame });
+  constructor(subject) {
+    this.subject = subject;
     const choice = (label, options) => {
       const select = element("select", { onchange: () => this.rebuild() },
         options.map(([value, text]) => element("option", { value }, text)));
       return [select, element("label", null, label, " ", select)];
     };
-    const { gpus } = page.budget;
+    const { gpus, parts = [], label } = subject;
     let timeLabel, gpuLabel;
-    [this.time, timeLabel] = choice("Time", [["", "busy and idle"], ["busy", "busy"], ["idle", "idle"]]);
-    [this.gpu, gpuLabel] = choice("GPU", [["", "all"], ...gpus.map(({ ordinal }) => [ordinal, ordinal])]);
+    [this.time, timeLabel] = choice("Time", parts);
+    [this.gpu, gpuLabel] = choice("GPU", [["", "all"], ...gpus.map((ordinal) => [ordinal, ordinal])]);
     this.isWhole = element("input", { type: "checkbox", onchange: () => this.rebuild() });
     this.search = element("input", { type: "search", oninput: () => this.find() });
     this.found = element("span", { class: "faint found", role: "status" });
-    this.controls = element("div", { class: "controls" }, timeLabel, gpus.length > 1 && gpuLabel,
+    this.controls = element("div", { class: "controls" }, parts.length > 0 && timeLabel, gpus.length > 1 && gpuLabel,
       element("label", null, this.isWhole, " All frames"),
       element("button", { onclick: () => this.zoom(this.root) }, "Zoom out"),
       element("label", null, "Search ", this.search), this.found);
     this.status = element("p", { class: "frame-choice", role: "status" });
     this.holder = element("div", {
-      class: "flame", tabindex: 0, role: "application", "aria-label": "Flame graph", "aria-describedby": "flame-keys",
+      class: "flame", tabindex: 0, role: "application", "aria-label": label, "aria-describedby": "flame-keys",
       onkeydown: (event) => this.onKey(event),
       onpointerleave: () => this.describe(this.chosen),
     });
@@ -87,8 +111,10 @@ class Flame {
   }
 
   rebuild() {
-    const rows = this.rows.filter(([gpu, kind]) => [String(gpu), ""].includes(this.gpu.value)
-      && [causes[kind].id === "busy" ? "busy" : "idle", ""].includes(this.time.value));
+    const { rows, isIn, branch } = this.subject;
+    const branches = rows
+      .filter((row) => [String(row[0]), ""].includes(this.gpu.value) && (!this.time.value || isIn(row, this.time.value)))
+      .map((row) => branch(row, this.isWhole.checked));
     this.graph?.destroy();
     this.graph = d3FlameGraph.create().width(this.holder.clientWidth || 1160).cellHeight(Flame.rowHeight).inverted(true)
       .minFrameSize(1.5).transitionDuration(0).resetHeightOnZoom(true)
@@ -99,7 +125,7 @@ class Flame {
       .setSearchHandler((frames) => this.sayFound(frames))
       .onClick((frame) => this.choose(frame))
       .onHover((frame) => this.describe(frame));
-    const drawn = d3FlameGraph.select(this.holder).datum(flameTree(this.places, rows, this.isWhole.checked)).call(this.graph);
+    const drawn = d3FlameGraph.select(this.holder).datum(flameTree(branches)).call(this.graph);
     this.choose(this.root = drawn.datum());
     if (this.search.value) this.find();
   }
@@ -113,11 +139,10 @@ class Flame {
     this.found.textContent = this.search.value.trim() && (frames.length > 0 ? `Found ${this.amount(time)}` : "Not found");
   }
 
-  amount(time) { return `${formats.time(time)}, ${formats.share(time / (this.root.data.value || 1))}`; }
+  amount(value) { return `${this.subject.format(value)}, ${formats.share(value / (this.root.data.value || 1))}`; }
 
-  describe({ data: { name, value, busy } }) {
-    const parts = busy > 0 && busy < value ? ` Busy ${formats.time(busy)}, idle ${formats.time(value - busy)}.` : "";
-    this.status.textContent = `${name}: ${this.amount(value)} ${parts ? "of the time" : busy > 0 ? "busy" : "idle"}.${parts}`;
+  describe({ data: frame }) {
+    this.status.textContent = `${frame.name}: ${this.amount(frame.value)} ${this.subject.remark(frame)}`;
   }
 
   zoom(frame) { this.graph.zoomTo(frame); }
@@ -159,8 +184,13 @@ class Flame {
   }
 }
 
+function tensorFlameSection(page, places) {
+  const flame = new Flame(tensorFlame(page, places));
+  return Object.assign(section("peak", "Tensors at the peak", flame.controls, flame.holder, flame.status), { flame });
+}
+
 function flameSection(page, places) {
-  const flame = new Flame(page, places);
+  const flame = new Flame(timeFlame(page, places));
   return Object.assign(section("flame", "Flame graph", flame.controls,
     element("div", { class: "controls" }, colorKey("code", "function"), colorKey("range", "operator"), colorKey("gpu", "GPU work"),
       "Idle:", colorKey("host", "running"), colorKey("call", "in CUDA"), colorKey("wait", "blocked"),

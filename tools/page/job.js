@@ -33,6 +33,13 @@ function jobWarnings() {
   ].filter(Boolean);
 }
 
+// Those that lead the text report too. The shown process has its own failure beside them.
+function jobFindings() {
+  return shownJob().findings.filter(({ is_failure: isFailure, advice, longest_in: { index } }) => advice || (isFailure && index !== shownProcess))
+    .map(({ id, summary, advice, longest_in: { index } }) =>
+      [element("strong", null, id), `: ${summary} ${advice ?? ""} See `, processLink(index), "."]);
+}
+
 function processChoice() {
   const onchange = (event) => {
     history.pushState(null, "", addressOf("", Number(event.target.value)));
@@ -60,6 +67,9 @@ function jobSection() {
       ["top finding", "text", "top_finding"]]),
     Object.keys(pages).length < merged.overview.length &&
       note("Only the linked ones are in this page. Report on another's capture to see it."),
+    shownJob().communication.length > 0 && [element("h2", null, `Communication${ofJob(shownJob())}`),
+      sortableTable("Communication by rank", shownJob().communication, [["rank", "text", "rank"], ["hidden", "share", "hidden_share"],
+        ["exposed", "share", "exposed_share"], ["waiting for a peer", "share", "waiting_share"], ["came last", "count", "times_last"]])],
     element("h2", null, `Calls${ofJob(shownJob())}, merged`),
     drawTable("Calls, merged", shownJob().calls),
     element("h2", null, `GPU work${ofJob(shownJob())}, merged`),

@@ -60,7 +60,7 @@ function latencySection({ report, latency, events_held: held }) {
 
 // A section for each table that has something to say, with its charts. The rest are folded away.
 function tableSections(page, drawn) {
-  const charts = { "live-count": liveCountCharts(page.report), memory: memoryCharts(page) };
+  const charts = { "live-count": liveCountCharts(page.report), memory: memoryCharts(page), tensors: tensorCharts(page.report) };
   const tables = page.tables.filter(({ name, columns, rows, notes }) =>
     name !== "steps" && columns.length > 0 && rows.length + notes.length > 0);
   const isShown = (table) => table.is_notable || charts[table.name]?.length > 0;
@@ -107,11 +107,13 @@ function heading(page, sections) {
     element("h1", null, `cutrace: ${formats.label(report.command)}`),
     note(facts.filter(Boolean).join(" · ")),
     formats.label(report.command) !== report.command && opening("Whole command", report.command),
+    merged && warningBox("Findings of the job", jobFindings()),
+    warningBox("Why it failed", report.findings.filter((finding) => finding.is_failure).map(failureLine)),
     merged && warningBox("About the job", jobWarnings()),
     warningBox("About this process", [absent, ...said(true), unfinished].filter(Boolean)),
     said(false).map((text) => note(text)),
     page.limits && element("p", null, limitsSentence(page)),
-    straggler && element("p", null, element("strong", null, "Straggler: "),
+    straggler && !shownJob().findings.some(({ id }) => id === "late-rank") && element("p", null, element("strong", null, "Straggler: "),
       processLink(straggler.index), `: ${straggler.reason}.`),
     merged && processChoice(),
     element("nav", { "aria-label": "Sections" }, sections.map((one) => link(one.id, one.firstChild.textContent))));
@@ -125,10 +127,13 @@ function showProcess() {
   const places = new Places(page.places);
   const [tracks, latency] = [timelineSection(page, places), latencySection(page)];
   // What never ended explains everything else, so it comes first.
-  const isUnfinished = ({ id }) => id === "unfinished" || id === "open-calls";
-  const sections = [...ofTables.filter(isUnfinished),
-    ...(report.counters ? [] : [...budgetSections(page, places), findingsSection(page, tables, latency), tracks, latency]),
-    ...ofTables.filter((one) => !isUnfinished(one)), merged && jobSection()].filter(Boolean);
+  const isUnfinished = ({ id }) => ["unfinished", "open-calls", "suspects", "holders"].includes(id);
+  const hasFailed = report.findings.some((finding) => finding.is_failure);
+  const findings = !report.counters && findingsSection(page, tables, latency);
+  const withFlame = (one) => [one, one.id === "tensors" && page.tensors.length > 0 && tensorFlameSection(page, places)];
+  const sections = [hasFailed && findings, ...ofTables.filter(isUnfinished),
+    ...(report.counters ? [] : [...budgetSections(page, places), !hasFailed && findings, tracks, latency]),
+    ...ofTables.filter((one) => !isUnfinished(one)).flatMap(withFlame), merged && jobSection()].filter(Boolean);
   document.title = printable(`cutrace: ${formats.label(report.command)}`);
   document.querySelector("header").replaceWith(heading(page, sections));
   document.querySelector("main").replaceChildren(...sections);

@@ -1,6 +1,8 @@
 // One file that needs no network: page.html, with its styles, scripts and data written into it.
+#include "analysis/tensors.hpp"
 #include "tools/common/embedded.hpp"
 #include "tools/page/page_data.hpp"
+#include "tools/ranks/between_ranks.hpp"
 #include "tools/report/formats.hpp"
 #include "tools/report/notices.hpp"
 #include "tools/report/report_json.hpp"
@@ -86,11 +88,23 @@ Json tables_json(const Analysis& analysis) {
   });
 }
 
+// Each row is its GPU, its place, and what it held at the peak.
+Json tensor_flame_json(const Capture& capture, Places& places, size_t max_rows) {
+  Json rows = Json::array();
+  for (const TensorRow& row : tensor_stacks(capture)) {
+    if (row.at_peak.bytes == 0) break;
+    rows.push_back(
+        {row.device, rows.size() < max_rows ? places.of(row.where.stack) : 0, row.at_peak.bytes});
+  }
+  return rows;
+}
+
 Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t max_spans) {
   // The cards, the charts and the heading are drawn from these parts of the JSON report.
   constexpr const TableKind* charted[] = {
-      &findings_table, &unfinished_table,  &devices_table,          &calls_table,
-      &counters_table, &live_memory_table, &memory_over_time_table, &live_count_table};
+      &findings_table,         &unfinished_table,  &devices_table,          &calls_table,
+      &counters_table,         &live_memory_table, &memory_over_time_table, &live_count_table,
+      &tensors_over_time_table};
   const Capture& capture = analysis.capture;
   const EventWaits waits(*analysis.timeline);
   // Every key first, since an object that grows copies its members.
@@ -102,6 +116,7 @@ Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t m
             {"evidence", Json::array()},
             {"lines_hint", nullptr},
             {"budget", nullptr},
+            {"tensors", nullptr},
             {"places", nullptr},
             {"tables", nullptr},
             {"report", nullptr},
@@ -109,6 +124,7 @@ Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t m
             {"timeline", nullptr}};
   Places places(analysis.locator, max_spans / spans_for_each_frame);
   page["budget"] = budget_page_json(analysis, places, max_spans / spans_for_each_flame_row);
+  page["tensors"] = tensor_flame_json(capture, places, max_spans / spans_for_each_flame_row);
   page["tables"] = tables_json(analysis);
   page["report"] = process_json(analysis, charted);
   page["lines_hint"] = missing_lines_hint(analysis);
@@ -176,8 +192,11 @@ bool write_html(Inputs& inputs, const ReportOptions& options, Output& output) {
     Json& summed = jobs.emplace_back(job_json(job, first));
     summed["calls"] = table_for_page(merged_calls(job, {Format::page}));
     summed["gpu_work"] = table_for_page(merged_work(job, {Format::page}));
-    const auto late = job.straggler({});
-    opens_on = first + (late ? late->process : job.most_telling());
+    const size_t telling = job.most_telling();
+    const auto late = job.processes[telling].has_failure_finding || find_collective_hang(job, {})
+                          ? std::nullopt
+                          : job.straggler({});
+    opens_on = first + (late ? late->process : telling);
     wanted.insert(wanted.begin(), opens_on);
   }
   if (files.empty()) return false;

@@ -15,8 +15,7 @@ NameKey name_key(const GpuEvent& work) { return {1, work.work}; }
 NameKey name_key(const TimedRange& range) { return {2, range.name}; }
 NameKey name_key(const StateSpan& span) {
   const SampleEvent& sample = *span.sample;
-  return {3 + static_cast<uint64_t>(sample.state),
-          sample.state == Spent::gil_wait ? sample.holder : 0};
+  return {3 + static_cast<uint64_t>(sample.state), sample.holder()};
 }
 
 }  // namespace
@@ -40,8 +39,8 @@ std::string_view TimelineEvents::made(std::string name) {
 
 std::string_view TimelineEvents::state_name(const SampleEvent& sample) {
   const std::string_view name = plain_name(sample.state);
-  if (sample.state != Spent::gil_wait || sample.holder == 0) return name;
-  return made(std::string(name) + ", held by thread " + std::to_string(sample.holder));
+  if (sample.holder() == 0) return name;
+  return made(std::string(name) + ", held by thread " + std::to_string(sample.holder()));
 }
 
 TimelineEvents::TimelineEvents(const Facts& facts, const ShownEvents& shown)

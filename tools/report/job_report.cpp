@@ -4,6 +4,7 @@
 #include "summary/budget_words.hpp"
 #include "summary/sections.hpp"
 #include "tools/common/ranks.hpp"
+#include "tools/report/job_findings.hpp"
 #include "tools/report/report_json.hpp"
 #include "tools/report/report_text.hpp"
 #include "tools/tables/shared.hpp"
@@ -82,15 +83,20 @@ Lines job_heading(const Job& job, const Style& style) {
   }
   append(lines, failure_lines(job, style));
   if (job.processes.size() < 2) return lines;
+  const Lines leading = leading_finding_lines(job, style);
+  append_paragraph(lines, leading);
   lines.emplace_back();
   const auto straggler = job.straggler(style);
-  append(lines, wrap(straggler ? "straggler: " + job.processes[straggler->process].label() + ": " +
-                                     straggler->reason + '.'
-                               : "No straggler.",
-                     style));
+  if (leading.empty()) {
+    append(lines, wrap(straggler ? "straggler: " + job.processes[straggler->process].label() +
+                                       ": " + straggler->reason + '.'
+                                 : "No straggler.",
+                       style));
+  }
   if (const std::string answer = job_answer(job, style); !answer.empty()) {
     append(lines, wrap(answer, style));
   }
+  if (lines.back().empty()) lines.pop_back();
   return lines;
 }
 
@@ -190,19 +196,39 @@ TableOf<std::vector<NamedTimes>> merged_times(const std::map<std::string, JobTim
   return table;
 }
 
-Lines merged_findings(const Job& job, const Style& style, size_t most) {
-  Lines lines;
-  for (const auto* entry : ranked(job.findings, finding_worth)) {
-    if (most-- == 0) break;
-    const JobFinding& finding = entry->second;
-    append(lines, wrap(entry->first.first + " in " + format_count(finding.processes) + " of " +
-                           format_count(job.processes.size()) + ", longest in " +
-                           job.processes[finding.longest_in].label() +
-                           (finding.site.empty() ? "" : " at " + printable(finding.site)) + ": " +
-                           finding.summary,
-                       style));
-  }
-  return lines;
+// Of the time that it is exposed, matching the ranks shows how much is waiting.
+Table communication_of(const Job& job, const View& view) {
+  const Lateness lateness(job);
+  if (std::ranges::all_of(job.processes, [](auto& one) { return one.peer.seats.empty(); }))
+    return {};
+  const auto own = [&](const JobProcess& process) -> const Lateness::OfProcess& {
+    return lateness.processes[static_cast<size_t>(&process - job.processes.data())];
+  };
+  const auto waiting = [&](const JobProcess& process) {
+    const double exposed = process.peer.exposed;
+    return std::min(own(process).waited, exposed > 0 ? exposed : 1);
+  };
+  TableOf table(job.processes, view);
+  const auto add_share = [&](const char* key, const char* heading, auto share) {
+    table.add({Type::share, key, heading}, [&](const JobProcess& process) {
+      return known_if(process.peer.hidden + process.peer.exposed > 0, share(process));
+    });
+  };
+  table.add({Type::id, "rank", "rank"}, &JobProcess::rank);
+  table.add({Type::id, "pid", "pid"}, &JobProcess::pid);
+  add_share("hidden_share", "collectives hidden",
+            [](auto& process) { return process.peer.hidden; });
+  add_share("exposed_share", "exposed",
+            [&](auto& process) { return process.peer.exposed - waiting(process); });
+  table.add({Type::share, "waiting_share", "waiting for a peer"}, [&](const JobProcess& process) {
+    return known_if(own(process).compared > 0, waiting(process));
+  });
+  table.add({Type::count, "compared", "compared"},
+            [&](auto& process) { return own(process).compared; });
+  table.add({Type::count, "times_last", "came last"},
+            [&](auto& process) { return own(process).was_last; });
+  keep_telling_row(table, job, view);
+  return table;
 }
 
 }  // namespace
@@ -234,10 +260,10 @@ Table merged_work(const Job& job, const View& view) {
 std::string job_text(const Job& job, const Style& style, bool whole) {
   const View view{Format::text, style, whole};
   Lines lines = job_heading(job, style);
-  append_paragraph(lines, merged_findings(job, style, whole ? SIZE_MAX : max_merged_rows));
+  append_paragraph(lines, other_finding_lines(job, style, whole ? SIZE_MAX : max_merged_rows));
   for (const Table& table :
-       {overview_of(job, 0, view), budgets_of(job, view), merged_calls(job, view),
-        merged_work(job, view),
+       {overview_of(job, 0, view), budgets_of(job, view), communication_of(job, view),
+        merged_calls(job, view), merged_work(job, view),
         memory_totals(job.memory,
                       job.processes.front().is_narrowed ? "memory, whole run" : "memory, summed",
                       view)}) {
@@ -247,18 +273,10 @@ std::string job_text(const Job& job, const Style& style, bool whole) {
 }
 
 Json job_json(const Job& job, size_t first_index) {
-  const auto identity = [&](size_t index) {
-    const JobProcess& process = job.processes[index];
-    return Json{{"index", first_index + index},
-                {"pid", process.pid},
-                {"host", process.host},
-                {"job", or_null(process.job)},
-                {"rank", or_null(process.rank)}};
-  };
   const View view{Format::json};
   Json straggler;
   if (const auto found = job.straggler({})) {
-    straggler = identity(found->process);
+    straggler = identity_json(job, first_index, found->process);
     add_members(straggler, {{"behind_ns", found->behind_ns}, {"reason", found->reason}});
   }
   const std::string name = job.is_mixed() ? "" : job.processes.front().job;
@@ -266,15 +284,8 @@ Json job_json(const Job& job, size_t first_index) {
           {"straggler", straggler},
           {"missing_ranks", job.missing_ranks()},
           {"overview", table_json(overview_of(job, first_index, view))},
-          {"findings", array_of(ranked(job.findings, finding_worth),
-                                [&](const auto* entry) {
-                                  return Json{{"id", entry->first.first},
-                                              {"call", entry->first.second},
-                                              {"count", entry->second.processes},
-                                              {"time_ns", entry->second.time_ns},
-                                              {"gain_ns", or_null(entry->second.gain_ns)},
-                                              {"longest_in", identity(entry->second.longest_in)}};
-                                })},
+          {"findings", job_findings_json(job, first_index)},
+          {"communication", table_json(communication_of(job, view))},
           {"calls", table_json(merged_calls(job, view))},
           {"gpu_work", table_json(merged_work(job, view))},
           {"memory", memory_json(job.memory)}};

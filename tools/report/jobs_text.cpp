@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "tools/common/terminal.hpp"
+#include "tools/ranks/between_ranks.hpp"
 #include "tools/report/formats.hpp"
 #include "tools/report/report_text.hpp"
 
@@ -24,6 +25,8 @@ std::string local_time(uint64_t unix_ns) {
 // The first thing to know about how it went.
 std::string outcome_of(const Job& job) {
   const JobProcess& telling = job.processes[job.most_telling()];
+  if (telling.has_failure_finding) return telling.top_finding;
+  if (find_collective_hang(job, {})) return std::string(collective_hang_id);
   if (!telling.failure.empty()) return "failed";
   if (telling.state == ProcessState::running) return "running";
   if (!job.missing_ranks().empty()) return "ranks missing";

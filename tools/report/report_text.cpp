@@ -46,6 +46,7 @@ std::string report_text(const Analysis& analysis, const std::vector<std::string>
   const bool chosen = !tables.empty() || !calls.empty();
   const View view{Format::text, analysis.style, chosen};
   Lines lines;
+  if (!chosen) append_paragraph(lines, all_failure_lines(analysis));
   if (!chosen || has(tables, budget_table.name)) {
     append_paragraph(lines, answer_lines(analysis, analysis.style, {.lines = SIZE_MAX}));
   }

@@ -16,14 +16,6 @@ Json stack_json(const Analysis& analysis, Ref stack) {
   });
 }
 
-Json figures_json(const Finding& finding) {
-  Json figures = Json::object();
-  for (const auto& [name, value] : finding.figures) {
-    figures[std::string(name)] = std::visit([](auto number) { return Json(number); }, value);
-  }
-  return figures;
-}
-
 // People get sentences, or on the page cards, so no column has a heading.
 Table finding_rows(const Analysis& analysis, const View& view) {
   const Capture& capture = analysis.capture;
@@ -52,8 +44,13 @@ Table finding_rows(const Analysis& analysis, const View& view) {
     return or_null(analysis.locator.at(finding.after).text);
   });
   table.add({Type::flag, "is_fault", "", not_in_csv}, &Finding::is_fault);
+  table.add({Type::flag, "is_failure", "", not_in_csv}, &Finding::is_failure);
+  table.add({Type::nested, "details"}, &Finding::details);
+  table.add({Type::prose, "command", "", not_in_csv},
+            [](const Finding& finding) { return or_null(finding.command); });
   table.add({Type::flag, "in_warm_up", "", not_in_csv}, &Finding::in_warm_up);
-  table.add({Type::nested, "evidence"}, figures_json);
+  table.add({Type::nested, "evidence"},
+            [](const Finding& finding) { return figures_json(finding.figures); });
   table.add({Type::flag, "is_startup", "", not_in_csv}, &Finding::is_startup);
   table.add({Type::id, "device", "", not_in_csv}, [](const Finding& finding) {
     return finding.device && *finding.device != no_device ? Json(*finding.device) : Json();
@@ -103,17 +100,25 @@ Lines member_lines(const Analysis& analysis, const Work& graph, bool whole) {
 Lines findings_text(const Analysis& analysis, const View& view) {
   Lines lines = health_lines(analysis);
   for (const Finding& finding : analysis.findings) {
-    // The heading has a line for start-up.
-    if (finding.is_startup && !view.whole) continue;
+    // The heading has a line for start-up, and failures come right after it.
+    if ((finding.is_startup || finding.is_failure) && !view.whole) continue;
     if (!lines.empty()) lines.emplace_back();
     append(lines, finding_lines(analysis, finding));
     if (view.whole) append(lines, caller_lines(analysis, finding.site.stack));
     append(lines, member_lines(analysis, analysis.capture.work(finding.culprit), view.whole));
   }
-  return lines.empty() ? Lines{"No findings."} : lines;
+  return lines.empty() && analysis.faults == 0 ? Lines{"No findings."} : lines;
 }
 
 }  // namespace
+
+Json figures_json(std::span<const NamedFigure> figures) {
+  Json json = Json::object();
+  for (const auto& [name, value] : figures) {
+    json[std::string(name)] = std::visit([](auto number) { return Json(number); }, value);
+  }
+  return json;
+}
 
 const TableKind findings_table{.name = "findings",
                                .title = "Findings",

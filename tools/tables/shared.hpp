@@ -46,6 +46,9 @@ void add_run_times(TableOf<Items>& table, const View& view, Get get, IsTimed is_
   add("max_ns", "max", [](const auto& runs) { return runs.max_ns; });
 }
 
+// A finding's evidence.
+Json figures_json(std::span<const NamedFigure> figures);
+
 // A graph's kernels.
 Json members_json(const Capture& capture, const Work& graph);
 

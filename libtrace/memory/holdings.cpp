@@ -1,0 +1,148 @@
+#include "memory/holdings.hpp"
+
+#include "memory/live_count.hpp"
+
+namespace cutrace {
+
+// A leak sets a new record in every step. So the growth is taken to last for twice as long as it
+// took to set this one.
+void Holdings::Pace::count_one_more() {
+  constexpr uint64_t briefest = 8192, longest = 262'144;
+  ++made;
+  if (++live > most) {
+    const uint64_t took = made - std::exchange(made_at_most, made);
+    growing_until = std::max(growing_until, made + std::clamp(2 * took, briefest, longest));
+    most = live;
+  }
+  is_growing.store(made < growing_until, std::memory_order_relaxed);
+}
+
+// Past the limit, all share the site that has no stack.
+HeldSiteBlock* Holdings::site_for(const Item& item, StackRef stack) {
+  const FlatMap<HeldSiteBlock*>::Key key{stack,
+                                         static_cast<uint64_t>(item.kind) << 8 | item.device};
+  if (HeldSiteBlock* known = by_stack_.find(key)) [[likely]] {
+    return known;
+  }
+  if (stack != 0 && !has_room_) return site_for(item, 0);
+  sites_.reserve(std::bit_ceil(sites_.size() + 1));
+  auto* site = account_.append<HeldSiteBlock>(stack != 0 ? Need::optional : Need::detail,
+                                              [&](HeldSiteBlock& fresh) {
+                                                fresh.stack = stack;
+                                                fresh.kind = item.kind;
+                                                fresh.device = item.device;
+                                              });
+  if (site != nullptr) {
+    sites_.push_back(site);
+    by_stack_.insert(key, site);
+  }
+  if (has_room_ && (site == nullptr || sites_.size() >= HeldSiteBlock::most_with_stack)) {
+    has_room_ = false;
+    add_shared(account_.losses().table_entries, 1);
+  }
+  return site != nullptr || stack == 0 ? site : site_for(item, 0);
+}
+
+TensorCacheBlock* Holdings::cache_on(DeviceId device) {
+  TensorCacheBlock*& cache = caches_[device];
+  if (cache == nullptr) [[unlikely]] {
+    cache = account_.append<TensorCacheBlock>(
+        Need::essential, [&](TensorCacheBlock& fresh) { fresh.device = device; });
+  }
+  return cache;
+}
+
+// It comes before the site's own change. A site that has not changed since the peak still has what
+// it had then, so no peak has to copy them all.
+void Holdings::count_tensor(HeldSiteBlock& site, const Item& item, bool enters, uint64_t time_ns,
+                            uint64_t cache_bytes) {
+  TensorCacheBlock* cache = cache_on(item.device);
+  if (cache == nullptr) return;
+  if (site.peak_number != cache->peak_number) {
+    publish_words(&site.at_peak, LivePoint{site.totals.live, site.totals.live_bytes});
+    store(site.peak_number, cache->peak_number);
+  }
+  const uint64_t peak_bytes = cache->totals.peak_bytes;
+  count_live(cache->totals, &cache->series, item.bytes, enters, time_ns);
+  if (enters) cutrace::add(cache->totals.allocations, 1);
+  if (cache->totals.peak_bytes != peak_bytes) {
+    cutrace::add(cache->peak_number, 1);
+    store(cache->peak_ns, time_ns);
+  }
+  if (cache_bytes == cache->reserved_bytes) return;
+  cache->reserved_series.record(time_ns, {0, cache->reserved_bytes}, {0, cache_bytes});
+  store(cache->reserved_bytes, cache_bytes);
+  raise_to(cache->peak_reserved_bytes, cache_bytes);
+}
+
+void Holdings::leave(Held kind, HeldSiteBlock& site, uint64_t bytes) {
+  --paces_[static_cast<size_t>(kind)].live;
+  count_live(site.totals, nullptr, bytes, false, 0);
+}
+
+void Holdings::add(const Item& item, const Origin& origin, uint64_t cache_bytes) {
+  const std::lock_guard lock(mutex_);
+  auto& live = live_[static_cast<size_t>(item.kind)];
+  const bool is_tensor = item.kind == Held::tensor;
+  const bool can_list = live.size() < max_listed_allocations;
+  if (!can_list && !is_tensor) return;
+  const StackRef stack = can_list ? origin.stack : 0;
+  HeldSiteBlock* site = site_for(item, stack);
+  if (site == nullptr) return;
+  if (stack != 0 || !is_tensor) {
+    const auto [entry, is_new] = live.try_emplace(item.handle);
+    // It was destroyed in a way that no hook saw.
+    if (!is_new && !is_tensor) leave(item.kind, *entry->second.site, 0);
+    entry->second = {site, item.context};
+  }
+  paces_[static_cast<size_t>(item.kind)].count_one_more();
+  if (is_tensor) count_tensor(*site, item, true, origin.time_ns, cache_bytes);
+  count_live(site->totals, &site->series, item.bytes, true, origin.time_ns);
+  cutrace::add(site->totals.allocations, 1);
+  store(site->range, origin.range);
+  store(site->last_ns, origin.time_ns);
+  publish_words(&site->at_last, LivePoint{site->totals.live, site->totals.live_bytes});
+  if (site->totals.live < site->totals.peak / 2) store(site->fell_ns, origin.time_ns);
+}
+
+void Holdings::remove(const Item& item, uint64_t time_ns, uint64_t cache_bytes) {
+  const std::lock_guard lock(mutex_);
+  const bool is_tensor = item.kind == Held::tensor;
+  const auto entry = live_[static_cast<size_t>(item.kind)].extract(item.handle);
+  if (entry.empty() && !is_tensor) return;
+  HeldSiteBlock* site = entry.empty() ? site_for(item, 0) : entry.mapped().site;
+  // A forked child can free what its parent made.
+  if (site == nullptr || site->totals.live == 0 || site->totals.live_bytes < item.bytes) return;
+  if (is_tensor) count_tensor(*site, item, false, time_ns, cache_bytes);
+  leave(item.kind, *site, item.bytes);
+}
+
+void Holdings::drop_context(uint64_t context) {
+  if (context == 0) return;
+  const std::lock_guard lock(mutex_);
+  for (const Held kind : {Held::stream, Held::event, Held::graph, Held::module}) {
+    std::erase_if(live_[static_cast<size_t>(kind)], [&](const auto& entry) {
+      if (entry.second.context == context) leave(kind, *entry.second.site, 0);
+      return entry.second.context == context;
+    });
+  }
+}
+
+std::vector<MemoryHolder> Holdings::tensors_on(DeviceId device) {
+  const std::lock_guard lock(mutex_);
+  std::vector<MemoryHolder> holders;
+  for (const HeldSiteBlock* site : sites_) {
+    if (site->kind != Held::tensor || site->totals.live == 0) continue;
+    if (!may_be_same(site->device, device)) continue;
+    holders.push_back(
+        {site->stack, static_cast<uint32_t>(site->totals.live), site->totals.live_bytes});
+  }
+  return holders;
+}
+
+uint64_t Holdings::cache_bytes_on(DeviceId device) {
+  const std::lock_guard lock(mutex_);
+  return caches_[device] != nullptr ? caches_[device]->reserved_bytes : 0;
+}
+
+}  // namespace cutrace

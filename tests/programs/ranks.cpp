@@ -1,0 +1,144 @@
+// One rank of a job. Its arguments are its rank, the number of ranks and a file that they share.
+// In each scenario it is the last rank that does something wrong.
+#include <nccl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "tests/programs/scenario.hpp"
+
+namespace {
+
+constexpr size_t floats = 1 << 16;
+
+class Rank {
+ public:
+  explicit Rank(const Arguments& arguments) {
+    const int rank = std::stoi(arguments.at(0)), ranks = std::stoi(arguments.at(1));
+    is_last = rank == ranks - 1;
+    warm_up();
+    stream = new_stream();
+    buffer = device_memory(4 * floats);
+    OK(ncclCommInitRank(&comm, ranks, shared_id(rank, arguments.at(2)), rank));
+  }
+  ~Rank() { OK(ncclCommAbort(comm)); }
+  Rank(const Rank&) = delete;
+  Rank& operator=(const Rank&) = delete;
+
+  [[gnu::noinline]] void reduce_gradients() const {
+    OK(ncclAllReduce(buffer, buffer, floats, ncclFloat, ncclSum, comm, stream));  // gradients
+  }
+  [[gnu::noinline]] void reduce_metrics() const {
+    OK(ncclAllReduce(buffer, buffer, floats, ncclFloat, ncclMax, comm, stream));  // metrics
+  }
+  [[gnu::noinline]] void spread() const {
+    OK(ncclBroadcast(buffer, buffer, floats, ncclFloat, 0, comm, stream));  // spreads
+  }
+  void steps(int count) const {
+    for (int step = 0; step < count; ++step) {
+      launch(Kernel::spin, millisecond, stream);
+      reduce_gradients();
+      OK(cudaStreamSynchronize(stream));
+    }
+  }
+
+  bool is_last = false;
+  cudaStream_t stream = nullptr;
+  void* buffer = nullptr;
+  ncclComm_t comm = nullptr;
+
+ private:
+  static ncclUniqueId shared_id(int rank, const std::string& path) {
+    ncclUniqueId id{};
+    if (rank == 0) {
+      OK(ncclGetUniqueId(&id));
+      std::ofstream(path + ".new").write(id.internal, sizeof id);
+      OK(std::rename((path + ".new").c_str(), path.c_str()));
+    }
+    while (!std::ifstream(path).read(id.internal, sizeof id)) usleep(1000);
+    return id;
+  }
+};
+
+void say_ready() {
+  std::puts("ready");
+  std::fflush(stdout);
+}
+
+// The abort that follows ends a kernel that hangs. SCENARIO_PATIENCE bounds the wait, in seconds.
+void wait_for_input() {
+  say_ready();
+  const char* seconds = std::getenv("SCENARIO_PATIENCE");
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  poll(&input, 1, 1000 * (seconds != nullptr ? std::atoi(seconds) : 10));
+}
+
+[[gnu::noinline]] void load_batch(useconds_t us) {
+  OK(usleep(us));  // loads
+}
+
+}  // namespace
+
+SCENARIO(even) { Rank(arguments).steps(40); }
+
+SCENARIO(sleeps_in_loader) {
+  const Rank rank(arguments);
+  for (int step = 0; step < 40; ++step) {
+    if (rank.is_last) load_batch(30'000);
+    rank.steps(1);
+  }
+}
+
+SCENARIO(all_have_joined) {
+  const Rank rank(arguments);
+  rank.steps(10);
+  wait_for_input();
+}
+
+SCENARIO(stuck_in_read) {
+  const Rank rank(arguments);
+  rank.steps(10);
+  if (!rank.is_last) {
+    rank.reduce_gradients();
+    return wait_for_input();
+  }
+  say_ready();
+  char letter = 0;
+  EXPECT(0, static_cast<int>(read(STDIN_FILENO, &letter, 1)));  // reads
+}
+
+SCENARIO(dies) {
+  const Rank rank(arguments);
+  rank.steps(10);
+  if (rank.is_last) {
+    say_ready();
+    std::raise(SIGKILL);
+  }
+  rank.reduce_gradients();
+  wait_for_input();
+}
+
+SCENARIO(skips_one) {
+  const Rank rank(arguments);
+  rank.steps(5);
+  for (int round = 0; round < 2; ++round) {
+    if (round == 0 || !rank.is_last) rank.reduce_metrics();
+  }
+  rank.steps(4);
+  rank.reduce_gradients();
+  if (!rank.is_last) return wait_for_input();
+  OK(cudaStreamSynchronize(rank.stream));
+  say_ready();
+}
+
+SCENARIO(calls_another) {
+  const Rank rank(arguments);
+  rank.steps(1);
+  // NCCL connects the ranks at the first call of each kind, which all must make.
+  rank.spread();
+  rank.steps(8);
+  rank.is_last ? rank.spread() : rank.reduce_gradients();
+  wait_for_input();
+}
