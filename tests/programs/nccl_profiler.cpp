@@ -20,4 +20,5 @@ struct Plugin {
   decltype(&nothing) rest[4];
 };
 
+// NOLINTNEXTLINE(readability-identifier-naming): NCCL looks for this name
 extern "C" const Plugin ncclProfiler_v5{"own", begin, {nothing, nothing, nothing, nothing}};
