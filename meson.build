@@ -56,6 +56,12 @@ subdir('cupti')
 lib_to_bin = run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('libdir'),
                          get_option('prefix') / get_option('bindir'), check: true).stdout().strip()
 
+install_dirs = {'lib': get_option('libdir'), 'bin': get_option('bindir')}
+if get_option('wheel')
+  subdir('python')
+  install_dirs = {'lib': package / 'lib', 'bin': package / 'bin'}
+endif
+
 # It needs only the C library, and exports only what the call table lists. It is never unloaded,
 # since the driver and the program keep pointers into it.
 libcutrace = shared_library(
@@ -65,14 +71,15 @@ libcutrace = shared_library(
   link_args: ['-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,--gc-sections',
               '-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-Wl,-z,now',
               '-Wl,--version-script=' + exports_map.full_path()],
-  install: true)
+  install: true, install_dir: install_dirs['lib'], install_tag: 'runtime')
 
 subdir('tools')
 if has_command
   # Defined here so that it is built beside the library, where it looks for it first.
   # The linker keeps the first copy of each template, so the unoptimised part comes after the rest.
   cutrace = executable('cutrace', link_whole: [command, command_line], dependencies: system,
-                       link_with: [cupti_locate, core], install: true)
+                       link_with: [cupti_locate, core], install: true,
+                       install_dir: install_dirs['bin'], install_tag: 'runtime')
   if meson.can_run_host_binaries()
     foreach kind, place : {'man': ['cutrace.1', get_option('mandir') / 'man1'],
                            'bash': ['cutrace.bash',

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <vector>
 
@@ -45,6 +46,13 @@ std::vector<std::string> search_folders() {
     const std::string beside = runtime.substr(0, runtime.rfind('/'));
     // As in a toolkit or conda, in Python wheels for CUDA 12, and in older toolkits.
     folders = {beside, beside + "/../../cuda_cupti/lib", beside + "/../extras/CUPTI/lib64"};
+  }
+  // cutrace's own wheel lies beside NVIDIA's, which PyTorch or JAX may load only later.
+  char own[PATH_MAX];
+  const std::string module = own_module().path;
+  if (realpath(module.empty() ? "/proc/self/exe" : module.c_str(), own) != nullptr) {
+    const std::string wheels = std::string(own, file_name(own).data() - own) + "../../nvidia/";
+    folders.insert(folders.end(), {wheels + "cu13/lib", wheels + "cuda_cupti/lib"});
   }
   for (std::string& folder : split_path(variable("LD_LIBRARY_PATH"))) {
     folders.push_back(std::move(folder));

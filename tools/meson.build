@@ -52,7 +52,8 @@ groups = {
     'compare/budget_changes.cpp', 'compare/spending.cpp', 'compare/step_limit.cpp',
     'compare/reading.cpp', 'compare/rule.cpp', 'compare/side.cpp',
     'export/accel_sim.cpp', 'export/export.cpp', 'export/nvtx_projection.cpp',
-    'export/perfetto.cpp', 'export/prometheus.cpp',
+    'export/folded.cpp', 'export/perfetto.cpp', 'export/pprof.cpp', 'export/prometheus.cpp',
+    'export/stack_profile.cpp',
     sqlite.found() ? 'export/sqlite.cpp' : 'export/no_sqlite.cpp'],
   'ranks': [
     'ranks/between_ranks.cpp', 'ranks/collective_hang.cpp', 'ranks/late_rank.cpp', 'ranks/peer.cpp'],

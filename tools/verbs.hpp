@@ -49,8 +49,10 @@ int report(const ReportOptions& options);
 struct ExportOptions {
   InputOptions input;
   std::string format, output;
+  std::vector<std::string> measures;
 };
 int export_captures(const ExportOptions& options);
+std::vector<std::string> measure_names();
 std::vector<std::string> export_format_names();
 // "sqlite" for ".db". Empty for an ending that no export has.
 std::string export_format_of(const std::string& ending);

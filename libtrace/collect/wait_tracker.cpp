@@ -270,7 +270,9 @@ void WaitTracker::advance(const GpuRecords& batch) {
     return true;
   });
   prune(needed_from_ns, complete_until_ns);
-  budget_.advance(complete_until_ns, open_calls, std::min(polled_ns, batch.stopped_ns));
+  budget_.advance(complete_until_ns, open_calls,
+                  std::min({polled_ns, batch.stopped_ns, process_.coverage.closed_ns.load()}));
+  process_.coverage.complete_until_ns = std::min(complete_until_ns, polled_ns);
 }
 
 }  // namespace cutrace

@@ -9,6 +9,7 @@ preload_sources += files(
   'entries.cpp',
   'exits.cpp',
   'exports.cpp',
+  'for_python.cpp',
   'prctl.cpp',
   'signals.cpp',
   'torch.cpp',

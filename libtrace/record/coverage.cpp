@@ -37,6 +37,7 @@ void Coverage::start_collecting(Account& account) {
     });
   }
   left_to_hooks_ = 0;
+  closed_ns = UINT64_MAX;
   (is_attach ? attach_->totals : process_.totals).gets_gpu_records = true;
   if (is_attach) {
     process_.ledger.begin_attach(account);

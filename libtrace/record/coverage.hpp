@@ -35,6 +35,11 @@ class Coverage {
   }
   void leave_to_hooks(const CallType& type) { left_to_hooks_ |= uint64_t{1} << type.id; }
 
+  // The capture has the records of all GPU work from before then. The collector sets it.
+  std::atomic<uint64_t> complete_until_ns{0};
+  // When the program itself ended the stretch. From then on it only waits for the tracer.
+  std::atomic<uint64_t> closed_ns{UINT64_MAX};
+
  private:
   struct Attach {
     Attach(CaptureWriter& writer, CallNames& names)

@@ -82,7 +82,20 @@ struct CurrentAttach {
   std::mutex mutex;        // held to start the sources, and to update or close the target
   bool forbidden = false;  // under it
   std::atomic<AttachTarget*> target{nullptr};
+  std::atomic<uint64_t> closed_ns{UINT64_MAX};  // by the program itself
+  Standing ended{};                             // of the latest, once it has no target
 };
+
+Standing standing_of(const AttachTarget& target) {
+  CaptureWriter& file = target.file();
+  file.check_file();
+  const Control& control = file.header().control;
+  Standing standing{load(control.state), load(control.stop), 0, 0, {}, {}};
+  Standing::set(standing.path, file.checked_path());
+  Standing::set(standing.reason,
+                target.recorder->writer.text(load(target.account->header().mode_reason)));
+  return standing;
+}
 
 constinit CurrentAttach current;
 
@@ -125,12 +138,13 @@ void record_attach(AttachTarget& target, const AttachPlan& plan) {
   update(target);
   publish(control.state, AttachState::recording);
   const uint64_t until_ns = now_ns() + plan.duration_ns;
-  while (now_ns() < until_ns && load(control.close_now) == 0 && coverage.collecting() &&
-         load(control.stop) != AttachStop::capture_lost) {
+  while (now_ns() < until_ns && load(control.close_now) == 0 && current.closed_ns == UINT64_MAX &&
+         coverage.collecting() && load(control.stop) != AttachStop::capture_lost) {
     usleep(poll_us);
     update(target);
   }
   const uint64_t end_ns = now_ns();
+  coverage.closed_ns = current.closed_ns.load();
   stop_sources(StopReason::attach_over);
   update(target);
   keep_lines(target.file(), target.recorder->writer);
@@ -150,6 +164,8 @@ void run_attach(const AttachPlan& plan) {
     stop_sources(StopReason::attach_over);
   }
   const std::lock_guard lock(current.mutex);
+  current.ended = current.target != nullptr ? standing_of(*current.target) : Standing{};
+  if (current.ended.state < AttachState::closed) current.ended.state = AttachState::failed;
   delete current.target.exchange(nullptr);
   current.taken = false;
 }
@@ -182,10 +198,19 @@ AttachAnswer begin_attach(const AttachOrder& order) {
     return AttachAnswer::bad_folder;
   }
   if (current.taken.exchange(true)) return AttachAnswer::busy;
+  current.closed_ns = UINT64_MAX;
   if (start_own_thread([plan] { run_attach(plan); }) == 0) return AttachAnswer::accepted;
   current.taken = false;
   return AttachAnswer::no_thread;
 }
+
+Standing standing_of_attach() {
+  const std::lock_guard lock(current.mutex);
+  if (current.target != nullptr) return standing_of(*current.target);
+  return current.taken ? Standing{} : current.ended;
+}
+
+void close_attach() { current.closed_ns = now_ns(); }
 
 void forbid_attaches() {
   if (const auto lock = lock_if_soon_free()) current.forbidden = true;

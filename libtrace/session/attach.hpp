@@ -3,7 +3,7 @@
 // that asked. There is one at a time.
 #pragma once
 
-#include "format/control.hpp"
+#include "session/standing.hpp"
 
 namespace cutrace {
 
@@ -19,6 +19,10 @@ struct AttachOrder {
 
 // Returns at once.
 AttachAnswer begin_attach(const AttachOrder& order);
+
+// For a program that has asked for an attach itself. These are about the latest one.
+Standing standing_of_attach();
+void close_attach();
 
 // No further attach starts its sources: the process is exiting, or wants CUPTI itself.
 void forbid_attaches();

@@ -20,6 +20,7 @@
 #include "support/clock.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/log.hpp"
+#include "support/minus.hpp"
 #include "support/no_fork.hpp"
 #include "support/own_stack.hpp"
 #include "support/own_thread.hpp"
@@ -282,6 +283,22 @@ void end_session_at_once(int status) noexcept {
     if (!may_hold_locks) stop_sources(StopReason::exit_in_a_hurry);
     if (process->writer.is_own_file()) set_exit_status(*process, status, now_ns());
   });
+}
+
+Standing standing_of_run() {
+  Standing standing{};
+  Recorder* process = own_recorder();
+  if (process == nullptr || !process->totals.has_gpu_records()) {
+    Standing::set(standing.path, session.settings().output.empty() ? "." : capture_folder());
+    return standing;
+  }
+  process->writer.check_file();
+  const uint64_t start_ns = load(process->writer.header().start_ns);
+  standing.state = AttachState::recording;
+  standing.elapsed_ns = minus(now_ns(), start_ns);
+  standing.complete_ns = minus(process->coverage.complete_until_ns, start_ns);
+  Standing::set(standing.path, process->writer.checked_path());
+  return standing;
 }
 
 AttachAnswer attach_to_session(uint64_t token, const AttachRequest& request, bool forced) {

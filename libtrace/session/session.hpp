@@ -1,8 +1,8 @@
 // The process's life under the tracer: its recorder, which sources run, fork, exit and attach.
 #pragma once
 
-#include "format/control.hpp"
 #include "record/host.hpp"
+#include "session/standing.hpp"
 
 namespace cutrace {
 
@@ -17,5 +17,8 @@ void end_session_at_once(int status) noexcept;
 
 // Returns at once. Call it in a TracerScope.
 AttachAnswer attach_to_session(uint64_t token, const AttachRequest& request, bool forced);
+
+// Of the process's own capture.
+Standing standing_of_run();
 
 }  // namespace cutrace

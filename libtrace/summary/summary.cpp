@@ -164,7 +164,10 @@ Lines histograms(const Analysis& analysis, std::vector<const Operation*> rows, s
 }  // namespace
 
 std::string summary_text(const Capture& capture, const Timeline* timeline, const Style& style) {
-  const Analysis analysis(capture, style, {.timeline = timeline});
+  return summary_text(Analysis(capture, style, {.timeline = timeline}));
+}
+
+std::string summary_text(const Analysis& analysis) {
   Lines lines = title_lines(analysis);
   const Lines closing = closing_lines(analysis);
 
@@ -184,7 +187,7 @@ std::string summary_text(const Capture& capture, const Timeline* timeline, const
     append(lines, histograms(analysis, rows, room - rows.size() - 2));
   }
   append(lines, closing);
-  return in_alphabet(joined(lines), style);
+  return in_alphabet(joined(lines), analysis.style);
 }
 
 }  // namespace cutrace

@@ -1,5 +1,5 @@
 both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'calls', 'collectives', 'cupti', 'devices',
-        'failures', 'tensors',
+        'failures', 'module', 'recipes', 'tensors', 'wheel',
         'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns', 'probe',
         'ranges', 'repeats', 'sampler', 'sampler_sandboxes', 'sites', 'survival']
 suites = {
@@ -7,7 +7,7 @@ suites = {
                     'exports', 'files', 'findings_bench', 'habits', 'install', 'kept_lines', 'kernels', 'layers', 'library',
                     'live_memory', 'managed_count', 'manual', 'names', 'narrowing', 'answer', 'page', 'page_budget', 'page_evidence',
                     'page_state', 'python', 'python_launches', 'python_observer',
-                    'recordings', 'roster', 'runner', 'serve', 'dashboard', 'stacks',
+                    'recordings', 'roster', 'viewers', 'runner', 'serve', 'dashboard', 'stacks',
                     'tables', 'bench_driver', 'bench_statistics', 'bench_torch'],
   'gpu': both + ['bottlenecks', 'budget_programs', 'findings', 'frameworks', 'nvidia_tools', 'soak', 'workloads'],
 }

@@ -57,7 +57,7 @@ void CommandLine::add_report() {
     if (std::count(tables.begin(), tables.end(), name) == 0) tables.push_back(name);
   }
   add_paths(verb, report_.input);
-  add_format(verb, report_.format, {"text", "json", "csv", "html"}, format_by_ending);
+  add_format(verb, report_.format, {"text", "summary", "json", "csv", "html"}, format_by_ending);
   verb->add_flag("--all", report_.all, "Print every process of a large job");
   add_repeated(verb, "--table", report_.tables, "NAME", "Print only this table")
       ->transform(one_of(tables));
@@ -75,11 +75,15 @@ void CommandLine::add_export() {
                             "  cutrace export -o trace.json\n"
                             "  cutrace export --from 2s --to 2.5s -o part.json\n"
                             "  cutrace export traces --job 4242 -o job.sqlite\n"
+                            "  cutrace export -o run.pprof\n"
+                            "  cutrace export --format folded --measure idle\n"
                             "  cutrace export traces --format prometheus",
                             [this] { return export_captures(export_); });
   add_paths(verb, export_.input);
   add_format(verb, export_.format, export_format_names(),
              "What to write (default: by the ending of -o)");
+  add_repeated(verb, "--measure", export_.measures, "NAME", "What pprof's or folded stacks weigh")
+      ->transform(one_of(measure_names()));
   add_span(verb, export_.input, "the events");
   add_output(verb, export_.output);
 }

@@ -11,6 +11,8 @@ struct ExportFormat {
   bool (*write)(Inputs&, Output&);
   bool has_events;
   std::string_view endings[3];
+  bool (*write_stacks)(Inputs&, const Measures&, Output&) = nullptr;  // in place of `write`
+  bool has_one_unit = false;
 };
 
 constexpr ExportFormat export_formats[] = {
@@ -18,11 +20,37 @@ constexpr ExportFormat export_formats[] = {
     {"sqlite", write_sqlite, true, {".sqlite", ".sqlite3", ".db"}},
     {"prometheus", write_prometheus, false, {".prom"}},
     {"accel-sim", write_accel_sim, false, {}},
+    {"pprof", nullptr, true, {".pprof"}, write_pprof},
+    {"folded", nullptr, true, {".folded"}, write_folded, true},
 };
+
+// By default, all that the format can hold together.
+Measures measures_for(const ExportFormat& format, const std::vector<std::string>& names) {
+  if (format.write_stacks == nullptr && !names.empty()) {
+    throw UsageError("--measure is for the formats pprof and folded");
+  }
+  Measures wanted{};
+  std::set<std::string_view> units;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    wanted[i] = names.empty() ? !format.has_one_unit || measures[i].unit == measures[0].unit
+                              : std::ranges::count(names, measures[i].name) > 0;
+    if (wanted[i]) units.insert(measures[i].unit == "bytes" ? measures[i].name : measures[i].unit);
+  }
+  if (format.has_one_unit && units.size() > 1) {
+    throw UsageError("folded stacks have one weight, so only gpu and idle go together");
+  }
+  return wanted;
+}
 
 }  // namespace
 
-std::string ExportedProcess::title() const {
+std::vector<std::string> measure_names() {
+  std::vector<std::string> names;
+  for (const StackMeasure& measure : measures) names.emplace_back(measure.name);
+  return names;
+}
+
+std::string process_title(const Capture& capture) {
   const auto rank = capture.rank();
   const std::string_view job = job_name(capture);
   return printable(capture.program) + " (" + (job.empty() ? "" : "job " + printable(job) + ", ") +
@@ -66,7 +94,8 @@ int export_captures(const ExportOptions& options) {
   const std::string name =
       options.format.empty() ? export_format_of(ending_of(options.output)) : options.format;
   if (name.empty()) {
-    throw UsageError("--format is required, unless -o names a .json, .sqlite or .prom file");
+    throw UsageError(
+        "--format is required, unless -o names a .json, .sqlite, .prom, .pprof or .folded file");
   }
   const ExportFormat& format =
       *std::find_if(std::begin(export_formats), std::end(export_formats),
@@ -74,10 +103,14 @@ int export_captures(const ExportOptions& options) {
   if (!format.has_events && !(options.input.from.empty() && options.input.to.empty())) {
     throw UsageError("--from and --to choose events, and " + name + " has only totals");
   }
+  const Measures wanted = measures_for(format, options.measures);
   Inputs inputs(options.input);
   if (inputs.size() == 0) return inputs.finish();
   Output output(options.output);
-  if (format.write(inputs, output)) output.commit();
+  if (format.write != nullptr ? format.write(inputs, output)
+                              : format.write_stacks(inputs, wanted, output)) {
+    output.commit();
+  }
   return inputs.finish();
 }
 

@@ -6,6 +6,8 @@
 #include "tools/common/inputs.hpp"
 #include "tools/common/job.hpp"
 #include "tools/common/output.hpp"
+#include "tools/common/terminal.hpp"
+#include "tools/export/stack_profile.hpp"
 
 namespace cutrace {
 
@@ -13,6 +15,13 @@ bool write_perfetto(Inputs& inputs, Output& output);
 bool write_sqlite(Inputs& inputs, Output& output);
 bool write_prometheus(Inputs& inputs, Output& output);
 bool write_accel_sim(Inputs& inputs, Output& output);
+
+bool write_pprof(Inputs& inputs, const Measures& wanted, Output& output);
+bool write_folded(Inputs& inputs, const Measures& wanted, Output& output);
+inline constexpr char nothing_to_weigh[] = "no GPU time or live memory of that kind was recorded";
+
+// "train (job 4242.0, rank 3, pid 4121 on node1)"
+std::string process_title(const Capture& capture);
 
 // For `cutrace report --format csv`.
 inline constexpr std::string_view nvtx_projection_name = "nvtx_gpu_proj_sum";
@@ -27,9 +36,7 @@ struct ExportedProcess {
   uint64_t late_ns;          // how long after the first process it began
 
   uint64_t time(uint64_t capture_ns) const { return late_ns + capture.elapsed_ns(capture_ns); }
-
-  // "train (job 4242.0, rank 3, pid 4121 on node1)"
-  std::string title() const;
+  std::string title() const { return process_title(capture); }
 };
 
 // Warns of each capture that has lost events. Returns how many could be read.

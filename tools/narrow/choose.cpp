@@ -36,6 +36,7 @@ RunPart part_of(const Capture& capture, const Timeline& whole, const TimeSpan& s
   const uint64_t held_ns = held_from(capture, whole);
   uint64_t last_ns = capture.last_ns;
   for (const GpuEvent& work : whole.gpu) last_ns = std::max(last_ns, work.end_ns);
+  for (const TimedRange& one : whole.all<RangeEvent>()) last_ns = std::max(last_ns, one.end_ns);
   const uint64_t from_ns = std::max({span.from_ns, held_ns, capture.header.start_ns});
   const uint64_t to_ns = std::min(span.to_ns, last_ns);
 

@@ -8,8 +8,8 @@ release=$deps/release
 conda_install release "gxx_impl_$platform=13" "sysroot_$platform=2.28" patchelf 'spdlog>=1.12' fmt \
   cli11 nlohmann_json elfutils libsqlite libmicrohttpd zlib libutf8proc liblzma-devel ||
   die "could not install the compiler and libraries"
-PKG_CONFIG_PATH=$release/lib/pkgconfig:$release/share/pkgconfig \
-  CXX=$release/bin/$(uname -m)-conda-linux-gnu-g++ configure build-portable \
+export PKG_CONFIG_PATH=$release/lib/pkgconfig:$release/share/pkgconfig
+CXX=$release/bin/$(uname -m)-conda-linux-gnu-g++ configure build-portable -Dwheel=false \
   -Dbuildtype=debugoptimized -Ddebug=false -Dprefix=/usr -Dlibdir=lib -Dworkloads=disabled \
   -Dtests=disabled -D{command,libdw,sqlite,http}=enabled \
   "-Dcpp_link_args=-static-libstdc++ -static-libgcc"
