@@ -1,12 +1,13 @@
 """The manual's recipes, as they stand. Programs that this machine lacks are doubles."""
 
+import html
 import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
-from harness import COMMAND, DOUBLES, ON_GPU, TracingTest, doubles_only, missing, report
+from harness import COMMAND, DOUBLES, ON_GPU, TracingTest, doubles_only, eventually, missing, report
 from page_case import PageTest
 from python_module import LOADS, PYTHON, block_under, with_package
 from sampler_case import refusing
@@ -14,6 +15,17 @@ from test_frameworks import installed
 
 SITE = f"training.py:{LOADS}"
 SCRIPT = "import training\ntraining.train(pause={})\n"
+# Nothing can look into the page's sandbox, so this goes inside, follows links, and tells.
+INFORMER = """<script>
+const errors = [];
+addEventListener("error", event => errors.push(event.message));
+addEventListener("load", () => setTimeout(() => {
+  const findings = document.querySelector("#findings").innerText;
+  history.pushState(null, "", "#calls");
+  document.querySelector('nav a[href="#timeline"]').click();
+  setTimeout(() => parent.postMessage([findings, location.href, errors], "*"), 200);
+}));
+</script>"""
 
 
 def recipe(heading):
@@ -106,13 +118,12 @@ class Notebook(PageTest):
         self.assertIn(SITE, first["text/plain"])
         self.assertIn('sandbox="allow-scripts"', second["text/html"])
 
-        # A test cannot look into a sandbox.
         page = folder / "notebook.html"
-        page.write_text(second["text/html"].replace('sandbox="allow-scripts"', ""))
+        listener = "<script>onmessage = event => window.told = event.data</script>"
+        frame = second["text/html"].replace("&lt;head&gt;", html.escape(f"<head>{INFORMER}"), 1)
+        page.write_text(f'<meta charset="utf-8">{listener}{frame}')
         self.browser.open(page.as_uri())
-        inside = "frames[0].document"
-        self.assertIn(SITE, self.browser.value(f"{inside}.querySelector('#findings').innerText"))
-        self.browser.value(f"{inside}.querySelector('nav a[href=\"#timeline\"]').click()")
-        self.browser.settle()
-        self.assertEqual(self.browser.value("frames[0].location.href"), "about:srcdoc#timeline")
-        self.assertEqual(self.browser.errors(), [])
+        findings, address, errors = eventually(lambda: self.browser.value("window.told"))
+        self.assertIn(SITE, findings)
+        self.assertRegex(address, "^about:srcdoc#timeline")
+        self.assertEqual(errors, [])
