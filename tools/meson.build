@@ -8,6 +8,7 @@ if not has_command
 endif
 
 install_data('grafana/cutrace.json', install_dir: get_option('datadir') / 'cutrace/grafana')
+install_subdir('bpftrace', install_dir: get_option('datadir') / 'cutrace')
 
 # Relative, so that an installed tree can be moved.
 bin_to_lib = run_command('realpath', '-ms', '--relative-to', get_option('prefix') / get_option('bindir'),

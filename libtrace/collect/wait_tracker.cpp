@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "record/slowest.hpp"
+#include "record/usdt.hpp"
 #include "support/clock.hpp"
 #include "support/ordering.hpp"
 
@@ -237,6 +238,10 @@ void WaitTracker::advance(const GpuRecords& batch) {
 
   const auto ordered = static_cast<ptrdiff_t>(finished_.size());
   for (const GpuEvent& record : batch.work) {
+    if (has_usdt_listener() && record.work != 0 &&
+        process_.writer.at<WorkBlock>(record.work).kind == WorkKind::kernel) {
+      announce_kernel(record, process_.works.name_of(record.work));
+    }
     if (record.kind != WorkKind::graph) {
       take_record(record);
       continue;

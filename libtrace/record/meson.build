@@ -23,5 +23,6 @@ lone_sources += files(
   'call_flow.cpp',
   'effects.cpp',
   'ranges.cpp',
+  'usdt.cpp',
   'work_timer.cpp',
 )

@@ -3,6 +3,7 @@
 #include "calls/driver_queries.hpp"
 #include "record/call_flow.hpp"
 #include "record/recorder.hpp"
+#include "record/usdt.hpp"
 #include "support/clock.hpp"
 #include "support/dynamic_linker.hpp"
 #include "support/minus.hpp"
@@ -143,7 +144,9 @@ class Repeating {
       : thread_(thread), process_(thread.process()), repeat_(repeat), arguments_(arguments) {}
 
   bool begin(const Repeat::Key& key) {
-    if (repeat_.key != key || repeat_.left == 0 || inside_tracer || !takes_bus_errors) return false;
+    if (repeat_.key != key || repeat_.left == 0 || inside_tracer || !takes_bus_errors ||
+        has_usdt_listener())
+      return false;
     if (category == Category::free && arguments_.get(Param::address) == 0) return false;
     const ShortScope scope;
     const Control& control = process_.writer.header().control;

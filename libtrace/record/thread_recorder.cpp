@@ -2,6 +2,7 @@
 
 #include "calls/driver_queries.hpp"
 #include "record/recorder.hpp"
+#include "record/usdt.hpp"
 #include "support/clock.hpp"
 
 namespace cutrace {
@@ -122,6 +123,7 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
   if (call.is_timed || call.holds_probe) [[unlikely]] {
     let_go_of_probe();
   }
+  if (has_usdt_listener()) announce_call(call, result, end_ns);
   close(end_ns, in_place);
   if (call.drains != Drains::nothing && category != Category::other)
     timer.after_wait(call.drains, end_ns);
@@ -133,7 +135,7 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
 [[gnu::hot, gnu::flatten]] void ThreadRecorder::finish(int result, uint64_t end_ns, bool in_place) {
   const bool is_plain_launch = call.type->category == Category::launch && result == 0 && in_place &&
                                !call.captured && call.startup_ns == 0 && call.attach == 0 &&
-                               call.in_window && !call.is_timed;
+                               call.in_window && !call.is_timed && !has_usdt_listener();
   if (!is_plain_launch) [[unlikely]] {
     return finish_any(result, end_ns, in_place);
   }

@@ -1,5 +1,8 @@
 // Loops whose calls take the recorder's short path, until something about them changes. Each line
 // that a test looks for ends in a mark.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
 
 #include "tests/programs/scenario.hpp"
@@ -75,4 +78,29 @@ SCENARIO(repeated_unified_copies) {
   void* memory = device_memory(sizeof(int));
   int value = 0;
   for (int i = 0; i < rounds; ++i) OK(cudaMemcpy(&value, memory, sizeof value, cudaMemcpyDefault));
+}
+
+// The same loop twice. In between, it says "ready" and waits for input. At the end it reads a page
+// and sleeps.
+SCENARIO(loop_around_input) {
+  warm_up();
+  for (const bool is_first : {true, false}) {
+    for (int round = 0; round < rounds; ++round) {
+      launch_for(nullptr);
+      OK(cudaStreamSynchronize(nullptr));
+      release(allocate_here());
+    }
+    if (!is_first) break;
+    std::puts("ready");
+    std::fflush(stdout);
+    std::getchar();
+  }
+  OK(cudaFree(managed_memory(4096)));
+  EXPECT(cudaErrorInvalidValue, cudaFree(reinterpret_cast<void*>(8)));
+  launch(Kernel::other, millisecond);
+  const int zeros = open("/dev/zero", O_RDONLY);
+  char page[4096];
+  EXPECT(sizeof page, static_cast<int>(read(zeros, page, sizeof page)));
+  usleep(50'000);
+  OK(cudaDeviceSynchronize());
 }

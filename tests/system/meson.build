@@ -1,7 +1,7 @@
 both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'calls', 'collectives', 'cupti', 'devices',
         'failures', 'module', 'recipes', 'tensors', 'wheel',
         'harmless', 'hazards', 'hidden_wait', 'jobs', 'ledger', 'live', 'mishaps', 'patterns', 'probe',
-        'ranges', 'repeats', 'sampler', 'sampler_sandboxes', 'sites', 'survival']
+        'ranges', 'repeats', 'sampler', 'sampler_sandboxes', 'sites', 'survival', 'usdt']
 suites = {
   'double': both + ['bench', 'budget_limits', 'causes', 'changes', 'command', 'compare', 'device_findings', 'evidence',
                     'exports', 'files', 'findings_bench', 'habits', 'install', 'kept_lines', 'kernels', 'layers', 'library',

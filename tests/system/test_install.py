@@ -66,6 +66,7 @@ class Install(TracingTest):
             "bash-completion/completions/cutrace.bash",
             "doc/cutrace/docs/reports.md",
             "cutrace/grafana/cutrace.json",
+            "cutrace/bpftrace/gaps.bt",
         ):
             self.assertTrue((prefix / "share" / name).exists(), name)
 
