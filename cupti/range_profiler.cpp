@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "support/dynamic_linker.hpp"
-
 #if __has_include(<cupti_range_profiler.h>)
 #include <cupti_profiler_host.h>
 #include <cupti_range_profiler.h>
@@ -26,51 +24,9 @@ namespace {
 enum Helper : size_t { all_sms_cycles = counter_kinds, one_sms_cycles, metric_kinds };
 constexpr const char* helper_metrics[] = {"sm__cycles_elapsed.sum", "sm__cycles_elapsed.avg"};
 
-std::string fix_for(CUptiResult result) {
-  switch (result) {
-    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
-    case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES:
-      return "this user may not read the GPU's counters; run as root (in a container, with "
-             "SYS_ADMIN), or have the driver loaded with NVreg_RestrictProfilingToAdminUsers=0";
-    case CUPTI_ERROR_HARDWARE_BUSY:
-      return "another tool holds the counters; end it, or pause DCGM with dcgmi profile --pause";
-    case CUPTI_ERROR_INVALID_CONTEXT:
-      return "this CUPTI cannot count in that kind of context; use an ordinary one";
-    case CUPTI_ERROR_NOT_SUPPORTED:
-    case CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED:
-    case CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED:
-    case CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED:
-    case CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED:
-    case CUPTI_ERROR_INVALID_CHIP_NAME:
-      return "this GPU or context has no counters that this CUPTI can read; use an ordinary "
-             "context on a whole GPU, and the CUPTI of the driver's CUDA version";
-    default:
-      return "check that no other profiler or DCGM holds the counters, that the GPU has free "
-             "memory for a replay, and that libnvperf_host.so is beside libcupti";
-  }
-}
-
 }  // namespace
 
-void* RangeProfiler::address_of(const char* function) const {
-  if (void* address = find_symbol(api_.library, function)) return address;
-  throw CuptiUnavailable(api_.path + " has no " + function +
-                         "; set CUTRACE_CUPTI to the libcupti of CUDA 12.6 or later");
-}
-
-template <typename Parameters>
-CUptiResult RangeProfiler::try_call(const char* function, Parameters& parameters) const {
-  return reinterpret_cast<CUptiResult (*)(Parameters*)>(address_of(function))(&parameters);
-}
-
-template <typename Parameters>
-Parameters RangeProfiler::call(const char* function, Parameters parameters) const {
-  const CUptiResult result = try_call(function, parameters);
-  if (result == CUPTI_SUCCESS) return parameters;
-  throw CuptiUnavailable(function + (" gave " + api_.name_of(result)) + ": " + fix_for(result));
-}
-
-RangeProfiler::RangeProfiler(const CuptiApi& api) : api_(api) {
+RangeProfiler::RangeProfiler(const CuptiApi& api) : CounterCalls(api) {
   address_of("cuptiRangeProfilerEnable");
 }
 
@@ -221,7 +177,7 @@ void RangeProfiler::release() {
 
 #else
 
-cutrace::RangeProfiler::RangeProfiler(const CuptiApi& api) : api_(api) {
+cutrace::RangeProfiler::RangeProfiler(const CuptiApi& api) : CounterCalls(api) {
   throw CuptiUnavailable(
       "cutrace was built with a CUDA older than 12.6; build it with a newer one");
 }

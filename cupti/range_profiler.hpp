@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "cupti/api.hpp"
+#include "cupti/counter_calls.hpp"
 #include "format/kernel_layout.hpp"
 
 namespace cutrace {
@@ -12,7 +12,7 @@ namespace cutrace {
 // CUPTI's range profiler, for one kernel at a time. The driver replays the kernel for as many
 // passes as the counters need, and puts its memory back before each. The counters are held only
 // meanwhile, and no clock or setting is touched. Each function throws CuptiUnavailable.
-class RangeProfiler {
+class RangeProfiler : CounterCalls {
  public:
   explicit RangeProfiler(const CuptiApi& api);
 
@@ -33,18 +33,12 @@ class RangeProfiler {
     std::vector<uint8_t> availability, config;
   };
 
-  void* address_of(const char* function) const;
-  template <typename Parameters>
-  CUptiResult try_call(const char* function, Parameters& parameters) const;
-  template <typename Parameters>
-  Parameters call(const char* function, Parameters parameters) const;
   // Null if the chip lacks one of the metrics.
   void* new_host(const char* chip, const std::vector<uint8_t>& availability,
                  std::vector<const char*> metrics) const;
   void delete_host(void* host) const;
   Plan make_plan(CUcontext context, int device) const;
 
-  const CuptiApi& api_;
   std::atomic<bool> has_started_{false};
   std::map<int, Plan> plans_;
   Plan* plan_ = nullptr;

@@ -28,7 +28,7 @@ lone_sources = []
 preload_sources = []
 
 foreach folder : ['support', 'text', 'format', 'model', 'read', 'calls', 'settings', 'stacks',
-                  'memory', 'probe', 'record', 'waits', 'budget', 'estimate', 'collect', 'hooks', 'sampler', 'analysis',
+                  'memory', 'probe', 'record', 'waits', 'budget', 'estimate', 'collect', 'hooks', 'sampler', 'card', 'analysis',
                   'findings', 'verdict', 'summary', 'session', 'preload']
   subdir(folder)
 endforeach

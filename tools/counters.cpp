@@ -1,3 +1,4 @@
+// `counters` and `lines`: each runs a command, and reports on the captures that it leaves.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,24 +35,33 @@ int status_of_traced(const RunOptions& options) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-}  // namespace
+struct Finished {
+  int status = 0;
+  std::vector<std::string> captures{};
+};
 
-int counters(const CountersOptions& options) {
-  RunOptions run = options.run;
+Finished run_for(const std::string& verb, RunOptions run, const decltype(run.variables)& own) {
   if (run.command.empty())
-    throw UsageError("counters needs a command, as in: cutrace counters -- ./app");
-  run.variables["CUTRACE_COUNTERS"] = "1";
-  run.variables["CUTRACE_MODE"] = "full";
+    throw UsageError(verb + " needs a command, as in: cutrace " + verb + " -- ./app");
+  for (const auto& [name, value] : own) run.variables[name] = value;
   std::string& folder = run.variables["CUTRACE_OUTPUT"];
   if (folder.empty()) folder = default_capture_folder();
   const std::set<std::string> earlier = capture_files(folder);
-  const int status = status_of_traced(run);
+  Finished finished{status_of_traced(run)};
+  std::ranges::set_difference(capture_files(folder), earlier,
+                              std::back_inserter(finished.captures));
+  return finished;
+}
 
+}  // namespace
+
+int counters(const CountersOptions& options) {
+  const auto [status, captures] =
+      run_for("counters", options.run, {{"CUTRACE_COUNTERS", "1"}, {"CUTRACE_MODE", "full"}});
   ReportOptions shown;
   shown.format = options.format;
   bool all_counted = true, any_counted = false;
-  for (const std::string& file : capture_files(folder)) {
-    if (earlier.contains(file)) continue;
+  for (const std::string& file : captures) {
     const Capture capture = read_capture_file(file);
     if (!capture.has_flag(flag_counters)) continue;
     if (!capture.counters.empty() || !capture.mode_reason.empty())
@@ -67,6 +77,37 @@ int counters(const CountersOptions& options) {
   }
   const int reported = shown.input.paths.empty() ? exit_failed : report(shown);
   return status != 0 ? status : any_counted && all_counted ? reported : exit_failed;
+}
+
+// The rest of the capture is that of `light`, which gives each kernel its time and its callers.
+int lines(const CountersOptions& options) {
+  const auto [status, captures] = run_for("lines", options.run,
+                                          {{"CUTRACE_KERNEL_LINES", "1"},
+                                           {"CUTRACE_MODE", "light"},
+                                           {"CUTRACE_PROBE", "1"},
+                                           {"CUTRACE_SUMMARY", "0"}});
+  ReportOptions shown;
+  shown.format = options.format;
+  if (options.format == "text") shown.tables = {"kernel-lines"};
+  bool has_problem = false;
+  for (const std::string& file : captures) {
+    const Capture capture = read_capture_file(file);
+    const auto& sampling = capture.rows<KernelSamplingBlock>();
+    const bool has_failed =
+        sampling.empty() ? !capture.mode_reason.empty() : sampling.front().problem != 0;
+    has_problem |= has_failed;
+    if (has_failed || !capture.rows<KernelLineBlock>().empty()) shown.input.paths.push_back(file);
+  }
+  if (shown.input.paths.empty()) {
+    say("no kernel was sampled; check --kernel, and that the program runs kernels");
+    return status != 0 ? status : exit_failed;
+  }
+  const int reported = report(shown);
+  if (options.format == "text" && !has_problem) {
+    say("for the source with its samples: cutrace report " + printable(shown.input.paths.front()) +
+        " -o lines.html");
+  }
+  return status != 0 ? status : has_problem ? exit_failed : reported;
 }
 
 }  // namespace cutrace

@@ -26,7 +26,8 @@ embedded = custom_target(
   'embedded.cpp', output: 'embedded.cpp', capture: true,
   command: [find_program('scripts/embed.sh'), '@INPUT@'],
   input: ['cli/completion.bash', 'cli/cutrace.1.in', 'export/nsys_schema.sql', 'live/inject.gdb',
-          'page/address.js', 'page/charts.js', 'page/findings.js', 'page/job.js', 'page/names.js',
+          'page/address.js', 'page/card.js', 'page/source.js',
+          'page/charts.js', 'page/findings.js', 'page/job.js', 'page/names.js',
           'page/budget.js', 'page/flame.js', 'page/places.js', 'page/steps.js',
           'page/d3-flame-graph/d3-flame-graph.LICENSE', 'page/d3-flame-graph/d3-flame-graph.min.js',
           'page/spans.js', 'page/tables.js',
@@ -38,14 +39,15 @@ groups = {
   'reports': [
     'page/budget_data.cpp', 'page/places.cpp', 'page/timeline_events.cpp',
     'compare/diff.cpp', 'page/evidence_data.cpp', 'page/latency_data.cpp', 'page/report_html.cpp',
-    'page/timeline_data.cpp', 'report/job_findings.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
+    'page/source_data.cpp', 'page/timeline_data.cpp',
+    'report/job_findings.cpp', 'report/job_report.cpp', 'report/jobs_text.cpp', 'report/notices.cpp',
     'report/report.cpp', 'report/report_csv.cpp', 'report/report_json.cpp', 'report/report_text.cpp'],
   'report_tables': [
     'tables/budget.cpp', 'tables/busy_sums.cpp', 'tables/collectives.cpp', 'tables/failures.cpp',
     'tables/tensors.cpp',
-    'tables/allocations.cpp', 'tables/calls.cpp', 'tables/counters.cpp', 'tables/devices.cpp',
+    'tables/allocations.cpp', 'tables/calls.cpp', 'tables/card.cpp', 'tables/counters.cpp', 'tables/devices.cpp',
     'tables/draw.cpp', 'tables/findings.cpp', 'tables/gpu_work.cpp', 'tables/launches.cpp',
-    'tables/live_count.cpp', 'tables/memory.cpp', 'tables/paging.cpp', 'tables/ranges.cpp',
+    'tables/kernel_lines.cpp', 'tables/live_count.cpp', 'tables/memory.cpp', 'tables/paging.cpp', 'tables/ranges.cpp',
     'tables/spans.cpp', 'tables/time.cpp', 'tables/unfinished.cpp'],
   'exports': [
     'narrow/choose.cpp', 'narrow/narrow.cpp', 'narrow/recount_calls.cpp',
@@ -64,7 +66,7 @@ groups = {
     http.found() ? 'live/serve.cpp' : 'live/no_serve.cpp'],
   'system': [
     'common/capture_file.cpp', 'common/folders.cpp', 'common/inputs.cpp', 'common/output.cpp',
-    'common/tracks.cpp',
+    'common/kernel_lines.cpp', 'common/tracks.cpp',
     'common/roster.cpp', 'common/terminal.cpp', 'counters.cpp', 'doctor.cpp', 'driver_check.cpp',
     'launch.cpp', 'look_up.cpp', 'run.cpp', 'torch_check.cpp', symbols],
 }

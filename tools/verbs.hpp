@@ -28,6 +28,7 @@ struct CountersOptions {
   std::string format = "text";
 };
 int counters(const CountersOptions& options);
+int lines(const CountersOptions& options);
 
 struct InputOptions {
   std::vector<std::string> paths{}, binaries{};

@@ -2,6 +2,7 @@ groups += {'analysis': files(
   'allocations.cpp',
   'budget.cpp',
   'budget_from_events.cpp',
+  'card.cpp',
   'collectives.cpp',
   'copies.cpp',
   'count_effect.cpp',

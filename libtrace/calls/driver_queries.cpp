@@ -135,6 +135,12 @@ std::vector<uint64_t> graph_kernels(uint64_t graph) {
   return kernels;
 }
 
+std::string bus_id_of(int device) {
+  char id[32] = {};
+  get_bus_id(id, sizeof id - 1, device);
+  return id;
+}
+
 DeviceFacts device_facts(int device) {
   char name[256] = {};
   get_device_name(name, sizeof name - 1, device);

@@ -66,5 +66,7 @@ struct DeviceFacts {
 };
 
 DeviceFacts device_facts(int device);
+// Empty if it is unknown.
+std::string bus_id_of(int device);
 
 }  // namespace cutrace

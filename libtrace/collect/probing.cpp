@@ -1,6 +1,5 @@
 #include "collect/probing.hpp"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -19,7 +18,7 @@ namespace cutrace {
 using namespace std::chrono_literals;
 
 std::string probe_problem() {
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+  if (is_address_space_limited()) {
     return "its threads would take 144 MiB of what ulimit -v allows; lift that, or trace in full "
            "mode";
   }

@@ -32,8 +32,10 @@ groups += {'findings': files(
   'readback_stall.cpp',
   'recompiling.cpp',
   'site_groups.cpp',
+  'shared_gpu.cpp',
   'small_copies.cpp',
   'thread_contention.cpp',
+  'throttled.cpp',
   'unclaimed.cpp',
   'underfilled_gpu.cpp',
 )}

@@ -118,10 +118,12 @@ enum HeaderFlag : uint32_t {
   flag_launch_blocking = 16,  // CUDA_LAUNCH_BLOCKING was on when the driver started
   flag_had_paging = 32,       // page faults and migrations were collected
   flag_had_stalls = 64,       // and so were the records behind `Stalls`
-  flag_attached = 128,    // the file of `cutrace attach`; `flag_exited` then says that it is over
-  flag_counters = 256,    // a run of `cutrace counters`, which has no latencies
-  flag_every_line = 512,  // while GPU records were collected, every launch got its Python line
-  flag_estimated = 1024,  // the stream probe ran, and the budget is estimated from it
+  flag_attached = 128,     // the file of `cutrace attach`; `flag_exited` then says that it is over
+  flag_counters = 256,     // a run of `cutrace counters`, which has no latencies
+  flag_every_line = 512,   // while GPU records were collected, every launch got its Python line
+  flag_estimated = 1024,   // the stream probe ran, and the budget is estimated from it
+  flag_had_clocks = 2048,  // NVML said what held a card's clock down
+  flag_had_others = 4096,  // and how much other processes used a card
 };
 
 // What the capture was limited to. Written under the window's lock.

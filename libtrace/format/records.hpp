@@ -7,6 +7,7 @@
 
 #include "format/budget_layout.hpp"
 #include "format/call_layout.hpp"
+#include "format/card_layout.hpp"
 #include "format/collective_layout.hpp"
 #include "format/debug_layout.hpp"
 #include "format/event_layout.hpp"
@@ -14,6 +15,7 @@
 #include "format/gpu_layout.hpp"
 #include "format/holding_layout.hpp"
 #include "format/kernel_layout.hpp"
+#include "format/kernel_line_layout.hpp"
 #include "format/probe_layout.hpp"
 #include "format/site_layout.hpp"
 
@@ -39,7 +41,8 @@ using TableBlocks =
                PagingBlock, ShapeBlock, LaunchesBlock, GreenContextBlock, CountersBlock,
                SamplerBlock, BudgetBlock, BudgetRowsBlock, GpuTimeBlock, StepsBlock, DebugBlock,
                ProbeBlock, HeldSiteBlock, TensorCacheBlock, OutOfMemoryBlock, FaultBlock,
-               CommunicatorBlock, CollectiveSiteBlock>;
+               CommunicatorBlock, CollectiveSiteBlock, CardBlock, CardSliceBlock, KernelLineBlock,
+               KernelSamplingBlock>;
 
 using Events = RecordList<CallEvent, GpuEvent, RangeEvent, MemoryEvent, PagingEvent, SampleEvent,
                           ProbeEvent, CollectiveEvent>;

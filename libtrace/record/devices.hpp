@@ -45,6 +45,8 @@ class Devices {
     return only != several ? only : ask_driver();
   }
 
+  // A bit for each.
+  uint64_t used() const { return known_.load(std::memory_order_relaxed); }
   DeviceId first() const { return first_.load(std::memory_order_relaxed); }
 
   void set_primary_context(int device, uint64_t context);

@@ -1,8 +1,5 @@
 #include "sampler/sampling.hpp"
 
-#include <linux/futex.h>
-
-#include <climits>
 #include <map>
 #include <random>
 
@@ -10,7 +7,6 @@
 #include "stacks/python_frames.hpp"
 #include "support/clock.hpp"
 #include "support/log.hpp"
-#include "support/own_thread.hpp"
 #include "support/seccomp.hpp"
 #include "support/shielded.hpp"
 
@@ -23,16 +19,6 @@ constexpr uint64_t late_after_ns = 5'000'000;
 
 // A process that has slept this long, such as a notebook's, is looked at less often until it wakes.
 constexpr uint64_t asleep_after_ns = 1'000'000'000, asleep_period_ns = 10'000'000;
-
-void sleep_while(std::atomic<uint32_t>& word, uint32_t value, uint64_t longest_ns) {
-  const timespec limit{static_cast<time_t>(longest_ns / 1'000'000'000),
-                       static_cast<long>(longest_ns % 1'000'000'000)};
-  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, &limit);
-}
-
-void wake_all(std::atomic<uint32_t>& word) {
-  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
 
 // The looks at all threads, for one account.
 class Sampler {
@@ -178,20 +164,15 @@ std::string Sampling::start(const SourceSetup& setup) {
   if (setup.late != is_late_ || !has_budget(process, process.coverage.starts())) return {};
   process_runs_python();   // the first answer takes the dynamic linker's lock
   check_seccomp_filter();  // the new thread inherits this one's
-  end_thread(1'000'000'000);
-  if (phase_ != over) return "the sampler's last thread has yet to end; attach again";
+  thread_.stop(1'000'000'000);
+  if (!thread_.is_over()) return "the sampler's last thread has yet to end; attach again";
   SamplerBlock* block = block_in(account);
   if (block == nullptr) return "the capture is full; raise CUTRACE_MAX_SIZE";
-  pid_ = process.pid;
-  phase_ = running;
   const int error =
-      start_own_thread([this, &process, &account, block, start = process.coverage.starts()] {
-        shielded([&] { run(process, account, *block, start); });
-        phase_ = over;
-        wake_all(phase_);
+      thread_.start([this, &process, &account, block, start = process.coverage.starts()] {
+        run(process, account, *block, start);
       });
   if (error == 0) return {};
-  phase_ = over;
   return "cannot start a thread: " + error_text(error) + "; raise the limit on processes";
 }
 
@@ -199,31 +180,22 @@ void Sampling::run(Recorder& process, Account& account, SamplerBlock& block, uin
   const Users::Use use(process.users);
   if (!use) return;
   Sampler sampler(process, account, block, claim_abilities());
-  while (phase_ == running && has_budget(process, start)) {
+  while (thread_.is_to_go_on() && has_budget(process, start)) {
     shielded([&] { sampler.look(); });
-    sleep_while(phase_, running, sampler.pause_ns());
+    thread_.sleep(sampler.pause_ns());
   }
   sampler.finish();
 }
 
-void Sampling::end_thread(uint64_t patience_ns) {
-  uint32_t expected = running;
-  if (phase_.compare_exchange_strong(expected, stopping)) wake_all(phase_);
-  const uint64_t until_ns = now_ns() + patience_ns;
-  for (uint64_t now = 0; phase_ == stopping && (now = now_ns()) < until_ns;) {
-    sleep_while(phase_, stopping, until_ns - now);
-  }
-}
-
 void Sampling::stop(StopReason reason, std::string_view) {
   if (reason == StopReason::forked) {
-    phase_ = over;
+    thread_.forget_in_child();
     account_ = nullptr;
     return;
   }
-  if (reason == StopReason::not_preloaded || pid_ != static_cast<uint32_t>(getpid())) return;
+  if (reason == StopReason::not_preloaded) return;
   if (reason == StopReason::attach_over && !is_late_) return;
-  end_thread(reason == StopReason::exit_in_a_hurry ? 100'000'000 : 3'000'000'000);
+  thread_.stop(reason == StopReason::exit_in_a_hurry ? 100'000'000 : 3'000'000'000);
 }
 
 }  // namespace cutrace

@@ -1,10 +1,8 @@
 // The thread sampler. It says what the threads that feed a GPU do between their CUDA calls.
 #pragma once
 
-#include <atomic>
-#include <cstdint>
-
 #include "record/data_source.hpp"
+#include "support/periodic_thread.hpp"
 
 namespace cutrace {
 
@@ -17,19 +15,14 @@ class Sampling final : public DataSource {
 
   std::string start(const SourceSetup& setup) override;
   void stop(StopReason reason, std::string_view explanation) override;
-  Presence presence() override { return phase_ != over ? Presence::active : Presence::none; }
+  Presence presence() override { return thread_.is_over() ? Presence::none : Presence::active; }
 
  private:
-  enum Phase : uint32_t { over, running, stopping };
-
   bool has_budget(const Recorder& process, uint32_t start) const;
   SamplerBlock* block_in(Account& account);
   void run(Recorder& process, Account& account, SamplerBlock& block, uint32_t start);
-  void end_thread(uint64_t patience_ns);
 
-  // A futex, since _exit may stop the sampler from a signal handler.
-  std::atomic<uint32_t> phase_{over};
-  std::atomic<uint32_t> pid_{0};
+  PeriodicThread thread_;
   const bool is_late_;
   // Each attach takes over the block of the one before.
   Account* account_ = nullptr;

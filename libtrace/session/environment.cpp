@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 #include "session/launchers.hpp"
 #include "session/nccl_choice.hpp"
 #include "support/dynamic_linker.hpp"
+#include "support/own_thread.hpp"
 #include "support/standard_error.hpp"
 #include "support/tracer_scope.hpp"
 #include "text/text.hpp"
@@ -41,9 +41,7 @@ std::string absolute(const std::string& path) {
 
 uint64_t capture_bytes() {
   if (environment().settings.max_size != 0) return environment().settings.max_size;
-  rlimit limit{};
-  const bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-  return is_limited ? limited_capture_bytes : default_capture_bytes;
+  return is_address_space_limited() ? limited_capture_bytes : default_capture_bytes;
 }
 
 std::string command_line() {

@@ -303,7 +303,8 @@ Standing standing_of_run() {
 
 AttachAnswer attach_to_session(uint64_t token, const AttachRequest& request, bool forced) {
   const Settings& settings = session.settings();
-  if (state.claimed_by != nullptr || state.inherited_problem != nullptr || settings.counters) {
+  if (state.claimed_by != nullptr || state.inherited_problem != nullptr || settings.counters ||
+      settings.kernel_lines) {
     return AttachAnswer::cupti_taken;
   }
   check_seccomp_filter();

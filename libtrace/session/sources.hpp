@@ -1,8 +1,10 @@
 // Every source, and when it runs. To add one, implement DataSource and give it a row.
 #pragma once
 
+#include "card/card_watch.hpp"
 #include "collect/probing.hpp"
 #include "cupti/counters.hpp"
+#include "cupti/kernel_lines.hpp"
 #include "cupti/tracing.hpp"
 #include "hooks/hooks.hpp"
 #include "sampler/sampling.hpp"
@@ -29,15 +31,21 @@ constexpr bool wants_samples(const Settings& s) {
 inline constexpr SourceRow sources[] = {
     {hooks_source, StartsAt::load, [](const Settings& s) { return s.mode != Mode::off; }},
     {tracing_source, StartsAt::driver_start,
-     [](const Settings& s) { return s.mode == Mode::full && !s.counters; }, true,
+     [](const Settings& s) { return s.mode == Mode::full && !s.counters && !s.kernel_lines; }, true,
      "tracing in light mode"},
     {counters_source, StartsAt::driver_start,
      [](const Settings& s) { return s.mode == Mode::full && s.counters; }, true, "no counters"},
+    {kernel_lines_source, StartsAt::driver_start,
+     [](const Settings& s) { return s.mode != Mode::off && !s.counters && s.kernel_lines; }, true,
+     "kernels are not sampled"},
     {probing_source, StartsAt::driver_start,
      [](const Settings& s) { return s.mode != Mode::off && !s.counters && s.probe; }},
     {sampling_source, StartsAt::driver_start, wants_samples, false, "threads are not sampled"},
     {attach_sampling_source, StartsAt::driver_start, wants_samples, false,
      "threads are not sampled"},
+    {card_source, StartsAt::driver_start,
+     [](const Settings& s) { return s.mode != Mode::off && s.card; }, false,
+     "the card's state is not read"},
 };
 
 struct SourceFailure {

@@ -1,5 +1,6 @@
 #include "support/own_thread.hpp"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +20,11 @@ bool program_has_ended() {
 }
 
 }  // namespace
+
+bool is_address_space_limited() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
 
 // On a new thread, since the exit handlers wait for the tracer's, and may call CUDA.
 void exit_if_program_has_ended() {

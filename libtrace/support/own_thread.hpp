@@ -19,6 +19,9 @@ inline constinit std::atomic<uint32_t> own_threads{0};
 // alive. Call it now and then from one of them that shares the program's descriptors.
 void exit_if_program_has_ended();
 
+// By ulimit -v. Each thread takes 72 MiB of it, with its stack and its heap.
+bool is_address_space_limited();
+
 // Starts a detached thread of the tracer's. Every signal is blocked in it, so that the program's
 // signals go to its own threads. Returns 0, or the error.
 template <typename Work>

@@ -236,7 +236,8 @@ std::string joined(const Lines& lines) {
 Lines wrap(std::string_view sentence, const Style& style, size_t indent) {
   const std::string written = in_alphabet(sentence, style);
   std::string_view text = written;
-  const size_t width = std::min<size_t>(style.width, 100);
+  const size_t width =
+      style.width == Style::never_wraps ? SIZE_MAX : std::min<size_t>(style.width, 100);
   Lines lines{std::string(indent, ' ')};
   bool line_is_empty = true;
   while (!text.empty()) {

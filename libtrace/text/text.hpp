@@ -10,6 +10,8 @@
 namespace cutrace {
 
 struct Style {
+  static constexpr size_t never_wraps = 2000;  // as a width, for text that a browser lays out
+
   bool unicode = false;
   size_t width = 80;
   bool color = false;

@@ -6,6 +6,7 @@ groups += {'verdict': files(
   'remarks.cpp',
   'wording.cpp',
   'words.cpp',
+  'words_card.cpp',
   'words_code.cpp',
   'words_failures.cpp',
   'words_gpu.cpp',

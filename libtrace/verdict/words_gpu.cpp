@@ -67,12 +67,13 @@ Words word_hot_line(const Wording& w) {
               w.culprit() + '.',
           w.analysis.capture.work(w.found.culprit).kind == WorkKind::copy
               ? "To go faster, copy less, or copy in another stream while kernels run."
-              : w.advice("To see what limits the kernel, run cutrace counters.",
+              : w.advice("To see which of the kernel's lines are slow, run cutrace lines.",
                          {{Framework::pytorch,
                            "To go faster, use a cheaper operator or a smaller type there, or "
-                           "torch.compile."},
+                           "torch.compile. To look inside, run cutrace lines."},
                           {Framework::jax,
-                           "To go faster, use a cheaper operation or a smaller type there."}})};
+                           "To go faster, use a cheaper operation or a smaller type there. To look "
+                           "inside, run cutrace lines."}})};
 }
 
 }  // namespace cutrace

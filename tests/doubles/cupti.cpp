@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <deque>
+#include <fstream>
 #include <mutex>
 #include <string_view>
 #include <unordered_map>
@@ -188,6 +189,26 @@ void on_call(const ApiCall& call, bool entering) {
   in_exit_callback = was_in_exit_callback;
 }
 
+// A new context loads the module in DOUBLE_CUBIN, if there is one.
+void on_context(uint32_t context, bool is_made) {
+  const CUpti_CallbackFunc subscriber = state().subscriber;
+  if (subscriber == nullptr) return;
+  CUpti_ResourceData data{};
+  data.context = context_handle<CUcontext>(context);
+  subscriber(
+      state().subscriber_data, CUPTI_CB_DOMAIN_RESOURCE,
+      is_made ? CUPTI_CBID_RESOURCE_CONTEXT_CREATED : CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+      &data);
+  const char* path = std::getenv("DOUBLE_CUBIN");
+  if (!is_made || path == nullptr) return;
+  std::ifstream file(path);
+  const std::string cubin(std::istreambuf_iterator<char>(file), {});
+  CUpti_ModuleResourceData module{1, cubin.size(), cubin.data()};
+  data.resourceDescriptor = &module;
+  subscriber(state().subscriber_data, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED,
+             &data);
+}
+
 void on_work(const GpuWork& work) {
   State& all = state();
   if (all.late_record_ms != 0) usleep(static_cast<useconds_t>(all.late_record_ms * 1000));
@@ -339,7 +360,10 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
     state().tells_of_errors = setting("DOUBLE_CUPTI_VERSION", 130001) > 20;
     return state().tells_of_errors ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
   }
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return CUPTI_SUCCESS;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) double_tools()->on_context = on_context;
+    return CUPTI_SUCCESS;
+  }
   state().enabled[domain == CUPTI_CB_DOMAIN_RUNTIME_API ? 1 : 0][id] = enable != 0;
   return CUPTI_SUCCESS;
 }

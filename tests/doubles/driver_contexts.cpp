@@ -24,12 +24,19 @@ uint32_t pop() {
   return std::exchange(current_context, covered_count > 0 ? covered[--covered_count] : 0);
 }
 
+void tell_of_context(uint32_t context, bool is_made) {
+  if (auto* notify = double_tools()->on_context.load()) notify(context, is_made);
+}
+
 int retain(CUcontext* context, CUdevice device) {
   if (!is_device(device)) return CUDA_ERROR_INVALID_DEVICE;
   Primary& primary = primaries[device];
   std::call_once(primary.made,
                  [&] { primary.context = gpu().new_context(static_cast<uint32_t>(device)); });
-  if (!primary.active.exchange(true)) usleep(30'000);
+  if (!primary.active.exchange(true)) {
+    usleep(30'000);
+    tell_of_context(primary.context, true);
+  }
   return answer(context, context_handle<CUcontext>(primary.context));
 }
 
@@ -37,11 +44,13 @@ int create(CUcontext* context, CUdevice device) {
   if (!is_device(device)) return CUDA_ERROR_INVALID_DEVICE;
   usleep(30'000);
   push(gpu().new_context(static_cast<uint32_t>(device)));
+  tell_of_context(current_context, true);
   return answer(context, context_handle<CUcontext>(current_context));
 }
 
 int destroy(uint32_t context) {
   wait_until(gpu().idle_time(context));
+  tell_of_context(context, false);
   gpu().destroy_context(context);
   if (context == current_context) pop();
   usleep(5'000);

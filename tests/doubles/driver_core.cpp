@@ -190,6 +190,13 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   });
 }
 
+CUresult cuDeviceGetPCIBusId(char* id, int length, CUdevice device) {
+  return traced("cuDeviceGetPCIBusId", [&] {
+    std::snprintf(id, static_cast<size_t>(length), "0000:0%d:00.0", device);
+    return is_device(device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  });
+}
+
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   const bool like_orin = attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS &&
                          setting("DOUBLE_LAUNCH_NS_PER_MANAGED") != 0;

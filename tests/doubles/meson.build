@@ -13,7 +13,7 @@ foreach api : ['runtime', 'driver']
     output: api + '_callbacks.inc', capture: true,
     command: [find_program('list_callbacks.sh'), '@INPUT@'])
 endforeach
-double_cupti = shared_library('cupti', 'cupti.cpp', 'range_profiler.cpp', callback_tables,
+double_cupti = shared_library('cupti', 'cupti.cpp', 'pc_sampling.cpp', 'range_profiler.cpp', callback_tables,
                               soversion: '13', link_with: double_driver, kwargs: double_options)
 
 double_static_runtime = static_library('cudart_static', 'runtime.cpp', pic: true,
@@ -22,10 +22,11 @@ double_static_runtime = static_library('cudart_static', 'runtime.cpp', pic: true
 double_runtime = shared_library('cudart', link_whole: double_static_runtime, soversion: '13',
                                 link_args: '-Wl,--default-symver', kwargs: double_options)
 subdir('cuda12')
+subdir('nvml')
 
 double_clock = shared_module('virtual_clock', 'clock.cpp', 'schedule.cpp', kwargs: double_options)
 
-doubles = [double_clock, double_driver, double_cupti, double_runtime, double_runtime_12]
+doubles = [double_clock, double_driver, double_cupti, double_runtime, double_runtime_12, double_nvml]
 
 foreach suffix, flags : {'': [], '_old': ['-DOLD_TORCH']}
   c10 = shared_library('c10' + suffix, 'c10.cpp', cpp_args: flags, kwargs: double_options)

@@ -75,6 +75,7 @@ struct Tools {
   std::atomic<void (*)(const ApiCall&, bool entering)> on_call;
   std::atomic<void (*)(const GpuWork&)> on_work;
   std::atomic<bool> whole_graphs;
+  std::atomic<void (*)(uint32_t context, bool is_made)> on_context{};
 };
 
 }  // namespace doubles

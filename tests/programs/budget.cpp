@@ -82,3 +82,22 @@ SCENARIO(uneven_gpus) {
     OK(cudaDeviceSynchronize());             // for the first
   }
 }
+
+// Steps that keep every GPU busy, for that many milliseconds.
+SCENARIO(busy_for) {
+  int gpus = 0;
+  OK(cudaGetDeviceCount(&gpus));
+  warm_up();
+  std::puts("ready");
+  std::fflush(stdout);
+  for (int step = 0; step < std::stoi(arguments.at(0)) / 20; ++step) {
+    for (int gpu = 0; gpu < gpus; ++gpu) {
+      OK(cudaSetDevice(gpu));
+      launch(Kernel::spin, 20 * millisecond);
+    }
+    for (int gpu = 0; gpu < gpus; ++gpu) {
+      OK(cudaSetDevice(gpu));
+      OK(cudaDeviceSynchronize());
+    }
+  }
+}

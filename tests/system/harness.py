@@ -290,7 +290,8 @@ class TracingTest(unittest.TestCase):
         if virtual and ON_GPU:
             env = {"SCENARIO_STRETCH": "10"} | (env or {})
         elif virtual:
-            env = {"CUTRACE_SAMPLE": "0"} | (env or {})  # the kernel keeps the real time
+            # These two sleep in the kernel, which keeps the real time.
+            env = {"CUTRACE_SAMPLE": "0", "CUTRACE_CARD": "0"} | (env or {})
             env["LD_PRELOAD"] = f"{env.get('LD_PRELOAD', '')} {VIRTUAL_CLOCK}".strip()
         run = Run(self.new_folder(), words, mode, env, doubles, options)
         self.addCleanup(run.child.wait)

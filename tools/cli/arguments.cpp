@@ -23,6 +23,7 @@ CommandLine::CommandLine()
   add_attach();
   add_serve();
   add_counters();
+  add_lines();
   add_doctor();
   app_.footer("Examples:\n  cutrace run -- ./app\n  cutrace report\n  cutrace report --help");
 }
@@ -191,6 +192,16 @@ void CommandLine::add_counters() {
   add_format(verb, counters_.format, {"text", "json"});
 }
 
+void CommandLine::add_lines() {
+  CLI::App* verb =
+      add_verb("lines", "Run the command after --, and find each kernel's hottest lines",
+               "  cutrace lines -- ./app\n"
+               "  cutrace lines --kernel softmax -- python train.py",
+               [this] { return lines(counters_); });
+  add_settings(verb, counters_.run.variables);
+  add_format(verb, counters_.format, {"text", "json"});
+}
+
 void CommandLine::add_doctor() {
   add_verb("doctor", "Check the driver, the GPU and CUPTI, and say how to fix them",
            "  cutrace doctor\n"
@@ -203,7 +214,7 @@ void CommandLine::add_doctor() {
 // The traced command's words never pass through the parser. Each option before them takes a value.
 int CommandLine::own_words(int argc, char** argv) {
   const std::string_view name = argc > 1 ? argv[1] : "";
-  if (name != "run" && name != "counters") return argc;
+  if (name != "run" && name != "counters" && name != "lines") return argc;
   const CLI::App* verb = app_.get_subcommand(argv[1]);
   int own = 2;
   while (own < argc && argv[own][0] == '-' && std::string_view(argv[own]) != "--") {

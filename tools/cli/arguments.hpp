@@ -27,6 +27,7 @@ class CommandLine {
   void add_attach();
   void add_serve();
   void add_counters();
+  void add_lines();
   void add_doctor();
   int own_words(int argc, char** argv);
 

@@ -22,7 +22,7 @@ _cutrace() {
   if ((${#offer[@]} == 0)); then
     case $verb:$word in
       *:-*) offer=(-W "$flags") ;;
-      run:* | counters:*) offer=(-c) ;;
+      run:* | counters:* | lines:*) offer=(-c) ;;
       top:* | attach:*) offer=(-W "$(pgrep -u "$UID" 2>/dev/null)") ;;
       *) offer=(-o plusdirs -f -X '!*.cutrace*') ;;
     esac

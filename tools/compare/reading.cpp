@@ -134,7 +134,9 @@ class FigureReader {
     for (const Finder& finder : finders) {
       const bool has_samples = is_sampled || finder.rests_on != Finder::samples;
       if (finder.can_judge(capture_) && has_samples) continue;
-      if (finder.id == metric_) {
+      if (finder.id == metric_ && (finder.needs & (flag_had_clocks | flag_had_others)) != 0) {
+        reading.lack = "it lacks the card's state, which takes NVML and a second of the run";
+      } else if (finder.id == metric_) {
         reading.lack = "it lacks the records that this finding needs; trace in full mode, with " +
                        std::string(has_samples ? "paging" : "sampling") + " on";
       } else if (metric_ == "all") {

@@ -6,6 +6,7 @@
 #include "read/timeline_reader.hpp"
 #include "summary/budget_words.hpp"
 #include "summary/sections.hpp"
+#include "tools/common/card_figures.hpp"
 #include "tools/common/event_stacks.hpp"
 #include "tools/common/gpus.hpp"
 #include "tools/common/lanes.hpp"
@@ -43,6 +44,7 @@ class TraceWriter {
     write_ranges();
     write_paging();
     if (span) write_memory(*span);
+    if (span) write_cards(*span);
   }
 
  private:
@@ -256,6 +258,26 @@ class TraceWriter {
            live_over_time(capture_, kind, LiveSeries::epochs, &timeline_)) {
         const uint64_t time_ns = capture_.header.start_ns + sample.from_ns;
         if (span.touches(time_ns, time_ns)) count(time_ns, sample.count, sample.bytes);
+      }
+    }
+  }
+
+  void write_cards(const TimeSpan& span) {
+    for (const CardBlock& card : capture_.rows<CardBlock>()) {
+      const std::vector<CardState> states = card_states(capture_, device_id(card.device));
+      const JsonPiece name = JsonPiece::string("card " + std::to_string(card.device));
+      for (const CardState& state : states) {
+        if (!span.touches(state.start_ns, state.end_ns)) continue;
+        for (const CardFigureName& figure : card_figure_names) {
+          const std::optional<double> value = card_figure(state, figure.figure);
+          if (!value) continue;
+          std::string key(figure.key);
+          if (figure.is_share()) key.replace(key.rfind('_'), key.npos, "_percent");
+          event("C", "card", name, 0, std::max(state.start_ns, span.from_ns))
+              .argument(key,
+                        static_cast<uint64_t>(std::llround(*value * (figure.is_share() ? 100 : 1))))
+              .end();
+        }
       }
     }
   }

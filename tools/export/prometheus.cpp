@@ -3,6 +3,7 @@
 
 #include "read/timeline_reader.hpp"
 #include "summary/sections.hpp"
+#include "tools/common/card_figures.hpp"
 #include "tools/export/exports.hpp"
 #include "tools/export/metrics.hpp"
 
@@ -38,6 +39,7 @@ enum FamilyIndex : size_t {
   longest_open_call,
   dropped_records,
   running,
+  first_of_card,  // and then one for each of card_figure_names
 };
 
 constexpr Family families[] = {
@@ -61,6 +63,12 @@ constexpr Family families[] = {
     {"dropped_total", "counter", "Calls and GPU records that are missing from the totals."},
     {"process_running", "gauge", "Whether the process was running when its capture was read."},
 };
+
+Family family_at(size_t index) {
+  if (index < first_of_card) return families[index];
+  const CardFigureName& name = card_figure_names[index - first_of_card];
+  return {name.metric, "gauge", name.help};
+}
 
 std::string label(std::string_view name, std::string_view value) {
   std::ostringstream text;
@@ -94,7 +102,7 @@ std::string labels_of(const Capture& capture, size_t run) {
 
 void Metrics::sample(size_t family, std::string_view suffix, const std::string& labels,
                      const std::string& value) {
-  samples_[family].append("cutrace_").append(families[family].name).append(suffix) +=
+  samples_[family].append("cutrace_").append(family_at(family).name).append(suffix) +=
       '{' + labels + "} " + value + '\n';
 }
 
@@ -179,6 +187,15 @@ void Metrics::add(const std::string& process, const Capture& capture, const Time
   }
   for (const GpuTimeBlock& gpu : capture.rows<GpuTimeBlock>())
     add_causes(gpu_time, with_device(process, static_cast<int64_t>(gpu.device)), gpu.time_ns);
+  for (const CardBlock& card : capture.rows<CardBlock>()) {
+    for (size_t i = 0; i < std::size(card_figure_names) && card.latest.end_ns != 0; ++i) {
+      const CardFigureName& name = card_figure_names[i];
+      if (const auto value = card_figure(card.latest, name.figure)) {
+        sample(first_of_card + i, "", with_device(process, card.device),
+               format_fixed(*value * name.to_base_unit, 3));
+      }
+    }
+  }
   const Locator locator(capture, nullptr);
   if (const auto budget = budget_of(capture, locator, timeline, nullptr))
     add_budget(process, *budget);
@@ -208,7 +225,7 @@ std::optional<Metrics> Metrics::after_exit(const std::string& process) const {
 std::string Metrics::text() const {
   std::string text;
   for (const auto& [index, samples] : samples_) {
-    const auto& [name, type, help] = families[index];
+    const auto& [name, type, help] = family_at(index);
     text.append("# HELP cutrace_").append(name).append(" ").append(help);
     text.append("\n# TYPE cutrace_").append(name).append(" ").append(type).append("\n") += samples;
   }

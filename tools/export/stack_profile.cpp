@@ -4,6 +4,7 @@
 #include "summary/budget_words.hpp"
 #include "summary/sections.hpp"
 #include "tools/common/event_stacks.hpp"
+#include "tools/common/kernel_lines.hpp"
 
 namespace cutrace {
 namespace {
@@ -42,16 +43,38 @@ std::vector<ProfileFrame> frames_of_row(const Analysis& analysis, const BudgetKe
   return frames;
 }
 
+// A kernel's time is shared among its lines as its samples are.
+void visit_by_line(WeightedStack stack, std::span<const KernelLine> lines,
+                   const std::function<void(const WeightedStack&)>& visit) {
+  const auto whole = static_cast<long double>(stack.weight);
+  uint64_t samples = 0, given = 0;
+  stack.frames.emplace_back();
+  for (const KernelLine& line : lines) {
+    samples = std::min(samples + line.samples, line.kernel_samples);
+    const auto until = static_cast<uint64_t>(
+        whole * (static_cast<long double>(samples) / std::max(line.kernel_samples, uint64_t{1})));
+    stack.weight = minus(until, std::exchange(given, until));
+    stack.frames.back() = {printable(line.site()), printable(line.file),
+                           line.file.empty() ? 0 : static_cast<uint32_t>(line.line)};
+    if (stack.weight > 0) visit(stack);
+  }
+}
+
 }  // namespace
 
 void each_stack(const Analysis& analysis, const Measures& wanted,
                 const std::function<void(const WeightedStack&)>& visit) {
   const Capture& capture = analysis.capture;
+  std::map<Ref, std::vector<KernelLine>> lines;
+  for (const KernelLine& line : kernel_lines(capture)) lines[line.work].push_back(line);
   for (const auto& [key, count, time_ns] :
        analysis.budget ? std::span(analysis.budget->rows) : std::span<const BudgetRow>()) {
     const size_t measure = key.spent == Spent::busy ? of_gpu : of_idle;
-    if (wanted[measure])
-      visit({frames_of_row(analysis, key), measure, time_ns, key.device, capture.text(key.range)});
+    if (!wanted[measure]) continue;
+    const WeightedStack stack{frames_of_row(analysis, key), measure, time_ns, key.device,
+                              capture.text(key.range)};
+    measure == of_gpu&& lines.contains(key.work) ? visit_by_line(stack, lines[key.work], visit)
+                                                 : visit(stack);
   }
   const auto add_memory = [&](size_t measure, uint64_t bytes, Where where, DeviceId device,
                               std::string what) {

@@ -11,7 +11,7 @@ constexpr size_t lines_for_each_gpu = 500;
 
 // The page wraps the sentences itself, so each is asked for on one line.
 Json answer_json(const Analysis& analysis) {
-  const Style unwrapped{.unicode = true, .width = 2000};
+  const Style unwrapped{.unicode = true, .width = Style::never_wraps};
   const Lines notes = answer_notes(analysis, unwrapped);
   Lines rows = answer_lines(analysis, unwrapped, {.lines = 40});
   rows.resize(std::max<size_t>(minus(rows.size(), notes.size()), 1));

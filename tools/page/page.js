@@ -18,7 +18,7 @@ function limitsSentence({ limits }) {
 
 function timelineSection(page, places) {
   const { timeline: events, limits, events_held: held } = page;
-  timeline = events.tracks.length > 0 ? new Timeline(events, places, limits) : null;
+  timeline = events.tracks.length > 0 ? new Timeline(events, places, limits, cardCurves(page.report)) : null;
   const extent = [limits && element("p", null, limitsSentence(page)),
     held && element("p", null, `The capture holds only ${held}.`)];
   if (!timeline) return section("timeline", "Timeline", extent, note("There are no events to show."));
@@ -60,7 +60,8 @@ function latencySection({ report, latency, events_held: held }) {
 
 // A section for each table that has something to say, with its charts. The rest are folded away.
 function tableSections(page, drawn) {
-  const charts = { "live-count": liveCountCharts(page.report), memory: memoryCharts(page), tensors: tensorCharts(page.report) };
+  const charts = { "live-count": liveCountCharts(page.report), memory: memoryCharts(page), tensors: tensorCharts(page.report),
+    card: cardCharts(page.report) };
   const tables = page.tables.filter(({ name, columns, rows, notes }) =>
     name !== "steps" && columns.length > 0 && rows.length + notes.length > 0);
   const isShown = (table) => table.is_notable || charts[table.name]?.length > 0;
@@ -130,7 +131,8 @@ function showProcess() {
   const isUnfinished = ({ id }) => ["unfinished", "open-calls", "suspects", "holders"].includes(id);
   const hasFailed = report.findings.some((finding) => finding.is_failure);
   const findings = !report.counters && findingsSection(page, tables, latency);
-  const withFlame = (one) => [one, one.id === "tensors" && page.tensors.length > 0 && tensorFlameSection(page, places)];
+  const withFlame = (one) => [one, one.id === "tensors" && page.tensors.length > 0 && tensorFlameSection(page, places),
+    one.id === "kernel-lines" && sourceSection(page)];
   const sections = [hasFailed && findings, ...ofTables.filter(isUnfinished),
     ...(report.counters ? [] : [...budgetSections(page, places), !hasFailed && findings, tracks, latency]),
     ...ofTables.filter((one) => !isUnfinished(one)).flatMap(withFlame), merged && jobSection()].filter(Boolean);

@@ -29,6 +29,9 @@ struct ShownEvents {
 Json timeline_json(const Facts& facts, const ShownEvents& shown, Places& places,
                    const std::vector<std::optional<OwnEvent>>& pinned, size_t max_spans);
 
+// The hottest kernels' source, where its files can be read.
+Json sources_json(const Capture& capture);
+
 // Where a finding's links go: its rows in the tables, by their places in the page's data.
 Json evidence_json(const Analysis& analysis, const EventWaits& waits, const Finding& finding,
                    const std::optional<OwnEvent>& event);

@@ -74,7 +74,8 @@ void add_events(Json& page, const Analysis& analysis, const EventWaits& waits,
 
 Json tables_json(const Analysis& analysis) {
   std::vector<const TableKind*> kinds(std::begin(table_kinds), std::end(table_kinds));
-  std::erase(kinds, &budget_table);  // which the page has for each GPU
+  std::erase(kinds, &budget_table);          // which the page has for each GPU
+  std::erase(kinds, &card_over_time_table);  // which is in the timeline
   return array_of(kinds, [&](const TableKind* kind) {
     Table table = kind->rows(analysis, {Format::page, page_style});
     if (kind->reaches_beyond(analysis.capture) && !table.rows.empty()) {
@@ -102,9 +103,9 @@ Json tensor_flame_json(const Capture& capture, Places& places, size_t max_rows) 
 Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t max_spans) {
   // The cards, the charts and the heading are drawn from these parts of the JSON report.
   constexpr const TableKind* charted[] = {
-      &findings_table,         &unfinished_table,  &devices_table,          &calls_table,
-      &counters_table,         &live_memory_table, &memory_over_time_table, &live_count_table,
-      &tensors_over_time_table};
+      &findings_table,          &unfinished_table,    &devices_table,          &calls_table,
+      &counters_table,          &live_memory_table,   &memory_over_time_table, &live_count_table,
+      &tensors_over_time_table, &card_over_time_table};
   const Capture& capture = analysis.capture;
   const EventWaits waits(*analysis.timeline);
   // Every key first, since an object that grows copies its members.
@@ -117,6 +118,7 @@ Json page_of(const Analysis& analysis, Inputs& inputs, bool is_limited, size_t m
             {"lines_hint", nullptr},
             {"budget", nullptr},
             {"tensors", nullptr},
+            {"sources", sources_json(capture)},
             {"places", nullptr},
             {"tables", nullptr},
             {"report", nullptr},

@@ -6,7 +6,8 @@ class Timeline {
   static top = 22;
   static shortest = 200;
 
-  constructor(timeline, places, limits) {
+  constructor(timeline, places, limits, curves) {
+    this.curves = curves;
     this.places = places;
     this.nameColors = new Map(timeline.states.map(([name, kind]) => [name, causes[kind].color]));
     this.tracks = timeline.tracks;
@@ -196,7 +197,7 @@ class Timeline {
   }
 
   draw() {
-    const [width, height] = [this.canvas.clientWidth, this.yOf(this.tracks.length) + 2];
+    const [width, height] = [this.canvas.clientWidth, this.yOf(this.tracks.length + this.curves.length) + 2];
     this.canvas.style.height = `${height}px`;
     this.canvas.width = width * devicePixelRatio;
     this.canvas.height = height * devicePixelRatio;
@@ -211,6 +212,7 @@ class Timeline {
     pen.rect(Timeline.labelWidth, 0, this.width, height);
     pen.clip();
     const waiting = this.tracks.flatMap((track) => this.drawTrack(pen, colors, track));
+    this.curves.forEach((curve, index) => drawCurve(this, pen, colors, curve, this.yOf(this.tracks.length + index)));
     pen.strokeStyle = pen.fillStyle = colors.ink;
     for (const span of waiting) this.drawLink(pen, span);
     if (this.selected < 0) return;
@@ -233,7 +235,7 @@ class Timeline {
       pen.fillText(label, this.xOf(time) + 4, 11);
     }
     pen.fillStyle = colors.ink;
-    this.tracks.forEach((track, row) => {
+    [...this.tracks, ...this.curves].forEach((track, row) => {
       pen.fillText(track.label, 6, this.yOf(row) + Timeline.rowHeight / 2, Timeline.labelWidth - 10);
     });
   }

@@ -1,0 +1,6 @@
+groups += {'card': files(
+  'card_log.cpp',
+  'card_reader.cpp',
+  'card_watch.cpp',
+  'nvml.cpp',
+)}
