@@ -35,6 +35,8 @@ ON_GPU = BACKEND == "gpu"
 
 # Preloaded, it puts a process on virtual time. A real GPU keeps its own.
 VIRTUAL_CLOCK = "" if ON_GPU else str(DOUBLES / "libvirtual_clock.so")
+# These two threads sleep in the kernel, which knows nothing of that clock.
+NO_REAL_SLEEP = {"CUTRACE_SAMPLE": "0", "CUTRACE_CARD": "0"}
 
 MODES = ("full", "light")
 RUNTIMES = ("static", "shared")
@@ -290,8 +292,7 @@ class TracingTest(unittest.TestCase):
         if virtual and ON_GPU:
             env = {"SCENARIO_STRETCH": "10"} | (env or {})
         elif virtual:
-            # These two sleep in the kernel, which keeps the real time.
-            env = {"CUTRACE_SAMPLE": "0", "CUTRACE_CARD": "0"} | (env or {})
+            env = NO_REAL_SLEEP | (env or {})
             env["LD_PRELOAD"] = f"{env.get('LD_PRELOAD', '')} {VIRTUAL_CLOCK}".strip()
         run = Run(self.new_folder(), words, mode, env, doubles, options)
         self.addCleanup(run.child.wait)

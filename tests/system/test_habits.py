@@ -90,7 +90,8 @@ class Help(TracingTest):
 
         self.assertEqual(offered("") - {"--help", "--version"}, set(verbs()))
         self.assertEqual(offered("export", "--"), flags_of("export"))
-        self.assertEqual(offered("report", "--format", ""), {"text", "json", "csv", "html"})
+        formats = {"text", "summary", "json", "csv", "html"}
+        self.assertEqual(offered("report", "--format", ""), formats)
         self.assertEqual(offered("report", "--table", "=", "nv"), {"nvtx_sum", "nvtx_gpu_proj_sum"})
         self.assertEqual(offered("run", "--mode", "l"), {"light"})
         self.assertEqual(offered("diff", ""), {"slow_free.full.cutrace"})

@@ -13,6 +13,7 @@ from pathlib import Path
 from harness import (
     BUILD,
     DOUBLES,
+    NO_REAL_SLEEP,
     SPIN,
     TracingTest,
     clean_environment,
@@ -56,7 +57,7 @@ class Install(TracingTest):
         folder = self.user_folder(self.new_folder() / "user")
         command = prefix / "bin/cutrace"
         # The sampler sleeps by the real clock, and so would keep its turn on the virtual one.
-        options = {"cwd": folder, "env": {"LD_LIBRARY_PATH": str(folder), "CUTRACE_SAMPLE": "0"}}
+        options = {"cwd": folder, "env": {"LD_LIBRARY_PATH": str(folder)} | NO_REAL_SLEEP}
         app = ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{CLOCK}" exec ./app free_behind_kernel']
         self.assertIn(SPIN, run(command, "run", "--", *app, **options).stderr)
         self.assertIn("hidden-wait", run(command, "report", **options).stdout)
@@ -127,7 +128,7 @@ class Install(TracingTest):
         traced = run(
             "chroot", root, "/user/app", "free_behind_kernel",
             env={"LD_PRELOAD": f"libcutrace.so:{CLOCK}", "LD_LIBRARY_PATH": "/user",
-                 "CUTRACE_OUTPUT": "/", "CUTRACE_SAMPLE": "0"},
+                 "CUTRACE_OUTPUT": "/", **NO_REAL_SLEEP},
         )  # fmt: skip
         self.assertIn(SPIN, traced.stderr)
         export = ["/usr/bin/cutrace", "export", "/", "--format=sqlite", "-o", "/run.sqlite"]

@@ -23,7 +23,8 @@ from harness import (
 # The launchers set the rank. The shell makes rank 1 the slow one, and leaves the launcher itself on
 # the real clock.
 WORKER = f"""[ "${{RANK:-$OMPI_COMM_WORLD_RANK}}" != 1 ] || export SLOW=9
-CUTRACE_SAMPLE=0 LD_PRELOAD="$LD_PRELOAD {VIRTUAL_CLOCK}" exec "$0" steps 20 2000"""
+export CUTRACE_SAMPLE=0 CUTRACE_CARD=0
+LD_PRELOAD="$LD_PRELOAD {VIRTUAL_CLOCK}" exec "$0" steps 20 2000"""
 
 
 def torchrun(workers):

@@ -11,6 +11,7 @@ from harness import (
     MS,
     ROOT,
     SPIN,
+    Run,
     TracingTest,
     cutrace,
     eventually,
@@ -20,6 +21,8 @@ from harness import (
     virtual_time,
 )
 from page_case import PageTest
+from test_card import card
+from test_kernel_lines import LinesTest
 from test_python import PYTHONS
 from test_tensors import start_cases
 
@@ -66,8 +69,10 @@ def database_of(test, path, *words):
 
 
 @virtual_time
-class EveryFormat(PageTest):
+class EveryFormat(PageTest, LinesTest):
     def test_each_table_has_its_rows_in_each_format(self):
+        words = (program("sites_static"), "busy_for", 3000)
+        on_real_clock = Run(self.new_folder(), words, "full", card(), True, {})
         names, filled = table_names(), set()
         # Between them, these have rows for every table.
         paths = [
@@ -79,6 +84,8 @@ class EveryFormat(PageTest):
             start_cases(self, "too_large").wait().folder,
             self.trace(program("sites_static"), "strays").folder,
             self.trace(program("ranks"), "even", 0, 1, "id").folder,
+            self.lines().folder,
+            on_real_clock.wait().folder,
         ]
         for path in paths:
             (process,) = report(path)
@@ -97,7 +104,8 @@ class EveryFormat(PageTest):
                         continue
                     filled.add(name)
                     self.assertGreater(len(text.strip().splitlines()), 1)
-                    self.assertTrue(self.browser.texts(f"#{name} td, #{name} article"))
+                    shown = "card figure" if name == "card-over-time" else name
+                    self.assertTrue(self.browser.texts(f"#{shown} td, #{shown} article"))
                     key = {"unfinished": "unfinished_launches"}.get(name, name.replace("-", "_"))
                     listed = process.get(key) or process["calls"][0][key]
                     if isinstance(process.get(key), list):
