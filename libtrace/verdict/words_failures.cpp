@@ -66,7 +66,8 @@ Lines holder_lines(const Wording& w, const OutOfMemory& found) {
   Lines lines;
   for (const auto& [bytes, text] : parts) {
     const std::string size = format_bytes(bytes);
-    if (bytes > 0) lines.push_back(std::string(minus(9, size.size()), ' ').append(size + "  ").append(text));
+    if (bytes > 0)
+      lines.push_back(std::string(minus(9, size.size()), ' ').append(size + "  ").append(text));
   }
   return lines;
 }

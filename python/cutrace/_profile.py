@@ -69,8 +69,9 @@ def part_of_whole_run(run: Run) -> Iterator[None]:
         yield
     finally:
         end = _library.standing(of_attach=False)
-        wait_for(lambda: _library.standing(of_attach=False).complete_ns >= end.elapsed_ns, 1)
-        fill(run, Path(os.fsdecode(end.path)), f"--from={from_ns}ns", f"--to={end.elapsed_ns}ns")
+        to_ns: int = end.elapsed_ns
+        wait_for(lambda: int(_library.standing(of_attach=False).complete_ns) >= to_ns, 1)
+        fill(run, Path(os.fsdecode(end.path)), f"--from={from_ns}ns", f"--to={to_ns}ns")
 
 
 def begin_attach(driver: Driver, folder: Path, force: bool) -> None:

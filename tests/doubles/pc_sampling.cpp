@@ -22,7 +22,7 @@ constexpr uint32_t first_index = 100;
 const std::vector<std::string> reasons{"long_scoreboard", "long_scoreboard_not_issued", "barrier",
                                        "selected", "of_a_newer_gpu"};
 
-struct Record {
+struct Sampled {
   std::string function, reason;
   uint64_t offset = 0;
   uint32_t samples = 0;
@@ -30,7 +30,7 @@ struct Record {
 
 struct Sampling {
   CUpti_PCSamplingData* buffer = nullptr;
-  std::deque<Record> first, rest;
+  std::deque<Sampled> first, rest;
 };
 
 std::map<CUcontext, Sampling>& contexts() {
@@ -39,11 +39,11 @@ std::map<CUcontext, Sampling>& contexts() {
 }
 
 // Few at a time, so that one poll needs several calls.
-void fill(CUpti_PCSamplingData& data, std::deque<Record>& records, size_t most) {
+void fill(CUpti_PCSamplingData& data, std::deque<Sampled>& records, size_t most) {
   data.droppedSamples = 0;
   for (data.totalNumPcs = 0; data.totalNumPcs < most && !records.empty(); records.pop_front()) {
     CUpti_PCSamplingPCData& place = data.pPcData[data.totalNumPcs++];
-    const Record& record = records.front();
+    const Sampled& record = records.front();
     const auto index = std::ranges::find(reasons, record.reason) - reasons.begin();
     place.cubinCrc = the_crc;
     place.pcOffset = record.offset;
@@ -63,7 +63,7 @@ CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams* given) {
   Sampling& sampling = contexts()[given->ctx];
   const char* records = std::getenv("DOUBLE_SAMPLES");
   std::istringstream words(records != nullptr ? records : "");
-  for (Record one; words >> one.function >> one.offset >> one.reason >> one.samples;) {
+  for (Sampled one; words >> one.function >> one.offset >> one.reason >> one.samples;) {
     sampling.rest.push_back({one.function, one.reason, one.offset, one.samples - one.samples / 2});
     one.samples /= 2;
     sampling.first.push_back(one);
