@@ -62,16 +62,11 @@ def state() -> int:
     return int(_library.standing(of_attach=True).state)
 
 
-@contextmanager
-def part_of_whole_run(run: Run) -> Iterator[None]:
-    from_ns = _library.standing(of_attach=False).elapsed_ns
-    try:
-        yield
-    finally:
-        end = _library.standing(of_attach=False)
-        to_ns: int = end.elapsed_ns
-        wait_for(lambda: int(_library.standing(of_attach=False).complete_ns) >= to_ns, 1)
-        fill(run, Path(os.fsdecode(end.path)), f"--from={from_ns}ns", f"--to={to_ns}ns")
+def end_part(run: Run, from_ns: int) -> None:
+    end = _library.standing(of_attach=False)
+    to_ns: int = end.elapsed_ns
+    wait_for(lambda: int(_library.standing(of_attach=False).complete_ns) >= to_ns, 1)
+    fill(run, Path(os.fsdecode(end.path)), f"--from={from_ns}ns", f"--to={to_ns}ns")
 
 
 def begin_attach(driver: Driver, folder: Path, force: bool) -> None:
@@ -98,6 +93,7 @@ def end_attach(driver: Driver, run: Run) -> None:
         driver.nudge()
         return state() >= RELEASED
 
+    _library.load().cutrace_close_attach()
     if not wait_for(lambda: state() >= CLOSED, 60):
         raise Error("recording did not stop in time")
     wait_for(is_released, 1)
@@ -105,14 +101,12 @@ def end_attach(driver: Driver, run: Run) -> None:
     fill(run, Path(os.fsdecode(end.path)))
     if end.stop != 0:
         why = EARLY_STOPS[end.stop].format(reason=os.fsdecode(end.reason))
-        warnings.warn(f"cutrace stopped recording early: {why}", stacklevel=6)
+        warnings.warn(f"cutrace stopped recording early: {why}", stacklevel=4)
     if end.state == CUPTI_STAYS:
-        warnings.warn("launches stay slower, since CUPTI could not be ended safely", stacklevel=6)
+        warnings.warn("launches stay slower, since CUPTI could not be ended safely", stacklevel=4)
 
 
-@contextmanager
-def attached(driver: Driver, run: Run, folder: Path, force: bool) -> Iterator[None]:
-    begin_attach(driver, folder, force)
+def wait_for_start() -> None:
     try:
         if not wait_for(lambda: state() >= FAILED, 60) or state() == FAILED:
             failed = _library.standing(of_attach=True)
@@ -122,11 +116,6 @@ def attached(driver: Driver, run: Run, folder: Path, force: bool) -> Iterator[No
     except BaseException:
         _library.load().cutrace_close_attach()
         raise
-    try:
-        yield
-    finally:
-        _library.load().cutrace_close_attach()
-        end_attach(driver, run)
 
 
 @contextmanager
@@ -136,15 +125,21 @@ def profile(folder: str | os.PathLike[str] | None = None, *, force: bool = False
     The capture goes into `folder`, or else where the command would put it. `force` traces CUDA
     graphs even where that may not be safe.
     """
-    driver, run = Driver(), Run()
-    if _library.standing(of_attach=False).state == RECORDING:
-        recording = part_of_whole_run(run)
-    else:
-        chosen = Path(folder or os.fsdecode(_library.standing(of_attach=False).path))
+    driver, run, pid = Driver(), Run(), os.getpid()
+    whole = _library.standing(of_attach=False)
+    if whole.state != RECORDING:
+        chosen = Path(folder or os.fsdecode(whole.path)).expanduser()
         try:
-            chosen.expanduser().mkdir(parents=True, exist_ok=True)
+            chosen.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Error(f"cannot use {chosen}: {error.strerror}") from None
-        recording = attached(driver, run, chosen.expanduser().absolute(), force)
-    with recording:
+        begin_attach(driver, chosen.absolute(), force)
+        wait_for_start()
+    try:
         yield run
+    finally:
+        # A child that was forked inside the block has no recording to end.
+        if os.getpid() == pid and whole.state == RECORDING:
+            end_part(run, whole.elapsed_ns)
+        elif os.getpid() == pid:
+            end_attach(driver, run)

@@ -79,11 +79,11 @@ class Profile(ModuleTest):
                 train(5)
                 child = os.fork()
                 if child != 0:
-                    os.wait()
+                    _, status = os.wait()
                     train(5)
             if child != 0:
-                print(run.table("kernels")[0]["count"])"""
-        self.assertEqual(self.results(code), [10] * 3)
+                print([run.table("kernels")[0]["count"], status])"""
+        self.assertEqual(self.results(code), [[10, 0]] * 3)
 
     @doubles_only
     def test_a_graph_stops_it_with_a_warning_where_that_is_the_only_safe_way(self):
