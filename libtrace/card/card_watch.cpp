@@ -100,18 +100,18 @@ void CardWatch::run(Recorder& process, bool reads_activity) {
   nvml::Library nvml;
   Cards cards(process, nvml, reads_activity);
   uint64_t usual_cost_ns = 0;
-  for (bool is_first = true;
-       is_first ||
-       goes_on_after(std::max(shortest_period_ns, usual_cost_ns * periods_per_cost), process);
-       is_first = false) {
+  bool is_loaded = false;
+  do {
     const NoFork no_fork;
     const UnusualCalls allowed;
-    if (!allowed || (is_first && !nvml.load())) return;
+    if (!allowed) return;
+    is_loaded = is_loaded || nvml.load();
+    if (!is_loaded) return;
     const uint64_t before_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     cards.read();
     usual_cost_ns = (3 * usual_cost_ns + read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) / 4;
     cards.find_new();
-  }
+  } while (goes_on_after(std::max(shortest_period_ns, usual_cost_ns * periods_per_cost), process));
 }
 
 void CardWatch::stop(StopReason reason, std::string_view) {

@@ -23,11 +23,9 @@ bool is_uneven(const std::vector<Pause>& waits) {
          squares * count > (1 + uneven_spread * uneven_spread) * sum * sum;
 }
 
-// As in `serve_forever` or `nextRequest`, but not in `observe`. To a notebook's kernel, every cell
-// is a request.
+// As in `serve_forever` or `nextRequest`, but not in `observe`.
 bool has_serving_word(const Frame& frame) {
   if (python_owner(frame.file) == PythonOwner::framework) return false;
-  if (path_in_package(frame.file).starts_with("ipykernel/")) return false;
   const std::string_view name =
       std::string_view(frame.function).substr(0, frame.function.find('('));
   const auto has = [&](std::string_view word) { return name.find(word) != name.npos; };

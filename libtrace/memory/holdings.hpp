@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <memory_resource>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -62,8 +63,9 @@ class Holdings {
   Account& account_;
   std::mutex mutex_;
   std::array<Pace, held_kinds> paces_;
+  std::pmr::unsynchronized_pool_resource pool_;  // so that a steady loop never calls malloc
   // A tensor with no stack is not among these. Its free says all that is needed.
-  std::array<std::unordered_map<uint64_t, Live>, held_kinds> live_;
+  std::pmr::vector<std::pmr::unordered_map<uint64_t, Live>> live_{held_kinds, &pool_};
   FlatMap<HeldSiteBlock*> by_stack_;
   std::vector<HeldSiteBlock*> sites_;
   std::array<TensorCacheBlock*, no_device + 1> caches_{};

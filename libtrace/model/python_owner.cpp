@@ -31,8 +31,9 @@ std::string_view path_in_package(std::string_view file) {
 }
 
 PythonOwner python_owner(std::string_view file) {
-  constexpr std::string_view frameworks[] = {"torch", "cupy",   "cupyx",      "jax",  "jaxlib",
-                                             "numba", "triton", "tensorflow", "cuda", "pycuda"};
+  constexpr std::string_view frameworks[] = {"torch",  "cupy",   "cupyx",    "jax",
+                                             "jaxlib", "numba",  "triton",   "tensorflow",
+                                             "cuda",   "pycuda", "ipykernel"};
   const std::string_view installed = installed_path(file);
   if (installed.empty()) {
     const bool is_generated =

@@ -31,7 +31,7 @@ constexpr bool wants_samples(const Settings& s) {
 inline constexpr SourceRow sources[] = {
     {hooks_source, StartsAt::load, [](const Settings& s) { return s.mode != Mode::off; }},
     {tracing_source, StartsAt::driver_start,
-     [](const Settings& s) { return s.mode == Mode::full && !s.counters && !s.kernel_lines; }, true,
+     [](const Settings& s) { return s.mode == Mode::full && !s.counters; }, true,
      "tracing in light mode"},
     {counters_source, StartsAt::driver_start,
      [](const Settings& s) { return s.mode == Mode::full && s.counters; }, true, "no counters"},

@@ -16,6 +16,9 @@ Settings read_settings(const Variables& variable) {
         row.kind.expected + "; " +
         (*row.by_default != '\0' ? std::string("using ") + row.by_default : "ignoring it"));
   }
+  // CUPTI takes one subscriber, so it cannot trace as well.
+  if (settings.kernel_lines && settings.mode == Mode::full && !settings.counters)
+    settings.mode = Mode::light;
   return settings;
 }
 

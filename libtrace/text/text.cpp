@@ -103,6 +103,11 @@ std::string format_count(uint64_t count) {
   return digits;
 }
 
+std::string format_hex(uint64_t number) {
+  char digits[16];
+  return "0x" + std::string(digits, std::to_chars(digits, digits + sizeof digits, number, 16).ptr);
+}
+
 std::string format_bytes(uint64_t bytes) {
   constexpr const char* units[] = {" B", " KiB", " MiB", " GiB", " TiB"};
   size_t unit = 0;

@@ -22,6 +22,7 @@ bool locale_is_utf8();
 
 std::string format_fixed(double value, int decimals);
 std::string format_count(uint64_t count);                    // 12,345
+std::string format_hex(uint64_t number);                     // 0x1a0
 std::string format_bytes(uint64_t bytes);                    // 64 MiB
 std::string format_share(double part, double whole);         // 99.5%
 std::string format_duration(double ns, const Style& style);  // 9.55 ms

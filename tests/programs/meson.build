@@ -71,7 +71,8 @@ endforeach
 programs += shared_module('torch_cpu_like', 'operators.cpp', link_with: [double_kernels, double_runtime],
                           kwargs: on_doubles)
 
-sampled = static_library('sampled', 'sampled.cpp', dependencies: cuda_headers, kwargs: with_lines)
+sampled = static_library('sampled', 'destructors.cpp', 'sampled.cpp', 'sandboxed.cpp',
+                         dependencies: cuda_headers, kwargs: with_lines)
 programs += executable('double_sampled', link_whole: [chooser, sampled],
                        link_with: [double_kernels, double_runtime], kwargs: on_doubles)
 # One has the name of a compiler.

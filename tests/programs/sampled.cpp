@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
@@ -23,7 +21,7 @@
 #include <mutex>
 #include <thread>
 
-#include "tests/programs/scenario.hpp"
+#include "tests/programs/crew.hpp"
 
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
@@ -33,51 +31,9 @@ static int nvtxRangePushA(const char*) { return 0; }
 
 namespace {
 
-std::atomic<bool> input_has_ended{false};
-
 // One line of source, with no call in it.
 #define COMPUTE(rounds) \
   for (uint64_t round = 0; round < (rounds); ++round) asm volatile("")
-
-void step() {
-  launch(Kernel::spin, 0);
-  OK(cudaStreamSynchronize(nullptr));
-}
-
-void announce(const char* role) {
-  std::printf("%s %ld\n", role, syscall(SYS_gettid));
-  std::fflush(stdout);
-}
-
-// Threads that each make a CUDA call, and then do one thing over and over.
-class Crew {
- public:
-  void add(const std::string& role, const std::function<void()>& work, bool feeds_gpu = true) {
-    threads_.emplace_back([this, role, work, feeds_gpu] {
-      if (feeds_gpu) step();
-      announce(role.c_str());
-      ++started_;
-      while (!input_has_ended) work();
-    });
-  }
-
-  void serve() {
-    while (started_ < threads_.size()) usleep(1000);
-    std::puts("ready");
-    std::fflush(stdout);
-    for (char letter = 0; read(STDIN_FILENO, &letter, 1) > 0;) {  // reads
-    }
-    input_has_ended = true;
-  }
-
-  ~Crew() {
-    for (std::thread& thread : threads_) thread.join();
-  }
-
- private:
-  std::vector<std::thread> threads_;
-  std::atomic<size_t> started_{0};
-};
 
 [[gnu::noinline]] void remesh() {
   COMPUTE(3'000'000);  // computes
@@ -308,60 +264,6 @@ SCENARIO(main_leaves_first) {
   pthread_exit(nullptr);
 }
 
-// Its destructor says whether the file was there by then, and leaves the answer in stdout's buffer.
-SCENARIO(looks_for_file_at_exit) {
-  static const struct Looker {
-    std::string path;
-    ~Looker() { std::puts(std::filesystem::exists(path) ? "there" : "missing"); }
-  } looker{arguments.at(0)};
-  warm_up();
-}
-
-// Its destructor leaves memory for a few strings, and none for making a summary.
-SCENARIO(starves_at_exit) {
-  static const struct Glutton {
-    ~Glutton() {
-      void* volatile crumb = std::malloc(4096);
-      const rlimit none{1, 1};
-      OK(setrlimit(RLIMIT_DATA, &none));
-      static void* volatile taken = nullptr;
-      do {
-        taken = std::malloc(512);
-      } while (taken != nullptr);
-      std::free(crumb);
-    }
-  } glutton;
-  warm_up();
-}
-
-// calls_at_exit CALL WHO: a destructor has a `free` or a `sync` made by `itself`, by a thread that
-// is then `joined`, or by one that `stays`.
-SCENARIO(calls_at_exit) {
-  int devices = 0;
-  OK(cudaGetDeviceCount(&devices));  // so that the runtime outlives the owner
-  static struct Owner {
-    std::string call, who;
-    void* memory = nullptr;
-    std::atomic<bool> is_done{false};
-    void work() {
-      OK(call == "free" ? cudaFree(memory) : cudaStreamSynchronize(nullptr));
-      const bool stays = who == "stays";
-      is_done = true;
-      if (stays) pause();
-    }
-    ~Owner() {
-      if (who == "itself") {
-        work();
-      } else {
-        std::thread thread([this] { work(); });
-        who == "joined" ? thread.join() : thread.detach();
-      }
-      while (!is_done) usleep(100);
-    }
-  } owner{arguments.at(0), arguments.at(1)};
-  OK(cudaMallocManaged(&owner.memory, mebibyte));
-}
-
 // Fails if it gets a signal, is interrupted, or finds a descriptor that it did not open.
 SCENARIO(watchful) {
   int ends[2];
@@ -385,67 +287,4 @@ SCENARIO(watchful) {
   close(ends[1]);
   pollfd other_end{ends[0], POLLIN, 0};
   EXPECT(1, poll(&other_end, 1, 10'000));
-}
-
-namespace {
-
-// HOW is fail, kill or trap. The call `fork` is any clone that makes no thread.
-void add_filter(const std::string& calls, const std::string& how, unsigned flags = 0) {
-  const std::map<std::string, uint32_t> numbers{{"perf_event_open", SYS_perf_event_open},
-                                                {"process_vm_readv", SYS_process_vm_readv},
-                                                {"unshare", SYS_unshare},
-                                                {"close_range", 436},
-                                                {"memfd_create", SYS_memfd_create},
-                                                {"execve", SYS_execve}};
-  const uint32_t refusal = how == "kill"   ? SECCOMP_RET_KILL_PROCESS
-                           : how == "trap" ? SECCOMP_RET_TRAP
-                                           : SECCOMP_RET_ERRNO | EPERM;
-  std::vector<sock_filter> filter{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
-  for (const auto& [name, number] : numbers) {
-    if (calls.find(name) == std::string::npos) continue;
-    filter.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1));
-    filter.push_back(BPF_STMT(BPF_RET | BPF_K, refusal));
-  }
-  if (calls.find("fork") != std::string::npos) {
-    filter.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3));
-    filter.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)));
-    filter.push_back(BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, CLONE_THREAD, 1, 0));
-    filter.push_back(BPF_STMT(BPF_RET | BPF_K, refusal));
-  }
-  filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-  const sock_fprog program{static_cast<uint16_t>(filter.size()), filter.data()};
-  OK(static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program)));
-}
-
-}  // namespace
-
-// refusing CALL,CALL... HOW COMMAND...: runs the command under a seccomp filter.
-SCENARIO(refusing) {
-  OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-  add_filter(arguments.at(0), arguments.at(1));
-  std::vector<char*> words;
-  for (size_t i = 2; i < arguments.size(); ++i)
-    words.push_back(const_cast<char*>(arguments[i].c_str()));
-  words.push_back(nullptr);
-  OK(static_cast<int>(syscall(SYS_execveat, AT_FDCWD, words[0], words.data(), environ, 0)));
-}
-
-// sandboxes CALL,CALL... WHEN: adds a filter that kills. It does so `first` or `last` with raw
-// system calls, or `midway` for all threads, as libseccomp does.
-SCENARIO(sandboxes) {
-  const auto add_raw_filter = [&] {
-    OK(static_cast<int>(syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L)));
-    add_filter(arguments.at(0), "kill");
-  };
-  if (arguments.at(1) == "first") add_raw_filter();
-  warm_up();
-  Crew crew;
-  crew.add("sleeps", [] { usleep(100); });
-  if (arguments[1] == "midway") {
-    usleep(20'000);
-    OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    add_filter(arguments[0], "kill", SECCOMP_FILTER_FLAG_TSYNC);
-  }
-  crew.serve();
-  if (arguments[1] == "last") add_raw_filter();
 }

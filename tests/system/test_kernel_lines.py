@@ -112,6 +112,12 @@ class OnDoubles(LinesTest):
         )
         self.assertRegex(run.stdout, r"(?s)lost: 7\..*-lineinfo")
 
+    def test_the_variable_is_enough_under_a_plain_preload(self):
+        env = {"CUTRACE_KERNEL_LINES": "1", "DOUBLE_SAMPLES": SAMPLES}
+        run = self.trace(program("sites_static"), "busy_for", 40, env=env)
+        self.assertEqual((run.process["mode"], run.process["mode_reason"]), ("light", None))
+        self.assertEqual(rows_of(run)[0], ("+0x80", 500, "long_scoreboard"))
+
     def test_two_gpus_add_up(self):
         run = self.lines("--format", "json", words=("busy_for", 40), DOUBLE_DEVICES="2")
         (process,) = json.loads(run.stdout.removeprefix("ready"))["processes"]

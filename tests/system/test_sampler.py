@@ -54,7 +54,9 @@ class NativeThreads(SamplerTest):
         watched = self.watch("states")
         sleeps = watched.sees("sleeps", "host-blocked", line("sleeps"), line("calls nap"))
         parks = watched.sees("parks", "host-blocked", line("parks"))
-        reads = watched.sees("main", "host-blocked", line("reads"))
+        reads = watched.sees(
+            "main", "host-blocked", marked_line("tests/programs/crew.hpp", "reads")
+        )
         self.assertEqual((sleeps.flags, parks.flags, reads.flags), (0, PARKED, IS_MAIN | LISTENS))
         watched.end()
         capture = watched.capture()

@@ -3,20 +3,18 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <climits>
 #include <fstream>
 #include <numeric>
 
 #include "support/dynamic_linker.hpp"
+#include "text/text.hpp"
 
 namespace cutrace {
 
 std::string KernelLine::site() const {
   if (!file.empty()) return std::string(file_name(file)) + ':' + std::to_string(line);
-  char text[24] = {};
-  std::snprintf(text, sizeof text, "+0x%" PRIx64, line);
-  return text;
+  return '+' + format_hex(line);
 }
 
 size_t KernelLine::top_reason() const {

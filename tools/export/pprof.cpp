@@ -2,6 +2,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "tools/common/varint.hpp"
 #include "tools/export/exports.hpp"
 
 namespace cutrace {
@@ -20,10 +21,7 @@ struct Message {
     bytes += content;
     return *this;
   }
-  void put(uint64_t number) {
-    for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
-    bytes += static_cast<char>(number);
-  }
+  void put(uint64_t number) { put_number(bytes, number); }
 
   std::string bytes;
 };

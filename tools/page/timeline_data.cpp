@@ -5,15 +5,11 @@
 
 #include "tools/common/gpus.hpp"
 #include "tools/common/job.hpp"
+#include "tools/common/varint.hpp"
 #include "tools/page/timeline_events.hpp"
 
 namespace cutrace {
 namespace {
-
-void put_number(std::string& bytes, uint64_t value) {
-  for (; value >= 128; value >>= 7) bytes += static_cast<char>(value | 128);
-  bytes += static_cast<char>(value);
-}
 
 std::string base64(std::string_view bytes) {
   constexpr const char* digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";

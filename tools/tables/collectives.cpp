@@ -1,18 +1,9 @@
 #include "analysis/collectives.hpp"
 
-#include <cinttypes>
-
 #include "tools/tables/shared.hpp"
 
 namespace cutrace {
 namespace {
-
-// As NCCL's own log has it.
-std::string hex_id(uint64_t id) {
-  char text[24] = {};
-  std::snprintf(text, sizeof text, "0x%" PRIx64, id);
-  return text;
-}
 
 Table collective_table_rows(const Analysis& analysis, const View& view) {
   using Row = const CollectiveRow&;
@@ -23,7 +14,7 @@ Table collective_table_rows(const Analysis& analysis, const View& view) {
   table.add_place(analysis, "collective at", &CollectiveRow::where);
   table.add({Type::text, "kind", "kind"}, [](Row row) { return name_of(row.kind); });
   table.add({Type::text, "communicator", "communicator", not_in_text},
-            [](Row row) { return hex_id(row.communicator->id); });
+            [](Row row) { return format_hex(row.communicator->id); });
   table.add({Type::prose, "communicator_name"},
             [&](Row row) { return or_null(analysis.capture.text(row.communicator->name)); });
   table.add({Type::id, "communicator_rank"}, [](Row row) { return row.communicator->rank; });
