@@ -77,15 +77,16 @@ int MappedFile::extend(uint64_t bytes) {
   return 0;
 }
 
-bool MappedFile::reserve(uint64_t bytes) {
-  if (bytes <= usable_) return true;
-  if (bytes > range_.size()) return false;
+bool MappedFile::reserve(uint64_t bytes, uint64_t spare) {
+  if (bytes + spare <= usable_) return true;
+  if (bytes + spare > range_.size()) return false;
   {
     const Busy busy(busy_);
     if (backing_ != Backing::file) return bytes <= usable_;
-    const uint64_t step = std::min(file_bytes_ / 4, largest_step);
+    const uint64_t filled = std::min(bytes, file_bytes_);
+    const uint64_t stepped = filled + std::min(filled / 4, largest_step);
     const int error =
-        extend(std::min(whole_pages(std::max(bytes, file_bytes_ + step)), range_.size()));
+        extend(std::min(whole_pages(std::max(bytes + spare, stepped)), range_.size()));
     if (error == 0) return true;
     backing_ = Backing::file_then_memory;
     use_memory_from(file_bytes_);

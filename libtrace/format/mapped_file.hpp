@@ -22,8 +22,9 @@ class MappedFile final : FaultOwner {
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
 
-  // Makes the first `bytes` usable. False only if neither disk nor memory can be had.
-  bool reserve(uint64_t bytes);
+  // Makes the first `bytes` usable, and `spare` more. False only if neither disk nor memory can be
+  // had. The file grows in steps, but never unasked to more than a quarter past `bytes`.
+  bool reserve(uint64_t bytes, uint64_t spare);
 
   // What was written is gone, and the file is someone else's. Goes on in blank memory.
   void lose();

@@ -46,10 +46,10 @@ void CaptureWriter::give_up_file() {
   file_.warn_of_fault();
 }
 
-bool CaptureWriter::reserve(uint64_t bytes) {
+bool CaptureWriter::reserve(uint64_t bytes, uint64_t spare) {
   check_file();
   const bool was_on_disk = file_.on_disk();
-  const bool reserved = file_.reserve(bytes);
+  const bool reserved = file_.reserve(bytes, spare);
   if (was_on_disk && !file_.on_disk()) set_flag(flag_file_short);
   return reserved;
 }
@@ -61,8 +61,9 @@ void CaptureWriter::prepare_pages() {
     const std::lock_guard lock(mutex_);
     from = used_;
     const uint64_t grown = (chunks_ - std::exchange(chunks_at_preparing_, chunks_)) * chunk_bytes;
-    bytes = std::min({2 * grown, most_ahead, (max_chunks_ - chunks_) * chunk_bytes});
-    if (chunks_ < chunks_of_short_run || bytes == 0 || !file_.on_disk() || !reserve(from + bytes))
+    // What is never used stays in the file, so a burst must not get more than a share of it.
+    bytes = std::min({2 * grown, from / 4, most_ahead, (max_chunks_ - chunks_) * chunk_bytes});
+    if (chunks_ < chunks_of_short_run || bytes == 0 || !file_.on_disk() || !reserve(from, bytes))
       return;
   }
   populate(file_.data() + from, bytes);

@@ -153,7 +153,7 @@ class CaptureWriter {
   }
 
   void* begin_table_block(BlockType type, size_t size, Need need);
-  bool reserve(uint64_t bytes);
+  bool reserve(uint64_t bytes, uint64_t spare = 0);
   void* begin_block(BlockType type, size_t size);
   void end_block() { publish(header().used, used_ += open_bytes_); }
   [[gnu::cold]] void give_up_file();

@@ -52,6 +52,16 @@ TEST_F(LongRun, TheEndHasTheSamplesOfAChunkThatWasBegunLongBefore) {
   }
 }
 
+TEST_F(LongRun, TheFileHasAtMostAQuarterToSpareHoweverCallsComeInBursts) {
+  for (const uint64_t chunks : {7, 1, 9, 0, 3, 20, 1, 60, 2, 200}) {
+    run_for(chunks * calls_in_chunk, 300);
+    process.writer.prepare_pages();
+    const uint64_t used = process.writer.used(), size = std::filesystem::file_size(path());
+    EXPECT_LE(size, used + used / 4 + chunk_bytes) << chunks;
+    EXPECT_GE(size, used + std::min(chunks * chunk_bytes, used / 10)) << chunks;
+  }
+}
+
 class WrappedRing : public TwoWriters {
  protected:
   WrappedRing() : TwoWriters(uint64_t{2} << 20) {}
