@@ -8,6 +8,8 @@
 #include <thread>
 
 #include "analysis/operations.hpp"
+#include "calls/driver_queries.hpp"
+#include "card/card_reader.hpp"
 #include "collect/probing.hpp"
 #include "cupti/locate.hpp"
 #include "read/reader.hpp"
@@ -92,6 +94,24 @@ void check_stream_probe(const Checklist& list, const Settings& settings) {
   if (!problem.empty()) list.limit("probe", "light has no budget: " + problem);
 }
 
+void check_card(const Checklist& list, const Settings& settings) {
+  if (!settings.card) return list.fine("card", "CUTRACE_CARD is off");
+  nvml::Library nvml;
+  nvml::Card card = nullptr;
+  if (!nvml.load()) {
+    return list.limit("card",
+                      "its state is not read, since NVML is missing or does not start; check that "
+                      "nvidia-smi works, and give a container NVIDIA's utility capability");
+  }
+  if (!nvml.find_card(bus_id_of(0).c_str(), &card) ||
+      std::isnan(CardReader(nvml, card, false).read().figures[card_sm_mhz])) {
+    return list.limit("card",
+                      "its state is not read, since NVML gives no clocks for GPU 0; check that "
+                      "nvidia-smi -q shows them");
+  }
+  list.fine("card", "NVML gives its state");
+}
+
 void check_frameworks(const Checklist& list, const Settings& settings) {
   if (!settings.tensors) {
     list.fine("tensors", "CUTRACE_TENSORS is off");
@@ -120,6 +140,8 @@ int run_probe(const std::string& folder) {
     alarm(trial_seconds);
     _exit(exec_traced({self, "doctor", "--probe"}, {{"CUTRACE_MODE", "full"},
                                                     {"CUTRACE_OUTPUT", folder},
+                                                    {"CUTRACE_COUNTERS", "0"},
+                                                    {"CUTRACE_KERNEL_LINES", "0"},
                                                     {"CUTRACE_SUMMARY", "0"},
                                                     {"CUTRACE_LOG", "off"}}));
   }
@@ -223,6 +245,7 @@ int doctor() {
   }
   check_sampler(list, settings);
   check_stream_probe(list, settings);
+  if (!driver.gpus.empty()) check_card(list, settings);
   check_frameworks(list, settings);
   return list.status();
 }

@@ -13,6 +13,8 @@ class CardLog {
   CardLog(Account& account, DeviceId device) : account_(account), device_(device) {}
 
   void add(const CardState& state);
+  // For the next attach, whose account has emptied the blocks.
+  void begin_anew();
 
  private:
   void halve();

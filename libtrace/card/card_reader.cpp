@@ -52,6 +52,12 @@ CardReader::CardReader(const nvml::Library& nvml, nvml::Card card, bool reads_ac
   }
 }
 
+CardReader::~CardReader() {
+  for (const nvml::Sample sample : {earlier_, later_}) {
+    if (sample != nullptr) nvml_.free_sample(sample);
+  }
+}
+
 void CardReader::read_limits(CardBlock& block) const {
   unsigned limit = 0, default_limit = 0;
   nvml_.get_limit(card_, &limit);

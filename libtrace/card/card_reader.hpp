@@ -10,6 +10,9 @@ class CardReader {
  public:
   // Activity comes from the card's counters, which a profiler may want for itself.
   CardReader(const nvml::Library& nvml, nvml::Card card, bool reads_activity);
+  ~CardReader();
+  CardReader(const CardReader&) = delete;
+  CardReader& operator=(const CardReader&) = delete;
 
   void read_limits(CardBlock& block) const;
   // It stands for the time since the last.

@@ -6,19 +6,25 @@
 
 namespace cutrace {
 
+class Cards;
+
 class CardWatch final : public DataSource {
  public:
+  // An attach to a process in `light` has its own, beside the whole run's.
+  constexpr explicit CardWatch(bool is_late) : is_late_(is_late) {}
+
   std::string start(const SourceSetup& setup) override;
   void stop(StopReason reason, std::string_view explanation) override;
   Presence presence() override { return thread_.is_over() ? Presence::none : Presence::active; }
 
  private:
-  bool goes_on_after(uint64_t pause_ns, const Recorder& process);
-  void run(Recorder& process, bool reads_activity);
+  void run(Recorder& process, Account& account, uint32_t start, bool reads_activity);
 
   PeriodicThread thread_;
+  const bool is_late_;
+  Cards* cards_ = nullptr;  // the thread's own, kept for the next attach
 };
 
-inline constinit CardWatch card_source;
+inline constinit CardWatch card_source(false), attach_card_source(true);
 
 }  // namespace cutrace

@@ -2,5 +2,6 @@ groups += {'card': files(
   'card_log.cpp',
   'card_reader.cpp',
   'card_watch.cpp',
+  'cards.cpp',
   'nvml.cpp',
 )}

@@ -57,6 +57,7 @@ struct Activities {
   X(get_uses, nvmlDeviceGetProcessUtilization, Card, ProcessUse*, unsigned*, uint64_t)              \
   X(get_support, nvmlGpmQueryDeviceSupport, Card, ActivitySupport*)                                 \
   X(make_sample, nvmlGpmSampleAlloc, Sample*)                                                       \
+  X(free_sample, nvmlGpmSampleFree, Sample)                                                         \
   X(take_sample, nvmlGpmSampleGet, Card, Sample)                                                    \
   X(get_activities, nvmlGpmMetricsGet, Activities*)
 // clang-format on

@@ -70,6 +70,12 @@ struct Recorder {
   bool may_be_capturing() const {
     return open_stream_captures.any() || begins_late || coverage.attach() != nullptr;
   }
+
+  // Whether the collector is making one, for the whole run or for an attach. `start` is the start
+  // of CUPTI that the asker began with.
+  bool has_budget(bool of_attach, uint32_t start) const {
+    return (coverage.collecting() && coverage.starts() == start) || (!of_attach && probe.is_on());
+  }
 };
 
 }  // namespace cutrace

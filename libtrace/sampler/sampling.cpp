@@ -152,16 +152,11 @@ SamplerBlock* Sampling::block_in(Account& account) {
   return block_;
 }
 
-// Without one, there are no gaps to explain. `start` is the start of CUPTI that it is for.
-bool Sampling::has_budget(const Recorder& process, uint32_t start) const {
-  return (process.coverage.collecting() && process.coverage.starts() == start) ||
-         (!is_late_ && process.probe.is_on());
-}
-
+// Without a budget, there are no gaps to explain.
 std::string Sampling::start(const SourceSetup& setup) {
   Recorder& process = *setup.recorder;
   Account& account = *setup.account;
-  if (setup.late != is_late_ || !has_budget(process, process.coverage.starts())) return {};
+  if (setup.late != is_late_ || !process.has_budget(is_late_, process.coverage.starts())) return {};
   process_runs_python();   // the first answer takes the dynamic linker's lock
   check_seccomp_filter();  // the new thread inherits this one's
   thread_.stop(1'000'000'000);
@@ -180,7 +175,7 @@ void Sampling::run(Recorder& process, Account& account, SamplerBlock& block, uin
   const Users::Use use(process.users);
   if (!use) return;
   Sampler sampler(process, account, block, claim_abilities());
-  while (thread_.is_to_go_on() && has_budget(process, start)) {
+  while (thread_.is_to_go_on() && process.has_budget(is_late_, start)) {
     shielded([&] { sampler.look(); });
     thread_.sleep(sampler.pause_ns());
   }

@@ -18,7 +18,6 @@ class Sampling final : public DataSource {
   Presence presence() override { return thread_.is_over() ? Presence::none : Presence::active; }
 
  private:
-  bool has_budget(const Recorder& process, uint32_t start) const;
   SamplerBlock* block_in(Account& account);
   void run(Recorder& process, Account& account, SamplerBlock& block, uint32_t start);
 

@@ -28,6 +28,8 @@ constexpr bool wants_samples(const Settings& s) {
   return s.mode != Mode::off && !s.counters && s.sample;
 }
 
+constexpr bool wants_card(const Settings& s) { return s.mode != Mode::off && s.card; }
+
 inline constexpr SourceRow sources[] = {
     {hooks_source, StartsAt::load, [](const Settings& s) { return s.mode != Mode::off; }},
     {tracing_source, StartsAt::driver_start,
@@ -43,9 +45,8 @@ inline constexpr SourceRow sources[] = {
     {sampling_source, StartsAt::driver_start, wants_samples, false, "threads are not sampled"},
     {attach_sampling_source, StartsAt::driver_start, wants_samples, false,
      "threads are not sampled"},
-    {card_source, StartsAt::driver_start,
-     [](const Settings& s) { return s.mode != Mode::off && s.card; }, false,
-     "the card's state is not read"},
+    {card_source, StartsAt::driver_start, wants_card, false, "the card's state is not read"},
+    {attach_card_source, StartsAt::driver_start, wants_card, false, "the card's state is not read"},
 };
 
 struct SourceFailure {

@@ -30,6 +30,7 @@ from harness import (
     program,
     report,
 )
+from test_card import card
 
 
 class Attach(AttachingTest):
@@ -45,6 +46,25 @@ class Attach(AttachingTest):
             (run.process["mode"], run.process.memory("device", "live")), ("light", (50,))
         )
         self.assertEqual(run.warnings(), [])
+
+    def test_each_has_the_cards_state_of_its_own_time_and_leaves_no_thread(self):
+        def has_state(path):
+            return "cutrace_card_sm_clock_hertz{" in output_of(
+                "export", "--format=prometheus", path
+            )
+
+        for mode in ROUTES:
+            run = self.service(mode, program("sites_static"), "busy_for", 200_000, env=card())
+            threads = run.status_of("Threads")
+            for _ in range(2):
+                path, _, _ = self.record_window(run, until=has_state)
+                (window,) = report(path)
+                states = window["card_over_time"]
+                self.assertGreater(states[0]["sm_mhz"], 100)
+                self.assertGreaterEqual(states[0]["from_ns"], 400 * MS)
+            if not ON_GPU:  # where CUPTI has threads of its own
+                eventually(lambda run=run, before=threads: run.status_of("Threads") == before)
+            run.child.kill()
 
     def test_its_file_keeps_what_was_recorded_when_everything_is_killed(self):
         run = self.service("light")

@@ -77,6 +77,19 @@ class State(CardTest):
             self.assertEqual(checked.returncode, 1)
             self.assertIn("NVML", checked.stdout)
 
+    def test_doctor_says_whether_it_can_be_read(self):
+        cases = [(card(), "card NVML gives its state")]
+        if not ON_GPU:
+            cases += [
+                (card(start_error=9), "does not start fix check that nvidia-smi works"),
+                (card(is_mute=1), "no clocks for GPU 0 fix check"),
+                (card() | {"CUTRACE_CARD": "0"}, "card CUTRACE_CARD is off"),
+            ]
+        for env, expected in cases:
+            result = cutrace("doctor", env=env, cwd=self.new_folder())
+            self.assertEqual(result.returncode, 0, result.stdout)
+            self.assertIn(expected, " ".join(result.stdout.split()))
+
     @doubles_only
     def test_an_exit_waits_for_the_call_that_is_under_way(self):
         self.busy(card(start_ms=1500), milliseconds=1000).wait(0)

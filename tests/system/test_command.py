@@ -301,6 +301,7 @@ class Doctor(TracingTest):
         return result.returncode, " ".join(result.stdout.split())
 
     def test_all_is_well(self):
+        self.assertEqual(self.doctor(CUTRACE_KERNEL_LINES="1", CUTRACE_COUNTERS="1")[0], 0)
         status, text = self.doctor()
         self.assertEqual(status, 0)
         self.assertRegex(

@@ -28,5 +28,23 @@ TEST_F(CardLogTest, ALongRunKeepsItsWholeSpanAndItsMeans) {
   EXPECT_EQ(until_ns, (readings + 1) * period_ns);
 }
 
+TEST_F(CardLogTest, AnAttachHasNothingOfTheOneBeforeAndTakesNoMoreRoom) {
+  Account& account = process.coverage.next_attach();
+  CardLog log(account, 0);
+  const uint64_t first = process.writer.used();
+  for (uint64_t i = 1; i <= 3; ++i) log.add({i, i + 1});
+  const uint64_t used = process.writer.used();
+  process.coverage.next_attach();
+  log.begin_anew();
+  log.add({70, 71});
+  EXPECT_EQ(process.writer.used(), used);
+  std::vector<uint64_t> starts;
+  for (uint64_t offset = first; offset < used; offset += (used - first) / 3) {
+    const auto ref = static_cast<Ref>(offset / block_alignment);
+    starts.push_back(process.writer.at<CardSliceBlock>(ref).state.start_ns);
+  }
+  EXPECT_EQ(starts, (std::vector<uint64_t>{70, 0, 0}));
+}
+
 }  // namespace
 }  // namespace cutrace

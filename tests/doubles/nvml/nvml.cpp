@@ -105,8 +105,12 @@ int nvmlGpmSampleAlloc(Sample* sample) {
   *sample = new unsigned(0);
   return 0;
 }
+int nvmlGpmSampleFree(Sample sample) {
+  delete static_cast<unsigned*>(sample);
+  return 0;
+}
 int nvmlGpmSampleGet(Card, Sample sample) {
-  static unsigned taken = 0;
+  static std::atomic<unsigned> taken = 0;
   return answer(static_cast<unsigned*>(sample), ++taken);
 }
 // Each metric's percentage is five times its id.
