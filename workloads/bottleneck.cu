@@ -1,4 +1,4 @@
-// Kernels that are each bound by one part of the GPU, for `cutrace counters`.
+// Kernels that are each bound by one part of the GPU, for `cutrace counters` and `cutrace lines`.
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -70,13 +70,14 @@ namespace {
 
 using namespace workload;
 
-constexpr const char* help = R"(Usage: bottleneck [--variant NAME] [--context ordinary|green]
+constexpr const char* help = R"(Usage: bottleneck [--variant NAME] [--context KIND] [--launches N]
 
-Runs one kernel twice, in plain device memory, and checks its result.
+Runs one kernel in plain device memory, and checks its result.
 
-  --variant  dram (default), l2, l1 or fp32: what bounds the kernel; or cluster, for pairs of
-             blocks that read each other's shared memory, which needs compute capability 9.0
-  --context  ordinary (default), or green for a green context of 32 SMs
+  --variant   dram (default), l2, l1 or fp32: what bounds the kernel; or cluster, for pairs of
+              blocks that read each other's shared memory, which needs compute capability 9.0
+  --context   ordinary (default), or green for a green context of 32 SMs
+  --launches  how often it runs, up to 1000 (default 2)
 )";
 
 struct Variant {
@@ -135,6 +136,7 @@ int main(int argc, char** argv) {
   Options options(argc, argv, help);
   const std::string name = options.choice("--variant", {"dram", "l2", "l1", "fp32", "cluster"});
   const bool is_green = options.choice("--context", {"ordinary", "green"}) == "green";
+  const auto launches = static_cast<unsigned>(options.number("--launches", "2", 1, 1000));
   options.finish();
   const Variant& variant = variants.at(name);
   if (name == "cluster" && attribute(cudaDevAttrComputeCapabilityMajor) < 9) {
@@ -162,7 +164,6 @@ int main(int argc, char** argv) {
                                   0,      is_green ? green_stream(multiprocessors) : new_stream(),
                                   &pairs, name == "cluster" ? 1U : 0U};
   const Elapsed elapsed;
-  constexpr unsigned launches = 2;
   for (unsigned i = 0; i < launches; ++i) {
     CHECK(cudaLaunchKernelEx(&config, variant.kernel, sums, data, elements - 1, variant.rounds));
   }

@@ -145,6 +145,7 @@ class Page(PageTest, LinesTest):
         self.assertRegex(self.visible(".answer")[0], r"^10 steps .* idle\.$")  # too long for a line
 
 
+VARIANTS = ("dram", "l1", "fp32", "cluster")
 TRITON = """
 import torch, triton, triton.language as tl
 @triton.jit
@@ -203,12 +204,24 @@ class OnGpu(TracingTest):
     def test_the_top_line_and_reason_are_nsight_computes(self):
         short = {"long_scoreboard": "long_sb", "short_scoreboard": "short_sb", "lg_throttle": "lg"}
         short |= {"math_pipe_throttle": "math", "mio_throttle": "mio", "tex_throttle": "tex"}
-        for variant in ("dram", "l1", "fp32", "cluster"):
+        for variant in VARIANTS:
             with self.subTest(variant):
                 words = (workload("bottleneck"), "--variant", variant)
-                ours = self.hottest(*words)
+                ours = self.hottest(*words, "--launches", 100)
                 reason = "stall_" + short.get(ours["stall"], ours["stall"])
                 self.assertEqual((ours["line"], reason), self.hottest_by_ncu(*words))
+
+    def test_kernels_take_under_5_percent_longer(self):
+        def milliseconds(*words):
+            text = self.trace(*words, mode=None).stdout
+            return float(re.search(r"^bottleneck: ([\d.]+) ms", text, re.MULTILINE)[1])
+
+        for variant in VARIANTS:
+            with self.subTest(variant):
+                words = (workload("bottleneck"), "--variant", variant, "--launches", 500)
+                plain, sampled = milliseconds(*words), milliseconds(COMMAND, "lines", "--", *words)
+                print(f"# {variant}: {plain:.1f} ms, and {sampled:.1f} ms when sampled")
+                self.assertLess(sampled, 1.05 * plain)
 
     def test_triton_in_a_graph_and_nvrtc_get_their_lines(self):
         for package, code, name, line in (
