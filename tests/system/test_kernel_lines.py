@@ -204,6 +204,7 @@ class OnGpu(TracingTest):
     def test_the_top_line_and_reason_are_nsight_computes(self):
         short = {"long_scoreboard": "long_sb", "short_scoreboard": "short_sb", "lg_throttle": "lg"}
         short |= {"math_pipe_throttle": "math", "mio_throttle": "mio", "tex_throttle": "tex"}
+        short |= {"no_instructions": "no_inst", "imc_miss": "imc", "dispatch_stall": "dispatch"}
         for variant in VARIANTS:
             with self.subTest(variant):
                 words = (workload("bottleneck"), "--variant", variant)
