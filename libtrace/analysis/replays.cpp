@@ -1,5 +1,7 @@
 #include "analysis/replays.hpp"
 
+#include <cmath>
+
 namespace cutrace {
 namespace {
 
@@ -30,7 +32,9 @@ double time_in_rows(const Budget& budget, const Shares& shares, DeviceId device,
 }  // namespace
 
 Replays::Replays(const Facts& facts)
-    : budget_(facts.budget ? &*facts.budget : nullptr), scripts_(scripts_of(facts)) {
+    : capture_(facts.capture),
+      budget_(facts.budget ? &*facts.budget : nullptr),
+      scripts_(scripts_of(facts)) {
   for (const auto& [device, script] : scripts_) untraced_[device] = replay(script);
 }
 
@@ -69,6 +73,22 @@ double Replays::scale_of(const Script& script) const {
          std::max(static_cast<double>(script.steady_ns()), 1.0);
 }
 
+// A collective may be all waiting for a rank that has nothing to hide its own host time behind. So
+// this is what the fix wins if collectives take no time. It is infinite where there are none.
+double Replays::won_by_last_rank(const Script& script, const Fix& fix, Changes changes) const {
+  const size_t kinds = script.kinds.size();
+  Changes before{std::vector<double>(kinds), std::vector<bool>(kinds), changes.from_ns};
+  bool has_collectives = false;
+  for (size_t i = 0; i < kinds; ++i) {
+    const Moment& moment = script.kinds[i].moment;
+    if (moment.spent != Spent::busy || !is_collective(capture_.work(moment.work).name)) continue;
+    before.removed[i] = changes.removed[i] = 1;
+    has_collectives = true;
+  }
+  if (!has_collectives) return INFINITY;
+  return replay(script, {}, before).all_ns - replay(script, fix, changes).all_ns;
+}
+
 std::optional<Replays::Gain> Replays::gain_on(const Fix& fix, DeviceId device) const {
   const uint64_t steady_ns = budget_->steady_ns();
   const Shares of_rows = fix.removes ? for_rows(fix.removes) : [](const Moment&) { return 0.0; };
@@ -86,7 +106,8 @@ std::optional<Replays::Gain> Replays::gain_on(const Fix& fix, DeviceId device) c
     in_script_ns += changes.removed[i] * static_cast<double>(kind.budget_ns);
   }
   const double after_ns = replay(*script, fix, changes).all_ns;
-  const double won_ns = untraced_.at(device).all_ns - after_ns;
+  double won_ns = untraced_.at(device).all_ns - after_ns;
+  if (fix.unblocks) won_ns = std::min(won_ns, won_by_last_rank(*script, fix, changes));
   changes.from_ns = 0;
   const double in_warm_up_ns = script->steady_from_ns > script->from_ns
                                    ? after_ns - replay(*script, fix, changes).all_ns

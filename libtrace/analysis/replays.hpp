@@ -29,9 +29,11 @@ class Replays {
 
  private:
   std::optional<Gain> gain_on(const Fix& fix, DeviceId device) const;
+  double won_by_last_rank(const Script& script, const Fix& fix, Changes changes) const;
   std::vector<double> shares_in(const Script& script, const Shares& shares) const;
   double scale_of(const Script& script) const;
 
+  const Capture& capture_;
   const Budget* budget_;
   std::map<DeviceId, Script> scripts_;
   std::map<DeviceId, Played> untraced_;

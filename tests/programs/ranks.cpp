@@ -36,9 +36,9 @@ class Rank {
   [[gnu::noinline]] void spread() const {
     OK(ncclBroadcast(buffer, buffer, floats, ncclFloat, 0, comm, stream));  // spreads
   }
-  void steps(int count) const {
+  void steps(int count, uint64_t kernel_ns = millisecond) const {
     for (int step = 0; step < count; ++step) {
-      launch(Kernel::spin, millisecond, stream);
+      launch(Kernel::spin, kernel_ns, stream);
       reduce_gradients();
       OK(cudaStreamSynchronize(stream));
     }
@@ -88,6 +88,15 @@ SCENARIO(sleeps_in_loader) {
   for (int step = 0; step < 40; ++step) {
     if (rank.is_last) load_batch(30'000);
     rank.steps(1);
+  }
+}
+
+// A further argument is the kernel's length, in milliseconds.
+SCENARIO(host_and_gpu_take_turns) {
+  const Rank rank(arguments);
+  for (int step = 0; step < 40; ++step) {
+    load_batch(15'000);
+    rank.steps(1, std::stoul(arguments.at(3)) * millisecond);
   }
 }
 

@@ -47,7 +47,9 @@ class Job:
             own = rank_environment(self.folder, rank, RANKS) | (env or {})
             own["DOUBLE_NCCL_NS"] = str(100_000 + (waits_ns if rank != LAST else 0))
             words = (program("ranks"), scenario, rank, RANKS, self.folder / "id")
-            self.runs.append(test.start(*words, mode=mode, env=own))
+            # A stall would give a waiting rank a fault of its own. Its clock then differs too.
+            virtual = waits_ns > 0 and rank != LAST and not ON_GPU
+            self.runs.append(test.start(*words, mode=mode, env=own, virtual=virtual))
 
     def ready(self):
         for run in self.runs:
@@ -146,6 +148,18 @@ class LateRank(RanksTest):
             self.assertEqual(waiter["verdict"]["id"], "peers")
             result = cutrace("check", job.folder, "--limit", "findings.late-rank==0")
             self.assertEqual((result.returncode, result.stdout.split()[0]), (1, "BROKEN"))
+
+    @doubles_only
+    def test_no_gain_rests_on_hiding_the_host_behind_a_wait_for_peers(self):
+        def gains(mode, kernel_ms):
+            words = "host_and_gpu_take_turns", 0, 1, self.new_folder() / "id", kernel_ms
+            env = {"DOUBLE_NCCL_NS": str(30 * MS)}
+            run = self.trace(program("ranks"), *words, mode=mode, env=env, virtual=True)
+            found = [one for one in run.process["findings"] if one["id"] == "needless-sync"]
+            return [round(one["gain_ns"] / run.process["steps"]["count"] / MS) for one in found]
+
+        for mode in MODES:
+            self.assertEqual([gains(mode, ms) for ms in (1, 12, 20)], [[], [12], [15]])
 
     def test_even_ranks_have_none(self):
         for mode in MODES:
