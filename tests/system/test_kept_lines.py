@@ -152,7 +152,7 @@ class KeptLines(TracingTest):
             folder = self.installed(": >ran")
             env = {"LD_PRELOAD": f"{folder}/libcutrace.so", "CUTRACE_LINES_TIME": "200s"}
             words = *refusing("close_range", how), program("sites_shared")
-            run = self.trace(*words, "slow_free_with_lines", mode=None, env=env)
+            run = self.trace(*words, "slow_free_with_lines", mode=None, env=env, virtual=True)
             self.assertEqual((folder / "ran").exists(), how == "fail")
             self.assertEqual(run.process.planted()[0]["site"], FREE)
 
