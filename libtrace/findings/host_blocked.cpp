@@ -1,27 +1,11 @@
 // `host-blocked`: the GPU waits while the host sleeps, reads, or waits at a lock or for a loader.
-#include <cmath>
-
 #include "findings/finders.hpp"
 #include "findings/jax_waits.hpp"
+#include "findings/pace.hpp"
 #include "findings/places.hpp"
 
 namespace cutrace {
 namespace {
-
-// Requests come at any time. What a program makes for itself comes at its own even pace.
-constexpr double uneven_spread = 0.35;
-constexpr size_t min_waits_to_tell = 10;
-
-bool is_uneven(const std::vector<Pause>& waits) {
-  double sum = 0, squares = 0;
-  for (const Pause& wait : waits) {
-    sum += static_cast<double>(wait.selected_ns);
-    squares += std::pow(static_cast<double>(wait.selected_ns), 2);
-  }
-  const auto count = static_cast<double>(waits.size());
-  return waits.size() >= min_waits_to_tell &&
-         squares * count > (1 + uneven_spread * uneven_spread) * sum * sum;
-}
 
 // As in `serve_forever` or `nextRequest`, but not in `observe`.
 bool has_serving_word(const Frame& frame) {
@@ -52,8 +36,13 @@ bool awaits_requests(const Inquiry& inquiry, const PlaceTime& wait) {
     return 2 * inquiry.replays.time_in(in_state, inquiry.device) >
            inquiry.replays.time_in(here, inquiry.device);
   };
-  return is_mostly(&Moment::listens) ||
-         (is_mostly(&Moment::is_parked) && is_uneven(pauses_with(inquiry, here)));
+  if (is_mostly(&Moment::listens)) return true;
+  if (!is_mostly(&Moment::is_parked)) return false;
+  std::vector<double> waits;
+  for (const Pause& pause : pauses_with(inquiry, here)) {
+    waits.push_back(static_cast<double>(pause.selected_ns));
+  }
+  return is_uneven(std::move(waits));
 }
 
 // Workers that are started again and again also keep the loop waiting for their first batch.
