@@ -129,6 +129,9 @@ void add_lines(std::span<const BudgetRow> rows, const Locator& locator, RangeLab
     BudgetLine& line = lines[place];
     line.count += count;
     line.time_ns += time_ns;
+    if (key.has(BudgetKey::may_be_busy) || (key.spent == Spent::unexplained && line.is_rest)) {
+      device.may_be_busy_ns += time_ns;
+    }
     line.likely |= key.has(BudgetKey::estimated);
     device.likely |= line.likely;
     if (time_ns <= longest_ns) continue;

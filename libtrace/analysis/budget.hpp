@@ -48,6 +48,8 @@ struct DeviceBudget {
   uint64_t busy_ns = 0, idle_ns = 0;
   std::array<uint64_t, spent_kinds> time_ns{};
   std::vector<BudgetLine> busy{}, idle{};
+  // Of its unexplained time. In the rest it was idle, and the sampler did not see why.
+  uint64_t may_be_busy_ns = 0;
 
   uint64_t time_of(Spent spent) const { return time_ns[static_cast<size_t>(spent)]; }
   bool is_the_limit() const { return busy_ns / 4 >= idle_ns; }

@@ -24,11 +24,9 @@ std::shared_ptr<const Timeline> with_work(const Facts& facts) {
   if (timeline == nullptr || !facts.budget) return nullptr;
   if (!facts.budget->is_estimated) return {std::shared_ptr<void>(), timeline};
   const auto is_mostly_known = [&](const DeviceBudget& device) {
-    return device.time_of(Spent::unexplained) <= facts.budget->steady_ns() / 10;
+    return device.may_be_busy_ns <= facts.budget->steady_ns() / 10;
   };
-  if (facts.budget->is_sampled && !std::ranges::all_of(facts.budget->devices, is_mostly_known)) {
-    return nullptr;
-  }
+  if (!std::ranges::all_of(facts.budget->devices, is_mostly_known)) return nullptr;
   return std::make_shared<Timeline>(estimated_timeline(
       facts.capture, *timeline, facts.whole->all<ProbeEvent>(), {}, max_estimated_calls));
 }

@@ -122,7 +122,9 @@ void Budgeter::idle(DeviceId id, Device& device, uint64_t from_ns, uint64_t to_n
     for (const Doing& doing : blame_.explain(tid, device.feeders, from_ns, queued_ns)) add(doing);
   }
   add({queued_ns, known_ns, Spent::queued, 0, next.stack, 0, next.range});
-  add({known_ns, to_ns, Spent::unexplained});
+  if (known_ns == to_ns) return;
+  const BudgetKey unseen{.device = id, .flags = BudgetKey::may_be_busy};
+  give({known_ns, to_ns, to_ns - known_ns, row_of(unseen)});
 }
 
 void Budgeter::sweep(DeviceId id, Device& device, uint64_t until_ns) {

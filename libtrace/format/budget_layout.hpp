@@ -81,8 +81,9 @@ struct SamplerBlock {
 
 struct BudgetKey {
   enum Flag : uint8_t {
-    estimated = 1,  // a node's share of a graph that was timed whole
-    rest = 2,       // all of its kind for which there was no room
+    estimated = 1,    // a node's share of a graph that was timed whole
+    rest = 2,         // all of its kind for which there was no room
+    may_be_busy = 4,  // unexplained, since work that was never timed may have been running
   };
 
   // With an `after`, the thread's own line is unknown: it was between those two CUDA calls.

@@ -183,9 +183,10 @@ std::string slow_step_sentence(const Steps& steps, const Style& style) {
 
 // Why much of the time has no cause, or no line.
 std::string unknown_sentence(const Facts& facts, const Budget& budget) {
-  uint64_t unexplained_ns = 0, between_ns = 0;
+  uint64_t unexplained_ns = 0, may_be_busy_ns = 0, between_ns = 0;
   for (const DeviceBudget& device : budget.devices) {
     unexplained_ns = std::max(unexplained_ns, device.time_of(Spent::unexplained));
+    may_be_busy_ns = std::max(may_be_busy_ns, device.may_be_busy_ns);
     for (const BudgetLine& line : device.idle) between_ns += line.is_between() ? line.time_ns : 0;
   }
   const uint64_t least_ns = budget.steady_ns() / note_parts;
@@ -195,7 +196,7 @@ std::string unknown_sentence(const Facts& facts, const Budget& budget) {
   }
   if (unexplained_ns <= least_ns) return {};
   if (budget.is_sampled) {
-    return budget.is_estimated
+    return budget.is_estimated && may_be_busy_ns > unexplained_ns / 2
                ? "Unexplained: light did not time some kernels. Full mode times all."
                : "";
   }

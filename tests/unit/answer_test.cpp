@@ -150,6 +150,14 @@ TEST_F(Answer, SaysWhyTimeIsUnexplained) {
   EXPECT_NE(text().find("\nUnexplained: no /proc"), std::string::npos);
 }
 
+TEST_F(Answer, BlamesUntimedKernelsOnlyForTheirOwnGaps) {
+  budget.is_estimated = true;
+  spend(Spent::unexplained, milli, at("app.cu:14", "main"));
+  EXPECT_EQ(text().find("did not time"), std::string::npos);
+  budget.devices[0].may_be_busy_ns = milli;
+  EXPECT_NE(text().find("\nUnexplained: light did not time"), std::string::npos);
+}
+
 TEST_F(Answer, EachGpuHasItsOwnFigure) {
   for (const DeviceId gpu : {DeviceId{0}, DeviceId{1}}) {
     spend(Spent::host_blocked, (900 - 700U * gpu) * milli, at("data.py:31"), gpu);

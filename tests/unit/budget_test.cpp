@@ -86,6 +86,7 @@ TEST_F(BudgetTest, WhatNoSampleIsNearStaysUnexplained) {
   launch(3, 0);
   finish();
   EXPECT_NEAR(ms_of(Spent::unexplained), 97, 1);
+  for (const BudgetRow& row : totals.rows) EXPECT_FALSE(row.key.has(BudgetKey::may_be_busy));
 }
 
 TEST_F(BudgetTest, AParkedWorkerIsNotBlamedForTheThreadThatItWaitsFor) {
