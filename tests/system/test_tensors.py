@@ -16,6 +16,7 @@ from harness import (
     marked_line,
     output_of,
     report,
+    virtual_time,
 )
 from page_case import PageTest
 from test_frameworks import installed
@@ -61,6 +62,7 @@ def results_of(run):
     return {seen["name"]: (seen, processes[seen["pid"]]) for seen in map(json.loads, lines)}
 
 
+@virtual_time
 class Cases(TracingTest):
     """PyTorch is slow to import, so all cases of a mode share one run."""
 
