@@ -16,6 +16,7 @@ from harness import (
     needs_native,
     output_of,
     program,
+    virtual_time,
 )
 
 EMPTIED = "was emptied or overwritten"
@@ -168,6 +169,7 @@ class Growth(TracingTest):
 
 
 @doubles_only
+@virtual_time
 class FullTables(TracingTest):
     def test_they_cost_names_and_never_a_wait(self):
         for count, length, cap in ((40_000, 200, "256M"), (60_000, 1, "256M"), (9000, 50, "1M")):
