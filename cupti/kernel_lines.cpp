@@ -40,6 +40,7 @@ class LinesSession {
   }
 
   void end_all() {
+    process_.writer.check_file();
     {
       const std::lock_guard lock(mutex_);
       while (!samplers_.empty()) end(samplers_.begin()->first);
@@ -139,6 +140,10 @@ std::string KernelLines::start(const SourceSetup& setup) {
     // Never destroyed, since a callback may be running on any thread.
     LinesSession::instance = new LinesSession(*setup.recorder, setup.settings, *block);
     LinesSession::instance.load()->subscribe();
+    finisher_.start([this] {
+      for (; finisher_.is_to_go_on(); finisher_.sleep(200'000'000)) exit_if_program_has_ended();
+      if (LinesSession* session = LinesSession::instance.exchange(nullptr)) session->end_all();
+    });
     return {};
   } catch (const CuptiUnavailable& problem) {
     LinesSession::instance = nullptr;
@@ -148,9 +153,11 @@ std::string KernelLines::start(const SourceSetup& setup) {
 }
 
 void KernelLines::stop(StopReason reason, std::string_view) {
+  if (reason == StopReason::exit_in_a_hurry) return finisher_.stop(350'000'000);
   const bool can_end = reason == StopReason::exit || reason == StopReason::cupti_wanted;
   if (!can_end && reason != StopReason::forked) return;
   LinesSession* session = LinesSession::instance.exchange(nullptr);
+  can_end ? finisher_.stop(0) : finisher_.forget_in_child();
   if (session != nullptr && can_end) on_own_stack([&] { session->end_all(); });
 }
 

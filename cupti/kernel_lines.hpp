@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/data_source.hpp"
+#include "support/periodic_thread.hpp"
 
 namespace cutrace {
 
@@ -10,6 +11,10 @@ class KernelLines final : public DataSource {
   std::string start(const SourceSetup& setup) override;
   void stop(StopReason reason, std::string_view explanation) override;
   Presence presence() override;
+
+ private:
+  // Fetches the last samples for _exit, which may have interrupted the driver on its own thread.
+  PeriodicThread finisher_;
 };
 
 inline constinit KernelLines kernel_lines_source;

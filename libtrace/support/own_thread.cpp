@@ -28,7 +28,8 @@ bool is_address_space_limited() {
 
 // On a new thread, since the exit handlers wait for the tracer's, and may call CUDA.
 void exit_if_program_has_ended() {
-  if (!program_has_ended()) return;
+  static constinit std::atomic<bool> is_leaving{false};
+  if (!program_has_ended() || is_leaving.exchange(true)) return;
   const auto leave = [](void*) -> void* {
     sigset_t none;
     sigemptyset(&none);
@@ -37,6 +38,8 @@ void exit_if_program_has_ended() {
   };
   if (pthread_t thread{}; pthread_create(&thread, nullptr, leave, nullptr) == 0) {
     pthread_detach(thread);
+  } else {
+    is_leaving = false;
   }
 }
 

@@ -16,7 +16,7 @@ namespace cutrace {
 inline constinit std::atomic<uint32_t> own_threads{0};
 
 // After pthread_exit in main, a process exits with its last thread, and the tracer's would keep it
-// alive. Call it now and then from one of them that shares the program's descriptors.
+// alive. Call it now and then from any of them that shares the program's descriptors.
 void exit_if_program_has_ended();
 
 // By ulimit -v. Each thread takes 72 MiB of it, with its stack and its heap.

@@ -38,24 +38,19 @@ class Bystander {
 }  // namespace
 
 // A kernel of that many microseconds, then a pause of that many, with no sync until the end. The
-// calls alone cannot tell how busy the GPU is. Prints for how long the machine held it up.
+// calls alone cannot tell how busy the GPU is.
 SCENARIO(never_waits) {
   const uint64_t kernel_ns = std::stoull(arguments.at(0)) * microsecond;
   const microseconds pause(std::stoll(arguments.at(1)));
   warm_up();
   const auto start = std::chrono::steady_clock::now();
-  auto now = start;
-  std::chrono::nanoseconds stalled{};
   for (int step = 1; step <= std::stoi(arguments.at(2)); ++step) {
-    const auto due = std::max(now, start + step * pause);
     launch(Kernel::spin, kernel_ns);
-    if (pause > microseconds(1000)) std::this_thread::sleep_until(due);  // pause
-    while ((now = std::chrono::steady_clock::now()) < due) {
+    if (pause > microseconds(1000)) std::this_thread::sleep_until(start + step * pause);  // pause
+    while (std::chrono::steady_clock::now() < start + step * pause) {
     }
-    if (now - due > microseconds(2000)) stalled += now - due;
   }
   OK(cudaDeviceSynchronize());
-  std::printf("%lld\n", static_cast<long long>(stalled.count()));
 }
 
 // A kernel that runs once, and whose end nothing shows.

@@ -118,6 +118,17 @@ class OnDoubles(LinesTest):
         self.assertEqual((run.process["mode"], run.process["mode_reason"]), ("light", None))
         self.assertEqual(rows_of(run)[0], ("+0x80", 500, "long_scoreboard"))
 
+    def test_a_worker_that_leaves_through_underscore_exit_keeps_its_last_samples(self):
+        env = {"CUTRACE_KERNEL_LINES": "1", "DOUBLE_SAMPLES": SAMPLES}
+        run = self.scenario("leave_at_once", 3, env=env, status=3)
+        self.assertEqual(rows_of(run)[0], ("+0x80", 500, "long_scoreboard"))
+
+    def test_the_process_still_ends_with_its_last_thread(self):
+        for probe in "01":
+            env = {"CUTRACE_KERNEL_LINES": "1", "DOUBLE_SAMPLES": SAMPLES, "CUTRACE_PROBE": probe}
+            run = self.trace(program("sampled"), "main_leaves_first", env=env)
+            self.assertEqual((run.stdout, rows_of(run)[0][1]), ("worker\nhandler\n", 500))
+
     def test_two_gpus_add_up(self):
         run = self.lines("--format", "json", words=("busy_for", 40), DOUBLE_DEVICES="2")
         (process,) = json.loads(run.stdout.removeprefix("ready"))["processes"]

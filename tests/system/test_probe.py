@@ -94,30 +94,21 @@ class Estimates(ProbeTest):
 
 
 @needs_native
-def beside_stalls(run):
-    """A program that says it was held up for 20 ms or more was starved indeed."""
-    was_starved = int(run.stdout) >= 20 * MS
-    return [one for one in run.process.findings() if one["id"] != "cpu-starved" or not was_starved]
-
-
 class Findings(ProbeTest):
+    """These need the sampler, and so the real clock. They run for long, to outweigh a stall."""
+
     def test_a_pause_is_blamed_on_its_line(self):
         if not has_libdw():
             missing("libdw")
-        run = self.light("never_waits", 1000, 8000, 100)
-        first = beside_stalls(run)[0]
+        run = self.light("never_waits", 1000, 8000, 600)
+        first = run.process["findings"][0]
         self.assertEqual((first["id"], first["confidence"]), ("host-blocked", "likely"))
         self.assertEqual(first["site"], marked_line("tests/programs/probed.cpp", "pause"))
-        self.assertAlmostEqual(first["gain_ns"] / MS, 700, delta=175 + int(run.stdout) / MS)
-        self.assertIn(f"{run.process.findings()[0]['id']} (likely)", run.stderr)
+        self.assertAlmostEqual(first["gain_ns"] / MS / 6, 700, delta=175)
+        self.assertIn("host-blocked (likely)", run.stderr)
 
     def test_the_same_pause_behind_a_busy_gpu_is_no_finding(self):
-        run = self.light("never_waits", 9000, 8000, 100)
-        # A sleep that a stall draws out does leave the GPU idle, but for no longer than the stall.
-        self.assertEqual(
-            [one for one in beside_stalls(run) if not 0 < (one["gain_ns"] or 0) <= int(run.stdout)],
-            [],
-        )
+        self.assertEqual(self.light("never_waits", 9000, 8000, 600).process.finding_ids(), [])
 
     def test_time_after_a_kernel_that_was_never_timed_is_unexplained(self):
         run = self.light("lone_kernel")
