@@ -286,9 +286,10 @@ class TracingTest(unittest.TestCase):
         self.assertEqual(run.child.stdout.readline(), "ready\n")
         return run
 
-    def start(self, *words, mode="full", env=None, doubles=not ON_GPU, virtual=False, **options):
+    def start(self, *words, mode="full", env=None, doubles=not ON_GPU, virtual=None, **options):
         method = getattr(self, self.id().rpartition(".")[2], None)
-        virtual |= any(hasattr(marked, "uses_virtual_time") for marked in (self, method))
+        if virtual is None:
+            virtual = any(hasattr(marked, "uses_virtual_time") for marked in (self, method))
         if virtual and ON_GPU:
             env = {"SCENARIO_STRETCH": "10"} | (env or {})
         elif virtual:

@@ -56,7 +56,8 @@ class LinesTest(TracingTest):
         env = {"DOUBLE_SAMPLES": SAMPLES, "DOUBLE_CUBIN": str(cubin)} | env
         env["DOUBLE_REAL_CUPTI"] = real_cupti()
         command = (COMMAND, "lines", *options, "--", program("sites_static"), *words)
-        return self.trace(*command, mode=None, env=env, status=status)
+        # Its thread sleeps in the kernel, which knows nothing of the virtual clock.
+        return self.trace(*command, mode=None, env=env, status=status, virtual=False)
 
 
 def rows_of(run):
