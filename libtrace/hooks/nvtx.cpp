@@ -5,6 +5,7 @@
 #include "hooks/nvtx.hpp"
 
 #include <cstddef>
+#include <span>
 
 #include "format/site_layout.hpp"
 #include "record/ranges.hpp"
@@ -133,7 +134,42 @@ void set_core(const Table& core, unsigned form) {
   core.set(8 + form, in_default_domain<on_push<Message>, Message>);
 }
 
+// A payload's schema is not read, so a range that begins with one has no name.
+template <auto Function>
+auto without_name(Handle domain, const void* /*payloads*/, size_t /*count*/) {
+  return Function(domain, static_cast<const char*>(nullptr));
+}
+
 }  // namespace
+
+// nvtxExtModuleInfo_t
+struct NvtxExtension {
+  struct Segment {
+    size_t id, count;
+    void** slots;
+  };
+
+  uint16_t version, size, module, compatibility;
+  size_t segment_count;
+  const Segment* segments;
+};
+
+// A range can begin in the core and end here, as NCCL's do.
+void hook_nvtx_extension(const NvtxExtension& extension) {
+  constexpr uint16_t payloads = 2;
+  if (extension.module != payloads || extension.segment_count == 0) return;
+  const std::span slots(extension.segments->slots, extension.segments->count);
+  const auto set = [&]<typename Result, typename... Args>(size_t id, Result (*function)(Args...)) {
+    if (id < slots.size()) slots[id] = reinterpret_cast<void*>(function);
+  };
+  set(2, without_name<on_mark<const char*>>);
+  set(3, without_name<on_push<const char*>>);
+  set(
+      4, +[](Handle domain, const void*, size_t) { return on_pop(domain); });
+  set(5, without_name<on_start<const char*>>);
+  set(
+      6, +[](Handle domain, uint64_t id, const void*, size_t) { on_end(domain, id); });
+}
 
 bool hook_nvtx(const void* (*get_export_table)(uint32_t id)) {
   struct Callbacks {

@@ -45,6 +45,13 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
   return hooks_source.are_on() && hook_nvtx(get_export_table) ? 1 : 0;
 }
 
+extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(
+    const NvtxExtension* extension) {
+  begin_session();
+  if (hooks_source.are_on()) hook_nvtx_extension(*extension);
+  return 1;
+}
+
 // What a debugger calls, for `cutrace attach`, once it has loaded this library into a process.
 extern "C" [[gnu::visibility("default")]] int cutrace_attach(uint64_t token, uint64_t duration_ns,
                                                              uint64_t max_size, const char* folder,

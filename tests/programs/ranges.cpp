@@ -2,6 +2,9 @@
 #include <nvtx3/nvToolsExt.h>
 #include <poll.h>
 #include <unistd.h>
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#include <nvtx3/nvToolsExtPayload.h>
+#endif
 
 #include <thread>
 
@@ -57,6 +60,26 @@ SCENARIO(every_kind_of_range) {
   nvtxRangePop();
   std::printf("%d\n", nvtxRangePop());
 }
+
+#ifdef NVTX_EXT_PAYLOAD_MODULEID
+SCENARIO(ranges_with_payloads) {
+  warm_up();
+  nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+  nvtxEventAttributes_t event{};
+  event.version = NVTX_VERSION;
+  event.size = sizeof event;
+  event.messageType = NVTX_MESSAGE_TYPE_ASCII;
+  event.message.ascii = "set-up";
+  const nvtxPayloadData_t payload{NVTX_TYPE_PAYLOAD_SCHEMA_RAW, sizeof event, &event};
+  nvtxDomainRangePushEx(domain, &event);
+  nvtxRangePushPayload(domain, &payload, 1);
+  nvtxDomainRangePop(domain);
+  nvtxRangePopPayload(domain, &payload, 1);
+  nvtxRangeEndPayload(domain, nvtxDomainRangeStartEx(domain, &event), &payload, 1);
+  nvtxDomainRangeEnd(domain, nvtxRangeStartPayload(domain, &payload, 1));
+  slow_free();
+}
+#endif
 
 SCENARIO(started_range_encloses) {
   warm_up();

@@ -43,6 +43,7 @@ class Linking(unittest.TestCase):
                 "_Exit",
                 "InitializeInjection",
                 "InitializeInjectionNvtx2",
+                "InitializeInjectionNvtxExtension",
                 "__asan_default_options",
                 "__tsan_default_suppressions",
             },

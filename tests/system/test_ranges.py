@@ -51,6 +51,22 @@ class Ranges(TracingTest):
             self.assertNotIn("\x1b", cutrace("report", run.folder).stdout)
 
     @virtual_time
+    def test_either_end_of_a_range_may_have_a_payload(self):
+        if b"ranges_with_payloads" not in program("sites_static").read_bytes():
+            self.skipTest("the toolkit's NVTX has no payloads")
+        for mode in MODES:
+            process = self.ranges("ranges_with_payloads", mode=mode).process
+            self.assertEqual(
+                {(r["name"], r["style"], r["count"]) for r in process["ranges"]},
+                {
+                    (f"library:{name}", style, 1)
+                    for name in ("set-up", "")
+                    for style in ("push/pop", "start/end")
+                },
+            )
+            self.assertEqual([finding["range"] for finding in process.planted()], [None])
+
+    @virtual_time
     def test_a_started_range_encloses_other_threads_calls(self):
         process = self.ranges("started_range_encloses").process
         self.assertEqual([finding["range"] for finding in process.planted()], ["request"])
