@@ -4,6 +4,8 @@
 // context. So neither can be gone, unless the program's call would have met the same fate.
 #pragma once
 
+#include <pthread.h>
+
 #include <array>
 #include <atomic>
 #include <memory>
@@ -61,8 +63,9 @@ class StreamProbe {
     std::unique_ptr<ContextEvents> events;
   };
 
-  bool take() { return !is_taken_.exchange(true, std::memory_order_acquire); }
-  void give() { is_taken_.store(false, std::memory_order_release); }
+  // A program's ThreadSanitizer sees this library's mutexes and allocations, but not its atomics.
+  bool take() { return pthread_mutex_trylock(&taken_) == 0; }
+  void give() { pthread_mutex_unlock(&taken_); }
   void await_driver() const;
   Context* current();
   void read(ContextEvents& events);
@@ -72,7 +75,7 @@ class StreamProbe {
   std::atomic<bool> is_on_{false}, is_crowded_{false};
   std::atomic<int> error_{0};
 
-  alignas(64) std::atomic<bool> is_taken_{false};
+  alignas(64) pthread_mutex_t taken_ = PTHREAD_MUTEX_INITIALIZER;
   std::atomic<bool> is_in_driver_{false};
   std::atomic<uint32_t> holds_{0}, holds_ever_{0};
   std::array<Context, no_device + 1> contexts_;
