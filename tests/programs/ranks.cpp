@@ -13,9 +13,18 @@ namespace {
 
 constexpr size_t floats = 1 << 16;
 
+// The longest that a rank waits for input, in seconds.
+int patience() {
+  const char* seconds = std::getenv("SCENARIO_PATIENCE");
+  return seconds != nullptr ? std::atoi(seconds) : 10;
+}
+
 class Rank {
  public:
-  explicit Rank(const Arguments& arguments) {
+  // An abort ends a kernel that hangs. It also drops what is yet to be sent, which hangs the peers.
+  explicit Rank(const Arguments& arguments, ncclResult_t (*end)(ncclComm_t) = ncclCommAbort)
+      : end_(end) {
+    alarm(3 * static_cast<unsigned>(patience()));
     const int rank = std::stoi(arguments.at(0)), ranks = std::stoi(arguments.at(1));
     is_last = rank == ranks - 1;
     warm_up();
@@ -23,7 +32,7 @@ class Rank {
     buffer = device_memory(4 * floats);
     OK(ncclCommInitRank(&comm, ranks, shared_id(rank, arguments.at(2)), rank));
   }
-  ~Rank() { OK(ncclCommAbort(comm)); }
+  ~Rank() { OK(end_(comm)); }
   Rank(const Rank&) = delete;
   Rank& operator=(const Rank&) = delete;
 
@@ -60,6 +69,8 @@ class Rank {
     while (!std::ifstream(path).read(id.internal, sizeof id)) usleep(1000);
     return id;
   }
+
+  ncclResult_t (*end_)(ncclComm_t);
 };
 
 void say_ready() {
@@ -67,12 +78,10 @@ void say_ready() {
   std::fflush(stdout);
 }
 
-// The abort that follows ends a kernel that hangs. SCENARIO_PATIENCE bounds the wait, in seconds.
 void wait_for_input() {
   say_ready();
-  const char* seconds = std::getenv("SCENARIO_PATIENCE");
   pollfd input{STDIN_FILENO, POLLIN, 0};
-  poll(&input, 1, 1000 * (seconds != nullptr ? std::atoi(seconds) : 10));
+  poll(&input, 1, 1000 * patience());
 }
 
 [[gnu::noinline]] void load_batch(useconds_t us) {
@@ -81,10 +90,10 @@ void wait_for_input() {
 
 }  // namespace
 
-SCENARIO(even) { Rank(arguments).steps(40); }
+SCENARIO(even) { Rank(arguments, ncclCommDestroy).steps(40); }
 
 SCENARIO(sleeps_in_loader) {
-  const Rank rank(arguments);
+  const Rank rank(arguments, ncclCommDestroy);
   for (int step = 0; step < 40; ++step) {
     if (rank.is_last) load_batch(30'000);
     rank.steps(1);
@@ -93,7 +102,7 @@ SCENARIO(sleeps_in_loader) {
 
 // A further argument is the kernel's length, in milliseconds.
 SCENARIO(host_and_gpu_take_turns) {
-  const Rank rank(arguments);
+  const Rank rank(arguments, ncclCommDestroy);
   for (int step = 0; step < 40; ++step) {
     load_batch(15'000);
     rank.steps(1, std::stoul(arguments.at(3)) * millisecond);
@@ -122,6 +131,7 @@ SCENARIO(dies) {
   const Rank rank(arguments);
   rank.steps(10);
   if (rank.is_last) {
+    usleep(200'000);  // for its last step's data to be sent
     say_ready();
     std::raise(SIGKILL);
   }
