@@ -1,6 +1,5 @@
 """cutrace lines. On the doubles the samples are made up, but the cubin and its lines are real."""
 
-import csv
 import json
 import re
 import subprocess
@@ -198,11 +197,12 @@ class OnGpu(TracingTest):
         options += ["--page", "source", "--print-source", "cuda,sass", "--csv"]
         text = self.trace(tool("ncu"), *options, *words, mode=None).stdout
         lines, heading = [], []
-        for row in csv.reader(text.splitlines()):
+        # It does not escape the quotes in a line of source, so cells are counted from the right.
+        for row in (line[1:-1].split('","') for line in text.splitlines()):
             if "# Samples" in row:
                 heading = row
-            elif heading and len(row) == len(heading) and row[0].isdigit():
-                cells = dict(zip(heading, row, strict=True))
+            elif heading and len(row) >= len(heading) and row[0].isdigit():
+                cells = dict(zip(heading, row[-len(heading) :], strict=True))
                 stalls = {
                     k: int(v)
                     for k, v in cells.items()

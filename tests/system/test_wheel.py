@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import sys
+import sysconfig
 import unittest
 import zipfile
 
@@ -35,8 +36,11 @@ class Wheel(TracingTest):
 
     def installed(self):
         wheel = packaged("*.whl")
-        prefix = self.environment(sys.executable, *["--system-site-packages"] * ON_GPU)
+        prefix = self.environment()
         self.install(prefix, wheel)
+        if ON_GPU:  # PyTorch may be in an environment, which a new one does not inherit
+            (packages,) = prefix.glob("lib/*/site-packages")
+            (packages / "pytorch.pth").write_text(sysconfig.get_path("purelib"))
         return prefix
 
     def assert_does_the_main_job(self, prefix):
