@@ -17,6 +17,15 @@ bool asks_or_sets_up(const Operation& operation) {
          });
 }
 
+// The first query about a kernel loads it, and CUPTI reports only a part of that time as loading.
+void leave_out_first_uses(const Capture& capture, const Operation& operation, Tally<Ref>& sites) {
+  for (const SlowCallDetail& slow : slow_calls(capture, operation)) {
+    const auto site = sites.find(slow.call.site);
+    if (site == sites.end() || !slow.wait || slow.wait->stalls.loading_ns() == 0) continue;
+    site->second = minus(site->second, slow.own_ns.value_or(0));
+  }
+}
+
 }  // namespace
 
 // Only slow calls of these kinds have a site, so a query that is cheap on this driver has none.
@@ -28,7 +37,8 @@ std::vector<Detection> find_costly_query(const Inquiry& inquiry) {
     if (asks_or_sets_up(operation)) by_operation[&operation][ref] = own_time(site);
   }
   std::vector<Detection> findings;
-  for (const auto& [operation, sites] : by_operation) {
+  for (auto& [operation, sites] : by_operation) {
+    leave_out_first_uses(facts.capture, *operation, sites);
     SiteGroups groups = group_sites(inquiry, sites);
     std::erase_if(groups, [&](const SiteGroup& group) {
       return group.count < min_repeats ||
@@ -44,7 +54,13 @@ std::vector<Detection> find_costly_query(const Inquiry& inquiry) {
     set_sites(finding, facts, groups);
     finding.figures = {{"slow_calls", groups.count()},
                        {"mean_ns", groups.front().weight / groups.front().count}};
-    finding.fix = {in_calls(facts, finding.claims.calls)};
+    double all_ns = 0;
+    for (const SiteBlock* site : finding.claims.calls)
+      all_ns += static_cast<double>(own_time(*site));
+    finding.fix = {[repeats = static_cast<double>(finding.time_ns) / all_ns,
+                    is_in_them = in_calls(facts, finding.claims.calls)](const Moment& moment) {
+      return is_in_them(moment) ? repeats : 0;
+    }};
     findings.push_back(std::move(finding));
   }
   return findings;

@@ -19,8 +19,8 @@
   ROW("python-gc",         python_gc,         each_gpu, samples, part, any_budget)      \
   ROW("gil-wait",          gil_wait,          each_gpu, samples, part, any_budget)      \
   ROW("cpu-starved",       cpu_starved,       each_gpu, samples, part, any_budget)      \
-  ROW("shared-gpu",        shared_gpu,        each_gpu, waits,   part, flag_had_others) \
   ROW("throttled",         throttled,         each_gpu, waits,   part, flag_had_clocks) \
+  ROW("shared-gpu",        shared_gpu,        each_gpu, waits,   part, flag_had_others) \
   ROW("queue-full",        queue_full,        each_gpu, waits,   part, 0)               \
   ROW("pool-release",      pool_release,      process,  calls,   part, 0)               \
   ROW("alloc-churn",       alloc_churn,       process,  calls,   part, 0)               \

@@ -14,6 +14,9 @@ std::vector<Detection> find_shared_gpu(const Inquiry& inquiry) {
   });
   const double others = std::ceil(means->figures[card_other_processes].value_or(1));
   finding.figures = {{"other_processes", static_cast<uint64_t>(others)}, {"others_share", theirs}};
+  // Such a turn in one timed launch passes for the length of all like it.
+  if (inquiry.facts.capture.is_estimated())
+    finding.claims.times.emplace(TimeKind::running, inquiry.device);
   return {finding};
 }
 
