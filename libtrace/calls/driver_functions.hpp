@@ -38,6 +38,7 @@ struct SmResource {
   X(get_kernel_node, "cuGraphKernelNodeGetParams_v2", Handle, CUDA_KERNEL_NODE_PARAMS_v2*) \
   X(get_kernel_node_v1, "cuGraphKernelNodeGetParams", Handle, CUDA_KERNEL_NODE_PARAMS_v2*) \
   X(get_device_name, "cuDeviceGetName", char*, int, int) \
+  X(get_uuid, "cuDeviceGetUuid_v2", uint32_t*, int) \
   X(get_bus_id, "cuDeviceGetPCIBusId", char*, int, int) \
   X(get_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, int) \
   X(get_pointer_attributes, "cuPointerGetAttributes", unsigned, CUpointer_attribute*, void**, Handle) \

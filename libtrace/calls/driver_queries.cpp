@@ -26,6 +26,11 @@ int device_count() {
   return get_device_count(&count) ? count : 0;
 }
 
+bool driver_has_shut_down() {
+  Handle context = 0;
+  return get_context.result(&context) == CUDA_ERROR_DEINITIALIZED;
+}
+
 uint64_t current_context() {
   Handle context = 0;
   return get_context(&context) ? context : 0;
@@ -144,6 +149,8 @@ std::string bus_id_of(int device) {
 DeviceFacts device_facts(int device) {
   char name[256] = {};
   get_device_name(name, sizeof name - 1, device);
+  uint32_t uuid[4] = {};
+  get_uuid(uuid, device);
   return {name,
           attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
           attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS),
@@ -155,7 +162,8 @@ DeviceFacts device_facts(int device) {
            attribute(device, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK),
            attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
            attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-           attribute(device, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)}};
+           attribute(device, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)},
+          uuid[0]};
 }
 
 }  // namespace cutrace

@@ -17,6 +17,9 @@ int driver_version();
 // 0 before the driver has started.
 int device_count();
 
+// Inside exit(), once its own handler has run.
+bool driver_has_shut_down();
+
 // 0 if the thread has none.
 uint64_t current_context();
 
@@ -63,6 +66,7 @@ struct DeviceFacts {
   std::string name;
   int multiprocessors = -1, concurrent_managed_access = -1, compute_major = -1, compute_minor = -1;
   SmLimits limits{};
+  uint32_t card = 0;
 };
 
 DeviceFacts device_facts(int device);

@@ -50,6 +50,7 @@ struct DeviceBlock {
   Ref name;
   int32_t multiprocessors, concurrent_managed_access, compute_major, compute_minor;
   SmLimits limits;
+  uint32_t card;  // the start of its UUID, by which processes that share it are known, or 0
 };
 
 // When a device was running recorded work. Written by the collector thread.
@@ -67,7 +68,7 @@ struct LinkBlock {
   DeviceId device, waits_for;
 };
 
-static_assert(sizeof(WorkBlock) == 24 && sizeof(RunsBlock) == 56 && sizeof(DeviceBlock) == 60);
+static_assert(sizeof(WorkBlock) == 24 && sizeof(RunsBlock) == 56 && sizeof(DeviceBlock) == 64);
 static_assert(sizeof(BusyBlock) == 24 && sizeof(LinkBlock) == 12);
 
 }  // namespace cutrace

@@ -34,7 +34,8 @@ void Devices::add(int ordinal) {
              facts.concurrent_managed_access,
              facts.compute_major,
              facts.compute_minor,
-             facts.limits};
+             facts.limits,
+             facts.card};
   });
 }
 

@@ -190,6 +190,16 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   });
 }
 
+// Each process has cards of its own, unless DOUBLE_CARD_ID says otherwise.
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  return traced("cuDeviceGetUuid", [&] {
+    const long long id = setting("DOUBLE_CARD_ID", getpid()) * max_devices + device;
+    *uuid = {};
+    std::memcpy(uuid->bytes, &id, sizeof id);
+    return is_device(device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  });
+}
+
 CUresult cuDeviceGetPCIBusId(char* id, int length, CUdevice device) {
   return traced("cuDeviceGetPCIBusId", [&] {
     std::snprintf(id, static_cast<size_t>(length), "0000:0%d:00.0", device);

@@ -100,6 +100,11 @@ SCENARIO(sleeps_in_loader) {
   }
 }
 
+SCENARIO(longer_kernel) {
+  const Rank rank(arguments, ncclCommDestroy);
+  rank.steps(40, (rank.is_last ? 31 : 1) * millisecond);
+}
+
 // A further argument is the kernel's length, in milliseconds.
 SCENARIO(host_and_gpu_take_turns) {
   const Rank rank(arguments, ncclCommDestroy);

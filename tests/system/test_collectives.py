@@ -144,7 +144,9 @@ class LateRank(RanksTest):
             waiting = [row["waiting_share"] > 0.5 for row in summed["communication"]]
             self.assertEqual(waiting, [True] * LAST + [False])
             waiter = document["processes"][0]
-            self.assertEqual([one["id"] for one in waiter["findings"] if not one["is_startup"]], [])
+            # The real NCCL takes long to load its kernels.
+            found = [one["id"] for one in waiter["findings"] if not one["is_startup"]]
+            self.assertEqual(found, ["first-use"] if ON_GPU and found else [])
             self.assertEqual(waiter["verdict"]["id"], "peers")
             result = cutrace("check", job.folder, "--limit", "findings.late-rank==0")
             self.assertEqual((result.returncode, result.stdout.split()[0]), (1, "BROKEN"))
@@ -160,6 +162,17 @@ class LateRank(RanksTest):
 
         for mode in MODES:
             self.assertEqual([gains(mode, ms) for ms in (1, 12, 20)], [[], [12], [15]])
+
+    @doubles_only
+    def test_on_a_shared_card_only_a_cause_on_the_host_counts(self):
+        def late_ranks(scenario, env):
+            job = Job(self, scenario, waits_ns=30 * MS, env=env).end()
+            return [rank for finding in job.findings() for rank in finding["ranks"]]
+
+        shared = {"DOUBLE_CARD_ID": "1"}
+        self.assertEqual(late_ranks("longer_kernel", {}), [LAST])
+        self.assertEqual(late_ranks("longer_kernel", shared), [])
+        self.assertEqual(late_ranks("sleeps_in_loader", shared), [LAST])
 
     def test_even_ranks_have_none(self):
         for mode in MODES:

@@ -11,8 +11,8 @@ namespace cutrace {
 namespace {
 
 // Compute capability 8.9: 48 warps, 65,536 registers and 100 KiB on each SM.
-constexpr DeviceBlock card{{}, 0, 0, 36,
-                           1,  8, 9, {1536, 65536, 102400, 65536, 49152, 101376, 1024}};
+constexpr DeviceBlock card{{}, 0, 0, 36, 1, 8, 9, {1536, 65536, 102400, 65536, 49152, 101376, 1024},
+                           0};
 
 LaunchShape shape(uint32_t blocks, uint32_t threads, uint32_t registers, uint32_t shared = 0) {
   return {{blocks, 1, 1}, {threads, 1, 1}, {}, registers, 0, 0, shared, 0};

@@ -76,7 +76,7 @@ double usual_of_others(const Job& job, const JobProcess& late, Get get) {
 }
 
 // The cause, and then the line, of which its own budget has most beyond the others'.
-void add_reason(const Job& job, const JobProcess& late, double cost, RanksFinding& found) {
+Spent add_reason(const Job& job, const JobProcess& late, double cost, RanksFinding& found) {
   std::pair<double, Spent> cause{cost / 3, Spent::unexplained};
   for (size_t kind = 0; kind < spent_kinds; ++kind) {
     const double usual =
@@ -86,7 +86,7 @@ void add_reason(const Job& job, const JobProcess& late, double cost, RanksFindin
   const Spent spent = cause.second;
   if (spent == Spent::unexplained) {
     found.advice = "Its budget does not show why. Compare its report with another rank's.";
-    return;
+    return spent;
   }
   double most = cause.first / 3;
   for (const auto& entry : late.peer.by_line) {
@@ -105,6 +105,18 @@ void add_reason(const Job& job, const JobProcess& late, double cost, RanksFindin
   found.advice = spent == Spent::busy
                      ? "Give each rank the same amount of work, or check that rank's GPU."
                      : "Mend that on this rank, or move it out of the step.";
+  return spent;
+}
+
+// Ranks on one card take turns, and the one whose turn is second always comes last.
+bool only_awaits_its_turn(const Job& job, const JobProcess& late, Spent cause) {
+  const auto shares_card = [&](const JobProcess& other) {
+    return &other != &late &&
+           std::ranges::find_first_of(late.peer.cards, other.peer.cards) != late.peer.cards.end();
+  };
+  return (cause == Spent::unexplained || cause == Spent::queued || cause == Spent::busy ||
+          cause == Spent::syncing) &&
+         std::ranges::any_of(job.processes, shares_card);
 }
 
 }  // namespace
@@ -146,8 +158,8 @@ std::optional<RanksFinding> find_late_rank(const Job& job, const Style& style) {
                    {"times_last", late->was_last},
                    {"span_ns", late->span_ns},
                    {"waiting_share", cost}};
-  add_reason(job, process, late->caused - late->waited, found);
-  return found;
+  const Spent cause = add_reason(job, process, late->caused - late->waited, found);
+  return only_awaits_its_turn(job, process, cause) ? std::nullopt : std::optional(found);
 }
 
 }  // namespace cutrace

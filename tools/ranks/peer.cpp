@@ -150,6 +150,9 @@ Peer peer_of(const Facts& facts) {
     if (seat == nullptr || site.kind >= Collective::all_to_all) continue;
     (*seat)->by_line[{site.kind, lines.of(site.stack)}] += site.count;
   }
+  for (const Device& device : capture.devices) {
+    if (device.block.card != 0 && device.busy_ns != 0U) peer.cards.push_back(device.block.card);
+  }
   add_runs(facts, seats);
   add_budget(facts, peer);
   if (capture.state != ProcessState::exited) {

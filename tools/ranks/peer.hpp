@@ -41,6 +41,7 @@ struct Seat {
 
 struct Peer {
   std::vector<Seat> seats;
+  std::vector<uint32_t> cards;     // those that are known, as DeviceBlock names them
   std::vector<std::string> lines;  // a line is empty where it is unknown
   // "at loader.py:88, blocked in read", for a process that has not exited. The line is its site.
   std::string whereabouts, site;
