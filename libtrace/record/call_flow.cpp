@@ -7,6 +7,7 @@
 #include <exception>
 #include <utility>
 
+#include "calls/driver_queries.hpp"
 #include "record/host.hpp"
 #include "record/recorder.hpp"
 #include "support/clock.hpp"
@@ -201,6 +202,12 @@ bool may_be_teardown(const HookFrame& frame) {
   return frame.from_lookup && (effect == Effect::release_primary || effect == Effect::unload_code);
 }
 
+// While it is at that, its other threads' calls crash. So the tracer must add next to no time.
+bool is_surely_teardown(const HookFrame& frame) {
+  return may_be_teardown(frame) &&
+         (host().recorder_if_made() == nullptr || (host().is_exiting() && driver_has_shut_down()));
+}
+
 // A runtime reads a hundred attributes as it starts. Those are no calls of the program's either.
 bool is_runtimes_own_query(const HookFrame& frame) {
   return frame.invocation.row == &row_of(Row::of_cuDeviceGetAttribute) && frame.from_lookup &&
@@ -255,8 +262,7 @@ void close_hook(const HookFrame& frame, int result) {
 [[gnu::hot, gnu::flatten, gnu::noinline]] void enter_hook(HookFrame& frame) noexcept {
   if (inside_tracer) return;
   guarded([&] {
-    if ((may_be_teardown(frame) && host().recorder_if_made() == nullptr) ||
-        is_runtimes_own_query(frame) || !has_recorder()) [[unlikely]] {
+    if (is_surely_teardown(frame) || is_runtimes_own_query(frame) || !has_recorder()) [[unlikely]] {
       return;
     }
     leave_repeats();
