@@ -67,6 +67,7 @@ SCENARIO(repeated_until_they_fail) {
 // The same free is quick, and then waits behind a kernel.
 SCENARIO(repeated_until_it_waits) {
   warm_up();
+  device_memory(100);  // or else each free gives the driver's whole block back, which is slow
   for (int round = 0; round < rounds; ++round) {
     if (round == rounds - 1) launch(Kernel::other, stretched(50 * millisecond));
     release(allocate_here());

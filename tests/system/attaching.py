@@ -81,7 +81,7 @@ def window_of(run):
 
 
 def has_window_mapped(run):
-    return "windows" in Path(f"/proc/{run.child.pid}/maps").read_text()
+    return "/windows/" in Path(f"/proc/{run.child.pid}/maps").read_text()
 
 
 def tell(run, requests):

@@ -28,6 +28,8 @@ WORKLOADS = {
         "thread-contention", "cudaLaunchKernel", "cudaHostAlloc", "likely"
     ),
 }
+# What the budget of `light` shows of a cause that it cannot see: here, the host's page faults.
+SYMPTOMS = {"ping_pong": [("host-work", "likely")]}
 
 
 def check_finding(test, name, process):
@@ -36,12 +38,13 @@ def check_finding(test, name, process):
     full = process["mode"] == "full"
     confidence = expected.light if not full or name == "thread_contention" else "measured"
     found = process.findings()
+    symptoms = SYMPTOMS.get(name, []) if process["budget"] else []
     test.assertEqual(
         [(finding["id"], finding["confidence"]) for finding in found],
-        [(expected.id, confidence)] if confidence else [],
+        [(expected.id, confidence)] if confidence else symptoms,
         [finding["summary"] for finding in found],
     )
     if full:
         test.assertEqual((found[0]["call"], found[0]["culprit"]), (expected.call, expected.culprit))
     test.assertEqual(process["dropped"], 0)
-    return found[0] if found else None
+    return found[0] if confidence else None

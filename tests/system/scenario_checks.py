@@ -35,7 +35,7 @@ def check_idle(test, process, kind):
     test.assertTrue(all(row["launch"]["p50_ns"] and row["sync"]["p50_ns"] for row in table["rows"]))
     if process["devices"][0]["concurrent_managed_access"] == 1:
         # It syncs after each empty kernel. With managed memory, a result may be read unseen.
-        expected = ["needless-sync"] if kind == "pinned" and process["mode"] == "full" else []
+        expected = ["needless-sync"] if kind == "pinned" and process["budget"] else []
         test.assertEqual(
             (table["effect"]["verdict"], process.finding_ids()), ("no effect", expected), table
         )

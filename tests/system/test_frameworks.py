@@ -72,9 +72,7 @@ class Frameworks(AttachingTest):
                     finding: (marked_line("tests/system/framework_programs.py", mark), "step")
                     for finding, mark in (
                         # Without the .item(), the loop would wait in empty_cache() instead.
-                        ("no-tensor-cores", "product")
-                        if mode == "full"
-                        else ("readback-stall", "item"),
+                        ("no-tensor-cores", "product"),
                         ("alloc-churn", "empty_cache"),
                     )
                 },

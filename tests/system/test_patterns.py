@@ -28,7 +28,7 @@ class Patterns(TracingTest):
                 )
                 self.assertEqual(found[0]["call"], run.process.call(call)["name"])
                 # On a real GPU, filling it with the one-thread kernel can win more.
-                first = run.process["findings"][0]["id"] if ON_GPU and mode == "full" else expected
+                first = run.process["findings"][0]["id"] if ON_GPU else expected
                 self.assertIn(first, run.stderr)
 
     def assert_quiet(self, *words, **options):
