@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "support/clock.hpp"
+
 namespace cutrace {
 
 // PyTorch names them before they call CUDA.
@@ -28,9 +30,14 @@ void BackwardCaller::judge(Launcher& launcher) {
 // not count sleeps, it also looks now and then.
 bool BackwardCaller::is_same_pass() {
   constexpr uint32_t look_every = 64;
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  auto activity = static_cast<uint64_t>(usage.ru_nvcsw + usage.ru_nivcsw);
+  // Python cannot end one pass and begin the next so soon, and the count takes a system call.
+  constexpr uint64_t too_soon_ns = 20'000;
+  const uint64_t now = now_ns();
+  if (rusage usage{}; now - std::exchange(asked_ns_, now) >= too_soon_ns) {
+    getrusage(RUSAGE_THREAD, &usage);
+    sleeps_ = static_cast<uint64_t>(usage.ru_nvcsw + usage.ru_nivcsw);
+  }
+  uint64_t activity = sleeps_;
   for (const PythonLaunchers::Slot& slot : launchers_.all()) {
     activity += slot.launches.load(std::memory_order_relaxed);
   }

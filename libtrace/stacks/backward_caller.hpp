@@ -34,7 +34,7 @@ class BackwardCaller {
 
   const PythonLaunchers& launchers_;
   StackRef stack_ = 0;
-  uint64_t activity_ = 0;
+  uint64_t activity_ = 0, asked_ns_ = 0, sleeps_ = 0;
   uint32_t until_look_ = 0;
   MemoryReader memory_;
   Footprint footprint_;

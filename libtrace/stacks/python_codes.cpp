@@ -22,7 +22,8 @@ void PythonCodes::forget_changed_code(MemoryReader& memory, std::span<const Pyth
     code->last_walk = walks_;
     add_witnesses(*code);
   }
-  if (memory.confirms(witnesses_)) return;
+  knew_all_ = memory.confirms(witnesses_);
+  if (knew_all_) return;
   for (Code* code : known_) {
     if (code == nullptr) continue;
     witnesses_.clear();
@@ -34,6 +35,7 @@ void PythonCodes::forget_changed_code(MemoryReader& memory, std::span<const Pyth
 const PythonCodes::Code* PythonCodes::code_at(uintptr_t address) {
   Code* code = by_address_.find({address, 0});
   if (code != nullptr && code->last_walk == walks_) return code;
+  knew_all_ = false;
   MemoryReader& memory = new_code_;
   memory.forget();
   PythonCode read = read_python_code(memory, address);

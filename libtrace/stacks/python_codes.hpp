@@ -45,6 +45,9 @@ class PythonCodes {
   // code has been freed, only those outside it.
   std::span<const Frame> frames_of(MemoryReader& memory, std::span<const PythonStep> steps);
 
+  // Whether the last steps would give the same frames again. False may only mean that it is unsure.
+  bool are_unchanged(MemoryReader& memory) { return knew_all_ && memory.confirms(witnesses_); }
+
   // Of frames from the inside out, as called from `root`. 0 if there is no room.
   StackRef stack_of(std::span<const Frame> frames, StackRef root = 0);
 
@@ -74,6 +77,7 @@ class PythonCodes {
   std::vector<Frame> frames_, telling_;
   std::vector<Code*> known_;  // for each step, if any
   std::vector<const Witness*> witnesses_;
+  bool knew_all_ = false;  // and so those are the witnesses of all its steps
   MemoryReader new_code_;
 };
 

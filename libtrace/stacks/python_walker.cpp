@@ -30,8 +30,16 @@ StackRef PythonWalker::walk(bool launches, bool is_under_interpreter) {
   frame_memory_.begin(!is_main_thread_ && python_version() < 9 && !unusual_calls_are_forbidden());
   const uintptr_t frame = own_innermost_python_frame(state_memory_, state);
   read_python_steps(frame_memory_, frame, max_python_steps, steps_, nullptr);
-  const auto frames = codes_.frames_of(frame_memory_, steps_);
-  return python_is_running() ? codes_.stack_of(frames, root) : 0;
+  // An operator's tensor and its launch come from one stack.
+  if (last_stack_ != 0 && root == last_root_ && steps_ == last_steps_ &&
+      codes_.are_unchanged(frame_memory_)) {
+    return last_stack_;
+  }
+  last_stack_ = 0;
+  last_root_ = root;
+  steps_.swap(last_steps_);
+  const auto frames = codes_.frames_of(frame_memory_, last_steps_);
+  return last_stack_ = python_is_running() ? codes_.stack_of(frames, root) : 0;
 }
 
 }  // namespace cutrace

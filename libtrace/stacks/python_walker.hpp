@@ -29,7 +29,8 @@ class PythonWalker {
   bool is_main_thread_ = false, has_asked_for_slot_ = false;
   PythonLaunchers::Slot* slot_ = nullptr;
   std::unique_ptr<BackwardCaller> backward_;  // on an autograd thread
-  std::vector<PythonStep> steps_;
+  std::vector<PythonStep> steps_, last_steps_;
+  StackRef last_root_ = 0, last_stack_ = 0;
   PythonCodes codes_;
 };
 
