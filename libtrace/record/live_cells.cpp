@@ -18,7 +18,8 @@ void widen(LiveRange& range, uint64_t count) {
 }  // namespace
 
 inline LiveCellBlock* LiveCells::cell(const CallType& type, Ref work, bool mixed) {
-  const auto key = key_of(type, work, mixed ? UINT16_MAX : epoch_);
+  const uint64_t epoch = mixed ? UINT16_MAX : epoch_;
+  const FlatMap<LiveCellBlock*>::Key key{uint64_t{ranges_} << 32 | work, epoch << 16 | type.id};
   LiveCellBlock* block = cells_.find(key);
   return block != nullptr || out_of_room_ ? block : new_cell(type, work, mixed, key);
 }

@@ -34,17 +34,7 @@ class LiveCells {
   // Returns the cell that took the sample, or 0 if the table is full.
   Ref record(const CallType& type, bool is_launch, const Sample& sample);
 
-  // What `record` is likely to touch.
-  const void* slot_of(const CallType& type, Ref work) const {
-    return cells_.first_slot(key_of(type, work, epoch_));
-  }
-  const LiveCellBlock* last_launchs_cell() const { return last_[0].block; }
-
  private:
-  FlatMap<LiveCellBlock*>::Key key_of(const CallType& type, Ref work, uint64_t epoch) const {
-    return {uint64_t{ranges_} << 32 | work, epoch << 16 | type.id};
-  }
-
   // The last launch's cell and the last sync's, which the next one mostly shares.
   struct Last {
     uint64_t what = 0, managed = 0, pinned = 0;

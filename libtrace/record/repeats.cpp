@@ -161,10 +161,7 @@ class Repeating {
       return false;
     }
     --repeat_.left;
-    if constexpr (category == Category::launch) {
-      --*repeat_.until_timed;
-      thread_.totals().fetch_ahead(type, repeat_);
-    }
+    if constexpr (category == Category::launch) --*repeat_.until_timed;
     thread_.totals().open(type.id, start_ns_);
     if constexpr (category == Category::free) {
       thread_.call.address = arguments_.get(Param::address);

@@ -44,7 +44,6 @@ struct alignas(64) Repeat {
   StackRef stack = 0;
 
   DriverLaunch launch;
-  const void* cell = nullptr;  // the last one's LiveCellBlock, only to be fetched ahead
 };
 
 // One thread's. Each has the one place that its key gives it.

@@ -90,7 +90,7 @@ inline Ref ThreadTotals::count_in_cell(const CallType& type, bool is_launch, Ref
       {work, live(MemoryKind::managed), live(MemoryKind::pinned), start_ns, duration_ns});
 }
 
-void ThreadTotals::record_repeat(const CallType& type, Repeat& repeat, uint64_t start_ns,
+void ThreadTotals::record_repeat(const CallType& type, const Repeat& repeat, uint64_t start_ns,
                                  uint64_t duration_ns, uint64_t bytes) {
   const bool is_launch = type.category == Category::launch;
   add(repeat.site->total_ns, duration_ns);
@@ -101,7 +101,6 @@ void ThreadTotals::record_repeat(const CallType& type, Repeat& repeat, uint64_t 
   const Ref cell = is_launch || is_sync(type.scope)
                        ? count_in_cell(type, is_launch, repeat.subject, start_ns, duration_ns)
                        : 0;
-  if (is_launch) repeat.cell = cells_.last_launchs_cell();
   events_.write_call(
       CallEvent::pack(start_ns, duration_ns, type.id, 0, is_launch ? repeat.subject : 0,
                       repeat.site_ref, repeat.outcome, repeat.device, type.scope, type.drains,

@@ -37,18 +37,8 @@ class ThreadTotals {
     return stats_[type.id].shared ? nullptr : stats_[type.id].block;
   }
   // For a call that succeeded, has no cause, and is not among the slowest.
-  void record_repeat(const CallType& type, Repeat& repeat, uint64_t start_ns, uint64_t duration_ns,
-                     uint64_t bytes);
-  // Before such a launch. A model's many kernels push each other's blocks out of the caches, and
-  // this brings them back while the driver works.
-  void fetch_ahead(const CallType& type, const Repeat& repeat) const {
-    for (const void* place : std::initializer_list<const void*>{
-             &repeat.site->count, &repeat.stats->count, repeat.cell, repeat.reads.data(),
-             &repeat.reads.back(), cells_.slot_of(type, repeat.subject)}) {
-      __builtin_prefetch(place);
-      __builtin_prefetch(static_cast<const char*>(place) + 64);
-    }
-  }
+  void record_repeat(const CallType& type, const Repeat& repeat, uint64_t start_ns,
+                     uint64_t duration_ns, uint64_t bytes);
   // After the record, so that the collector always finds the call in one place or the other.
   void close(uint64_t end_ns) {
     publish(block_->open_call, 0);

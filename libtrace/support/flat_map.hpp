@@ -22,9 +22,6 @@ class FlatMap {
     return value != nullptr && *value ? value : nullptr;
   }
 
-  // Where a look-up would begin.
-  const void* first_slot(Key key) const { return slots_.data() + start_of(key); }
-
   void insert(Key key, Value value) {
     if (2 * (size_ + 1) > slots_.size()) grow();
     Slot& slot = slots_[position(key)];
@@ -45,13 +42,9 @@ class FlatMap {
     Value value{};
   };
 
-  size_t start_of(Key key) const {
-    constexpr uint64_t golden = 0x9e3779b97f4a7c15;
-    return ((key.first * golden + key.second) * golden >> 40) & mask_;
-  }
-
   size_t position(Key key) const {
-    size_t index = start_of(key);
+    constexpr uint64_t golden = 0x9e3779b97f4a7c15;
+    size_t index = ((key.first * golden + key.second) * golden >> 40) & mask_;
     while (slots_[index].value && slots_[index].key != key) index = (index + 1) & mask_;
     return index;
   }
