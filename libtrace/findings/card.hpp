@@ -14,8 +14,12 @@ inline std::optional<CardMeans> telling_means(const Inquiry& inquiry) {
   return std::nullopt;
 }
 
-// The card is to blame for that share of all work, and no line is.
-inline Detection finding_of_card(const Inquiry& inquiry, std::string_view id, const Shares& lost) {
+// The card is to blame for that share of all work, and no line is. A collective waits for its peers
+// however quick the card.
+inline Detection finding_of_card(const Inquiry& inquiry, std::string_view id, const Shares& share) {
+  const Shares lost = [share, &capture = inquiry.facts.capture](const Moment& moment) {
+    return is_collective(capture.work(moment.work).name) ? 0 : share(moment);
+  };
   Detection finding{.id = id,
                     .time_kind = TimeKind::running,
                     .min_share = large_share,

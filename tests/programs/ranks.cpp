@@ -103,6 +103,7 @@ SCENARIO(sleeps_in_loader) {
 SCENARIO(longer_kernel) {
   const Rank rank(arguments, ncclCommDestroy);
   rank.steps(40, (rank.is_last ? 31 : 1) * millisecond);
+  if (rank.is_last) load_batch(1'500'000);  // for which no one waits
 }
 
 // A further argument is the kernel's length, in milliseconds.

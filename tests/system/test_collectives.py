@@ -1,6 +1,7 @@
 """NCCL's collectives, the late rank and the hang. On a GPU, real ranks share the card."""
 
 import json
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -165,14 +166,14 @@ class LateRank(RanksTest):
 
     @doubles_only
     def test_on_a_shared_card_only_a_cause_on_the_host_counts(self):
-        def late_ranks(scenario, env):
-            job = Job(self, scenario, waits_ns=30 * MS, env=env).end()
-            return [rank for finding in job.findings() for rank in finding["ranks"]]
+        def causes(scenario, env):
+            found = Job(self, scenario, waits_ns=30 * MS, env=env).end().findings()
+            return [re.search(r"Cause: (\w+ \w+)", one["summary"])[1] for one in found]
 
         shared = {"DOUBLE_CARD_ID": "1"}
-        self.assertEqual(late_ranks("longer_kernel", {}), [LAST])
-        self.assertEqual(late_ranks("longer_kernel", shared), [])
-        self.assertEqual(late_ranks("sleeps_in_loader", shared), [LAST])
+        self.assertEqual(causes("longer_kernel", {}), ["GPU work"])
+        self.assertEqual(causes("longer_kernel", shared), [])
+        self.assertEqual(causes("sleeps_in_loader", shared), ["host blocked"])
 
     def test_even_ranks_have_none(self):
         for mode in MODES:

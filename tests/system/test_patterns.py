@@ -134,7 +134,9 @@ class Patterns(TracingTest):
         run = self.scenario("busy_threads", 1, 400, mode="light", env=env)
         (finding,) = run.process.planted()
         self.assertEqual((finding["id"], finding["culprit"]), ("launch-bound", SPIN))
-        self.assertAlmostEqual(finding["covers"], 0.35, delta=0.1)
+        lost = run.process["losses"]["events_overwritten"] / sum(run.process.counts().values())
+        self.assertAlmostEqual(finding["covers"], 1 - lost, delta=0.02)
+        self.assertLess(finding["covers"], 0.45)
         self.assertIn(
             "This covers the last", " ".join(cutrace("report", run.folder).stdout.split())
         )

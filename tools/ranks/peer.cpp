@@ -50,7 +50,9 @@ Seat seat_of(const Capture& capture, const CommunicatorBlock& block, LineNumbers
   return seat;
 }
 
-void add_runs(const Facts& facts, const std::map<std::pair<uint64_t, uint32_t>, Seat*>& seats) {
+// Returns when they were launched.
+TimeSpan add_runs(const Facts& facts, const std::map<std::pair<uint64_t, uint32_t>, Seat*>& seats) {
+  TimeSpan span{UINT64_MAX, 0};
   std::map<Seat*, std::pair<uint64_t, uint64_t>>
       counted;  // the first one's time, and those after it
   for (const auto& [event, ran_ns, exposed_ns] : collective_runs(facts)) {
@@ -58,6 +60,7 @@ void add_runs(const Facts& facts, const std::map<std::pair<uint64_t, uint32_t>, 
     // Ranks come to their first from start-ups of different lengths.
     if (seat == nullptr || event->number < 2 || !needs_all_ranks(event->kind)) continue;
     if (ran_ns) (*seat)->timed.push_back({event->number, *ran_ns, exposed_ns});
+    span = {std::min(span.from_ns, event->start_ns), std::max(span.to_ns, event->start_ns)};
     const auto [entry, is_first] = counted.try_emplace(*seat, event->start_ns, 0);
     auto& [first_ns, launches] = entry->second;
     (*seat)->span_ns = event->start_ns - first_ns;
@@ -74,12 +77,29 @@ void add_runs(const Facts& facts, const std::map<std::pair<uint64_t, uint32_t>, 
     seat->span_ns = static_cast<uint64_t>(std::min(span_ns, 1e18));
     seat->launches_per_ns = launches / span_ns;
   }
+  return span;
 }
 
-void add_budget(const Facts& facts, Peer& peer) {
+// What came before the first or after the last, such as a hang, made no rank late. It takes a pass
+// over the events, so there is none where the run's own budget will do.
+std::optional<Budget> budget_between_collectives(const Facts& facts, TimeSpan span) {
+  const Budget& whole = *facts.budget;
+  const bool is_mostly_between =
+      whole.steps && minus(whole.until_ns, span.to_ns) <= whole.steady_ns() / 10;
+  if (is_mostly_between || span.from_ns >= span.to_ns || facts.capture.part) return std::nullopt;
+  const Narrowing narrowing{{span}, true};
+  return budget_of(facts.capture, facts.locator, facts.timeline, &narrowing);
+}
+
+void add_budget(const Facts& facts, TimeSpan collectives, Peer& peer) {
   constexpr size_t most_lines = 16;
   const DeviceBudget* device = busiest_device(facts);
   if (device == nullptr) return;
+  const std::optional<Budget> between = budget_between_collectives(facts, collectives);
+  for (const DeviceBudget& one :
+       between ? std::span(between->devices) : std::span<const DeviceBudget>()) {
+    if (one.ordinal == device->ordinal) device = &one;
+  }
   const auto whole_ns =
       static_cast<double>(std::max<uint64_t>(device->busy_ns + device->idle_ns, 1));
   for (const std::vector<BudgetLine>* lines : {&device->busy, &device->idle}) {
@@ -153,8 +173,7 @@ Peer peer_of(const Facts& facts) {
   for (const Device& device : capture.devices) {
     if (device.block.card != 0 && device.busy_ns != 0U) peer.cards.push_back(device.block.card);
   }
-  add_runs(facts, seats);
-  add_budget(facts, peer);
+  add_budget(facts, add_runs(facts, seats), peer);
   if (capture.state != ProcessState::exited) {
     add_whereabouts(facts, std::ranges::max(blocks, {}, &CommunicatorBlock::last_ns).tid, peer);
   }
