@@ -26,6 +26,7 @@ from page_case import PageTest
 from test_frameworks import installed
 
 SOURCE = "tests/programs/ranks.cpp"
+PYTORCH_SOURCE = Path(__file__).with_name("rank_program.py")
 RANKS = 2 if ON_GPU else 3
 LAST = RANKS - 1
 WAITERS = "Rank 0" if ON_GPU else "Ranks 0, 1"
@@ -71,6 +72,18 @@ class Job:
 
     def text(self):
         return " ".join(output_of("report", self.folder).split())
+
+
+class PyTorchJob(Job):
+    def __init__(self, test, mode, *more):
+        if not installed("torch"):
+            test.skipTest("PyTorch is not installed")
+        self.folder = test.new_folder()
+        words = ("python3", PYTORCH_SOURCE, self.folder / "id", *more)
+        self.runs = [
+            test.start(*words, mode=mode, env=rank_environment(self.folder, rank, RANKS))
+            for rank in range(RANKS)
+        ]
 
 
 class RanksTest(TracingTest):
@@ -190,28 +203,11 @@ class LateRank(RanksTest):
 
     @gpu_only
     def test_with_pytorch(self):
-        if not installed("torch"):
-            self.skipTest("PyTorch is not installed")
-        source = Path(__file__).with_name("rank_program.py")
         for mode in MODES:
-            folder = self.new_folder()
-            runs = [
-                self.start(
-                    "python3",
-                    source,
-                    folder / "id",
-                    mode=mode,
-                    env=rank_environment(folder, rank, 2),
-                )
-                for rank in range(2)
-            ]
-            self.assertEqual([run.wait().status for run in runs], [0, 0])
-            late = json.loads(output_of("report", folder, "--format", "json"))["jobs"][0][
-                "findings"
-            ][0]
+            (late,) = PyTorchJob(self, mode).end().findings()
             self.assertEqual(
                 (late["id"], late["ranks"], late["site"]),
-                ("late-rank", [1], marked_line(source, "# loads")),
+                ("late-rank", [1], marked_line(PYTORCH_SOURCE, "# loads")),
             )
 
 
@@ -239,6 +235,23 @@ class Hangs(RanksTest):
             self.assertRegex(
                 hang["summary"], f"waited in all-reduce 11 .*; rank {LAST} was {where}"
             )
+
+    @gpu_only
+    def test_with_pytorch(self):
+        def hangs(job):
+            return [one for one in job.findings() if one["id"] == "collective-hang"]
+
+        for job in [PyTorchJob(self, mode, "stuck") for mode in MODES]:
+            self.assertEqual(job.runs[LAST].child.stdout.readline(), "ready\n")
+            (hang,) = eventually(lambda job=job: hangs(job))
+            reduces, reads = (marked_line(PYTORCH_SOURCE, mark) for mark in ("reduces", "reads"))
+            self.assertRegex(
+                hang["summary"],
+                rf"^Rank 0 waits in all-reduce \d+ at {reduces}, for .* s; "
+                rf"rank 1 is at {reads}, blocked in read\.$",
+            )
+            job.runs.reverse()  # the last goes on, and so ends the hang
+            job.end()
 
     def test_a_rank_that_died_one_that_skipped_and_one_that_calls_another(self):
         endings = {
