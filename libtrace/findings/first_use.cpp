@@ -87,6 +87,8 @@ void add_loading_fix(Detection& finding, const Inquiry& inquiry, uint64_t jit_ns
 std::vector<Detection> find_first_use(const Inquiry& inquiry) {
   const Facts& facts = inquiry.facts;
   std::vector<Detection> findings = startup(inquiry);
+  // There, the first launch also starts the sampling, which takes far longer than loading.
+  if (!facts.capture.rows<KernelSamplingBlock>().empty()) return findings;
   uint64_t time_ns = facts.split.loading_ns;
   const SiteGroups groups = group_sites(inquiry, [&](const SiteBlock& site) -> uint64_t {
     const uint64_t loading_ns = loading_time(facts.capture, site);

@@ -174,7 +174,7 @@ Words word_gpu_fault(const Wording& w) {
       w.count("launches", "launch is", "launches are") + " not known to have finished";
   std::string summary;
   if (fault->suspects.size() == 1) {
-    summary = w.culprit() + what;
+    summary = "The " + w.culprit() + what;
   } else if (fault->suspects.empty()) {
     summary = "A kernel" + what + " The capture does not hold its launch.";
   } else {

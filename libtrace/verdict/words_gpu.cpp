@@ -67,6 +67,8 @@ Words word_hot_line(const Wording& w) {
               w.culprit() + '.',
           w.analysis.capture.work(w.found.culprit).kind == WorkKind::copy
               ? "To go faster, copy less, or copy in another stream while kernels run."
+          : !w.analysis.capture.rows<KernelLineBlock>().empty()
+              ? "To see which of the kernel's lines are slow, add --table kernel-lines."
               : w.advice("To see which of the kernel's lines are slow, run cutrace lines.",
                          {{Framework::pytorch,
                            "To go faster, use a cheaper operator or a smaller type there, or "

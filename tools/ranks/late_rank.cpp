@@ -76,8 +76,8 @@ double usual_of_others(const Job& job, const JobProcess& late, Get get) {
 }
 
 // The cause, and then the line, of which its own budget has most beyond the others'.
-Spent add_reason(const Job& job, const JobProcess& late, double cost, RanksFinding& found) {
-  std::pair<double, Spent> cause{cost / 3, Spent::unexplained};
+Spent add_reason(const Job& job, const JobProcess& late, double least_share, RanksFinding& found) {
+  std::pair<double, Spent> cause{least_share, Spent::unexplained};
   for (size_t kind = 0; kind < spent_kinds; ++kind) {
     const double usual =
         usual_of_others(job, late, [&](const Peer& peer) { return peer.by_cause[kind]; });
@@ -108,15 +108,16 @@ Spent add_reason(const Job& job, const JobProcess& late, double cost, RanksFindi
   return spent;
 }
 
-// Ranks on one card take turns, and the one whose turn is second always comes last.
-bool only_awaits_its_turn(const Job& job, const JobProcess& late, Spent cause) {
-  const auto shares_card = [&](const JobProcess& other) {
-    return &other != &late &&
-           std::ranges::find_first_of(late.peer.cards, other.peer.cards) != late.peer.cards.end();
-  };
-  return (cause == Spent::unexplained || cause == Spent::queued || cause == Spent::busy ||
-          cause == Spent::syncing) &&
-         std::ranges::any_of(job.processes, shares_card);
+bool shares_a_card(const Job& job, const JobProcess& process) {
+  const std::vector<uint32_t>& cards = process.peer.cards;
+  return std::ranges::any_of(job.processes, [&](const JobProcess& other) {
+    return &other != &process && std::ranges::find_first_of(cards, other.peer.cards) != cards.end();
+  });
+}
+
+bool is_on_host(Spent cause) {
+  return cause != Spent::unexplained && cause != Spent::queued && cause != Spent::busy &&
+         cause != Spent::syncing;
 }
 
 }  // namespace
@@ -158,8 +159,11 @@ std::optional<RanksFinding> find_late_rank(const Job& job, const Style& style) {
                    {"times_last", late->was_last},
                    {"span_ns", late->span_ns},
                    {"waiting_share", cost}};
-  const Spent cause = add_reason(job, process, late->caused - late->waited, found);
-  return only_awaits_its_turn(job, process, cause) ? std::nullopt : std::optional(found);
+  // Ranks on one card take turns, and the one whose turn is second always comes last.
+  const bool takes_turns = shares_a_card(job, process);
+  const double least_share = (late->caused - late->waited) / (takes_turns ? 2 : 3);
+  const Spent cause = add_reason(job, process, least_share, found);
+  return takes_turns && !is_on_host(cause) ? std::nullopt : std::optional(found);
 }
 
 }  // namespace cutrace

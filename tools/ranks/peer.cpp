@@ -80,34 +80,41 @@ TimeSpan add_runs(const Facts& facts, const std::map<std::pair<uint64_t, uint32_
   return span;
 }
 
-// What came before the first or after the last, such as a hang, made no rank late. It takes a pass
-// over the events, so there is none where the run's own budget will do.
-std::optional<Budget> budget_between_collectives(const Facts& facts, TimeSpan span) {
+// What came before the first or after the last, such as a hang, made no rank late. Leaving it out
+// takes a pass over the events, which is spared where the run's own budget will do.
+bool has_much_outside(const Facts& facts, TimeSpan collectives) {
   const Budget& whole = *facts.budget;
-  const bool is_mostly_between =
-      whole.steps && minus(whole.until_ns, span.to_ns) <= whole.steady_ns() / 10;
-  if (is_mostly_between || span.from_ns >= span.to_ns || facts.capture.part) return std::nullopt;
-  const Narrowing narrowing{{span}, true};
-  return budget_of(facts.capture, facts.locator, facts.timeline, &narrowing);
+  if (facts.capture.part && facts.capture.part->spans.size() > 1) return false;
+  const uint64_t after_ns = minus(whole.until_ns, collectives.to_ns);
+  const uint64_t outside_ns = minus(whole.steady_ns(), collectives.to_ns - collectives.from_ns);
+  // Where earlier events are gone, the first that is left is not the run's first.
+  return !whole.steps || (facts.event_share() < 1 ? after_ns : outside_ns) > whole.steady_ns() / 50;
 }
 
-void add_budget(const Facts& facts, TimeSpan collectives, Peer& peer) {
+void add_causes(const Capture& capture, const DeviceBudget& device, Peer& peer) {
   constexpr size_t most_lines = 16;
-  const DeviceBudget* device = busiest_device(facts);
-  if (device == nullptr) return;
-  const std::optional<Budget> between = budget_between_collectives(facts, collectives);
-  for (const DeviceBudget& one :
-       between ? std::span(between->devices) : std::span<const DeviceBudget>()) {
-    if (one.ordinal == device->ordinal) device = &one;
-  }
-  const auto whole_ns =
-      static_cast<double>(std::max<uint64_t>(device->busy_ns + device->idle_ns, 1));
-  for (const std::vector<BudgetLine>* lines : {&device->busy, &device->idle}) {
+  const auto whole_ns = static_cast<double>(std::max<uint64_t>(device.busy_ns + device.idle_ns, 1));
+  for (const std::vector<BudgetLine>* lines : {&device.busy, &device.idle}) {
     for (const BudgetLine& line : *lines) {
-      if (is_collective(facts.capture.work(line.work).name)) continue;
+      if (is_collective(capture.work(line.work).name)) continue;
       const double share = static_cast<double>(line.time_ns) / whole_ns;
       peer.by_cause[static_cast<size_t>(line.spent)] += share;
       if (&line < lines->data() + most_lines) peer.by_line[{line.spent, place_text(line)}] += share;
+    }
+  }
+}
+
+void add_budget(const Facts& facts, TimeSpan collectives, Peer& peer) {
+  const DeviceBudget* device = busiest_device(facts);
+  if (device == nullptr) return;
+  if (collectives.from_ns >= collectives.to_ns || !has_much_outside(facts, collectives)) {
+    add_causes(facts.capture, *device, peer);
+  } else {
+    const Narrowing narrowing{{collectives}, true};
+    const Budget between =
+        budget_of(facts.capture, facts.locator, facts.whole, &narrowing).value_or(Budget{});
+    for (const DeviceBudget& one : between.devices) {
+      if (one.ordinal == device->ordinal) add_causes(facts.capture, one, peer);
     }
   }
   for (const Communication& gpu : communication_in(facts)) {
