@@ -244,3 +244,40 @@ class Format2(TracingTest):
     def test_counters(self):
         launches = format_2("kernels/counters.dram")["counters"]
         self.assertEqual([one["bottleneck"] for one in launches], ["dram"] * 2)
+
+    def test_a_kernels_lines_and_no_blame_for_the_start_of_sampling(self):
+        process = format_2("kernels/lines.dram")
+        top = process["kernel_lines"][0]
+        self.assertEqual((top["site"], top["stall"]), ("bottleneck.cu:19", "long_scoreboard"))
+        (hot,) = [one for one in process["findings"] if not one["is_startup"]]
+        self.assertIn("--table kernel-lines", hot["advice"])
+
+    def test_a_neighbour_on_the_card(self):
+        process = format_2("live/shared_card")
+        self.assertEqual(process.finding_ids(), ["shared-gpu"])
+        self.assertEqual([state["other_processes"] for state in process["card"]], [1])
+
+    def test_each_failure_comes_first_with_its_line(self):
+        for name, expected in (
+            ("leaks_to_limit", ("out-of-memory", "tensor_programs.py:56")),
+            ("bad_index", ("gpu-fault", "tensor_programs.py:98")),
+            ("strays_among_others", ("gpu-fault", "failures.cpp:102")),
+        ):
+            first = format_2(f"failures/{name}")["findings"][0]
+            self.assertEqual((first["id"], first["site"]), expected)
+
+    def test_ranks_on_one_card_are_blamed_only_for_what_they_did(self):
+        for name, expected in (
+            ("late", [("late-rank", "ranks.cpp:88"), ("host-blocked", "ranks.cpp:88")]),
+            ("hang", [("collective-hang", "rank_program.py:30")]),
+        ):
+            text = output_of("report", CAPTURES / "v2/ranks" / name, "--format=json")
+            (job,) = json.loads(text)["jobs"]
+            self.assertEqual([(one["id"], one["site"]) for one in job["findings"]], expected)
+
+    def test_nccls_set_up_is_loading_and_its_range_ends(self):
+        process = format_2("ranks/late/rank1")
+        self.assertEqual(
+            [(one["id"], one["range"]) for one in process.findings()],
+            [("host-blocked", None), ("first-use", "NCCL:ncclCommInitRank")],
+        )
