@@ -219,17 +219,18 @@ def subinterpreter():
     """From 3.12 it has a lock of its own, for which two of its threads compete.
 
     Each holds it for longer than the switch interval. One that lets go sooner can take it back
-    every time before the other wakes, and then never waits.
+    every time before the other wakes, and then never waits. Before 3.12 the lock is shared, and a
+    thread inside never hears that one outside wants it, so it sleeps instead.
     """
     for name in ("_interpreters", "_xxsubinterpreters"):
         with contextlib.suppress(ImportError):
             interpreters = importlib.import_module(name)
     stop = os.path.join(folder, "stop")
     code = f"""if True:
-        import os, sys, threading
+        import os, sys, threading, time
         def inside():
             while not os.path.exists({stop!r}):
-                sum(range(2_000_000))
+                sum(range(2_000_000)) if rivals else time.sleep(0.005)
         rivals = [threading.Thread(target=inside)] if sys.version_info >= (3, 12) else []
         for rival in rivals: rival.start()
         inside()
