@@ -9,6 +9,7 @@ import unittest
 from harness import (
     DOUBLES,
     MODES,
+    MS,
     ON_GPU,
     ROOT,
     TracingTest,
@@ -151,6 +152,26 @@ class Shared(CardTest):
         self.assertRegex(found_in(busy)[0]["summary"], r"^2 other processes .* least 70\.0%")
         self.assertRegex(found_in(in_container)[0]["summary"], r"^1 other process .* least 30\.0%")
         self.assertEqual((found_in(idle), idle.process["card"][0]["other_processes"]), ([], 3))
+
+    @doubles_only
+    def test_in_light_it_stands_for_the_findings_about_kernels(self):
+        large = {"DOUBLE_MULTIPROCESSORS": "132"}
+        beside = card(neighbours=1, their_percent=30)
+        runs = self.side_by_side(beside | large, card() | large, mode="light")
+        shared, alone = ({one["id"] for one in run.process["findings"]} for run in runs)
+        watched = {"shared-gpu", "underfilled-gpu"}
+        self.assertEqual((shared & watched, alone & watched), ({"shared-gpu"}, {"underfilled-gpu"}))
+
+    @doubles_only
+    def test_a_wait_for_peers_is_not_the_neighbours_doing(self):
+        def start(kernel_ms, collective_ms):
+            env = card(neighbours=1, their_percent=50)
+            env["DOUBLE_NCCL_NS"] = str(collective_ms * MS)
+            words = "host_and_gpu_take_turns", 0, 1, self.new_folder() / "id", kernel_ms
+            return self.start(program("ranks"), *words, env=env)
+
+        runs = [start(1, 60), start(60, 1)]
+        self.assertEqual([len(found_in(run.wait())) for run in runs], [0, 1])
 
     @unittest.skipUnless(ON_GPU, "it takes a real card")
     def test_a_real_second_process(self):
