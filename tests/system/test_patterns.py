@@ -137,6 +137,8 @@ class Patterns(TracingTest):
         lost = run.process["losses"]["events_overwritten"] / sum(run.process.counts().values())
         self.assertAlmostEqual(finding["covers"], 1 - lost, delta=0.02)
         self.assertLess(finding["covers"], 0.45)
+        if not ON_GPU:  # on an H200, it holds about a quarter
+            self.assertAlmostEqual(finding["covers"], 0.35, delta=0.1)
         self.assertIn(
             "This covers the last", " ".join(cutrace("report", run.folder).stdout.split())
         )
