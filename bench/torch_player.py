@@ -55,9 +55,10 @@ def play(cases: list[str], device: str) -> None:
     if not sys.stdin.readline():
         return
     torch.manual_seed(0)
-    turns: dict[str, Turn] = {case: BUILDERS[case][0](device) for case in cases}
-    for turn in turns.values():
-        turn()
+    turns: dict[str, Turn] = {case: BUILDERS[case].build(device) for case in cases}
+    for case, turn in turns.items():
+        for _ in range(BUILDERS[case].warm_up):
+            turn()
     profiler = start_profiler(device) if IS_PROFILED else None
     keep_to_cores(device)
     print("= 0", flush=True)
@@ -73,7 +74,7 @@ def main(words: list[str], device: str) -> None:
     if not cases or not set(cases) <= set(BUILDERS):
         sys.exit(f"usage: torch_player.py [FD] CASE..., where a case is {' or '.join(BUILDERS)}")
     for case in cases:
-        importlib.import_module(BUILDERS[case][1])
+        importlib.import_module(BUILDERS[case].module)
     # Collections then skip the imports, which a child would otherwise copy page by page.
     gc.freeze()
     if words[0].isdigit():

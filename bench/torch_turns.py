@@ -5,7 +5,7 @@ Weights and data are random, so nothing is downloaded.
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -79,9 +79,17 @@ def generation(device: str, tokens: int = 10) -> Turn:
     return turn
 
 
-# For each case, its builder and the module that takes longest to import.
-BUILDERS: dict[str, tuple[Callable[[str], Turn], str]] = {
-    "torch": (launch_bound, "torch._dynamo"),
-    "generation": (generation, "transformers.models.llama.modeling_llama"),
-    "resnet": (resnet, "torchvision"),
+class Builder(NamedTuple):
+    """`module` takes longest to import. A tracer learns a program in its first steps, at a cost
+    that a long run does not notice. So each process first takes `warm_up` turns."""
+
+    build: Callable[[str], Turn]
+    module: str
+    warm_up: int
+
+
+BUILDERS = {
+    "torch": Builder(launch_bound, "torch._dynamo", 20),
+    "generation": Builder(generation, "transformers.models.llama.modeling_llama", 8),
+    "resnet": Builder(resnet, "torchvision", 4),
 }

@@ -2,7 +2,8 @@
 
 namespace cutrace {
 
-std::string Hooks::start(const SourceSetup&) {
+std::string Hooks::start(const SourceSetup& setup) {
+  if (!on_) wants_tensors_ = setup.settings.tensors;
   on_ = true;
   return {};
 }

@@ -15,9 +15,11 @@ class Hooks final : public DataSource {
   Presence presence() override { return are_on() ? Presence::active : Presence::none; }
 
   bool are_on() const { return on_.load(std::memory_order_acquire); }
+  bool follow_tensors() const { return are_on() && wants_tensors_; }
 
  private:
   std::atomic<bool> on_{false};
+  bool wants_tensors_ = false;
 };
 
 inline constinit Hooks hooks_source;

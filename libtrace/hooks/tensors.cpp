@@ -10,19 +10,16 @@
 namespace cutrace {
 namespace {
 
-// In `light`, a smaller tensor gets its stack only while the number of tensors grows.
-constexpr int64_t large_tensor_bytes = 1 << 20;
-
 // A c10::Device has a byte for its type, and then one for its index.
 bool is_cuda(uint64_t device) { return (device & 0xff) == 1; }
 DeviceId ordinal_of(uint64_t device) { return device_id(static_cast<int8_t>(device >> 8)); }
 
 template <typename Step>
 void with_recorder(uint64_t device, Step step) noexcept {
-  if (!is_cuda(device) || inside_tracer || !hooks_source.are_on()) return;
+  if (!is_cuda(device) || inside_tracer || !hooks_source.follow_tensors()) return;
   shielded([&] {
     Recorder* process = host().recorder_if_made();
-    if (process == nullptr || !host().settings().tensors) return;
+    if (process == nullptr) return;
     process->writer.check_file();
     step(*process);
   });
@@ -36,15 +33,18 @@ void with_recorder(uint64_t device, Step step) noexcept {
     const Holdings::Item tensor{Held::tensor, ordinal_of(device),
                                 reinterpret_cast<uint64_t>(address),
                                 static_cast<uint64_t>(bytes < 0 ? -bytes : bytes)};
+    Holdings& holdings = process.holdings;
+    if (bytes < 0) return holdings.remove_tensor(tensor, cache_bytes);
+    if (tensor.bytes < Holdings::large_tensor_bytes && !process.totals.has_gpu_records() &&
+        !holdings.is_growing(Held::tensor)) {
+      return holdings.add_passing_tensor(tensor, cache_bytes);
+    }
     Origin origin{.time_ns = now_ns()};
-    if (bytes < 0) return process.holdings.remove(tensor, origin.time_ns, cache_bytes);
-    const bool wants_stack = bytes >= large_tensor_bytes || process.totals.has_gpu_records() ||
-                             process.holdings.is_growing(Held::tensor);
-    if (ThreadRecorder* thread = wants_stack ? own_thread_recorder() : nullptr) {
+    if (ThreadRecorder* thread = own_thread_recorder()) {
       origin.stack = thread->origin.walker().python_or_native(0);
       origin.range = thread->origin.range();
     }
-    process.holdings.add(tensor, origin, cache_bytes);
+    holdings.add(tensor, origin, cache_bytes);
   });
 }
 

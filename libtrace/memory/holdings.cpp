@@ -1,8 +1,16 @@
 #include "memory/holdings.hpp"
 
 #include "memory/live_count.hpp"
+#include "support/clock.hpp"
 
 namespace cutrace {
+namespace {
+
+FlatMap<HeldSiteBlock*>::Key site_key(const Holdings::Item& item, StackRef stack) {
+  return {stack, static_cast<uint64_t>(item.kind) << 8 | item.device};
+}
+
+}  // namespace
 
 // A leak sets a new record in every step. So the growth is taken to last for twice as long as it
 // took to set this one.
@@ -17,13 +25,13 @@ void Holdings::Pace::count_one_more() {
   is_growing.store(made < growing_until, std::memory_order_relaxed);
 }
 
-// Past the limit, all share the site that has no stack.
 HeldSiteBlock* Holdings::site_for(const Item& item, StackRef stack) {
-  const FlatMap<HeldSiteBlock*>::Key key{stack,
-                                         static_cast<uint64_t>(item.kind) << 8 | item.device};
-  if (HeldSiteBlock* known = by_stack_.find(key)) [[likely]] {
-    return known;
-  }
+  HeldSiteBlock* known = by_stack_.find(site_key(item, stack));
+  return known != nullptr ? known : new_site(item, stack);
+}
+
+// Past the limit, all share the site that has no stack.
+[[gnu::cold, gnu::noinline]] HeldSiteBlock* Holdings::new_site(const Item& item, StackRef stack) {
   if (stack != 0 && !has_room_) return site_for(item, 0);
   sites_.reserve(std::bit_ceil(sites_.size() + 1));
   auto* site = account_.append<HeldSiteBlock>(stack != 0 ? Need::optional : Need::detail,
@@ -34,7 +42,7 @@ HeldSiteBlock* Holdings::site_for(const Item& item, StackRef stack) {
                                               });
   if (site != nullptr) {
     sites_.push_back(site);
-    by_stack_.insert(key, site);
+    by_stack_.insert(site_key(item, stack), site);
   }
   if (has_room_ && (site == nullptr || sites_.size() >= HeldSiteBlock::most_with_stack)) {
     has_room_ = false;
@@ -43,8 +51,29 @@ HeldSiteBlock* Holdings::site_for(const Item& item, StackRef stack) {
   return site != nullptr || stack == 0 ? site : site_for(item, 0);
 }
 
+HeldSiteBlock* Holdings::stackless_site(const Item& tensor) {
+  HeldSiteBlock*& site = caches_[tensor.device].stackless;
+  if (site == nullptr) [[unlikely]] {
+    site = site_for(tensor, 0);
+  }
+  return site;
+}
+
+// A small tensor shifts the series by too little to be worth the clock each time.
+uint64_t Holdings::time_of(const Item& tensor, uint64_t cache_bytes) {
+  constexpr uint32_t sharing_a_time = 16;
+  const TensorCacheBlock* cache = caches_[tensor.device].block;
+  if (until_clock_-- == 0 || tensor.bytes >= large_tensor_bytes || cache == nullptr ||
+      cache->reserved_bytes != cache_bytes ||
+      cache->totals.live_bytes + tensor.bytes > cache->totals.peak_bytes) {
+    tensor_ns_ = now_ns();
+    until_clock_ = sharing_a_time - 1;
+  }
+  return tensor_ns_;
+}
+
 TensorCacheBlock* Holdings::cache_on(DeviceId device) {
-  TensorCacheBlock*& cache = caches_[device];
+  TensorCacheBlock*& cache = caches_[device].block;
   if (cache == nullptr) [[unlikely]] {
     cache = account_.append<TensorCacheBlock>(
         Need::essential, [&](TensorCacheBlock& fresh) { fresh.device = device; });
@@ -80,7 +109,7 @@ void Holdings::leave(Held kind, HeldSiteBlock& site, uint64_t bytes) {
   count_live(site.totals, nullptr, bytes, false, 0);
 }
 
-void Holdings::add(const Item& item, const Origin& origin, uint64_t cache_bytes) {
+[[gnu::hot]] void Holdings::add(const Item& item, const Origin& origin, uint64_t cache_bytes) {
   const std::lock_guard lock(mutex_);
   auto& live = live_[static_cast<size_t>(item.kind)];
   const bool is_tensor = item.kind == Held::tensor;
@@ -90,13 +119,12 @@ void Holdings::add(const Item& item, const Origin& origin, uint64_t cache_bytes)
   HeldSiteBlock* site = site_for(item, stack);
   if (site == nullptr) return;
   if (stack != 0 || !is_tensor) {
-    const auto [entry, is_new] = live.try_emplace(item.handle);
-    // It was destroyed in a way that no hook saw.
-    if (!is_new && !is_tensor) leave(item.kind, *entry->second.site, 0);
-    entry->second = {site, item.context};
+    const Live earlier = is_tensor ? Live{} : live.find({item.handle, 0});
+    live.insert({item.handle, 0}, {site, item.context});
+    if (earlier) leave(item.kind, *earlier.site, 0);  // it was destroyed, and no hook saw that
   }
   paces_[static_cast<size_t>(item.kind)].count_one_more();
-  if (is_tensor) count_tensor(*site, item, true, origin.time_ns, cache_bytes);
+  if (is_tensor) count_tensor(*site, item, true, tensor_ns_ = origin.time_ns, cache_bytes);
   count_live(site->totals, &site->series, item.bytes, true, origin.time_ns);
   cutrace::add(site->totals.allocations, 1);
   store(site->range, origin.range);
@@ -105,26 +133,44 @@ void Holdings::add(const Item& item, const Origin& origin, uint64_t cache_bytes)
   if (site->totals.live < site->totals.peak / 2) store(site->fell_ns, origin.time_ns);
 }
 
-void Holdings::remove(const Item& item, uint64_t time_ns, uint64_t cache_bytes) {
+[[gnu::hot, gnu::flatten]] void Holdings::add_passing_tensor(const Item& item,
+                                                             uint64_t cache_bytes) {
   const std::lock_guard lock(mutex_);
-  const bool is_tensor = item.kind == Held::tensor;
-  const auto entry = live_[static_cast<size_t>(item.kind)].extract(item.handle);
-  if (entry.empty() && !is_tensor) return;
-  HeldSiteBlock* site = entry.empty() ? site_for(item, 0) : entry.mapped().site;
+  HeldSiteBlock* site = stackless_site(item);
+  if (site == nullptr) return;
+  const uint64_t time_ns = time_of(item, cache_bytes);
+  paces_[static_cast<size_t>(Held::tensor)].count_one_more();
+  count_tensor(*site, item, true, time_ns, cache_bytes);
+  count_live(site->totals, nullptr, item.bytes, true, 0);
+  cutrace::add(site->totals.allocations, 1);
+  store(site->last_ns, time_ns);
+}
+
+[[gnu::hot, gnu::flatten]] void Holdings::remove_tensor(const Item& item, uint64_t cache_bytes) {
+  const std::lock_guard lock(mutex_);
+  const Live listed = live_[static_cast<size_t>(Held::tensor)].take({item.handle, 0});
+  HeldSiteBlock* site = listed ? listed.site : stackless_site(item);
   // A forked child can free what its parent made.
   if (site == nullptr || site->totals.live == 0 || site->totals.live_bytes < item.bytes) return;
-  if (is_tensor) count_tensor(*site, item, false, time_ns, cache_bytes);
-  leave(item.kind, *site, item.bytes);
+  count_tensor(*site, item, false, time_of(item, cache_bytes), cache_bytes);
+  leave(Held::tensor, *site, item.bytes);
+}
+
+void Holdings::remove_handle(Held kind, uint64_t handle) {
+  const std::lock_guard lock(mutex_);
+  const Live listed = live_[static_cast<size_t>(kind)].take({handle, 0});
+  if (listed && listed.site->totals.live != 0) leave(kind, *listed.site, 0);
 }
 
 void Holdings::drop_context(uint64_t context) {
   if (context == 0) return;
   const std::lock_guard lock(mutex_);
   for (const Held kind : {Held::stream, Held::event, Held::graph, Held::module}) {
-    std::erase_if(live_[static_cast<size_t>(kind)], [&](const auto& entry) {
-      if (entry.second.context == context) leave(kind, *entry.second.site, 0);
-      return entry.second.context == context;
-    });
+    FlatMap<Live>& live = live_[static_cast<size_t>(kind)];
+    for (const auto& key :
+         live.keys_where([&](const Live& one) { return one.context == context; })) {
+      leave(kind, *live.take(key).site, 0);
+    }
   }
 }
 
@@ -142,7 +188,7 @@ std::vector<MemoryHolder> Holdings::tensors_on(DeviceId device) {
 
 uint64_t Holdings::cache_bytes_on(DeviceId device) {
   const std::lock_guard lock(mutex_);
-  return caches_[device] != nullptr ? caches_[device]->reserved_bytes : 0;
+  return caches_[device].block != nullptr ? caches_[device].block->reserved_bytes : 0;
 }
 
 }  // namespace cutrace

@@ -2,9 +2,7 @@
 
 #include <array>
 #include <atomic>
-#include <memory_resource>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
 #include "format/account.hpp"
@@ -24,6 +22,9 @@ class Holdings {
     uint64_t context = 0;  // destroying it ends a handle
   };
 
+  // In `light`, a smaller tensor gets its stack only while the number of tensors grows.
+  static constexpr uint64_t large_tensor_bytes = 1 << 20;
+
   explicit Holdings(Account& account) : account_(account) {}
 
   // Whether more of that kind have lately been live than ever before. While not, a leak is ruled
@@ -34,7 +35,10 @@ class Holdings {
 
   // For a tensor, `cache_bytes` is what its cache has taken from CUDA by then.
   void add(const Item& item, const Origin& origin, uint64_t cache_bytes = 0);
-  void remove(const Item& item, uint64_t time_ns, uint64_t cache_bytes = 0);
+  // For one that goes without a stack. It only counts in the totals.
+  void add_passing_tensor(const Item& item, uint64_t cache_bytes);
+  void remove_tensor(const Item& item, uint64_t cache_bytes);
+  void remove_handle(Held kind, uint64_t handle);
   void drop_context(uint64_t context);
 
   std::vector<MemoryHolder> tensors_on(DeviceId device);
@@ -42,8 +46,15 @@ class Holdings {
 
  private:
   struct Live {
-    HeldSiteBlock* site;
-    uint64_t context;
+    HeldSiteBlock* site = nullptr;
+    uint64_t context = 0;
+
+    explicit operator bool() const { return site != nullptr; }
+  };
+
+  struct Cache {
+    TensorCacheBlock* block = nullptr;
+    HeldSiteBlock* stackless = nullptr;
   };
 
   struct Pace {
@@ -55,20 +66,24 @@ class Holdings {
   };
 
   HeldSiteBlock* site_for(const Item& item, StackRef stack);
+  HeldSiteBlock* new_site(const Item& item, StackRef stack);
+  HeldSiteBlock* stackless_site(const Item& tensor);
   TensorCacheBlock* cache_on(DeviceId device);
+  uint64_t time_of(const Item& tensor, uint64_t cache_bytes);
   void count_tensor(HeldSiteBlock& site, const Item& item, bool enters, uint64_t time_ns,
                     uint64_t cache_bytes);
   void leave(Held kind, HeldSiteBlock& site, uint64_t bytes);
 
   Account& account_;
   std::mutex mutex_;
+  uint64_t tensor_ns_ = 0;  // the last time that was read for one
+  uint32_t until_clock_ = 0;
   std::array<Pace, held_kinds> paces_;
-  std::pmr::unsynchronized_pool_resource pool_;  // so that a steady loop never calls malloc
   // A tensor with no stack is not among these. Its free says all that is needed.
-  std::pmr::vector<std::pmr::unordered_map<uint64_t, Live>> live_{held_kinds, &pool_};
+  std::array<FlatMap<Live>, held_kinds> live_;
+  std::array<Cache, no_device + 1> caches_{};
   FlatMap<HeldSiteBlock*> by_stack_;
   std::vector<HeldSiteBlock*> sites_;
-  std::array<TensorCacheBlock*, no_device + 1> caches_{};
   bool has_room_ = true;
 };
 

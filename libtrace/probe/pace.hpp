@@ -27,7 +27,7 @@ class ProbePace {
   uint32_t next_of(Kind kind) {
     if (kinds_.size() >= most_kinds) kinds_.clear();
     Known& known = kinds_[kind];
-    const double while_new = 1 + known.timed * known.timed / 2;
+    const double while_new = 1 + std::pow(known.timed, 3) / 4;
     ++known.timed;
     const double by_time = work_between_ns / std::max(std::sqrt(known.mean_square), 1.0);
     return around(static_cast<uint32_t>(std::clamp(std::min(while_new, by_time), 1.0, most_apart)));

@@ -65,7 +65,7 @@ void made_handle(ThreadRecorder& thread, Held kind, uint64_t handle, bool in_con
 }
 
 void ending_handle(ThreadRecorder& thread, Held kind, uint64_t handle) {
-  thread.process().holdings.remove({.kind = kind, .handle = handle}, thread.call.start_ns);
+  thread.process().holdings.remove_handle(kind, handle);
 }
 
 Origin origin_of(ThreadRecorder& thread, Allocation& allocation) {

@@ -10,6 +10,7 @@
 #include "stacks/python_layout.hpp"
 #include "stacks/python_lines.hpp"
 #include "support/dynamic_linker.hpp"
+#include "support/hash.hpp"
 #include "support/own_stack.hpp"
 #include "support/utf8.hpp"
 
@@ -20,6 +21,8 @@ constexpr size_t max_text_characters = 1024;
 constexpr size_t max_line_table_bytes = size_t{1} << 20;
 
 using Address = uintptr_t;
+
+constexpr Address code_tag = 3;  // in a frame's pointer to its code, from 3.14
 
 // The `bytes` of an object that begin at `data`. The witness begins with the object's length.
 std::string_view contents(MemoryReader& memory, Address object, uint32_t data, size_t bytes,
@@ -153,7 +156,7 @@ bool read_python_steps(MemoryReader& memory, Address frame, size_t most,
       std::memcpy(&value, bytes.data() + field.offset, sizeof value);
       return value;
     };
-    const Address code = at(layout.code) & ~Address{3};  // from 3.14, with a tag
+    const Address code = at(layout.code) & ~code_tag;
     const bool is_marker = layout.owner.offset != 0 &&
                            static_cast<uint8_t>(bytes[layout.owner.offset]) >= layout.marker;
     if (code != 0 && !is_marker) {
@@ -162,6 +165,38 @@ bool read_python_steps(MemoryReader& memory, Address frame, size_t most,
     frame = at(layout.previous);
   }
   return frame == 0;
+}
+
+[[gnu::hot]] std::optional<PythonFingerprints::Print> PythonFingerprints::take(Address frame,
+                                                                               uint64_t seed) {
+  constexpr size_t deepest = 1024;
+  const Interpreter& python = interpreter();
+  const ObjectLayout layout = python.layout;
+  if (layout.code.number.offset == 0) return std::nullopt;
+  const auto get = []<typename T>(Address object, Field<T> field) {
+    return *reinterpret_cast<const T*>(object + field.offset);
+  };
+  // Otherwise each frame would be fetched only once the one before had come.
+  for (const Address earlier : std::span(frames_).first(std::min(depth_, frames_.size()))) {
+    __builtin_prefetch(reinterpret_cast<const void*>(earlier + layout.frame.previous.offset));
+  }
+  Print print{hash_with(1, seed), seed};
+  size_t depth = 0;
+  for (; frame != 0 && depth < deepest; frame = get(frame, layout.frame.previous)) {
+    frames_[depth++ % frames_.size()] = frame;
+    const Address code = get(frame, layout.frame.code) & ~code_tag;
+    if (code == 0 || get(frame, layout.frame.owner) >= layout.frame.marker) continue;
+    if (get(code, ObjectLayout::type) != python.code_type) return std::nullopt;
+    const uint64_t number = get(code, layout.code.number);
+    if (number == 0) return std::nullopt;
+    // Each interpreter numbers its own code, so the file counts too.
+    const Address instruction = get(frame, layout.frame.instruction);
+    print = {hash_with(hash_with(print.first, instruction), number),
+             hash_with(hash_with(print.second, number << 32 ^ get(code, layout.code.file)),
+                       instruction)};
+  }
+  depth_ = depth;
+  return print;
 }
 
 PythonCode read_python_code(MemoryReader& memory, Address address) {

@@ -4,7 +4,9 @@
 // while it is inside a CUDA call, it can read its own without the interpreter's lock.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,6 +57,20 @@ uintptr_t innermost_python_frame(MemoryReader& memory, uintptr_t thread, Footpri
 // footprint, if there is one.
 bool read_python_steps(MemoryReader& memory, uintptr_t frame, size_t most,
                        std::vector<PythonStep>& steps, Footprint* footprint);
+
+// Tells the calling thread's stacks apart, by a hash of 128 bits. That is much quicker than reading
+// them, but needs the number that each code object has from 3.12.
+class PythonFingerprints {
+ public:
+  using Print = std::pair<uint64_t, uint64_t>;
+
+  // From that frame outwards.
+  std::optional<Print> take(uintptr_t frame, uint64_t seed);
+
+ private:
+  size_t depth_ = 0;
+  std::array<uintptr_t, 128> frames_{};  // of the last stack, most of which the next one shares
+};
 
 PythonCode read_python_code(MemoryReader& memory, uintptr_t address);
 bool python_object_is_alive(MemoryReader& memory, uintptr_t object);

@@ -27,6 +27,7 @@ struct ObjectLayout {
     Field<int32_t> first_line;
     Pointer file, function, line_table;
     uint32_t instructions;
+    Field<uint32_t> number{};  // from 3.12: `co_version`, which no other code has unless it is 0
   } code;
   struct Text {
     uint32_t ascii, wide;  // where the characters begin
@@ -66,7 +67,8 @@ constexpr ObjectLayout object_layout(int minor) {
                    .file{112},
                    .function{120},
                    .line_table{136},
-                   .instructions = since(14, 208, since(13, 200, 192))},
+                   .instructions = since(14, 208, since(13, 200, 192)),
+                   .number{92}},
           .text = {.ascii = 40, .wide = 56}};
 }
 

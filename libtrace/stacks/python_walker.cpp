@@ -3,6 +3,11 @@
 #include "support/seccomp.hpp"
 
 namespace cutrace {
+namespace {
+
+constexpr size_t max_known_prints = 16'384;
+
+}  // namespace
 
 // As Python ends, the main thread frees the states of daemon threads, and perhaps their code's
 // names. From 3.9 it leaves their frames and code objects, which are all that most walks need.
@@ -22,13 +27,23 @@ void PythonWalker::note_launch(uintptr_t state) {
                         std::memory_order_relaxed);
 }
 
-StackRef PythonWalker::walk(bool launches, bool is_under_interpreter) {
+[[gnu::hot]] StackRef PythonWalker::walk(bool launches, bool is_under_interpreter) {
   const StackRef root = backward_ != nullptr ? backward_->find() : 0;
   const uintptr_t state = backward_ == nullptr || is_under_interpreter ? own_python_thread() : 0;
   if (state == 0) return root;
   if (launches && backward_ == nullptr) note_launch(state);
-  frame_memory_.begin(!is_main_thread_ && python_version() < 9 && !unusual_calls_are_forbidden());
   const uintptr_t frame = own_innermost_python_frame(state_memory_, state);
+  if (frame == 0) return root;
+  const auto print = prints_.take(frame, root);
+  if (const StackRef known = print ? by_print_.find(*print) : 0) return known;
+  const StackRef stack = read(frame, root);
+  if (by_print_.size() >= max_known_prints) by_print_.clear();
+  if (print && stack != 0) by_print_.insert(*print, stack);
+  return stack;
+}
+
+[[gnu::noinline]] StackRef PythonWalker::read(uintptr_t frame, StackRef root) {
+  frame_memory_.begin(!is_main_thread_ && python_version() < 9 && !unusual_calls_are_forbidden());
   read_python_steps(frame_memory_, frame, max_python_steps, steps_, nullptr);
   // An operator's tensor and its launch come from one stack.
   if (last_stack_ != 0 && root == last_root_ && steps_ == last_steps_ &&

@@ -20,15 +20,19 @@ class PythonWalker {
   // begins with the frames that asked for the backward pass, and has more only if
   // `is_under_interpreter`.
   StackRef walk(bool launches, bool is_under_interpreter);
+  bool is_on_autograd_thread() const { return backward_ != nullptr; }
 
  private:
   void note_launch(uintptr_t state);
+  StackRef read(uintptr_t frame, StackRef root);
 
   StackTable& table_;
   MemoryReader state_memory_, frame_memory_;
   bool is_main_thread_ = false, has_asked_for_slot_ = false;
   PythonLaunchers::Slot* slot_ = nullptr;
   std::unique_ptr<BackwardCaller> backward_;  // on an autograd thread
+  FlatMap<StackRef> by_print_;
+  PythonFingerprints prints_;
   std::vector<PythonStep> steps_, last_steps_;
   StackRef last_root_ = 0, last_stack_ = 0;
   PythonCodes codes_;

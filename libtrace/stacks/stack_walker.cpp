@@ -211,8 +211,9 @@ StackWalker::Step StackWalker::step_at(uintptr_t address) {
   return step;
 }
 
-[[gnu::noinline]] StackRef StackWalker::with_python(StackRef frames, bool launches) {
-  const StackRef python = python_.walk(launches, meets_interpreter_.find({frames, 0}));
+[[gnu::hot, gnu::noinline]] StackRef StackWalker::with_python(StackRef frames, bool launches) {
+  const StackRef python = python_.walk(
+      launches, python_.is_on_autograd_thread() && meets_interpreter_.find({frames, 0}));
   if (python == 0) return frames;
   StackRef stack = under_python_.find({python, frames});
   if (stack != 0) return stack;

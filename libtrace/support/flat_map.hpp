@@ -7,7 +7,7 @@
 
 namespace cutrace {
 
-// An insert-only map for one thread's hot path: a look-up is a multiply and, mostly, one probe.
+// A map for one thread's hot path: a look-up is a multiply and, mostly, one probe.
 // A value that converts to false marks an empty slot, so it cannot be stored.
 template <typename Value>
 class FlatMap {
@@ -29,6 +29,30 @@ class FlatMap {
     slot = {key, value};
   }
 
+  // Returns what was there. Later entries move up, so that no look-up stops short at the hole.
+  Value take(Key key) {
+    if (mask_ == 0) return {};
+    size_t hole = position(key);
+    const Value taken = slots_[hole].value;
+    if (!taken) return taken;
+    for (size_t next = (hole + 1) & mask_; slots_[next].value; next = (next + 1) & mask_) {
+      if (((next - home_of(slots_[next].key)) & mask_) < ((next - hole) & mask_)) continue;
+      slots_[std::exchange(hole, next)] = slots_[next];
+    }
+    slots_[hole] = {};
+    --size_;
+    return taken;
+  }
+
+  template <typename IsWanted>
+  std::vector<Key> keys_where(IsWanted is_wanted) const {
+    std::vector<Key> keys;
+    for (const Slot& slot : slots_) {
+      if (slot.value && is_wanted(slot.value)) keys.push_back(slot.key);
+    }
+    return keys;
+  }
+
   void clear() {
     slots_.assign(slots_.size(), Slot{});
     size_ = 0;
@@ -42,9 +66,13 @@ class FlatMap {
     Value value{};
   };
 
-  size_t position(Key key) const {
+  size_t home_of(Key key) const {
     constexpr uint64_t golden = 0x9e3779b97f4a7c15;
-    size_t index = ((key.first * golden + key.second) * golden >> 40) & mask_;
+    return ((key.first * golden + key.second) * golden >> 40) & mask_;
+  }
+
+  size_t position(Key key) const {
+    size_t index = home_of(key);
     while (slots_[index].value && slots_[index].key != key) index = (index + 1) & mask_;
     return index;
   }

@@ -7,7 +7,7 @@ if gtest.found()
   unit_tests = executable('unit_tests', 'account_test.cpp', 'budget_test.cpp', 'steps_test.cpp',
                           'answer_test.cpp', 'card_test.cpp', 'debug_code_test.cpp',
                           'format_test.cpp', 'pace_test.cpp', 'replay_test.cpp',
-                          'event_ring_test.cpp', 'collector_test.cpp', 'helpers_test.cpp', 'kernel_test.cpp',
+                          'event_ring_test.cpp', 'collector_test.cpp', 'helpers_test.cpp', 'holdings_test.cpp', 'kernel_test.cpp',
                           'ledger_test.cpp', 'lines_test.cpp', 'recorder_test.cpp', 'stack_test.cpp',
                           'range_times_test.cpp', 'short_names_test.cpp', 'verdict_test.cpp',
                           'wait_attribution_test.cpp', dependencies: [gtest, cuda_headers, system],
