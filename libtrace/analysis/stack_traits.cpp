@@ -41,6 +41,8 @@ void add_frame(StackTraits& traits, std::string_view file, std::string_view func
   traits.in_threading |= (file.ends_with("/threading.py") || file.ends_with("/queue.py")) &&
                          !begins_as(function, {"_bootstrap", "run"});
   traits.reads_jax_value |= inside == "jax/_src/array.py" && function == "_value";
+  traits.leaves_job |=
+      inside.starts_with("torch/distributed/") && function == "destroy_process_group";
   traits.fetches |= begins_as(inside, {"http/client.py", "urllib", "requests/", "httpx/", "boto"});
 }
 

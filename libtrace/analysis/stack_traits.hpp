@@ -21,6 +21,7 @@ struct StackTraits {
   bool in_threading = false;     // Python's locks, queues and futures
   bool reads_jax_value = false;  // it brings an array to the host
   bool fetches = false;          // a client's request
+  bool leaves_job = false;       // PyTorch ends its communicators
 };
 
 class Traits {

@@ -45,6 +45,13 @@ bool awaits_requests(const Inquiry& inquiry, const PlaceTime& wait) {
   return is_uneven(std::move(waits));
 }
 
+// NCCL takes a fifth of a second to end a communicator, and no work is left to put beside that.
+bool ends_communicator(const Inquiry& inquiry, const BudgetKey& wait) {
+  const std::string_view range = inquiry.facts.capture.text(wait.range);
+  return range == "NCCL:ncclCommDestroy" || range == "NCCL:ncclCommAbort" ||
+         range == "NCCL:ncclCommFinalize" || inquiry.traits.of(wait.stack).leaves_job;
+}
+
 // Workers that are started again and again also keep the loop waiting for their first batch.
 std::string_view loader_part(const Inquiry& inquiry, const Selector& waits) {
   const auto handles_workers = [&](const Moment& moment) {
@@ -62,6 +69,8 @@ std::vector<Detection> find_host_blocked(const Inquiry& inquiry) {
   std::vector<PlaceTime> places = inquiry.places([&traits = inquiry.traits](const Moment& moment) {
     return moment.spent == Spent::host_blocked && jax_wait_in(traits, moment) == JaxWait::none;
   });
+  std::erase_if(places,
+                [&](const PlaceTime& wait) { return ends_communicator(inquiry, wait.longest); });
   places.resize(std::min(places.size(), max_places));
   const uint64_t most_ns = places.empty() ? 0 : places.front().time_ns;
   std::erase_if(places, [&](const PlaceTime& wait) {

@@ -2,6 +2,8 @@
 // same. Its ranks never meet: DOUBLE_NCCL_NS says how long each of this rank's kernels runs.
 #include <dlfcn.h>
 #include <nccl.h>
+#include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -93,7 +95,14 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommDestroy(ncclComm_t comm) { return ncclCommAbort(comm); }
+// NCCL waits for its threads here.
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  nvtxRangePushA("NCCL:ncclCommDestroy");
+  usleep(static_cast<useconds_t>(doubles::setting("DOUBLE_NCCL_END_NS", 0) / 1000));
+  nvtxRangePop();
+  cudaFree(nullptr);
+  return ncclCommAbort(comm);
+}
 
 ncclResult_t ncclAllReduce(const void*, void*, size_t count, ncclDataType_t, ncclRedOp_t,
                            ncclComm_t comm, cudaStream_t stream) {

@@ -190,9 +190,12 @@ class LateRank(RanksTest):
 
     def test_even_ranks_have_none(self):
         for mode in MODES:
-            job = Job(self, "even", mode).end()
+            job = Job(self, "even", mode, env={"DOUBLE_NCCL_END_NS": str(200 * MS)}).end()
             self.assertEqual(job.findings(), [])
             self.assertIn("No straggler.", job.text())
+            for process in job.report()["processes"]:
+                ranges = [finding["range"] for finding in process["findings"]]
+                self.assertNotIn("NCCL:ncclCommDestroy", ranges)
             self.assertEqual(
                 cutrace("check", job.folder, "--limit", "findings.late-rank==0").returncode, 0
             )
