@@ -5,7 +5,7 @@
 namespace cutrace {
 namespace {
 
-constexpr double least_spread_ns = 500;
+constexpr double least_spread_ns = 500, least_copy_ns = 1000;
 
 // In bytes a nanosecond. No link is faster, so a copy is never thought longer than it was.
 constexpr double over_link = 50, within_device = 2000;
@@ -35,8 +35,8 @@ Expected KnownSite::expected() const {
   if (is_kernel) return never_timed;
   const auto bytes = static_cast<double>(mean_bytes());
   const bool is_inside = work.direction == CopyDirection::device_to_device;
-  const double mean = 1500 + bytes / (is_inside ? within_device : over_link);
-  return {mean, bytes > 0 ? 4 * (mean - 1500) + least_spread_ns : 1e5};
+  const double moving_ns = bytes / (is_inside ? within_device : over_link);
+  return {least_copy_ns + moving_ns, bytes > 0 ? 4 * moving_ns + least_spread_ns : 1e5};
 }
 
 KnownSite* KnownSites::at(Ref site) {

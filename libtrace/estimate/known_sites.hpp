@@ -1,6 +1,7 @@
 // What the estimate knows of each line that gives a GPU work: what that is, and how long it runs.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <unordered_map>
@@ -47,8 +48,14 @@ struct KnownSite {
   RunTimes own{};
   RunTimes* of_kind = nullptr;  // the same kernel anywhere, or the same copy of about that size
 
+  int follows = 0;  // timed ones that waited for other streams, less those that did not
+
   uint64_t mean_bytes() const;
   Expected expected() const;
+  void note_order(bool has_followed) {
+    follows = std::clamp(follows + (has_followed ? 1 : -1), -1, 3);
+  }
+  bool follows_other_streams() const { return follows > 0; }
 };
 
 class KnownSites {

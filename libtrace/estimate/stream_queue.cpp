@@ -6,8 +6,14 @@ namespace cutrace {
 namespace {
 
 // From one piece of work to the next that is queued, as an H200 shows it. A copy to or from the
-// host runs on another engine.
+// host runs on another engine, and the first of a series takes longer to begin.
 constexpr double between_work_ns = 1200, before_transfer_ns = 5000;
+
+// Work that ran shorter than expected keeps this much.
+constexpr double least_part = 0.05;
+
+// A shorter hold-up says nothing about which stream caused it.
+constexpr uint64_t least_hold_up_ns = 20'000;
 
 // Work that was never timed gets all of the time that is missing around it.
 constexpr double guess_weight = 1e16;
@@ -29,22 +35,43 @@ Expected expected_of(const QueuedWork& work) {
   return work.site != nullptr ? work.site->expected() : never_timed;
 }
 
+bool is_transfer(const QueuedWork& work) {
+  return work.site != nullptr && (work.site->work.direction == CopyDirection::host_to_device ||
+                                  work.site->work.direction == CopyDirection::device_to_host);
+}
+
 double gap_before(const QueuedWork& work) {
-  const CopyDirection direction =
-      work.site != nullptr ? work.site->work.direction : CopyDirection::unknown;
-  return direction == CopyDirection::host_to_device || direction == CopyDirection::device_to_host
-             ? before_transfer_ns
-             : between_work_ns;
+  return work.begins_transfers ? before_transfer_ns : between_work_ns;
+}
+
+uint64_t ready_at(const QueuedWork& work) {
+  const bool follows = work.site != nullptr && work.site->follows_other_streams();
+  return follows ? std::max(work.ready_ns, work.others_end_ns) : work.ready_ns;
 }
 
 uint64_t end_after(uint64_t free_ns, const QueuedWork& work) {
-  return std::max(work.ready_ns, free_ns + static_cast<uint64_t>(gap_before(work))) +
+  return std::max(ready_at(work), free_ns + static_cast<uint64_t>(gap_before(work))) +
          static_cast<uint64_t>(expected_of(work).mean);
+}
+
+// Whether timed work began only as the other streams' earlier work was to end. The legacy stream
+// has that effect, and so can a wait for an event.
+bool learn_order(const QueuedWork& work, const ProbeEvent& timed) {
+  if (work.site == nullptr || work.others_end_ns == 0) return false;
+  const uint64_t leeway_ns = (work.others_end_ns - work.ready_ns) / 4;
+  const bool follows = timed.reached_ns + leeway_ns >= work.others_end_ns &&
+                       timed.reached_ns <= work.others_end_ns + leeway_ns;
+  work.site->note_order(follows);
+  return follows;
 }
 
 }  // namespace
 
-void StreamQueue::push(const QueuedWork& work) {
+void StreamQueue::push(QueuedWork work) {
+  work.begins_transfers = !std::exchange(was_transfer_, is_transfer(work)) && is_transfer(work);
+  if (work.others_end_ns < std::max(end_ns_, work.ready_ns) + least_hold_up_ns) {
+    work.others_end_ns = 0;
+  }
   queue_.push_back(work);
   end_ns_ = end_after(end_ns_, work);
 }
@@ -95,7 +122,8 @@ void StreamQueue::lengthen_to(double end, const Proof& proof) {
   if (run_in_order() > end + 1) shorten_to(end);
 }
 
-// The last pieces that ran back to back all shrink alike.
+// The last pieces that ran back to back shrink, as do the gaps between them. The least certain give
+// most, and what one has not got is taken from the rest.
 void StreamQueue::shorten_to(double end) {
   size_t first = fitted_.size() - 1;
   while (first > 0 &&
@@ -103,12 +131,24 @@ void StreamQueue::shorten_to(double end) {
     --first;
   }
   const std::span last = std::span(fitted_).subspan(first);
-  double length = 0, room = end - last[0].start + last[0].gap;
-  for (const Fitted& work : last) {
-    length += work.length;
-    room -= work.gap;
+  struct Part {
+    double *time, spread, spare;
+  };
+  std::vector<Part> parts;
+  double excess = last.back().end - end, spread = 0;
+  for (Fitted& work : last) {
+    parts.push_back({&work.length, work.spread, work.length * (1 - least_part)});
+    if (&work != last.data()) parts.push_back({&work.gap, work.gap, work.gap});
   }
-  for (Fitted& work : last) work.length *= std::clamp(room / length, 0.05, 1.0);
+  std::erase_if(parts, [](const Part& part) { return part.spare <= 0; });
+  std::ranges::sort(parts, {}, [](const Part& part) { return part.spare / part.spread; });
+  for (const Part& part : parts) spread += part.spread;
+  for (const Part& part : parts) {
+    const double taken = std::clamp(excess * part.spread / spread, 0.0, part.spare);
+    *part.time -= taken;
+    excess -= taken;
+    spread = std::max(spread - part.spread, 1.0);
+  }
   run_in_order();
   for (size_t i = fitted_.size(); i-- > 0 && fitted_[i].end > end;) {
     fitted_[i].end = end;
@@ -140,7 +180,7 @@ void StreamQueue::settle_first(size_t count, const Proof& proof) {
   fitted_.clear();
   for (size_t i = 0; i < count; ++i) {
     const Expected expected = expected_of(queue_[i]);
-    fitted_.push_back({since_free(queue_[i].ready_ns), gap_before(queue_[i]), expected.mean,
+    fitted_.push_back({since_free(ready_at(queue_[i])), gap_before(queue_[i]), expected.mean,
                        expected.spread, expected.is_guess});
   }
   const double expected_end = run_in_order(), proven_end = since_free(proof.time_ns);
@@ -180,11 +220,13 @@ bool StreamQueue::settle(const ProbeEvent& timed) {
   });
   if (own == queue_.end()) return false;
   const uint64_t start_ns = timed.end_ns - timed.ran_ns;
+  const bool is_held_by_others = learn_order(*own, timed);
   // After a slow call, its work may have begun long after the stream was free.
   const bool follows = start_ns < timed.reached_ns + 2 * static_cast<uint64_t>(proof_error_ns);
   const uint64_t free_ns =
       follows ? minus(start_ns, static_cast<uint64_t>(between_work_ns)) : timed.reached_ns;
-  settle_first(static_cast<size_t>(own - queue_.begin()), {free_ns, timed.queued_ns});
+  settle_first(static_cast<size_t>(own - queue_.begin()),
+               {free_ns, is_held_by_others ? 0 : timed.queued_ns});
   give(queue_.front(), std::max(start_ns, std::min(free_ns_, timed.end_ns)), timed.end_ns);
   queue_.pop_front();
   free_ns_ = std::max(free_ns_, timed.end_ns);

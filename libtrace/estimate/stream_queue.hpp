@@ -10,10 +10,12 @@ namespace cutrace {
 // Work that has been submitted, and whose times are not yet decided.
 struct QueuedWork {
   uint64_t called_ns = 0, returned_ns = 0;
-  uint64_t ready_ns = 0;            // the earliest that it can begin
-  const KnownSite* site = nullptr;  // null if the capture had no room for one
+  uint64_t ready_ns = 0;      // the earliest that it can begin
+  KnownSite* site = nullptr;  // null if the capture had no room for one
   Ref site_ref = 0, work = 0;
   uint32_t correlation = 0, tid = 0;
+  uint64_t others_end_ns = 0;  // of the earlier work in the GPU's other streams, as expected
+  bool begins_transfers = false;
 };
 
 // One stream's work runs in order, each piece for about as long as its kind does. Whenever some of
@@ -23,7 +25,7 @@ class StreamQueue {
   StreamQueue(DeviceId device, StreamKey stream, std::vector<GpuEvent>& out)
       : device_(device), stream_(stream), out_(out) {}
 
-  void push(const QueuedWork& work);
+  void push(QueuedWork work);
 
   // The work was over by this time. If something waited for it, it ended just then.
   struct Proof {
@@ -69,7 +71,7 @@ class StreamQueue {
   std::deque<QueuedWork> queue_;
   uint64_t free_ns_ = 0;  // when the work that has been given out ended
   uint64_t end_ns_ = 0;
-  bool was_timed_ = false;
+  bool was_timed_ = false, was_transfer_ = false;
   std::vector<Fitted> fitted_;
 };
 

@@ -64,12 +64,21 @@ StreamQueue& WorkEstimator::queue_of(DeviceId device, StreamKey stream) {
   return queues_.try_emplace({device, stream}, device, stream, estimate_.work).first->second;
 }
 
+uint64_t WorkEstimator::end_of_others(DeviceId device, const StreamQueue& own) const {
+  if (queues_.size() > many_streams) return 0;
+  uint64_t end_ns = 0;
+  for (const auto& [key, queue] : queues_) {
+    if (key.first == device && &queue != &own) end_ns = std::max(end_ns, queue.end_ns());
+  }
+  return end_ns;
+}
+
 void WorkEstimator::submit(TimedCall& call, Category category, StreamKey stream) {
   if (call.submits) {
     call.site = sites_.with_line(call);
     launched_ns_[{call.device, stream}] = call.start_ns;
   }
-  const KnownSite* site = sites_.at(call.site);
+  KnownSite* site = sites_.at(call.site);
   if (!call.submits && site == nullptr) return;
   if (++correlation_ == 0) ++correlation_;
   call.correlation = correlation_;
@@ -80,7 +89,8 @@ void WorkEstimator::submit(TimedCall& call, Category category, StreamKey stream)
                 : work_ready_ns(category, call.start_ns, call.end_ns()) + starting_ns;
   StreamQueue& queue = queue_of(call.device, stream);
   queue.push({call.start_ns, is_inside ? call.start_ns : call.end_ns(), ready_ns, site, call.site,
-              call.submits ? call.subject : site->block->subject, call.correlation, call.tid});
+              call.submits ? call.subject : site->block->subject, call.correlation, call.tid,
+              end_of_others(call.device, queue)});
   if (!timed_.empty() && timed_.begin()->first.first <= call.start_ns) {
     const auto timed = timed_.extract({call.start_ns, call.tid});
     if (!timed.empty() && !(is_inside && call.submits)) queue.settle(timed.mapped());

@@ -34,6 +34,7 @@ class WorkEstimator {
 
  private:
   StreamQueue& queue_of(DeviceId device, StreamKey stream);
+  uint64_t end_of_others(DeviceId device, const StreamQueue& own) const;
   size_t streams_in_use(uint64_t now);
   void take(TimedCall call);
   void submit(TimedCall& call, Category category, StreamKey stream);

@@ -16,6 +16,24 @@ uint64_t wait_for_room(const EventSearch& search, const TimedCall& call, const S
   return time_ns >= site.stalls.queue_ns / std::max(site.queue_calls, 1U) ? time_ns : 0;
 }
 
+// A busy host makes launches slow too. But then their work begins at once, where in a full queue it
+// has a thousand others before it.
+bool had_backlog(const Inquiry& inquiry) {
+  constexpr uint64_t least_backlog_ns = 500'000;
+  const Timeline* worked = inquiry.facts.worked.get();
+  if (worked == nullptr) return true;
+  uint64_t behind_ns = 0, prompt_ns = 0;
+  for (size_t i = 0; i < worked->gpu.size(); ++i) {
+    const TimedCall* call = worked->submitter(i);
+    if (call == nullptr || !inquiry.covers(call->device)) continue;
+    const SiteBlock* site = find_in(inquiry.facts.capture.sites.calls, call->site);
+    if (site == nullptr || site->cause != Cause::deep_queue) continue;
+    const bool is_behind = worked->gpu[i].start_ns >= call->end_ns() + least_backlog_ns;
+    (is_behind ? behind_ns : prompt_ns) += call->duration_ns;
+  }
+  return behind_ns >= prompt_ns;
+}
+
 // A thread that waits for room on one GPU is late with its launches on all that it feeds.
 void claim_launch_gaps(Detection& finding, const Inquiry& inquiry) {
   const Facts& facts = inquiry.facts;
@@ -44,7 +62,8 @@ std::vector<Detection> find_queue_full(const Inquiry& inquiry) {
     if (measured) return site.stalls.queue_ns;
     return site.cause == Cause::deep_queue ? site.total_ns : 0;
   });
-  if (groups.empty() || (!measured && groups.count() < min_inferred_launches)) return {};
+  if (groups.empty()) return {};
+  if (!measured && (groups.count() < min_inferred_launches || !had_backlog(inquiry))) return {};
   Detection finding{.id = "queue-full",
                     .measured = measured && !facts.capture.part,  // a part gets a share of it
                     .time_ns = groups.weight(),

@@ -37,7 +37,11 @@ class EventClock {
     const double began = std::max(reached + behind_work_ns, ready + after_call_ns);
     into.reached_ns = static_cast<uint64_t>(reached);
     into.end_ns = static_cast<uint64_t>(std::max(ended, ready));
-    into.ran_ns = static_cast<uint64_t>(std::max(ended - began, least_run_ns));
+    // If the second passed as soon as it was recorded, the pair has timed the host. The work is
+    // then known only to lie between two bounds, and gets their geometric mean.
+    const double most = std::max(ended - began, least_run_ns);
+    const bool was_over = ended < static_cast<double>(host.closed_ns) + at_once_ns;
+    into.ran_ns = static_cast<uint64_t>(was_over ? std::sqrt(most * least_run_ns) : most);
     const double queued = std::min(reached - recorded, 4e9);
     into.queued_ns = queued > least_queued_ns ? static_cast<uint32_t>(queued) : 0;
     return host.closed_ns < host.recorded_ns + held_up_ns ||
@@ -46,7 +50,7 @@ class EventClock {
 
  private:
   static constexpr double most_drift = 200e-6;  // between the two clocks
-  static constexpr double least_run_ns = 800, least_queued_ns = 5000;
+  static constexpr double least_run_ns = 800, least_queued_ns = 5000, at_once_ns = 1000;
 
   static constexpr uint64_t held_up_ns = 50'000;
 

@@ -14,14 +14,27 @@ constexpr uint64_t microsecond = 1000;
 class Fitting : public testing::Test {
  protected:
   // A kernel that has been timed at each of these.
-  const KnownSite* kernel(std::initializer_list<uint64_t> times) {
+  KnownSite* kernel(std::initializer_list<uint64_t> times) {
     KnownSite& site = sites_.emplace_back();
     site.of_kind = &site.own;
     for (const uint64_t time : times) site.own.add(time * microsecond);
     return &site;
   }
-  void launch(const KnownSite* site, uint64_t time) {
-    queue.push({time * microsecond, time * microsecond, time * microsecond, site});
+  KnownSite* download(std::initializer_list<uint64_t> times) {
+    KnownSite* site = kernel(times);
+    site->work.direction = CopyDirection::device_to_host;
+    return site;
+  }
+  void launch(KnownSite* site, uint64_t time, uint64_t others_end = 0) {
+    const uint64_t ns = time * microsecond;
+    queue.push({ns, ns, ns, site, 0, 0, 0, 0, others_end * microsecond});
+  }
+  void was_timed(uint64_t called, uint64_t from, uint64_t to) {
+    queue.settle(ProbeEvent{.start_ns = called * microsecond,
+                            .end_ns = to * microsecond,
+                            .reached_ns = from * microsecond,
+                            .ran_ns = (to - from) * microsecond,
+                            .queued_ns = static_cast<uint32_t>((from - called) * microsecond)});
   }
   void sync(uint64_t from, uint64_t to, bool may_be_late = false) {
     queue.settle(from * microsecond, {to * microsecond, (to - from) * microsecond, may_be_late});
@@ -57,7 +70,7 @@ TEST_F(Fitting, AShortSyncDoesNotStretchAKernelOverALongPause) {
 }
 
 TEST_F(Fitting, ALateSyncDoesNotFillTheGapsBetweenTinyKernels) {
-  const KnownSite* tiny = kernel({2, 2, 2, 2});
+  KnownSite* tiny = kernel({2, 2, 2, 2});
   for (uint64_t i = 1; i <= 1000; ++i) launch(tiny, 10 * i);
   sync(10'000, 10'030);
   const Lengths all = lengths();
@@ -74,8 +87,33 @@ TEST_F(Fitting, AThreadThatLosesItsCoreProvesNoLongKernel) {
 TEST_F(Fitting, WorkThatEndedSoonerShrinksAlike) {
   launch(kernel({3000}), 100);
   launch(kernel({1000}), 110);
-  sync(120, 2101);
+  sync(120, 2100);
   EXPECT_EQ(lengths(), (Lengths{1500, 500}));
+}
+
+TEST_F(Fitting, AKernelOfKnownLengthKeepsItBeforeCopiesThatCameFasterThanExpected) {
+  launch(kernel({1000, 1000, 1000, 1000, 1000, 1000, 1000, 1000}), 100);
+  KnownSite* small = download({1, 1, 1, 1});
+  for (uint64_t i = 1; i <= 1000; ++i) launch(small, 100 + i);
+  sync(1101, 2900);
+  EXPECT_NEAR(static_cast<double>(lengths().at(0)), 1000, 20);
+  EXPECT_NEAR(static_cast<double>(runs.at(500).end_ns - runs.at(500).start_ns), 900, 100);
+}
+
+TEST_F(Fitting, WorkThatWasTimedBehindOtherStreamsWaitsForThemAgain) {
+  KnownSite* site = kernel({500, 500});
+  launch(site, 100, 2100);
+  was_timed(100, 2110, 2610);
+  launch(site, 3000, 5000);
+  EXPECT_EQ(queue.end_ns(), 5500 * microsecond);
+}
+
+TEST_F(Fitting, WorkThatWasTimedBesideOtherStreamsDoesNot) {
+  KnownSite* site = kernel({500, 500});
+  launch(site, 100, 2100);
+  was_timed(100, 100, 600);
+  launch(site, 3000, 5000);
+  EXPECT_EQ(queue.end_ns(), 3500 * microsecond);
 }
 
 TEST_F(Fitting, AKernelThatMayHaveTakenAnyTimeIsLeftOut) {
@@ -101,6 +139,15 @@ TEST(EventClock, ABusyStreamsEventsAreTimedFromAnIdleOnes) {
   const uint64_t last = 2 * later, closed = last + 4'000'000;
   EXPECT_FALSE(
       clock.place(on_gpu(last), on_gpu(closed), {last, last + 3400, closed}, 2 * last, held_up));
+}
+
+TEST(EventClock, ASlowHostDoesNotLengthenATinyKernel) {
+  constexpr uint64_t start = 1'000'000, ready = start + 6000, closed = ready + 7000;
+  ProbeEvent tiny, longer;
+  ASSERT_TRUE(EventClock().place(start, closed, {start, ready, closed}, 2 * start, tiny));
+  ASSERT_TRUE(EventClock().place(start, closed + 3000, {start, ready, closed}, 2 * start, longer));
+  EXPECT_EQ(tiny.ran_ns, 2000U);
+  EXPECT_EQ(longer.ran_ns, 8000U);
 }
 
 TEST(ProbePace, NoProgramHasMoreThanOneTimedInTwoMilliseconds) {
