@@ -41,6 +41,5 @@ GROUPS = [
         packages={"torch": ["torch"], "generation": ["torch", "transformers"]},
         gib=2.5,
     ),
-    # It is bound by the GPU, so one process for each contender is enough. More may not fit.
-    Group(["resnet"], turns=5, at_once=1, packages={"resnet": ["torch", "torchvision"]}, gib=8),
+    Group(["resnet"], turns=5, at_once=12, packages={"resnet": ["torch", "torchvision"]}, gib=8),
 ]
