@@ -24,7 +24,7 @@ std::string probe_problem() {
   }
   const char* value = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
   const size_t queues = value != nullptr ? std::strtoul(value, nullptr, 10) : 0;
-  if (queues == 0 || queues >= StreamProbe::queues_of_gpu) return {};
+  if (queues == 0 || queues >= StreamCrowd::queues_of_gpu) return {};
   return "CUDA_DEVICE_MAX_CONNECTIONS is under 8, so timing a launch could hold up other streams; "
          "trace in full mode";
 }

@@ -7,6 +7,10 @@ namespace {
 
 constexpr double least_spread_ns = 500, least_copy_ns = 1000;
 
+// An event can pass late, but never early. So readings are skewed, and their lower quartile is
+// nearer the truth than their mean. It is this many standard deviations below that.
+constexpr double to_lower_quartile = 0.7, most_delay_ns = 2000;
+
 // In bytes a nanosecond. No link is faster, so a copy is never thought longer than it was.
 constexpr double over_link = 50, within_device = 2000;
 
@@ -17,11 +21,13 @@ constexpr size_t max_lenders = 65'536, max_launching_threads = 4096;
 void RunTimes::add(uint64_t ran_ns) {
   const auto time = static_cast<double>(std::max<uint64_t>(ran_ns, 1));
   count_ = std::min(count_ + 1, 32.0);
-  double& mean = expected_.mean;
-  mean += (time - mean) / count_;
+  mean_ += (time - mean_) / count_;
   mean_square_ += (time * time - mean_square_) / count_;
-  expected_.spread =
-      std::sqrt(std::max(mean_square_ - mean * mean, 0.0)) + mean / (2 * count_) + least_spread_ns;
+  shortest_ = count_ == 1 ? time : std::min(shortest_, time);
+  const double deviation = std::sqrt(std::max(mean_square_ - mean_ * mean_, 0.0));
+  expected_.mean =
+      std::max(mean_ - std::min(to_lower_quartile * deviation, most_delay_ns), shortest_);
+  expected_.spread = deviation + mean_ / (2 * count_) + least_spread_ns;
 }
 
 uint64_t KnownSite::mean_bytes() const {

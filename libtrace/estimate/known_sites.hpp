@@ -37,7 +37,7 @@ class RunTimes {
   Expected expected() const { return expected_; }
 
  private:
-  double count_ = 0, mean_square_ = 0;
+  double count_ = 0, mean_ = 0, mean_square_ = 0, shortest_ = 0;
   Expected expected_;
 };
 

@@ -174,6 +174,11 @@ void Holdings::drop_context(uint64_t context) {
   }
 }
 
+uint64_t Holdings::live_count(Held kind) {
+  const std::lock_guard lock(mutex_);
+  return paces_[static_cast<size_t>(kind)].live;
+}
+
 std::vector<MemoryHolder> Holdings::tensors_on(DeviceId device) {
   const std::lock_guard lock(mutex_);
   std::vector<MemoryHolder> holders;

@@ -41,6 +41,7 @@ class Holdings {
   void remove_handle(Held kind, uint64_t handle);
   void drop_context(uint64_t context);
 
+  uint64_t live_count(Held kind);
   std::vector<MemoryHolder> tensors_on(DeviceId device);
   uint64_t cache_bytes_on(DeviceId device);
 

@@ -114,7 +114,8 @@ void StreamProbe::read() {
 
 StreamProbe::Turn StreamProbe::open(ProbePace::Kind kind, uint64_t stream) {
   if (!is_on()) return {false, UINT32_MAX};
-  if (is_crowded_ || !take()) return {false, next_while_held};
+  if (crowd_.skips_turn()) return {false, 1};
+  if (crowd_.bars_timing(now_ns()) || !take()) return {false, next_while_held};
   const auto give_back = [](StreamProbe* probe) { probe->give(); };
   std::unique_ptr<StreamProbe, decltype(give_back)> taken(this, give_back);
   if (!pace_.admits(now_ns())) return {false, pace_.next_try()};

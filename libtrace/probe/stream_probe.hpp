@@ -12,6 +12,7 @@
 
 #include "format/event_ring.hpp"
 #include "probe/context_events.hpp"
+#include "probe/stream_crowd.hpp"
 
 namespace cutrace {
 
@@ -27,10 +28,7 @@ class StreamProbe {
   // The driver's error that has turned it off, or 0.
   int error() const { return error_; }
 
-  // Streams beyond this many share the GPU's queues, where an event in one could hold up another.
-  static constexpr size_t queues_of_gpu = 8;
-  // So it times nothing while more than that are in use.
-  void set_streams_in_use(size_t count) { is_crowded_ = count > queues_of_gpu; }
+  StreamCrowd& crowd() { return crowd_; }
 
   // Around a call that may end a context or begin a stream capture. It waits as `turn_off` does.
   void hold();
@@ -72,8 +70,9 @@ class StreamProbe {
   void heed_errors(const ContextEvents& events);
 
   std::atomic<uint64_t> news_from_ns_{UINT64_MAX};
-  std::atomic<bool> is_on_{false}, is_crowded_{false};
+  std::atomic<bool> is_on_{false};
   std::atomic<int> error_{0};
+  StreamCrowd crowd_;
 
   alignas(64) pthread_mutex_t taken_ = PTHREAD_MUTEX_INITIALIZER;
   std::atomic<bool> is_in_driver_{false};

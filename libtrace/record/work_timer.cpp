@@ -21,6 +21,11 @@ constexpr uint64_t least_placed_bytes = 128 << 10;
 // No GPU has so many SMs that more blocks than this would leave most of them empty.
 constexpr uint64_t few_blocks = 64;
 
+uint64_t stream_of(const Invocation& invocation) {
+  const uint64_t given = invocation.stream();
+  return given != 0 ? given : invocation.per_thread ? per_thread_stream : legacy_stream;
+}
+
 void note_shape(ProbeEvent& timed, const Invocation& invocation, uint64_t stream) {
   const Arguments& arguments = invocation.arguments;
   const auto product = [&](Param x, Param y, Param z) {
@@ -47,6 +52,17 @@ bool WorkTimer::may_probe() const {
   return !process_.open_stream_captures.any() && !process_.coverage.collecting();
 }
 
+[[gnu::noinline]] void WorkTimer::change_stream(const Invocation& invocation, uint64_t now) {
+  constexpr size_t most_remembered = 4096;
+  last_stream_ = invocation.stream();
+  const uint64_t stream = stream_of(invocation);
+  if (!probe_.is_on() || met_streams_.find({stream, 0})) return;
+  if (met_streams_.size() >= most_remembered) met_streams_.clear();
+  met_streams_.insert({stream, 0}, true);
+  probe_.crowd().meet_stream(process_.holdings.live_count(Held::stream),
+                             stream == per_thread_stream, now);
+}
+
 [[gnu::cold, gnu::noinline]] void WorkTimer::consider(CurrentCall& call,
                                                       const Invocation& invocation,
                                                       ProbePace::Kind kind, uint32_t& until_timed) {
@@ -63,10 +79,7 @@ bool WorkTimer::may_probe() const {
 
   const uint64_t from_ns = now_ns();
   if (is_due) {
-    const uint64_t given = invocation.stream();
-    const uint64_t stream = given != 0              ? given
-                            : invocation.per_thread ? per_thread_stream
-                                                    : legacy_stream;
+    const uint64_t stream = stream_of(invocation);
     const StreamProbe::Turn turn = probe_.open(kind, stream);
     until_timed = turn.next;
     call.is_timed = turn.is_taken;

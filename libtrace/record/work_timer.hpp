@@ -18,6 +18,9 @@ class WorkTimer {
   // code, or be a kernel that runs for ever, behind which an event could hold up other streams.
   // `until_timed` counts down for that work.
   void before_launch(CurrentCall& call, const Invocation& invocation, uint32_t& until_timed) {
+    if (invocation.stream() != last_stream_) [[unlikely]] {
+      change_stream(invocation, call.start_ns);
+    }
     if (--until_timed == 0 || wants_to_look(call.start_ns)) [[unlikely]] {
       consider(call, invocation, call.subject, until_timed);
     }
@@ -52,11 +55,13 @@ class WorkTimer {
  private:
   void consider(CurrentCall& call, const Invocation& invocation, ProbePace::Kind kind,
                 uint32_t& until_timed);
+  void change_stream(const Invocation& invocation, uint64_t now);
   void look_after_wait(Drains drains, uint64_t end_ns);
   bool may_probe() const;
 
   uint64_t look_at_ns_ = 0;    // when a submission is next to look for finished work
   uint64_t anchor_at_ns_ = 0;  // when a wait is next to be followed by a timed submission
+  uint64_t last_stream_ = UINT64_MAX;
   StreamProbe& probe_;
   Recorder& process_;
   bool wants_next_ = false;
@@ -64,6 +69,7 @@ class WorkTimer {
   ProbeEvent timed_{};
   FlatMap<uint32_t> copies_until_timed_;
   FlatMap<Ref> copy_works_;
+  FlatMap<bool> met_streams_;
 };
 
 }  // namespace cutrace

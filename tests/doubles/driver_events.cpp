@@ -96,6 +96,7 @@ CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
     if (!event.is_timed) return CUDA_SUCCESS;
     event.done_at = std::max<uint64_t>(event.done_at, now()) + passing_ns;
     gpu().hold_until(stream, event.done_at);
+    gpu().hold_queue_until(stream, event.done_at);
     return CUDA_SUCCESS;
   });
 }

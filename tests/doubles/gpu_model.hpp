@@ -126,6 +126,16 @@ class GpuModel {
     stream->busy_until = std::max(stream->busy_until, moment);
   }
 
+  // With DOUBLE_QUEUES, streams share that many, and an event holds up all that follows in its own.
+  void hold_queue_until(const Stream* stream, uint64_t moment) {
+    const auto queues = static_cast<uint32_t>(setting("DOUBLE_QUEUES", 0));
+    const std::lock_guard lock(mutex_);
+    for (Stream& other : streams_) {
+      if (queues != 0 && other.id % queues == stream->id % queues)
+        other.busy_until = std::max(other.busy_until, moment);
+    }
+  }
+
   void schedule(Stream* stream, GpuWork& work, uint64_t ns) {
     const std::lock_guard lock(mutex_);
     work.stream = stream->id;

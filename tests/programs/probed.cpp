@@ -125,14 +125,18 @@ SCENARIO(fails_behind_timed_work) {
 }
 
 // Forks, and then exits, while another thread's launches are being timed.
+// With an argument, the launching thread stops before the exit, and leaves timed work behind.
 SCENARIO(forks_and_exits_while_timed) {
+  static std::atomic<bool> is_to_park{false}, has_parked{false};
   warm_up();
   std::thread([stream = new_stream()] {
     uint64_t ns = timed_ns;
     void* parameters[] = {&ns};
     while (cudaLaunchKernel(kernel_address(Kernel::spin), 1, 1, parameters, 0, stream) == 0 &&
-           cudaStreamSynchronize(stream) == 0) {
+           !is_to_park && cudaStreamSynchronize(stream) == 0) {
     }
+    has_parked = true;
+    while (is_to_park) pause();
   }).detach();
   for (int i = 0; i < 20; ++i) {
     usleep(10'000);
@@ -142,22 +146,28 @@ SCENARIO(forks_and_exits_while_timed) {
     EXPECT(child, waitpid(child, &status, 0));
     OK(status);
   }
+  is_to_park = !arguments.empty();
+  while (is_to_park && !has_parked) usleep(100);
   std::puts("every child left");
 }
 
 // Prints how many of 40 streams get their work done while a kernel runs in another, which may share
-// their queue. With an argument, they have been in use before.
+// their queue. They do so only while all queues are busy, so their work takes a while. The
+// arguments are how often all have been used before, and the microseconds between those times.
 SCENARIO(many_streams_beside_a_long_kernel) {
   warm_up();
+  launch(Kernel::other, 0);
+  OK(cudaDeviceSynchronize());
   cudaStream_t held = new_stream();
   std::vector<cudaStream_t> streams(40);
   for (cudaStream_t& stream : streams) stream = new_stream();
-  for (int round = 0; round < (arguments.empty() ? 0 : 100); ++round) {
+  for (int round = 0; round < std::stoi(arguments.at(0)); ++round) {
+    launch(Kernel::other, 0, held);
     for (cudaStream_t stream : streams) launch(Kernel::other, 0, stream);
-    usleep(10'000);
+    usleep(static_cast<useconds_t>(std::stoi(arguments.at(1))));
   }
   launch(Kernel::spin, 2000 * millisecond, held);
-  for (cudaStream_t stream : streams) launch(Kernel::other, 0, stream);
+  for (cudaStream_t stream : streams) launch(Kernel::other, 5 * millisecond, stream);
   usleep(500'000);
   int done = 0;
   for (cudaStream_t stream : streams) done += cudaStreamQuery(stream) == cudaSuccess ? 1 : 0;

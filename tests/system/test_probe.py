@@ -149,11 +149,11 @@ class WithoutIt(ProbeTest):
 
 
 class Unseen(ProbeTest):
-    def assert_unseen(self, *words, least_timed=1):
+    def assert_unseen(self, *words, least_timed=1, env=None):
         """With each runtime, it prints and ends as it does untraced, and its work was timed."""
         for runtime in ("sites_static", "sites_shared"):
-            plain = self.trace(program(runtime), *words, mode=None)
-            run = self.trace(program(runtime), *words, mode="light")
+            plain = self.trace(program(runtime), *words, mode=None, env=env)
+            run = self.trace(program(runtime), *words, mode="light", env=env)
             self.assertEqual(run.stdout, plain.stdout)
             self.assertEqual(run.process.counts().get("cudaEventRecord", 0), 0)
             self.assertGreaterEqual(run.process["budget"]["timed"], least_timed)
@@ -171,8 +171,10 @@ class Unseen(ProbeTest):
         self.assert_unseen("fails_behind_timed_work", least_timed=0)
 
     def test_fork_and_exit_come_in_the_middle_of_timing(self):
+        # CUDA's own teardown now and then crashes a thread that still calls it, even untraced.
+        ending = ["parks"] if ON_GPU else []
         for _ in range(3):
-            self.assert_unseen("forks_and_exits_while_timed", least_timed=5)
+            self.assert_unseen("forks_and_exits_while_timed", *ending, least_timed=5)
 
     def test_a_profiler_in_the_program_ends_the_budget(self):
         plain, run = (
@@ -184,9 +186,13 @@ class Unseen(ProbeTest):
         self.assertIn("the budget ends early, because the program uses CUPTI itself", text)
 
     def test_no_stream_is_held_up_behind_a_timed_kernel(self):
-        self.assert_unseen("many_streams_beside_a_long_kernel")
+        for passes in (0, 3):
+            with self.subTest(earlier_passes=passes):
+                self.assert_unseen(
+                    "many_streams_beside_a_long_kernel", passes, 0, env={"DOUBLE_QUEUES": "8"}
+                )
 
     @virtual_time
     def test_nothing_is_timed_while_streams_outnumber_the_queues(self):
-        few = self.light("many_streams_beside_a_long_kernel", "used").process["budget"]["timed"]
-        self.assertLess(few, 14)
+        process = self.light("many_streams_beside_a_long_kernel", 100, 10_000).process
+        self.assertEqual(process["budget"]["timed"], 1)
