@@ -281,3 +281,23 @@ class Format2(TracingTest):
             [(one["id"], one["range"]) for one in process.findings()],
             [("host-blocked", None), ("first-use", "NCCL:ncclCommInitRank")],
         )
+
+
+class InLight(TracingTest):
+    def test_the_estimate_has_the_busy_share_of_full_and_no_false_finding(self):
+        for name, busy_in_full, first in (
+            ("upload_beside_solver", 0.993, "hot-line"),
+            ("averaged_weights", 0.183, "launch-bound"),
+        ):
+            # A narrowed report makes the estimate anew, from the probe's readings.
+            path = CAPTURES / f"v2/light/{name}.cutrace.gz"
+            text = output_of("report", path, "--from", "1ms", "--format=json")
+            (process,) = json.loads(text)["processes"]
+            (device,) = process["budget"]["devices"]
+            busy = device["busy_ns"] / (device["busy_ns"] + device["idle_ns"])
+            self.assertAlmostEqual(busy, busy_in_full, delta=0.1)
+            self.assertEqual(process["findings"][0]["id"], first)
+
+    def test_a_busy_hosts_slow_launches_are_no_full_queue(self):
+        found = [one["id"] for one in format_2("light/averaged_weights").findings()]
+        self.assertEqual(found, ["launch-bound", "first-use"])
