@@ -169,7 +169,7 @@ void Holdings::drop_context(uint64_t context) {
     FlatMap<Live>& live = live_[static_cast<size_t>(kind)];
     for (const auto& key :
          live.keys_where([&](const Live& one) { return one.context == context; })) {
-      leave(kind, *live.take(key).site, 0);
+      if (const Live taken = live.take(key)) leave(kind, *taken.site, 0);
     }
   }
 }
