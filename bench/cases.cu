@@ -48,12 +48,6 @@ void pin(int index) {
 class Cases {
  public:
   double launch() {
-    // A tracer's first thousands of calls cost more, which a long run does not notice.
-    for (; warm_up_turns_ > 0; --warm_up_turns_) launch_turn();
-    return launch_turn();
-  }
-
-  double launch_turn() {
     const double ns = ns_each(2000, [&] { empty<<<1, 1, 0, stream_>>>(); });
     CHECK(cudaStreamSynchronize(stream_));
     return ns;
@@ -145,7 +139,6 @@ class Cases {
   }
 
  private:
-  int warm_up_turns_ = 10;
   unsigned* done_ = new_step_counter();
   cudaStream_t stream_ = new_stream();
   std::vector<cudaStream_t> streams_;

@@ -17,7 +17,8 @@ FlatMap<HeldSiteBlock*>::Key site_key(const Holdings::Item& item, StackRef stack
 void Holdings::Pace::count_one_more() {
   constexpr uint64_t briefest = 8192, longest = 262'144;
   ++made;
-  if (++live > most) {
+  store(live, live + 1);
+  if (live > most) {
     const uint64_t took = made - std::exchange(made_at_most, made);
     growing_until = std::max(growing_until, made + std::clamp(2 * took, briefest, longest));
     most = live;
@@ -105,7 +106,8 @@ void Holdings::count_tensor(HeldSiteBlock& site, const Item& item, bool enters, 
 }
 
 void Holdings::leave(Held kind, HeldSiteBlock& site, uint64_t bytes) {
-  --paces_[static_cast<size_t>(kind)].live;
+  uint64_t& live = paces_[static_cast<size_t>(kind)].live;
+  store(live, live - 1);
   count_live(site.totals, nullptr, bytes, false, 0);
 }
 
@@ -172,11 +174,6 @@ void Holdings::drop_context(uint64_t context) {
       if (const Live taken = live.take(key)) leave(kind, *taken.site, 0);
     }
   }
-}
-
-uint64_t Holdings::live_count(Held kind) {
-  const std::lock_guard lock(mutex_);
-  return paces_[static_cast<size_t>(kind)].live;
 }
 
 std::vector<MemoryHolder> Holdings::tensors_on(DeviceId device) {

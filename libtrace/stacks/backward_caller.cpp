@@ -29,7 +29,7 @@ void BackwardCaller::judge(Launcher& launcher) {
 // Between two passes this thread sleeps, and nearly always the other launches. Since a sandbox may
 // not count sleeps, it also looks now and then.
 bool BackwardCaller::is_same_pass() {
-  constexpr uint32_t look_every = 64, look_every_if_sure = 1024;
+  constexpr uint32_t look_every = 64;
   // Python cannot end one pass and begin the next so soon, and the count takes a system call.
   constexpr uint64_t too_soon_ns = 20'000;
   const uint64_t now = now_ns();
@@ -42,7 +42,7 @@ bool BackwardCaller::is_same_pass() {
     activity += slot.launches.load(std::memory_order_relaxed);
   }
   if (std::exchange(activity_, activity) == activity && until_look_-- > 0) return true;
-  until_look_ = sleeps_ != 0 && stack_ != 0 ? look_every_if_sure : look_every;
+  until_look_ = look_every;
   return false;
 }
 

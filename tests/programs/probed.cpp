@@ -125,7 +125,7 @@ SCENARIO(fails_behind_timed_work) {
 }
 
 // Forks, and then exits, while another thread's launches are being timed.
-// With an argument, the launching thread stops before the exit, and leaves timed work behind.
+// With an argument, the launching thread stops before the exit.
 SCENARIO(forks_and_exits_while_timed) {
   static std::atomic<bool> is_to_park{false}, has_parked{false};
   warm_up();

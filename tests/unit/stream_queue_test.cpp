@@ -100,20 +100,24 @@ TEST_F(Fitting, AKernelOfKnownLengthKeepsItBeforeCopiesThatCameFasterThanExpecte
   EXPECT_NEAR(static_cast<double>(runs.at(500).end_ns - runs.at(500).start_ns), 900, 100);
 }
 
-TEST_F(Fitting, WorkThatWasTimedBehindOtherStreamsWaitsForThemAgain) {
-  KnownSite* site = kernel({500, 500});
-  launch(site, 100, 2100);
-  was_timed(100, 2110, 2610);
-  launch(site, 3000, 5000);
-  EXPECT_EQ(queue.end_ns(), 5500 * microsecond);
+class BesideOtherStreams : public Fitting {
+ protected:
+  // Twice, a kernel of 500 µs is launched while other streams have 2 ms to go. The first is timed.
+  uint64_t second_end_ns(uint64_t first_began) {
+    KnownSite* site = kernel({500, 500});
+    launch(site, 100, 2100);
+    was_timed(100, first_began, first_began + 500);
+    launch(site, 3000, 5000);
+    return queue.end_ns();
+  }
+};
+
+TEST_F(BesideOtherStreams, WorkThatWaitedForThemWaitsAgain) {
+  EXPECT_EQ(second_end_ns(2110), 5500 * microsecond);
 }
 
-TEST_F(Fitting, WorkThatWasTimedBesideOtherStreamsDoesNot) {
-  KnownSite* site = kernel({500, 500});
-  launch(site, 100, 2100);
-  was_timed(100, 100, 600);
-  launch(site, 3000, 5000);
-  EXPECT_EQ(queue.end_ns(), 3500 * microsecond);
+TEST_F(BesideOtherStreams, WorkThatBeganAtOnceDoesSoAgain) {
+  EXPECT_EQ(second_end_ns(100), 3500 * microsecond);
 }
 
 TEST_F(Fitting, AKernelThatMayHaveTakenAnyTimeIsLeftOut) {
