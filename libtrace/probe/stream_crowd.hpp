@@ -20,10 +20,16 @@ class StreamCrowd {
   // next.
   void meet_stream(size_t created_and_live, bool is_threads_own, uint64_t now) {
     const bool many_exist = created_and_live >= queues_of_gpu;
+    if (is_threads_own) ++threads_own_;
     if (many_exist) turns_to_skip_ = turns_after_meeting;
     if (++met_ > queues_of_gpu && (many_exist || is_threads_own)) {
       barred_until_ns_ = now + until_collector_ns;
     }
+  }
+
+  // Whether enough streams exist to fill the queues, at any moment and with no warning.
+  bool could_gather(size_t created_and_live) const {
+    return created_and_live >= queues_of_gpu || threads_own_ >= queues_of_gpu;
   }
 
   bool bars_timing(uint64_t now) const { return is_crowded_ || now < barred_until_ns_; }
@@ -41,7 +47,7 @@ class StreamCrowd {
 
   std::atomic<bool> is_crowded_{false};
   std::atomic<uint32_t> turns_to_skip_{0};
-  std::atomic<uint64_t> met_{0}, barred_until_ns_{0};
+  std::atomic<uint64_t> met_{0}, threads_own_{0}, barred_until_ns_{0};
 };
 
 }  // namespace cutrace

@@ -112,12 +112,14 @@ void StreamProbe::read() {
   news_from_ns_ = has_unread && is_on() ? now_ns() + between_reads_ns : UINT64_MAX;
 }
 
-StreamProbe::Turn StreamProbe::open(ProbePace::Kind kind, uint64_t stream) {
+StreamProbe::Turn StreamProbe::open(ProbePace::Kind kind, uint64_t stream, size_t streams) {
   if (!is_on()) return {false, UINT32_MAX};
   if (crowd_.skips_turn()) return {false, 1};
   if (crowd_.bars_timing(now_ns()) || !take()) return {false, next_while_held};
   const auto give_back = [](StreamProbe* probe) { probe->give(); };
   std::unique_ptr<StreamProbe, decltype(give_back)> taken(this, give_back);
+  // An event cannot be taken back, and would hold up a crowd for as long as the work runs.
+  if (crowd_.could_gather(streams) && pace_.seems_long(kind, now_ns())) return {false, 1};
   if (!pace_.admits(now_ns())) return {false, pace_.next_try()};
   holds_at_open_ = holds_ever_;
   const InDriver in_driver(*this);

@@ -40,8 +40,8 @@ class StreamProbe {
     bool is_taken = false;  // so the thread must go on with `close` and `finish`, or `abandon`
     uint32_t next = 0;      // which submission of its kind is to ask again, from 1
   };
-  // Just before the work is submitted to that stream.
-  Turn open(ProbePace::Kind kind, uint64_t stream);
+  // Just before the work is submitted to that stream. The program has `streams` of its own making.
+  Turn open(ProbePace::Kind kind, uint64_t stream, size_t streams);
   // Just after.
   void close(uint64_t ready_ns);
   void finish(const ProbeEvent& work);

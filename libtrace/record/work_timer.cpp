@@ -80,7 +80,8 @@ bool WorkTimer::may_probe() const {
   const uint64_t from_ns = now_ns();
   if (is_due) {
     const uint64_t stream = stream_of(invocation);
-    const StreamProbe::Turn turn = probe_.open(kind, stream);
+    const StreamProbe::Turn turn =
+        probe_.open(kind, stream, process_.holdings.live_count(Held::stream));
     until_timed = turn.next;
     call.is_timed = turn.is_taken;
     if (turn.is_taken) note_shape(timed_, invocation, stream);

@@ -152,8 +152,9 @@ SCENARIO(forks_and_exits_while_timed) {
 }
 
 // Prints how many of 40 streams get their work done while a kernel runs in another, which may share
-// their queue. They do so only while all queues are busy, so their work takes a while. The
-// arguments are how often all have been used before, and the microseconds between those times.
+// their queue. Only a stream's second kernel can be held up, and only while all queues are busy.
+// The arguments are how often all have been used before, the microseconds between those times, and
+// how often the long kernel has run before.
 SCENARIO(many_streams_beside_a_long_kernel) {
   warm_up();
   launch(Kernel::other, 0);
@@ -166,8 +167,14 @@ SCENARIO(many_streams_beside_a_long_kernel) {
     for (cudaStream_t stream : streams) launch(Kernel::other, 0, stream);
     usleep(static_cast<useconds_t>(std::stoi(arguments.at(1))));
   }
+  for (int round = 0; round < std::stoi(arguments.at(2)); ++round) {
+    launch(Kernel::spin, 120 * millisecond, held);
+    OK(cudaStreamSynchronize(held));
+  }
   launch(Kernel::spin, 2000 * millisecond, held);
-  for (cudaStream_t stream : streams) launch(Kernel::other, 5 * millisecond, stream);
+  for (int pass = 0; pass < 2; ++pass) {
+    for (cudaStream_t stream : streams) launch(Kernel::other, 5 * millisecond, stream);
+  }
   usleep(500'000);
   int done = 0;
   for (cudaStream_t stream : streams) done += cudaStreamQuery(stream) == cudaSuccess ? 1 : 0;

@@ -186,13 +186,13 @@ class Unseen(ProbeTest):
         self.assertIn("the budget ends early, because the program uses CUPTI itself", text)
 
     def test_no_stream_is_held_up_behind_a_timed_kernel(self):
-        for passes in (0, 3):
-            with self.subTest(earlier_passes=passes):
+        for passes, runs in ((0, 0), (3, 0), (0, 8)):
+            with self.subTest(earlier_passes=passes, earlier_runs=runs):
                 self.assert_unseen(
-                    "many_streams_beside_a_long_kernel", passes, 0, env={"DOUBLE_QUEUES": "8"}
+                    "many_streams_beside_a_long_kernel", passes, 0, runs, env={"DOUBLE_QUEUES": "8"}
                 )
 
     @virtual_time
     def test_nothing_is_timed_while_streams_outnumber_the_queues(self):
-        process = self.light("many_streams_beside_a_long_kernel", 100, 10_000).process
+        process = self.light("many_streams_beside_a_long_kernel", 100, 10_000, 0).process
         self.assertEqual(process["budget"]["timed"], 1)

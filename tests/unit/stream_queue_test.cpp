@@ -161,5 +161,19 @@ TEST(ProbePace, NoProgramHasMoreThanOneTimedInTwoMilliseconds) {
   EXPECT_NEAR(static_cast<double>(admitted), 5000 + 256, 2);
 }
 
+TEST(ProbePace, WorkSeemsLongUntilItComesTooFastForThat) {
+  const auto long_ones = [](uint64_t ran_ms, uint64_t apart_ms) {
+    ProbePace pace;
+    pace.learn(1, ran_ms * 1'000'000);
+    EXPECT_FALSE(pace.seems_long(2, 0));
+    uint64_t count = 0;
+    while (count < 100 && pace.seems_long(1, count * apart_ms * 1'000'000)) ++count;
+    return count;
+  };
+  EXPECT_EQ(long_ones(90, 200), 0U);
+  EXPECT_EQ(long_ones(200, 200), 100U);
+  EXPECT_EQ(long_ones(2000, 200), 15U);
+}
+
 }  // namespace
 }  // namespace cutrace
