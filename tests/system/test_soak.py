@@ -64,7 +64,10 @@ class Soak(TracingTest):
         self.assertEqual((process["mode"], process["dropped"]), ("full", 0))
 
     def soak(self, *words):
-        """The run, and by how many bytes its private memory grew from its first replay."""
+        """The run, and by how many bytes its private memory grew from its first replay.
+
+        The exit summary takes memory for a moment. That counts in all, but is no growth over time.
+        """
         run = self.start(*words)
         eventually(
             lambda: run.captures() and "cudaGraphLaunch" in report(run.folder)[0].counts(), 120
@@ -76,10 +79,11 @@ class Soak(TracingTest):
             time.sleep(0.1)
         self.assertLessEqual(run.wait().captures()[0].stat().st_size, 256 << 20)
         quarter = len(private_kib) // 4
-        levels = {
-            "in all": private_kib[0],
-            "last three quarters": max(private_kib[:quarter]),
-            "last half": max(private_kib[: 2 * quarter]),
+        peak, peak_before_exit = max(private_kib), max(private_kib[:-10])
+        growth_kib = {
+            "in all": peak - private_kib[0],
+            "last three quarters": peak_before_exit - max(private_kib[:quarter]),
+            "last half": peak_before_exit - max(private_kib[: 2 * quarter]),
         }
         print(
             f"{run.process['duration_ns'] / 1e9:.0f} s; private memory in MiB, each second:",
@@ -87,4 +91,4 @@ class Soak(TracingTest):
             run.process["losses"],
             file=sys.stderr,
         )
-        return run, {since: (max(private_kib) - kib) << 10 for since, kib in levels.items()}
+        return run, {since: kib << 10 for since, kib in growth_kib.items()}
