@@ -41,5 +41,5 @@ GROUPS = [
         packages={"torch": ["torch"], "generation": ["torch", "transformers"]},
         gib=2.5,
     ),
-    Group(["resnet"], turns=5, at_once=12, packages={"resnet": ["torch", "torchvision"]}, gib=8),
+    Group(["resnet"], turns=5, at_once=12, packages={"resnet": ["torch", "torchvision"]}, gib=10),
 ]

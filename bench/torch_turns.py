@@ -12,21 +12,26 @@ import torch
 Turn = Callable[[], float]
 
 
-def training(model: Any, optimizer: Any, loss: Callable[[], Any], steps: int) -> Turn:
+def training(
+    model: Any, optimizer: Any, loss: Callable[[], Any], steps: int, runs_ahead: bool = False
+) -> Turn:
     device = torch.get_device_module(next(model.parameters()).device)
 
     def step() -> None:
         optimizer.zero_grad()
         loss().backward()
         optimizer.step()
-        device.synchronize()
+        if not runs_ahead:
+            device.synchronize()
 
     def turn() -> float:
         # The first step finds the caches and the GPU as another process left them.
         step()
+        device.synchronize()
         began = time.perf_counter_ns()
         for _ in range(steps):
             step()
+        device.synchronize()
         return (time.perf_counter_ns() - began) / steps
 
     return turn
@@ -40,7 +45,8 @@ def launch_bound(device: str) -> Turn:
     return training(model, optimizer, lambda: model(batch).square().mean(), steps=4)
 
 
-def resnet(device: str, batch: int = 64) -> Turn:
+def resnet(device: str, batch: int = 96) -> Turn:
+    """Bound by the GPU. With 64 images and a wait after each step, an H200 waits for launches."""
     import torchvision
 
     with torch.device(device):
@@ -48,7 +54,7 @@ def resnet(device: str, batch: int = 64) -> Turn:
         images, labels = torch.rand(batch, 3, 224, 224), torch.randint(1000, (batch,))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9)
     criterion = torch.nn.CrossEntropyLoss()
-    return training(model, optimizer, lambda: criterion(model(images), labels), steps=3)
+    return training(model, optimizer, lambda: criterion(model(images), labels), 3, runs_ahead=True)
 
 
 def generation(device: str, tokens: int = 10) -> Turn:

@@ -131,7 +131,7 @@ class Command(WithStandIns):
         for package in ("torch", "torchvision"):
             (self.folder / f"{package}.py").touch()
         output = self.bench("--case", "resnet", status=1)
-        self.assertIn("7 processes may take 56 GiB of GPU memory, and 16 GiB is free", output)
+        self.assertIn("7 processes may take 70 GiB of GPU memory, and 16 GiB is free", output)
 
     def test_a_small_card_gets_fewer_processes_at_once(self):
         (self.folder / "nvidia-smi").write_text("#!/bin/sh\necho 4096\n")
