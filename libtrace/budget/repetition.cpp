@@ -29,12 +29,19 @@ void Repetition::add(const StartedWork& work) {
   } else {
     const uint64_t interval = place_ - site.last;
     const auto [shorter, longer] = std::minmax(interval, site.interval);
-    if (4 * longer <= 5 * shorter) site.regular += site.count == 3 ? shorter + longer : interval;
+    // Copies in other streams fall among the kernels as they may.
+    const uint64_t kernels = kernels_ - site.last_kernel;
+    if (4 * longer <= 5 * shorter || (work.computes && kernels == site.kernels_between)) {
+      site.regular += site.count == 3 ? shorter + longer : interval;
+    }
     site.interval = interval;
+    site.kernels_between = kernels;
     site.longest = std::max(site.longest, interval);
   }
   site.waits += work.follows_wait ? 1 : 0;
   site.last = place_++;
+  site.last_kernel = kernels_;
+  kernels_ += work.computes ? 1 : 0;
   if (site.count == 1) site.forgotten = site.next_forgotten = site;
   if (site.count >= 16 && std::has_single_bit(site.count)) {
     site.forgotten = std::exchange(site.next_forgotten, Tally(site));
@@ -60,7 +67,11 @@ bool Repetition::is_step(const Site& site, size_t inside, double wait_rate) cons
   const double share = outside.rate / outside_[0].rate;
   const double in_outer = live_[inside]->period() / site.period();
   if (share <= 0.1 && 10 * others <= live_.size()) return true;
-  if (outside.of_work == 0) return in_outer > too_long_for_a_step;
+  const double waits = wait_rate * site.period();
+  const bool waits_each_time = waits * same_period >= 1;
+  if (outside.of_work == 0) {
+    return (waits_each_time && waits <= same_period) || in_outer > too_long_for_a_step;
+  }
   if (share > 0.3) return false;
   if (inside >= sizeable && in_outer > more_than_any_layers) return true;
   // A layer can wait too. But then the loop around it has much of its own, and is the longer.
@@ -68,7 +79,7 @@ bool Repetition::is_step(const Site& site, size_t inside, double wait_rate) cons
   const bool is_layer = others >= sizeable && 4 * others > live_.size() &&
                         outside.waits >= min_steps &&
                         outer_rounds * outside.wait_rate * site.period() >= 1;
-  return wait_rate * site.period() * same_period >= 1 && !is_layer;
+  return waits_each_time && !is_layer;
 }
 
 // Some sites are older than the loop, as a backward pass is that warm-up ran too. A few are

@@ -47,6 +47,7 @@ class Repetition {
   struct Site : Tally {
     uint64_t key = 0, first = 0;
     uint64_t interval = 0, longest = 0;
+    uint64_t last_kernel = 0, kernels_between = 0;  // as `last` and `interval`, of kernels alone
     Tally forgotten, next_forgotten;
     bool is_inner = false, is_wait = false;
 
@@ -73,7 +74,7 @@ class Repetition {
   std::optional<Cycle> pattern_at(double period, size_t inside) const;
 
   std::unordered_map<uint64_t, Site> sites_;
-  uint64_t place_ = 0, last_new_ = 0, next_look_ = 0;
+  uint64_t place_ = 0, kernels_ = 0, last_new_ = 0, next_look_ = 0;
   std::vector<Site*> live_;
   std::vector<Outside> outside_;
 };

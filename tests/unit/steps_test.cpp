@@ -88,6 +88,32 @@ TEST_F(StepsTest, ATokenIsTheStepAndNotItsRequest) {
   EXPECT_EQ(steps_found(), 6 * 64);
 }
 
+TEST_F(StepsTest, CopiesThatFallAnywhereAmongTheKernelsHideNoLoop) {
+  std::minstd_rand random;
+  repeat(400, [&](int) {
+    launch(1, msec);
+    repeat(static_cast<int>(random() % 7), [&](int) {
+      const uint32_t id = call(Spent::copying, 2, launch_ns);
+      budgeter->add(DeviceWork{busy_until, busy_until += us, id, 2, 0, false});
+    });
+  });
+  EXPECT_NEAR(static_cast<double>(steps_found()), 400, 2);
+}
+
+// Where lines are not told apart, as in `light`, only its waits show that a search is no step.
+TEST_F(StepsTest, ALoopThatWaitsEachTimeOutlastsASearchWithTheSameKernels) {
+  repeat(4, [&](int) {
+    sync();
+    repeat(300, [&](int) { launch(3, 5 * us); });
+    repeat(25, [&](int) {
+      repeat(6, [&](int) { launches(1, 3, 100 * us); });
+      launch(4, us);
+      sync();
+    });
+  });
+  EXPECT_NEAR(static_cast<double>(steps_found()), 100, 1);
+}
+
 TEST_F(StepsTest, AReadBackForTheLogIsNoStep) {
   repeat(200, [&](int step) {
     launches(1, 40);
