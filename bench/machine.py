@@ -7,6 +7,8 @@ import subprocess
 from groups import Group
 from players import BenchError
 
+PYTORCH_HOST_GIB = 2.5
+
 
 def ask_gpu(fields: str) -> str:
     query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
@@ -23,7 +25,8 @@ def batch_size(group: Group, contenders: int) -> int:
             f"{contenders} processes may take {contenders * group.gib:g} GiB of GPU memory, and "
             f"{free_gib:.0f} GiB is free. Choose fewer with --contender"
         )
+    fitting = min(group.at_once, free_gib / group.gib)
     if group.is_pytorch:
         host_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-        free_gib = min(free_gib, host_gib / 2)
-    return max(1, int(min(group.at_once, free_gib / group.gib)) // contenders)
+        fitting = min(fitting, host_gib / 2 / PYTORCH_HOST_GIB)
+    return max(1, int(fitting) // contenders)
