@@ -76,7 +76,8 @@ def jax_function():
     values = jax.numpy.arange(1024.0)
     for _ in range(5):
         values = step(values)
-    print(float(values.sum()), values.device.platform)
+    # XLA picks a reduction by timing several, so a sum of floats differs from run to run.
+    print(int((values * 65536).astype("int32").sum()), values.device.platform)
 
 
 def cupy_arrays():
