@@ -91,7 +91,9 @@ struct Capture {
   uint64_t last_ns = 0;       // the exit, or the last moment at which a call began or ended
   uint64_t last_call_ns = 0;  // the latter
   uint64_t read_ns = 0;       // when it was read, if its process is running
-  std::string_view program, command, host, mode_reason;
+  std::string_view program, host, mode_reason;
+  std::string command;
+  std::vector<std::string_view> command_words;  // none unless all are known
   std::map<CallId, Call> calls;
   std::map<Ref, Work> works;
   std::map<Ref, LaunchShape> shapes;

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "format/command_line.hpp"
 #include "read/block_walk.hpp"
 #include "support/clock.hpp"
 
@@ -64,7 +65,8 @@ Capture read_capture(Source& source) {
 
   Builder names(capture);
   capture.program = names.text(header.program, "(unknown program)");
-  capture.command = names.text(header.command, capture.program);
+  capture.command = command_as_text(names.text(header.command, capture.program));
+  capture.command_words = words_of_command(capture.text(header.command, max_command_bytes));
   capture.host = names.text(header.host);
   capture.mode_reason = names.text(header.mode_reason);
   capture.last_ns = std::max({capture.last_call_ns, header.end_ns, header.start_ns});

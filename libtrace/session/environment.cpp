@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "format/command_line.hpp"
 #include "session/launchers.hpp"
 #include "session/nccl_choice.hpp"
 #include "support/dynamic_linker.hpp"
@@ -46,14 +47,12 @@ uint64_t capture_bytes() {
 
 std::string command_line() {
   const NoCancellation no_cancellation;
-  std::string command(4096, '\0');
+  std::string command(max_command_bytes, '\0');
   const int descriptor = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return program_invocation_name;
   const ssize_t length = read(descriptor, command.data(), command.size());
   close(descriptor);
   command.resize(static_cast<size_t>(std::max<ssize_t>(length, 0)));
-  command.erase(command.find_last_not_of('\0') + 1);
-  std::replace(command.begin(), command.end(), '\0', ' ');
   return command;
 }
 

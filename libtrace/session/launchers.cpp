@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "format/command_line.hpp"
 #include "settings/launcher_names.hpp"
 #include "settings/settings.hpp"
 #include "text/text.hpp"
@@ -70,7 +71,7 @@ std::string job_id(const Launcher* launcher) {
 }  // namespace
 
 void describe_job(RecorderOptions& options) {
-  const Launcher* launcher = own_launcher(options.command);
+  const Launcher* launcher = own_launcher(command_as_text(options.command));
   options.job_id = job_id(launcher);
   if (launcher == nullptr) return;
   options.job = {counted_from_one(launcher->rank), counted_from_one(launcher->local_rank),

@@ -227,9 +227,16 @@ std::string shell_word(std::string_view text) {
   if (!text.empty() && text.find_first_not_of(plain) == std::string_view::npos) {
     return std::string(text);
   }
-  std::string word = "'";
-  for (const char c : printable(text)) word += c == '\'' ? "'\\''" : std::string(1, c);
-  return word + "'";
+  const bool is_ascii = std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+  std::string word = is_ascii ? "'" : "$'";
+  for (const char c : text) {
+    if (c == '\'') {
+      word += is_ascii ? R"('\'')" : R"(\')";
+    } else {
+      word.append(c == '\\' && !is_ascii ? 2 : 1, c);
+    }
+  }
+  return printable(word) + "'";
 }
 
 std::string joined(const Lines& lines) {

@@ -65,7 +65,8 @@ std::string shorten_name(std::string_view name, size_t width);
 // "fill" for "void ops::fill<int>(int*)".
 std::string base_name(std::string_view name);
 
-// As one word for a POSIX shell.
+// As one printable word for a POSIX shell. If any of it may be printed as \xNN, it is in $'...',
+// where the shell turns that back.
 std::string shell_word(std::string_view text);
 
 // How many columns a terminal gives a character that is not ASCII. The command puts Unicode's table

@@ -132,12 +132,8 @@ std::string sanitizer_command(const Wording& w, const GpuFault& fault) {
     if (knows_all && names.size() <= most_filters)
       command += " --kernel-name kns=" + shell_word(name);
   }
-  for (std::string_view rest = capture.command; !rest.empty();) {
-    const std::string_view word = rest.substr(0, rest.find(' '));
-    command += ' ' + shell_word(word);
-    rest.remove_prefix(std::min(rest.size(), word.size() + 1));
-  }
-  return printable(command);
+  for (const std::string_view word : capture.command_words) command += ' ' + shell_word(word);
+  return capture.command_words.empty() ? command + " YOUR_COMMAND" : command;
 }
 
 Lines suspect_lines(const Wording& w, const GpuFault& fault) {

@@ -1,6 +1,5 @@
 """Leaked handles, running out of memory and the GPU's faults, in C++."""
 
-import shlex
 import subprocess
 
 from harness import (
@@ -168,16 +167,22 @@ class Faults(FailureTest):
             self.assertEqual(found(run.process, "gpu-fault"), [])
 
     def test_the_programs_words_stay_text_in_the_command(self):
-        command = self.runs("strays", "$(touch);'x")[0].process["findings"][0]["command"]
-        words = [
-            "compute-sanitizer",
-            "--kernel-name",
-            "kns=fail",
-            str(program("sites_static")),
-            "strays",
-            "$(touch);'x",
-        ]
-        self.assertEqual(shlex.split(command), words)
+        words = ["strays", "$(touch);'x", "my run", "", "a\\n\n\tb='é'", "\x1b[2J", ""]
+        start = ["compute-sanitizer", "--kernel-name", "kns=fail", str(program("sites_static"))]
+        run = self.runs(*words)[0]
+        self.assertTrue(run.process["command"].endswith(" ".join(words).rstrip()))
+        commands = [run.process["findings"][0]["command"]]
+        for locale in ("C", "C.UTF-8"):
+            text = output_of("report", run.folder, env={"LC_ALL": locale})
+            commands += [line for line in text.splitlines() if "compute-sanitizer" in line]
+        self.assertEqual(len(commands), 3)
+        for command in commands:
+            read = subprocess.check_output(["bash", "-c", rf"printf '%s\0' {command}"], text=True)
+            self.assertEqual(read.split("\0")[:-1], start + words)
+
+    def test_a_command_line_that_was_cut_is_not_offered(self):
+        command = self.runs("strays", "x" * 5000)[0].process["findings"][0]["command"]
+        self.assertEqual(command, "compute-sanitizer --kernel-name kns=fail YOUR_COMMAND")
 
     @gpu_only
     def test_the_command_finds_the_fault(self):

@@ -27,6 +27,7 @@ TEST(Text, NamesAreSafeAndFit) {
             "a::k<b<int>, 4>(...)");
   EXPECT_EQ(cut_to("éééééééé", 5), "éé...");
   EXPECT_EQ(shell_word("it's $HOME"), R"('it'\''s $HOME')");
+  EXPECT_EQ(shell_word("it's\\\n"), R"($'it\'s\\\x0a')");
 }
 
 TEST(Settings, SizesAreReadAsPeopleWriteThem) {
