@@ -17,24 +17,55 @@ struct RunEnd {
   uint64_t end_ns, length_ns;
 };
 
+using Quarters = std::array<uint64_t, 4>;  // when each ends
+
+Quarters quarters_of_time(const TimeSpan& span) {
+  const uint64_t each_ns = minus(span.to_ns, span.from_ns) / 4, from_ns = span.from_ns;
+  return {from_ns + each_ns, from_ns + 2 * each_ns, from_ns + 3 * each_ns, from_ns + 4 * each_ns};
+}
+
+// A run that slows down leaks less in a second, but as much in a step. The steps must fill the
+// span, or they may be those of the set-up, with the real work in a pause after them.
+std::optional<Quarters> quarters_of_steps(const Facts& facts, const TimeSpan& span) {
+  if (!facts.budget || !facts.budget->steps) return std::nullopt;
+  const uint64_t tenth_ns = minus(span.to_ns, span.from_ns) / 10;
+  std::vector<uint64_t> starts;
+  uint64_t in_steps_ns = 0;
+  for (const StepGroup& group : facts.budget->steps->groups) {
+    if (group.start_ns < span.from_ns || group.start_ns > span.to_ns) continue;
+    if (group.max_ns > tenth_ns) return std::nullopt;
+    starts.push_back(group.start_ns);
+    in_steps_ns += group.total_ns;
+  }
+  const size_t count = starts.size();
+  if (count < min_live || in_steps_ns < 9 * tenth_ns) return std::nullopt;
+  return Quarters{starts[count / 4], starts[count / 2], starts[count * 3 / 4], span.to_ns};
+}
+
 // It grew in each quarter of a time that is half of the run or more, and reaches into its last
 // quarter. A cache is full long before that.
 template <typename PeakUntil>
-bool grows_steadily(const Growth& growth, const RunEnd& run, bool has_bytes, PeakUntil peak_until) {
+bool grows_steadily(const Facts& facts, const Growth& growth, const RunEnd& run, bool has_bytes,
+                    PeakUntil peak_until) {
   const uint64_t span_ns = minus(growth.span.to_ns, growth.span.from_ns);
   if (span_ns < run.length_ns / 2 || minus(run.end_ns, growth.span.to_ns) > run.length_ns / 4) {
     return false;
   }
-  LivePoint before{};
-  for (uint64_t quarter = 1; quarter <= 4; ++quarter) {
-    const LivePoint point = peak_until(growth.span.from_ns + span_ns / 4 * quarter);
-    if (minus(point.count, before.count) < growth.live.count / 10 ||
-        (has_bytes && point.bytes <= before.bytes)) {
-      return false;
+  const auto grows_in = [&](const Quarters& quarters) {
+    LivePoint before{};
+    for (const uint64_t end_ns : quarters) {
+      const LivePoint point = peak_until(end_ns);
+      if (minus(point.count, before.count) < growth.live.count / 10 ||
+          (has_bytes && point.bytes <= before.bytes)) {
+        return false;
+      }
+      before = point;
     }
-    before = point;
-  }
-  return growth.live.count >= before.count - before.count / 10;
+    return growth.live.count >= before.count - before.count / 10;
+  };
+  if (grows_in(quarters_of_time(growth.span))) return true;
+  const std::optional<Quarters> by_steps = quarters_of_steps(facts, growth.span);
+  return by_steps && grows_in(*by_steps);
 }
 
 RunEnd run_until(const Facts& facts, uint64_t end_ns) {
@@ -97,7 +128,7 @@ void add_allocations(const Facts& facts, bool has_failed, std::vector<Growth>& i
     if (has_failed) growth.live = row.peak(to_ns, to_ns);
     // An attached window sees the allocations that replace earlier ones, but not those go.
     if (minus(growth.live.count, capture.header.earlier_frees) < min_live ||
-        !grows_steadily(growth, run, true,
+        !grows_steadily(facts, growth, run, true,
                         [&](uint64_t ns) { return row.peak(growth.span.from_ns, ns); }) ||
         fills_tensor_cache(capture, row.where.stack)) {
       continue;
@@ -134,7 +165,7 @@ std::optional<Growth> growth_at(const Facts& facts, const HeldSiteBlock& site, c
   const uint64_t quarter_ns = minus(growth.span.to_ns, growth.span.from_ns) / 4;
   const bool grows = growth.live.count >= min_live &&
                      site.fell_ns <= growth.span.from_ns + quarter_ns &&
-                     grows_steadily(growth, run, is_tensor, peak_until);
+                     grows_steadily(facts, growth, run, is_tensor, peak_until);
   return grows && !builds_model(facts.capture, site.stack) ? std::optional(growth) : std::nullopt;
 }
 

@@ -52,6 +52,24 @@ SCENARIO(growth) {
   }
 }
 
+// Its last steps take eight times as long. The control's cache is nearly full by then.
+SCENARIO(growth_that_slows) {
+  warm_up();
+  for (size_t i = 0; i < 100; ++i) {
+    if (!is_fixed(arguments) || i < 50 || i % 16 == 3) device_memory(4096);
+    step(stretched((i < 80 ? 1 : 8) * millisecond));
+  }
+}
+
+// It sets up in a loop, works for as long in one piece, and then needs one more buffer.
+SCENARIO(growth_then_work) {
+  warm_up();
+  for (size_t i = 0; i < 100; ++i) {
+    device_memory(4096);
+    step(stretched((i == 98 ? 100 : 1) * millisecond));
+  }
+}
+
 // As PyTorch's .item() does it. The control copies as often, but does not wait for the copies.
 // With "idle", the host has nothing to do meanwhile.
 SCENARIO(readback_then_sync) {

@@ -46,6 +46,11 @@ class Patterns(TracingTest):
         self.assert_only("growth", "leak", "cudaMalloc")
         self.assert_quiet("growth", "fixed")
 
+    def test_a_leak_in_a_run_that_slows_down(self):
+        self.assert_only("growth_that_slows", "leak", "cudaMalloc")
+        self.assert_quiet("growth_that_slows", "fixed")
+        self.assert_quiet("growth_then_work")
+
     def test_readback_stall(self):
         self.assert_only("readback_then_sync", "readback-stall", "cudaMemcpyAsync", True)
         self.assert_quiet("readback_then_sync", "fixed")
