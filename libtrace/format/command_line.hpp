@@ -20,12 +20,13 @@ inline std::string command_as_text(std::string_view kept) {
 // To run it again. There are none if its end was cut off, or the program wrote a title over it.
 inline std::vector<std::string_view> words_of_command(std::string_view kept) {
   constexpr std::string_view padding("\0\0\0", 3);
-  if (kept.size() >= max_command_bytes || kept.ends_with(padding)) return {};
-  const char end = kept.find('\0') != kept.npos ? '\0' : ' ';  // format 1 has only the text
+  if (kept.size() >= max_command_bytes || !kept.ends_with('\0') || kept.ends_with(padding)) {
+    return {};
+  }
   std::vector<std::string_view> words;
   while (!kept.empty()) {
-    words.push_back(kept.substr(0, kept.find(end)));
-    kept.remove_prefix(std::min(kept.size(), words.back().size() + 1));
+    words.push_back(kept.substr(0, kept.find('\0')));
+    kept.remove_prefix(words.back().size() + 1);
   }
   return words;
 }

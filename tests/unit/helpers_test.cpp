@@ -5,6 +5,7 @@
 #include "analysis/line_fit.hpp"
 #include "calls/call_table.hpp"
 #include "cupti/gpu_clock.hpp"
+#include "format/command_line.hpp"
 #include "settings/settings.hpp"
 #include "text/text.hpp"
 
@@ -28,6 +29,14 @@ TEST(Text, NamesAreSafeAndFit) {
   EXPECT_EQ(cut_to("éééééééé", 5), "éé...");
   EXPECT_EQ(shell_word("it's $HOME"), R"('it'\''s $HOME')");
   EXPECT_EQ(shell_word("it's\\\n"), R"($'it\'s\\\x0a')");
+}
+
+TEST(CommandLine, OnlyAWholeOneHasWords) {
+  using namespace std::string_view_literals;
+  EXPECT_EQ(words_of_command("app\0my run\0\0"sv), (std::vector{"app"sv, "my run"sv, ""sv}));
+  for (const std::string_view kept : {""sv, "app my run"sv, "app\0my r"sv, "a title\0\0\0\0"sv}) {
+    EXPECT_TRUE(words_of_command(kept).empty()) << kept;
+  }
 }
 
 TEST(Settings, SizesAreReadAsPeopleWriteThem) {
