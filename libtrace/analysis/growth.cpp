@@ -6,7 +6,7 @@
 namespace cutrace {
 namespace {
 
-constexpr uint64_t min_live = 20;
+constexpr uint64_t min_live = 20, min_steps = 20;
 
 // Healthy programs keep a few streams, graphs and modules, and two events for each step they time.
 constexpr uint64_t min_handles = 100, min_events = 10'000;
@@ -38,7 +38,7 @@ std::optional<Quarters> quarters_of_steps(const Facts& facts, const TimeSpan& sp
     in_steps_ns += group.total_ns;
   }
   const size_t count = starts.size();
-  if (count < min_live || in_steps_ns < 9 * tenth_ns) return std::nullopt;
+  if (count < min_steps || in_steps_ns < 9 * tenth_ns) return std::nullopt;
   return Quarters{starts[count / 4], starts[count / 2], starts[count * 3 / 4], span.to_ns};
 }
 
