@@ -18,6 +18,7 @@ enum class Effect : uint8_t {
   reset_primary,
   create_context,
   destroy_context,
+  end_some_context,  // which no argument names
   allocate_managed,
   allocate_device,
   allocate_pinned,

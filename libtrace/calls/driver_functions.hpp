@@ -23,6 +23,7 @@ struct SmResource {
   X(get_version, "cuDriverGetVersion", int*) \
   X(get_device_count, "cuDeviceGetCount", int*) \
   X(get_context, "cuCtxGetCurrent", Handle*) \
+  X(set_context, "cuCtxSetCurrent", Handle) \
   X(get_device, "cuCtxGetDevice", int*) \
   X(get_primary_state, "cuDevicePrimaryCtxGetState", int, unsigned*, int*) \
   X(get_capturing, "cuStreamIsCapturing", Handle, CUstreamCaptureStatus*) \

@@ -67,7 +67,6 @@ size_t EstimateTracker::advance(uint64_t polled_ns, bool is_last) {
     waiting_since_ns = std::min(waiting_since_ns, open.start_ns);
   const Estimate& estimate =
       estimator_.advance(is_last ? UINT64_MAX : minus(polled_ns, writing_ns), waiting_since_ns);
-  process_.probe.crowd().set_in_use(estimate.streams_in_use);
   pass_on(estimate);
   budget_.advance(estimate.complete_until_ns, open_calls, polled_ns);
   return calls;

@@ -1,10 +1,10 @@
 #include "collect/probing.hpp"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 
 #include "calls/error_names.hpp"
 #include "collect/estimate_tracker.hpp"
@@ -12,22 +12,27 @@
 #include "support/clock.hpp"
 #include "support/log.hpp"
 #include "support/own_thread.hpp"
+#include "support/seccomp.hpp"
 
 namespace cutrace {
 
 using namespace std::chrono_literals;
 
 std::string probe_problem() {
-  if (is_address_space_limited()) {
-    return "its threads would take 144 MiB of what ulimit -v allows; lift that, or trace in full "
-           "mode";
-  }
-  const char* value = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
-  const size_t queues = value != nullptr ? std::strtoul(value, nullptr, 10) : 0;
-  if (queues == 0 || queues >= StreamCrowd::queues_of_gpu) return {};
-  return "CUDA_DEVICE_MAX_CONNECTIONS is under 8, so timing a launch could hold up other streams; "
-         "trace in full mode";
+  if (!is_address_space_limited()) return {};
+  return "its threads would take 216 MiB of what ulimit -v allows; lift that, or trace in full "
+         "mode";
 }
+
+namespace {
+
+void watch_events(StreamProbe& probe) {
+  // Otherwise each of its pauses would last 50 µs longer.
+  if (const UnusualCalls allowed; allowed) prctl(PR_SET_TIMERSLACK, 1000);
+  probe.watch();
+}
+
+}  // namespace
 
 class ProbeSession {
  public:
@@ -100,12 +105,15 @@ std::string Probing::start(const SourceSetup& setup) {
   std::string problem = setup.other_tool.empty() ? probe_problem() : setup.other_tool;
   if (problem.empty()) {
     auto* session = new ProbeSession(process, *block);
-    if (const int error = start_own_thread([session] { session->collect(); })) {
+    process.probe.turn_on(*block);
+    int error = start_own_thread([&process] { watch_events(process.probe); });
+    if (error == 0) error = start_own_thread([session] { session->collect(); });
+    if (error != 0) {
+      process.probe.turn_off();
       problem = "cannot start a thread: " + error_text(error) + "; raise the limit on processes";
       delete session;
     } else {
       process.writer.set_flag(flag_estimated);
-      process.probe.turn_on(*block);
       session_ = session;
     }
   }

@@ -1,4 +1,5 @@
-// The stream probe as a source, with the thread that keeps the budget from it.
+// The stream probe as a source, with a thread that watches its events and one that keeps the
+// budget.
 #pragma once
 
 #include <atomic>

@@ -18,16 +18,20 @@ constexpr size_t max_lenders = 65'536, max_launching_threads = 4096;
 
 }  // namespace
 
-void RunTimes::add(uint64_t ran_ns) {
+// A reading whose slack is far more than itself counts for little.
+void RunTimes::add(uint64_t ran_ns, uint64_t slack_ns) {
   const auto time = static_cast<double>(std::max<uint64_t>(ran_ns, 1));
-  count_ = std::min(count_ + 1, 32.0);
-  mean_ += (time - mean_) / count_;
-  mean_square_ += (time * time - mean_square_) / count_;
+  const double weight = 1 / (1 + std::pow(static_cast<double>(slack_ns) / time, 2));
+  ++count_;
+  weight_ = std::min(weight_ + weight, 32.0);
+  mean_ += (time - mean_) * weight / weight_;
+  mean_square_ += (time * time - mean_square_) * weight / weight_;
   shortest_ = count_ == 1 ? time : std::min(shortest_, time);
   const double deviation = std::sqrt(std::max(mean_square_ - mean_ * mean_, 0.0));
   expected_.mean =
       std::max(mean_ - std::min(to_lower_quartile * deviation, most_delay_ns), shortest_);
-  expected_.spread = deviation + mean_ / (2 * count_) + least_spread_ns;
+  expected_.spread =
+      deviation + mean_ / (2 * std::max(weight_, std::sqrt(weight_))) + least_spread_ns;
 }
 
 uint64_t KnownSite::mean_bytes() const {
@@ -64,8 +68,8 @@ KnownSite* KnownSites::at(Ref site) {
 
 void KnownSites::learn(const ProbeEvent& timed) {
   if (KnownSite* site = at(timed.site)) {
-    site->own.add(timed.ran_ns);
-    site->of_kind->add(timed.ran_ns);
+    site->own.add(timed.ran_ns, timed.slack_ns());
+    site->of_kind->add(timed.ran_ns, timed.slack_ns());
   }
 }
 

@@ -32,12 +32,12 @@ inline constexpr Expected never_timed{2000, 100'000, true};
 // Of the latest few dozen.
 class RunTimes {
  public:
-  void add(uint64_t ran_ns);
+  void add(uint64_t ran_ns, uint64_t slack_ns = 0);
   double count() const { return count_; }
   Expected expected() const { return expected_; }
 
  private:
-  double count_ = 0, mean_ = 0, mean_square_ = 0, shortest_ = 0;
+  double count_ = 0, weight_ = 0, mean_ = 0, mean_square_ = 0, shortest_ = 0;
   Expected expected_;
 };
 

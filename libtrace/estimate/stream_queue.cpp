@@ -32,6 +32,7 @@ constexpr double harmless_gap_ns = 50'000;
 constexpr size_t max_queued = 32'768;
 
 Expected expected_of(const QueuedWork& work) {
+  if (work.timed) return *work.timed;
   return work.site != nullptr ? work.site->expected() : never_timed;
 }
 
@@ -73,6 +74,7 @@ void StreamQueue::push(QueuedWork work) {
     work.others_end_ns = 0;
   }
   queue_.push_back(work);
+  slack_of_end_.reset();
   end_ns_ = end_after(end_ns_, work);
 }
 
@@ -115,10 +117,12 @@ void StreamQueue::lengthen_to(double end, const Proof& proof) {
     step = missing / weight;
     first = i;
   }
-  const double explained =
-      proof.may_be_late ? 0 : missing_per_wait * static_cast<double>(proof.waited_ns);
+  const std::span last = std::span(fitted_).subspan(first);
+  // Of work that was never timed, even a late return is the best that is known.
+  const bool is_doubted = proof.may_be_late && std::ranges::none_of(last, &Fitted::is_guess);
+  const double explained = is_doubted ? 0 : missing_per_wait * static_cast<double>(proof.waited_ns);
   if (least_surprise > small_surprise && least_missing > explained) return;
-  for (Fitted& work : std::span(fitted_).subspan(first)) work.length += step * weight_of(work);
+  for (Fitted& work : last) work.length += step * weight_of(work);
   if (run_in_order() > end + 1) shorten_to(end);
 }
 
@@ -202,13 +206,13 @@ void StreamQueue::settle_first(size_t count, const Proof& proof) {
   }
   free_ns_ = on_clock(fitted_.back().end);
   queue_.erase(queue_.begin(), queue_.begin() + static_cast<ptrdiff_t>(count));
-  was_timed_ = false;
+  slack_of_end_.reset();
 }
 
 void StreamQueue::settle(uint64_t returned_by_ns, const Proof& proof) {
   size_t count = 0;
   while (count < queue_.size() && queue_[count].returned_ns <= returned_by_ns) ++count;
-  was_timed_ = false;
+  slack_of_end_.reset();
   if (count == 0) return;
   settle_first(count, proof);
   expect_anew();
@@ -227,10 +231,21 @@ bool StreamQueue::settle(const ProbeEvent& timed) {
       follows ? minus(start_ns, static_cast<uint64_t>(between_work_ns)) : timed.reached_ns;
   settle_first(static_cast<size_t>(own - queue_.begin()),
                {free_ns, is_held_by_others ? 0 : timed.queued_ns});
-  give(queue_.front(), std::max(start_ns, std::min(free_ns_, timed.end_ns)), timed.end_ns);
-  queue_.pop_front();
-  free_ns_ = std::max(free_ns_, timed.end_ns);
-  was_timed_ = true;
+  const bool is_last = queue_.size() == 1;
+  QueuedWork& work = queue_.front();
+  const auto slack = static_cast<double>(timed.slack_ns());
+  if (slack > proof_error_ns) {
+    // Its end is left to a later proof, which may know better.
+    if (timed.slack_ns() < timed.ran_ns)
+      work.timed = Expected{static_cast<double>(timed.ran_ns), slack / 2};
+    work.ready_ns = start_ns;
+    work.others_end_ns = 0;
+  } else {
+    give(work, std::max(start_ns, std::min(free_ns_, timed.end_ns)), timed.end_ns);
+    queue_.pop_front();
+    free_ns_ = std::max(free_ns_, timed.end_ns);
+  }
+  if (is_last) slack_of_end_ = timed.slack_ns();
   expect_anew();
   return true;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "estimate/known_sites.hpp"
@@ -16,6 +17,7 @@ struct QueuedWork {
   uint32_t correlation = 0, tid = 0;
   uint64_t others_end_ns = 0;  // of the earlier work in the GPU's other streams, as expected
   bool begins_transfers = false;
+  std::optional<Expected> timed{};  // if it was, but only roughly
 };
 
 // One stream's work runs in order, each piece for about as long as its kind does. Whenever some of
@@ -42,8 +44,8 @@ class StreamQueue {
 
   // When all of it should be over.
   uint64_t end_ns() const { return end_ns_; }
-  // With no proof since.
-  bool ends_with_timed() const { return queue_.empty() && was_timed_; }
+  // How far off that may be, if the last work was timed and there has been no proof since.
+  std::optional<uint64_t> slack_of_end() const { return slack_of_end_; }
   bool has_guess() const;
   bool is_empty() const { return queue_.empty(); }
   uint64_t first_called_ns() const {
@@ -71,7 +73,8 @@ class StreamQueue {
   std::deque<QueuedWork> queue_;
   uint64_t free_ns_ = 0;  // when the work that has been given out ended
   uint64_t end_ns_ = 0;
-  bool was_timed_ = false, was_transfer_ = false;
+  std::optional<uint64_t> slack_of_end_;
+  bool was_transfer_ = false;
   std::vector<Fitted> fitted_;
 };
 

@@ -74,10 +74,7 @@ uint64_t WorkEstimator::end_of_others(DeviceId device, const StreamQueue& own) c
 }
 
 void WorkEstimator::submit(TimedCall& call, Category category, StreamKey stream) {
-  if (call.submits) {
-    call.site = sites_.with_line(call);
-    launched_ns_[{call.device, stream}] = call.start_ns;
-  }
+  if (call.submits) call.site = sites_.with_line(call);
   KnownSite* site = sites_.at(call.site);
   if (!call.submits && site == nullptr) return;
   if (++correlation_ == 0) ++correlation_;
@@ -127,8 +124,9 @@ void WorkEstimator::prove(const TimedCall& call, Category category, StreamKey st
   const bool is_held = site != nullptr && site->cause == Cause::behind_launches;
   for (StreamQueue* queue : proven) {
     const bool is_awaited = queue == last && category == Category::sync;
-    if (is_awaited && queue->ends_with_timed()) {
-      own_costs_.add(call.site, minus(call.end_ns(), std::max(call.start_ns, queue->end_ns())));
+    if (const std::optional<uint64_t> slack_ns = queue->slack_of_end(); is_awaited && slack_ns) {
+      own_costs_.add(call.site, minus(call.end_ns(), call.start_ns),
+                     minus(call.end_ns(), queue->end_ns()), *slack_ns);
     }
     const bool may_have_waited = is_awaited || (queue == last && is_held && queue->has_guess());
     queue->settle(call.start_ns, may_have_waited ? proof_by(call, own_costs_.at(call.site))
@@ -155,14 +153,6 @@ void WorkEstimator::take(TimedCall call) {
   estimate_.calls.push_back(call);
 }
 
-size_t WorkEstimator::streams_in_use(uint64_t now) {
-  constexpr uint64_t lately_ns = 10'000'000'000;
-  std::erase_if(launched_ns_, [&](const auto& one) { return minus(now, one.second) > lately_ns; });
-  std::array<size_t, no_device + 1> counts{};
-  for (const auto& [key, time_ns] : launched_ns_) ++counts[std::min(key.first, no_device)];
-  return std::ranges::max(counts);
-}
-
 const Estimate& WorkEstimator::advance(uint64_t known_ns, uint64_t waiting_since_ns) {
   estimate_.calls.clear();
   estimate_.work.erase(estimate_.work.begin(),
@@ -187,7 +177,6 @@ const Estimate& WorkEstimator::advance(uint64_t known_ns, uint64_t waiting_since
   std::erase_if(queues_,
                 [&](auto& one) { return one.second.is_empty() && one.second.end_ns() < old_ns; });
   timed_.erase(timed_.begin(), timed_.lower_bound({old_ns, 0}));
-  estimate_.streams_in_use = streams_in_use(known_ns);
   given_ = estimate_.work.size();
   return estimate_;
 }

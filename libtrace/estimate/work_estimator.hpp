@@ -14,7 +14,6 @@ struct Estimate {
   // Where work may have taken any time, it is left out, as if its record had been lost.
   std::vector<GpuEvent> work;
   uint64_t complete_until_ns = 0;  // all work that was submitted before this has been given
-  size_t streams_in_use = 0;       // that have lately had kernels, on the GPU that has most
 };
 
 class WorkEstimator {
@@ -35,7 +34,6 @@ class WorkEstimator {
  private:
   StreamQueue& queue_of(DeviceId device, StreamKey stream);
   uint64_t end_of_others(DeviceId device, const StreamQueue& own) const;
-  size_t streams_in_use(uint64_t now);
   void take(TimedCall call);
   void submit(TimedCall& call, Category category, StreamKey stream);
   void prove(const TimedCall& call, Category category, StreamKey stream);
@@ -46,9 +44,8 @@ class WorkEstimator {
   std::vector<TimedCall> calls_;
   std::map<std::pair<uint64_t, uint32_t>, ProbeEvent> timed_;  // by their calls' start and thread
   std::map<std::pair<DeviceId, StreamKey>, StreamQueue> queues_;
-  std::unordered_map<uint32_t, StreamKey> last_streams_;            // by thread
-  std::unordered_map<uint32_t, uint64_t> starved_ns_;               // when each last had no core
-  std::map<std::pair<DeviceId, StreamKey>, uint64_t> launched_ns_;  // lately
+  std::unordered_map<uint32_t, StreamKey> last_streams_;  // by thread
+  std::unordered_map<uint32_t, uint64_t> starved_ns_;     // when each last had no core
   uint32_t correlation_ = 0;
   OwnCosts own_costs_;
   Estimate estimate_;

@@ -18,11 +18,12 @@ struct ProbeEvent {
   uint32_t blocks = 0;  // of a kernel that may use the whole GPU, or else 0
   uint16_t threads_per_block = 0;
   DeviceId device = no_device;
-  uint8_t reserved = 0;
+  uint8_t slack_bits = 0;  // the work may have ended up to 2 to this power of ns later
   uint32_t queued_ns = 0;  // behind earlier work, up to 4 s; if 0, that may have ended long before
 
+  uint64_t slack_ns() const { return uint64_t{1} << slack_bits; }
   bool is_sound() const {
-    return device <= no_device && reached_ns <= end_ns &&
+    return device <= no_device && reached_ns <= end_ns && slack_bits < 48 &&
            ran_ns <= std::min(end_ns, CallEvent::longest_ns);
   }
 };

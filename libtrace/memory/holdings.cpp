@@ -17,8 +17,7 @@ FlatMap<HeldSiteBlock*>::Key site_key(const Holdings::Item& item, StackRef stack
 void Holdings::Pace::count_one_more() {
   constexpr uint64_t briefest = 8192, longest = 262'144;
   ++made;
-  store(live, live + 1);
-  if (live > most) {
+  if (++live > most) {
     const uint64_t took = made - std::exchange(made_at_most, made);
     growing_until = std::max(growing_until, made + std::clamp(2 * took, briefest, longest));
     most = live;
@@ -106,8 +105,7 @@ void Holdings::count_tensor(HeldSiteBlock& site, const Item& item, bool enters, 
 }
 
 void Holdings::leave(Held kind, HeldSiteBlock& site, uint64_t bytes) {
-  uint64_t& live = paces_[static_cast<size_t>(kind)].live;
-  store(live, live - 1);
+  --paces_[static_cast<size_t>(kind)].live;
   count_live(site.totals, nullptr, bytes, false, 0);
 }
 

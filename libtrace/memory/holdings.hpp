@@ -33,9 +33,6 @@ class Holdings {
     return paces_[static_cast<size_t>(kind)].is_growing.load(std::memory_order_relaxed);
   }
 
-  // With no lock, since a launch asks.
-  uint64_t live_count(Held kind) const { return load(paces_[static_cast<size_t>(kind)].live); }
-
   // For a tensor, `cache_bytes` is what its cache has taken from CUDA by then.
   void add(const Item& item, const Origin& origin, uint64_t cache_bytes = 0);
   // For one that goes without a stack. It only counts in the totals.

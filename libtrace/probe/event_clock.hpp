@@ -1,60 +1,81 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
+#include <bit>
+#include <utility>
 
 #include "format/probe_layout.hpp"
+#include "probe/pair_times.hpp"
+#include "support/minus.hpp"
 
 namespace cutrace {
 
-// When the host did its part for a pair of events.
-struct PairTimes {
-  uint64_t recorded_ns = 0;  // the first
-  uint64_t ready_ns = 0;     // the work between them
-  uint64_t closed_ns = 0;    // the second
-};
-
-// Puts one context's events on the host's clock. CUDA gives only the time between two events, but
-// none passes before it is recorded, and one in an idle stream passes at once.
+// Works out when one context's timed work ran. Each event passed between two of the host's looks.
+// One with a stamp also ties the GPU's clock to the host's, which places later ones more closely.
 class EventClock {
  public:
-  // What a pair reads beyond its work's time, as an H200 shows it: from the first event in a busy
-  // stream, and from the call's return in an idle one.
-  static constexpr double behind_work_ns = 3800, after_call_ns = 2000;
+  // As an H200 shows them. An idle stream passes an event with timing `taking_up_ns` after it is
+  // recorded, and begins work `after_call_ns` after its call returns. In a busy stream, an event is
+  // `beside_work_ns` from the work next to it. The host sees any event `seeing_ns` late.
+  static constexpr double taking_up_ns = 3000, after_call_ns = 2000;
+  static constexpr double beside_work_ns = 1100, seeing_ns = 2400;
 
-  // `first` and `second` are the events' times in nanoseconds, from any fixed moment. Both had
-  // passed by `read_ns`. False if they say nothing of the work, since its thread was held up and
-  // recorded the second only when that may long have been over.
-  bool place(double first, double second, const PairTimes& host, uint64_t read_ns,
-             ProbeEvent& into) {
-    const auto recorded = static_cast<double>(host.recorded_ns);
-    const auto ready = static_cast<double>(host.ready_ns);
-    offset_ -= most_drift * std::max(recorded - placed_at_, 0.0);
-    placed_at_ = std::max(placed_at_, recorded);
-    offset_ = std::max(std::min(offset_, static_cast<double>(read_ns) - second), recorded - first);
+  // For a pair that is over. False if it says too little, since a thread was held up.
+  bool place(const PairTimes& pair, ProbeEvent& into) {
+    const double earliest =
+        static_cast<double>(pair.recorded_ns) + (pair.first.stamp_ns ? taking_up_ns : 0);
+    const auto ready = static_cast<double>(pair.ready_ns);
+    Between reached = seen(pair.first, earliest), ended = seen(pair.second, 0);
+    if (pair.first.stamp_ns) reached = narrow(*pair.first.stamp_ns, reached, earliest);
+    if (pair.first.stamp_ns && pair.second.stamp_ns) {
+      reached.to = reached.from;
+      ended.to = reached.from + *pair.second.stamp_ns - *pair.first.stamp_ns - beside_work_ns;
+      // An event that passed as soon as it was recorded has timed the host.
+      const bool was_late = ended.to < static_cast<double>(pair.closed_ns) + taking_up_ns;
+      ended.from = was_late ? std::min(ended.from, ended.to) : ended.to;
+    }
+    const auto start_after = [&](double reached_at) {
+      return std::max(reached_at + beside_work_ns, ready + after_call_ns);
+    };
+    const double least = std::max(ended.from - start_after(reached.to), least_run_ns);
+    const double most = std::max(ended.to - start_after(reached.from), least);
+    const double ran = std::sqrt(least * most), queued = std::min(reached.from - earliest, 4e9);
 
-    const double reached = first + offset_, ended = std::max(second + offset_, reached);
-    const double began = std::max(reached + behind_work_ns, ready + after_call_ns);
-    into.reached_ns = static_cast<uint64_t>(reached);
-    into.end_ns = static_cast<uint64_t>(std::max(ended, ready));
-    // If the second passed as soon as it was recorded, the pair has timed the host. The work is
-    // then known only to lie between two bounds, and gets their geometric mean.
-    const double most = std::max(ended - began, least_run_ns);
-    const bool was_over = ended < static_cast<double>(host.closed_ns) + at_once_ns;
-    into.ran_ns = static_cast<uint64_t>(was_over ? std::sqrt(most * least_run_ns) : most);
-    const double queued = std::min(reached - recorded, 4e9);
+    into.reached_ns = static_cast<uint64_t>(reached.from);
+    into.ran_ns = static_cast<uint64_t>(ran);
+    into.end_ns = static_cast<uint64_t>(start_after(reached.from) + ran);
+    into.slack_bits = static_cast<uint8_t>(std::bit_width(static_cast<uint64_t>(most - ran)));
     into.queued_ns = queued > least_queued_ns ? static_cast<uint32_t>(queued) : 0;
-    return host.closed_ns < host.recorded_ns + held_up_ns ||
-           ended > static_cast<double>(host.closed_ns) + 2 * least_queued_ns;
+
+    const bool may_have_run_in_call =
+        pair.second.not_by_ns == 0 && pair.closed_ns > pair.recorded_ns + slow_call_ns;
+    const auto usual_width =
+        static_cast<double>(4 * pause_after(minus(pair.second.by_ns, pair.recorded_ns)));
+    return !may_have_run_in_call && most - least <= std::max(least, usual_width);
   }
 
  private:
+  struct Between {
+    double from, to;
+  };
+
   static constexpr double most_drift = 200e-6;  // between the two clocks
-  static constexpr double least_run_ns = 800, least_queued_ns = 5000, at_once_ns = 1000;
+  static constexpr double least_run_ns = 800, least_queued_ns = 5000;
+  static constexpr uint64_t slow_call_ns = 50'000;
 
-  static constexpr uint64_t held_up_ns = 50'000;
+  static Between seen(const Sighting& event, double earliest) {
+    return {std::max(static_cast<double>(event.not_by_ns) - seeing_ns, earliest),
+            std::max(static_cast<double>(event.by_ns) - seeing_ns, earliest)};
+  }
 
-  double offset_ = -INFINITY, placed_at_ = 0;
+  Between narrow(double stamp, const Between& seen, double now) {
+    const double drift = most_drift * std::abs(now - std::exchange(narrowed_at_, now));
+    offset_ = {std::clamp(offset_.from - drift, seen.from - stamp, seen.to - stamp),
+               std::clamp(offset_.to + drift, seen.from - stamp, seen.to - stamp)};
+    return {stamp + offset_.from, stamp + offset_.to};
+  }
+
+  Between offset_{-INFINITY, INFINITY};
+  double narrowed_at_ = 0;
 };
 
 }  // namespace cutrace

@@ -36,21 +36,13 @@ class ProbePace {
   // The same, after one that could not be timed.
   uint32_t next_try() { return around(4); }
 
-  // Whether this kind ran for long when it was last timed. Ask at each of its submissions while the
-  // answer is yes: they may come too fast for it to be so still.
-  bool seems_long(Kind kind, uint64_t now) {
-    const auto found = kinds_.find(kind);
-    if (found == kinds_.end() || found->second.latest_ns < long_ns) return false;
-    Known& known = found->second;
-    if (known.asked++ == 0) known.asked_from_ns = now;
-    if (known.asked < asked_to_judge) return true;
-    known.asked = 0;
-    return now - known.asked_from_ns > asked_to_judge * known.latest_ns / 2;
-  }
+  // Whether this kind's last reading was short, or was missed, as a short one can be.
+  bool seems_short(Kind kind) { return kinds_[kind].seems_short; }
+  void miss(Kind kind) { kinds_[kind].seems_short = true; }
 
   void learn(Kind kind, uint64_t ran_ns) {
     Known& known = kinds_[kind];
-    known.latest_ns = ran_ns;
+    known.seems_short = ran_ns <= short_ns;
     known.read = std::min(known.read + 1, 16.0);
     known.mean_square +=
         (std::pow(static_cast<double>(ran_ns), 2) - known.mean_square) / known.read;
@@ -59,12 +51,12 @@ class ProbePace {
  private:
   struct Known {
     double timed = 0, read = 0, mean_square = 0;
-    uint64_t latest_ns = 0, asked = 0, asked_from_ns = 0;
+    bool seems_short = false;
   };
 
   static constexpr uint64_t least_apart_ns = 2'000'000, most_at_once = 256;
   static constexpr double work_between_ns = 16e6, most_apart = 2048;
-  static constexpr uint64_t long_ns = 100'000'000, asked_to_judge = 16;
+  static constexpr uint64_t short_ns = 100'000;
   static constexpr size_t most_kinds = 8192;
 
   uint32_t around(uint32_t mean) { return static_cast<uint32_t>(1 + random_() % (2 * mean - 1)); }

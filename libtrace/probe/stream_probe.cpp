@@ -4,13 +4,21 @@
 
 #include "calls/driver_functions.hpp"
 #include "support/clock.hpp"
+#include "support/no_fork.hpp"
+#include "support/shielded.hpp"
 #include "support/tracer_scope.hpp"
 
 namespace cutrace {
 namespace {
 
-constexpr uint32_t next_while_held = 16;
-constexpr uint64_t between_reads_ns = 1'000'000;
+constexpr uint32_t next_while_held = 16, next_while_taken = 2;
+
+// It is woken when there is work, but may miss the news that the probe is off.
+constexpr uint64_t longest_pause_ns = 1'000'000'000;
+
+// Recording an event waits for room in the queue, which a kernel could hold for ever. The watcher
+// waits for no kernel, but a context's end must not find it in the driver, even on a loaded host.
+constexpr uint32_t patience_for_program_ms = 100, patience_for_watcher_ms = 5000;
 
 }  // namespace
 
@@ -18,13 +26,14 @@ constexpr uint64_t between_reads_ns = 1'000'000;
 // a hold does the reverse, so that one of the two always sees the other.
 class StreamProbe::InDriver {
  public:
-  explicit InDriver(StreamProbe& probe) : probe_(probe) {
-    probe.is_in_driver_ = true;
+  explicit InDriver(StreamProbe& probe, uint32_t patience_ms = patience_for_program_ms)
+      : probe_(probe) {
+    probe.patience_ms_ = patience_ms;
     if (probe.holds_ == 0 && probe.is_on_) relaxed_.emplace();
   }
   ~InDriver() {
     relaxed_.reset();
-    probe_.is_in_driver_ = false;
+    probe_.patience_ms_ = 0;
   }
   InDriver(const InDriver&) = delete;
   InDriver& operator=(const InDriver&) = delete;
@@ -42,21 +51,22 @@ void StreamProbe::turn_on(ProbeBlock& block) {
   is_on_ = true;
 }
 
-// Recording an event waits for room in the queue, which a kernel could hold for ever.
 void StreamProbe::await_driver() const {
   const NoCancellation no_cancellation;
-  for (int tries = 0; tries < 1000 && is_in_driver_; ++tries) usleep(100);
+  for (uint32_t tries = 0; tries < 10 * patience_ms_; ++tries) usleep(100);
 }
 
 void StreamProbe::turn_off() {
-  news_from_ns_ = UINT64_MAX;
-  if (is_on_.exchange(false)) await_driver();
+  is_on_ = false;
+  await_driver();
+  news_.notify_one();
 }
 
-void StreamProbe::hold() {
+void StreamProbe::hold(bool may_end_context) {
   ++holds_;
   ++holds_ever_;
   await_driver();
+  if (may_end_context) may_have_lost_context_ = true;
 }
 
 void StreamProbe::forget_context(uint64_t context) {
@@ -86,40 +96,51 @@ StreamProbe::Context* StreamProbe::current() {
 void StreamProbe::heed_errors(const ContextEvents& events) {
   if (events.error() == 0) return;
   error_ = events.error();
-  news_from_ns_ = UINT64_MAX;
   is_on_ = false;
 }
 
-void StreamProbe::read(ContextEvents& events) {
-  events.read([&](const EventPair& pair) {
+// Returns the pause that is due before the next time.
+uint64_t StreamProbe::read_all() {
+  constexpr uint64_t pause_while_held_ns = 1'000'000;
+  const NoFork no_fork;  // a child's exit handlers would wait for a lock of the driver's
+  const InDriver in_driver(*this, patience_for_watcher_ms);
+  if (!in_driver) return pause_while_held_ns;
+  writer_.check_file();
+  const auto take = [&](const EventPair& pair, bool is_placed) {
+    if (!is_placed) return pace_.miss(pair.kind);
     pace_.learn(pair.kind, pair.work.ran_ns);
     events_.write(pair.work);
     add(block_->timed, 1);
-  });
-  heed_errors(events);
-}
-
-void StreamProbe::read() {
-  if (!take()) return;
-  const auto give_back = [](StreamProbe* probe) { probe->give(); };
-  const std::unique_ptr<StreamProbe, decltype(give_back)> taken(this, give_back);
-  if (const InDriver in_driver{*this}) {
-    if (Context* context = current()) read(*context->events);
+  };
+  // Not every context's end says which one it is.
+  const bool are_in_doubt = may_have_lost_context_.exchange(false);
+  uint64_t pause_ns = longest_pause_ns;
+  for (const Context& known : contexts_) {
+    if (known.handle == 0 || !known.events->has_unread()) continue;
+    if (are_in_doubt || !driver::set_context(known.handle)) {
+      known.events->drop_unread();
+      continue;
+    }
+    pause_ns = std::min(pause_ns, known.events->read(take));
+    driver::set_context(0);
+    heed_errors(*known.events);
   }
-  const bool has_unread = std::ranges::any_of(contexts_, [](const Context& known) {
-    return known.handle != 0 && known.events->has_unread();
-  });
-  news_from_ns_ = has_unread && is_on() ? now_ns() + between_reads_ns : UINT64_MAX;
+  return pause_ns;
 }
 
-StreamProbe::Turn StreamProbe::open(ProbePace::Kind kind, uint64_t stream, size_t streams) {
+void StreamProbe::watch() {
+  std::unique_lock lock(taken_);
+  while (is_on()) {
+    uint64_t pause_ns = longest_pause_ns;
+    shielded([&] { pause_ns = read_all(); });
+    if (is_on()) news_.wait_for(lock, std::chrono::nanoseconds(pause_ns));
+  }
+}
+
+StreamProbe::Turn StreamProbe::open(ProbePace::Kind kind, uint64_t stream, bool waits_in_queue) {
   if (!is_on()) return {false, UINT32_MAX};
-  if (crowd_.skips_turn()) return {false, 1};
-  if (crowd_.bars_timing(now_ns()) || !take()) return {false, next_while_held};
-  const auto give_back = [](StreamProbe* probe) { probe->give(); };
-  std::unique_ptr<StreamProbe, decltype(give_back)> taken(this, give_back);
-  // An event cannot be taken back, and would hold up a crowd for as long as the work runs.
-  if (crowd_.could_gather(streams) && pace_.seems_long(kind, now_ns())) return {false, 1};
+  std::unique_lock lock(taken_, std::try_to_lock);
+  if (!lock) return {false, next_while_taken};
   if (!pace_.admits(now_ns())) return {false, pace_.next_try()};
   holds_at_open_ = holds_ever_;
   const InDriver in_driver(*this);
@@ -127,12 +148,11 @@ StreamProbe::Turn StreamProbe::open(ProbePace::Kind kind, uint64_t stream, size_
   if (context == nullptr) return {false, next_while_held};
   pairs_context_ = context->events.get();
   const uint32_t next = pace_.next_of(kind);
-  read(*pairs_context_);
-  pair_ = pairs_context_->open(context->handle, stream);
+  pair_ = pairs_context_->open(context->handle, stream, waits_in_queue);
   heed_errors(*pairs_context_);
   if (!pair_) return {false, pace_.next_try()};
   pair_->kind = kind;
-  std::ignore = taken.release();
+  lock.release();
   return {true, next};
 }
 
@@ -141,7 +161,10 @@ void StreamProbe::close(uint64_t ready_ns) {
   if (!pair_) return;
   pair_->times.ready_ns = ready_ns;
   const InDriver in_driver(*this);
-  if (in_driver && holds_ever_ == holds_at_open_ && pairs_context_->close(*pair_)) return;
+  if (in_driver && holds_ever_ == holds_at_open_ &&
+      pairs_context_->close(*pair_, pace_.seems_short(pair_->kind))) {
+    return;
+  }
   heed_errors(*pairs_context_);
   pairs_context_->put_back(*std::exchange(pair_, {}));
 }
@@ -150,16 +173,26 @@ void StreamProbe::finish(const ProbeEvent& work) {
   if (pair_) {
     pair_->work = work;
     pairs_context_->await(*pair_);
-    if (is_on()) news_from_ns_ = 0;
   }
   pair_.reset();
-  give();
+  taken_.unlock();
+  news_.notify_one();
+}
+
+void StreamProbe::follow(uint64_t stream, uint64_t start_ns) {
+  const std::unique_lock lock(taken_, std::try_to_lock);
+  if (!lock) return;
+  const InDriver in_driver(*this);
+  if (const Context* context = in_driver ? current() : nullptr) {
+    context->events->follow(stream, start_ns);
+    heed_errors(*context->events);
+  }
 }
 
 void StreamProbe::abandon() {
   const std::optional<EventPair> pair = std::exchange(pair_, {});
   if (pair) pairs_context_->put_back(*pair);
-  give();
+  taken_.unlock();
 }
 
 }  // namespace cutrace

@@ -288,6 +288,7 @@ void describe_graph(ThreadRecorder& thread, const Arguments& arguments) {
       return context_destroyed(process, address());
 
     case Effect::none:
+    case Effect::end_some_context:
     case Effect::launch_kernel:
     case Effect::destroy_stream:
     case Effect::destroy_event:
@@ -361,9 +362,10 @@ void after_removal(ThreadRecorder& thread, uint64_t address) {
     case Effect::release_primary:
     case Effect::reset_primary:
     case Effect::destroy_context:
+    case Effect::end_some_context:
     case Effect::begin_capture:
-      if (process.probe.is_on() && !std::exchange(thread.call.holds_probe, true))
-        process.probe.hold();
+      if (!std::exchange(thread.call.holds_probe, true))
+        process.probe.hold(invocation.row->effect != Effect::begin_capture);
       return;
     case Effect::release:
       thread.call.address = arguments.get(Param::address);

@@ -14,7 +14,8 @@ constexpr bool acts_before_call(Effect effect) {
          {release_primary,  reset_primary,  destroy_context, allocate_pooled, release,
           release_physical, launch_kernel,  launch_graph,    forget_graph,    begin_capture,
           copy_to_host,     copy_from_host, copy_unified,    copy_2d,         copy_3d,
-          queue_copy,       queue_memset,   destroy_stream,  destroy_event,   unload_code}) {
+          queue_copy,       queue_memset,   destroy_stream,  destroy_event,   unload_code,
+          end_some_context}) {
       bits |= uint64_t{1} << static_cast<int>(one);
     }
     return bits;

@@ -156,7 +156,7 @@ class Repeating {
     start_ns_ = now_ns();
     if (repeat_.circumstances != circumstances() ||
         (category == Category::launch &&
-         (*repeat_.until_timed == 1 || thread_.timer.wants_to_look(start_ns_) ||
+         (*repeat_.until_timed == 1 || thread_.timer.wants_to_look() ||
           !thread_.origin.skips_python(start_ns_)))) {
       return false;
     }

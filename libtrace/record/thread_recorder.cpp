@@ -95,7 +95,8 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
 [[gnu::hot, gnu::flatten, gnu::noinline]] void ThreadRecorder::finish_any(int result,
                                                                           uint64_t end_ns,
                                                                           bool in_place) {
-  if (call.is_timed) timer.after_submission(call, result, end_ns);
+  const bool is_timed = call.is_timed;
+  if (is_timed) timer.after_submission(call, result, end_ns);
   const Category category = call.type->category;
   const uint64_t duration_ns = end_ns - std::min(end_ns, call.start_ns);
   Outcome outcome{result, duration_ns,
@@ -124,7 +125,7 @@ bool ThreadRecorder::share_with(CallTotals& attach) {
     let_go_of_probe();
   }
   if (has_usdt_listener()) announce_call(call, result, end_ns);
-  close(end_ns, in_place);
+  close(end_ns, in_place && !is_timed);  // such a call's cost is no sample of the others'
   if (call.drains != Drains::nothing && category != Category::other)
     timer.after_wait(call.drains, end_ns);
 }

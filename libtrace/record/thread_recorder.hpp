@@ -52,7 +52,7 @@ class ThreadRecorder {
     if (Launched* known = launched_.place_of(key_of(kind, handle))) [[likely]] {
       call.subject = known->work;
       last_launch = {handle, invocation.stream(), invocation.per_thread};
-      timer.before_launch(call, invocation, known->until_timed);
+      timer.before_launch(call, invocation, known->until_timed, last_return_ns());
     }
   }
   void launches(WorkKind kind, uint64_t handle) {

@@ -11,9 +11,8 @@ namespace {
 
 static_assert(offsetof(CUlaunchConfig, hStream) == 32);
 
-constexpr uint64_t between_looks_ns = 20'000'000;
-// An event in an idle stream ties the GPU's clock to the host's.
-constexpr uint64_t between_anchors_ns = 100'000'000;
+// After longer, another thread may well have put work in the stream.
+constexpr uint64_t most_between_launches_ns = 100'000;
 
 // A smaller copy's time is mostly not that of its bytes, wherever they are.
 constexpr uint64_t least_placed_bytes = 128 << 10;
@@ -24,6 +23,18 @@ constexpr uint64_t few_blocks = 64;
 uint64_t stream_of(const Invocation& invocation) {
   const uint64_t given = invocation.stream();
   return given != 0 ? given : invocation.per_thread ? per_thread_stream : legacy_stream;
+}
+
+// Whether the work waits in a queue of the GPU's for what is before it in its stream. A copy waits
+// elsewhere, and a programmatic dependent launch does not hold up the queue.
+bool waits_in_queue(const Invocation& invocation) {
+  if (invocation.row->type.category != Category::launch) return false;
+  const auto* config = invocation.arguments.get<const CUlaunchConfig*>(Param::config);
+  if (config == nullptr || config->attrs == nullptr) return true;
+  return std::none_of(config->attrs, config->attrs + config->numAttrs, [](const auto& given) {
+    return given.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+           given.value.programmaticStreamSerializationAllowed != 0;
+  });
 }
 
 void note_shape(ProbeEvent& timed, const Invocation& invocation, uint64_t stream) {
@@ -52,41 +63,31 @@ bool WorkTimer::may_probe() const {
   return !process_.open_stream_captures.any() && !process_.coverage.collecting();
 }
 
-[[gnu::noinline]] void WorkTimer::change_stream(const Invocation& invocation, uint64_t now) {
-  constexpr size_t most_remembered = 4096;
-  last_stream_ = invocation.stream();
-  const uint64_t stream = stream_of(invocation);
-  if (!probe_.is_on() || met_streams_.find({stream, 0})) return;
-  if (met_streams_.size() >= most_remembered) met_streams_.clear();
-  met_streams_.insert({stream, 0}, true);
-  probe_.crowd().meet_stream(process_.holdings.live_count(Held::stream),
-                             stream == per_thread_stream, now);
-}
-
 [[gnu::cold, gnu::noinline]] void WorkTimer::consider(CurrentCall& call,
                                                       const Invocation& invocation,
-                                                      ProbePace::Kind kind, uint32_t& until_timed) {
+                                                      ProbePace::Kind kind, uint32_t& until_timed,
+                                                      uint64_t returned_ns) {
   constexpr uint32_t next_while_barred = 16;
   const bool is_due = std::exchange(wants_next_, false) || until_timed == 0;
+  wants_to_look_ = false;
   if (!probe_.is_on()) {
-    look_at_ns_ = UINT64_MAX;
     until_timed = UINT32_MAX;
     return;
   }
-  look_at_ns_ = call.start_ns + between_looks_ns;
   if (until_timed == 0) until_timed = next_while_barred;
   if (!may_probe() || !call.in_window || call.is_timed) return;
 
-  const uint64_t from_ns = now_ns();
+  const uint64_t from_ns = now_ns(), stream = stream_of(invocation);
+  const bool waits = waits_in_queue(invocation);
+  if (waits && returned_ns == timed_return_ns_ &&
+      from_ns < returned_ns + most_between_launches_ns) {
+    probe_.follow(stream, timed_.start_ns);
+  }
   if (is_due) {
-    const uint64_t stream = stream_of(invocation);
-    const StreamProbe::Turn turn =
-        probe_.open(kind, stream, process_.holdings.live_count(Held::stream));
+    const StreamProbe::Turn turn = probe_.open(kind, stream, waits);
     until_timed = turn.next;
     call.is_timed = turn.is_taken;
     if (turn.is_taken) note_shape(timed_, invocation, stream);
-  } else if (probe_.has_news(from_ns)) {
-    probe_.read();
   }
   // It is no part of the call's own time.
   const uint64_t took_ns = now_ns() - from_ns;
@@ -100,14 +101,16 @@ bool WorkTimer::may_probe() const {
   const ProbePace::Kind kind = size << 48 | uint64_t{invocation.row->type.id} << 32;
   if (copies_until_timed_.find({kind, 0}) == 0) copies_until_timed_.insert({kind, 0}, 1);
   uint32_t& until_timed = *copies_until_timed_.place_of({kind, 0});
-  if (--until_timed == 0 || wants_to_look(call.start_ns)) {
-    consider(call, invocation, kind, until_timed);
-  }
+  if (--until_timed == 0 || wants_to_look_) consider(call, invocation, kind, until_timed, 0);
 }
 
 [[gnu::cold, gnu::noinline]] void WorkTimer::after_submission(const CurrentCall& call, int result,
                                                               uint64_t end_ns) {
-  if (result == 0) probe_.close(work_ready_ns(call.type->category, call.start_ns, end_ns));
+  if (result != 0) return;
+  probe_.close(work_ready_ns(call.type->category, call.start_ns, end_ns));
+  cost_ns_ += now_ns() - end_ns;
+  timed_return_ns_ = end_ns;
+  wants_to_look_ = true;
 }
 
 [[gnu::cold, gnu::noinline]] void WorkTimer::after_recording(CurrentCall& call, uint32_t tid) {
@@ -122,17 +125,6 @@ bool WorkTimer::may_probe() const {
 
 void WorkTimer::abandon(CurrentCall& call) {
   if (std::exchange(call.is_timed, false)) probe_.abandon();
-}
-
-[[gnu::cold, gnu::noinline]] void WorkTimer::look_after_wait(Drains drains, uint64_t end_ns) {
-  if (end_ns >= anchor_at_ns_ && drains != Drains::any) {
-    anchor_at_ns_ = end_ns + between_anchors_ns;
-    time_next();
-  }
-  if (!probe_.has_news(end_ns) || !may_probe()) return;
-  const uint64_t from_ns = now_ns();
-  probe_.read();
-  cost_ns_ += now_ns() - from_ns;
 }
 
 [[gnu::noinline]] Ref WorkTimer::work_of_copy(CurrentCall& call) {

@@ -14,23 +14,17 @@ class WorkTimer {
  public:
   explicit WorkTimer(Recorder& process);
 
-  // Before a launch of work that has been launched before. A first one is never timed: it may load
-  // code, or be a kernel that runs for ever, behind which an event could hold up other streams.
-  // `until_timed` counts down for that work.
-  void before_launch(CurrentCall& call, const Invocation& invocation, uint32_t& until_timed) {
-    if (invocation.stream() != last_stream_) [[unlikely]] {
-      change_stream(invocation, call.start_ns);
-    }
-    if (--until_timed == 0 || wants_to_look(call.start_ns)) [[unlikely]] {
-      consider(call, invocation, call.subject, until_timed);
+  // Before a launch of work that has been launched before. A first one is never timed, since it may
+  // load code. `until_timed` counts down for that work, and `returned_ns` ended the last call.
+  void before_launch(CurrentCall& call, const Invocation& invocation, uint32_t& until_timed,
+                     uint64_t returned_ns) {
+    if (--until_timed == 0 || wants_to_look_) [[unlikely]] {
+      consider(call, invocation, call.subject, until_timed, returned_ns);
     }
   }
-  bool wants_to_look(uint64_t now) const { return now >= look_at_ns_; }
+  bool wants_to_look() const { return wants_to_look_; }
   // The thread's next submission is to be timed, whether it is due or not.
-  void time_next() {
-    wants_next_ = true;
-    look_at_ns_ = 0;
-  }
+  void time_next() { wants_next_ = wants_to_look_ = true; }
   // Before a copy or a fill that does not block.
   void before_copy(CurrentCall& call, const Invocation& invocation);
 
@@ -39,10 +33,13 @@ class WorkTimer {
   void after_recording(CurrentCall& call, uint32_t tid);
   void abandon(CurrentCall& call);
 
-  // After a call that has waited for the GPU.
+  // After a call that has waited for the GPU. An event in an idle stream ties the GPU's clock to
+  // the host's.
   void after_wait(Drains drains, uint64_t end_ns) {
-    if (end_ns >= anchor_at_ns_ || probe_.has_news(end_ns)) [[unlikely]] {
-      look_after_wait(drains, end_ns);
+    constexpr uint64_t between_anchors_ns = 100'000'000;
+    if (end_ns >= anchor_at_ns_ && drains != Drains::any) [[unlikely]] {
+      anchor_at_ns_ = end_ns + between_anchors_ns;
+      time_next();
     }
   }
 
@@ -54,22 +51,18 @@ class WorkTimer {
 
  private:
   void consider(CurrentCall& call, const Invocation& invocation, ProbePace::Kind kind,
-                uint32_t& until_timed);
-  void change_stream(const Invocation& invocation, uint64_t now);
-  void look_after_wait(Drains drains, uint64_t end_ns);
+                uint32_t& until_timed, uint64_t returned_ns);
   bool may_probe() const;
 
-  uint64_t look_at_ns_ = 0;    // when a submission is next to look for finished work
+  bool wants_to_look_ = false, wants_next_ = false;
   uint64_t anchor_at_ns_ = 0;  // when a wait is next to be followed by a timed submission
-  uint64_t last_stream_ = UINT64_MAX;
   StreamProbe& probe_;
   Recorder& process_;
-  bool wants_next_ = false;
   uint64_t cost_ns_ = 0;
+  uint64_t timed_return_ns_ = 0;  // of the last call that was timed
   ProbeEvent timed_{};
   FlatMap<uint32_t> copies_until_timed_;
   FlatMap<Ref> copy_works_;
-  FlatMap<bool> met_streams_;
 };
 
 }  // namespace cutrace

@@ -108,6 +108,10 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
                 [&] { return destroy(context_id(context)); });
 }
 
+CUresult cuCtxDetach(CUcontext context) {
+  return traced("cuCtxDetach", [&] { return destroy(context_id(context)); });
+}
+
 CUresult cuCtxSetCurrent(CUcontext context) {
   return traced("cuCtxSetCurrent", cuCtxSetCurrent_params{context},
                 [&] { return answer(&current_context, context_id(context)); });

@@ -8,8 +8,9 @@ using namespace doubles;
 
 namespace {
 
-// So that a pair reads about as much too long as on a GPU.
-constexpr uint64_t passing_ns = 3500;
+// So that a pair reads about as much too long as on a GPU. An event with timing passes this long
+// after earlier work, or after it is recorded. One without takes no time, but is seen late.
+constexpr uint64_t passing_ns = 2000, taking_up_ns = 3000, seeing_ns = 3300;
 
 struct Event {
   uint32_t context;
@@ -57,7 +58,8 @@ int may_ask_about(const Event& event) {
            (mode != CU_STREAM_CAPTURE_MODE_RELAXED && own_mode != CU_STREAM_CAPTURE_MODE_RELAXED);
   };
   if (spoil_captures(is_spoilt)) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-  return event.done_at > now() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+  const uint64_t seen_at = event.done_at + (event.is_timed ? 0 : seeing_ns);
+  return event.done_at > waited_until && seen_at > now() ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 }  // namespace
@@ -94,7 +96,7 @@ CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
     if (stream->capture != nullptr) return CUDA_SUCCESS;
     event.done_at = gpu().ready_time(stream);
     if (!event.is_timed) return CUDA_SUCCESS;
-    event.done_at = std::max<uint64_t>(event.done_at, now()) + passing_ns;
+    event.done_at = std::max(event.done_at + passing_ns, now() + taking_up_ns);
     gpu().hold_until(stream, event.done_at);
     gpu().hold_queue_until(stream, event.done_at);
     return CUDA_SUCCESS;

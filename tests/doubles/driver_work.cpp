@@ -56,7 +56,7 @@ void submit_touch(Stream* stream, const GpuWork& kernel, uint64_t ns, void** par
 }
 
 int launch(CUfunction function, void** parameters, CUstream handle, bool per_thread,
-           GpuWork work = {}) {
+           GpuWork work = {}, bool waits_in_queue = true) {
   const Node node{reinterpret_cast<const char*>(function), *static_cast<uint64_t*>(parameters[0])};
   Stream* stream = gpu().stream(handle, per_thread);
   if (stream->device != gpu().device_of(current_context).value_or(0))
@@ -66,6 +66,7 @@ int launch(CUfunction function, void** parameters, CUstream handle, bool per_thr
     return 0;
   }
   wait_until(now() + added_cost(true));
+  if (waits_in_queue) gpu().hold_queue_until(stream, gpu().ready_time(stream));
   work.name = node.kernel;
   if (std::strcmp(node.kernel, "_Z5touchmPcm") == 0) {
     submit_touch(stream, work, node.ns, parameters);
@@ -118,8 +119,11 @@ LAUNCH_CALLS(_ptsz, true)
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction f, void** parameters,
                           void** extra) {
+  const bool is_dependent =
+      config->numAttrs > 0 &&
+      config->attrs[0].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   return traced("cuLaunchKernelEx", cuLaunchKernelEx_params{config, f, parameters, extra},
-                [&] { return launch(f, parameters, config->hStream, false); });
+                [&] { return launch(f, parameters, config->hStream, false, {}, !is_dependent); });
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,

@@ -20,9 +20,13 @@ extern "C" [[gnu::weak]] void double_wait_until(uint64_t moment);
 
 namespace doubles {
 
+// The thread has seen all that had happened by then.
+inline thread_local uint64_t waited_until = 0;
+
 // On the real clock it sleeps for most of the time and spins for the rest, to return just after the
 // moment.
 inline void wait_until(uint64_t moment) {
+  waited_until = std::max(waited_until, moment);
   if (double_wait_until != nullptr) return double_wait_until(moment);
   constexpr uint64_t spin_ns = 1'000'000;
   for (uint64_t time = now(); time < moment; time = now()) {
@@ -126,14 +130,12 @@ class GpuModel {
     stream->busy_until = std::max(stream->busy_until, moment);
   }
 
-  // With DOUBLE_QUEUES, streams share that many, and an event holds up all that follows in its own.
+  // With DOUBLE_QUEUES, streams share that many. What waits in one holds up all that follows in it.
   void hold_queue_until(const Stream* stream, uint64_t moment) {
-    const auto queues = static_cast<uint32_t>(setting("DOUBLE_QUEUES", 0));
     const std::lock_guard lock(mutex_);
-    for (Stream& other : streams_) {
-      if (queues != 0 && other.id % queues == stream->id % queues)
-        other.busy_until = std::max(other.busy_until, moment);
-    }
+    if (queues_.empty()) return;
+    uint64_t& held_until = queues_[stream->id % queues_.size()];
+    held_until = std::max(held_until, moment);
   }
 
   void schedule(Stream* stream, GpuWork& work, uint64_t ns) {
@@ -141,7 +143,8 @@ class GpuModel {
     work.stream = stream->id;
     work.context = stream->context;
     work.device = stream->device;
-    work.start = std::max(now(), ready_locked(stream)) + 200;
+    const uint64_t held_until = queues_.empty() ? 0 : queues_[stream->id % queues_.size()];
+    work.start = std::max({now(), ready_locked(stream), held_until}) + 200;
     work.end = stream->busy_until = work.start + ns + 100;
   }
 
@@ -226,6 +229,8 @@ class GpuModel {
   std::mutex mutex_;
   std::deque<Stream> streams_;
   std::vector<Stream*> legacy_;  // by context
+  std::vector<uint64_t> queues_ =
+      std::vector<uint64_t>(static_cast<size_t>(setting("DOUBLE_QUEUES")));
   std::map<uint32_t, uint64_t> lives_;
   uint32_t last_stream_ = 12;
   std::map<uint64_t, Allocation> allocations_;

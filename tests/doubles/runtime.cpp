@@ -147,6 +147,8 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* f,
                                 void** parameters) {
   CUlaunchConfig driver_config{};
   driver_config.hStream = config->stream;
+  driver_config.attrs = reinterpret_cast<CUlaunchAttribute*>(config->attrs);
+  driver_config.numAttrs = config->numAttrs;
   return SERVE("cudaLaunchKernelExC_v11060",
                DRIVER(cuLaunchKernelEx, &driver_config, f, parameters, nullptr));
 }

@@ -1,5 +1,7 @@
 // Scenarios that use the driver API alone, linked with -lcuda.
 #include <cuda.h>
+#include <dlfcn.h>
+#include <unistd.h>
 
 #include "tests/programs/scenario.hpp"
 
@@ -32,7 +34,52 @@ CUcontext new_context() {
   return context;
 }
 
+// For those that are deprecated, or that the driver's double lacks.
+template <typename... Words>
+int call_by_name(const char* name, Words... words) {
+  return reinterpret_cast<int (*)(Words...)>(dlsym(RTLD_DEFAULT, name))(words...);
+}
+
+// Makes it the current one.
+void* new_green_context() {
+  alignas(8) char all[1024] = {};
+  void *description = nullptr, *green = nullptr;
+  CUcontext context = nullptr;
+  OK(call_by_name("cuDeviceGetDevResource", 0, all, 1));
+  OK(call_by_name("cuDevResourceGenerateDesc", &description, all, 1));
+  OK(call_by_name("cuGreenCtxCreate", &green, description, 0, 1));
+  OK(call_by_name("cuCtxFromGreenCtx", &context, green));
+  OK(cuCtxSetCurrent(context));
+  return green;
+}
+
 }  // namespace
+
+// Contexts end by that call, just as their timed work does.
+SCENARIO(contexts_end_by) {
+  const std::string& ending = arguments.at(0);
+  OK(cuInit(0));
+  for (int life = 0; life < 3; ++life) {
+    void* context = ending == "cuGreenCtxDestroy" ? new_green_context() : new_context();
+    CUmodule module = nullptr;
+    CUfunction spin = nullptr;
+    OK(cuModuleLoadData(&module, ptx));
+    OK(cuModuleGetFunction(&spin, module, "spin"));
+    uint64_t ns = millisecond;
+    void* parameters[] = {&ns};
+    for (int i = 0; i < 40; ++i)
+      OK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr));
+    OK(cuStreamSynchronize(nullptr));
+    usleep(110'000);
+    OK(cuStreamSynchronize(nullptr));
+    ns = 100 * millisecond;
+    OK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr));
+    OK(cuStreamSynchronize(nullptr));
+    OK(call_by_name(ending.c_str(), context));
+    usleep(20'000);
+  }
+  std::puts("every context ended");
+}
 
 // With an argument, it unloads each again.
 SCENARIO(loads_modules) {

@@ -35,6 +35,14 @@ class Bystander {
   std::thread thread_;
 };
 
+// For a programmatic dependent launch, such as cuBLAS makes, or else for a plain one.
+cudaLaunchConfig_t one_thread_in(cudaStream_t stream, bool is_dependent) {
+  static cudaLaunchAttribute dependent{};
+  dependent.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  dependent.val.programmaticStreamSerializationAllowed = 1;
+  return {1, 1, 0, stream, &dependent, is_dependent ? 1U : 0U};
+}
+
 }  // namespace
 
 // A kernel of that many microseconds, then a pause of that many, with no sync until the end. The
@@ -46,11 +54,28 @@ SCENARIO(never_waits) {
   const auto start = std::chrono::steady_clock::now();
   for (int step = 1; step <= std::stoi(arguments.at(2)); ++step) {
     launch(Kernel::spin, kernel_ns);
-    if (pause > microseconds(1000)) std::this_thread::sleep_until(start + step * pause);  // pause
+    if (pause > microseconds(200)) std::this_thread::sleep_until(start + step * pause);  // pause
     while (std::chrono::steady_clock::now() < start + step * pause) {
     }
   }
   OK(cudaDeviceSynchronize());
+}
+
+// Kernels of 0.3 and 0.9 ms take turns, far ahead of the GPU. With an argument, they are dependent
+// launches.
+SCENARIO(deep_queue) {
+  cudaStream_t stream = new_stream();
+  warm_up();
+  const cudaLaunchConfig_t config = one_thread_in(stream, !arguments.empty());
+  uint64_t short_ns = 300 * microsecond, long_ns = 900 * microsecond;
+  void *for_short[] = {&short_ns}, *for_long[] = {&long_ns};
+  for (int step = 0; step < 20; ++step) {
+    for (int i = 0; i < 20; ++i) {
+      OK(cudaLaunchKernelExC(&config, kernel_address(Kernel::other), for_short));
+      OK(cudaLaunchKernelExC(&config, kernel_address(Kernel::spin), for_long));
+    }
+    OK(cudaStreamSynchronize(stream));
+  }
 }
 
 // A kernel that runs once, and whose end nothing shows.
@@ -151,33 +176,38 @@ SCENARIO(forks_and_exits_while_timed) {
   std::puts("every child left");
 }
 
-// Prints how many of 40 streams get their work done while a kernel runs in another, which may share
-// their queue. Only a stream's second kernel can be held up, and only while all queues are busy.
-// The arguments are how often all have been used before, the microseconds between those times, and
-// how often the long kernel has run before.
+// Prints how many of 40 streams get their work done while a kernel runs in another, which shares a
+// queue with some. Only a stream's second kernel can be held up, and only while all queues are
+// busy. The kernel has been short until then, and the streams are new. The argument is what follows
+// it.
 SCENARIO(many_streams_beside_a_long_kernel) {
-  warm_up();
-  launch(Kernel::other, 0);
-  OK(cudaDeviceSynchronize());
+  const std::string& next = arguments.at(0);
   cudaStream_t held = new_stream();
-  std::vector<cudaStream_t> streams(40);
-  for (cudaStream_t& stream : streams) stream = new_stream();
-  for (int round = 0; round < std::stoi(arguments.at(0)); ++round) {
-    launch(Kernel::other, 0, held);
-    for (cudaStream_t stream : streams) launch(Kernel::other, 0, stream);
-    usleep(static_cast<useconds_t>(std::stoi(arguments.at(1))));
-  }
-  for (int round = 0; round < std::stoi(arguments.at(2)); ++round) {
-    launch(Kernel::spin, 120 * millisecond, held);
+  void *from = device_memory(mebibyte), *to = pinned_memory(mebibyte);
+  warm_up();
+  for (int i = 0; i < 3; ++i) {
+    launch(Kernel::spin, 0, held);
+    usleep(110'000);  // the launch after such a pause and a sync is timed
     OK(cudaStreamSynchronize(held));
   }
-  launch(Kernel::spin, 2000 * millisecond, held);
+  launch(Kernel::spin, 1000 * millisecond, held);
+  if (next == "copy") OK(cudaMemcpyAsync(to, from, mebibyte, cudaMemcpyDeviceToHost, held));
+  if (next == "kernel" || next == "dependent") {
+    const cudaLaunchConfig_t config = one_thread_in(held, next == "dependent");
+    uint64_t ns = 0;
+    void* parameters[] = {&ns};
+    OK(cudaLaunchKernelExC(&config, kernel_address(Kernel::other), parameters));
+  }
+
+  std::vector<cudaStream_t> streams(40);
+  for (cudaStream_t& stream : streams) stream = new_stream();
   for (int pass = 0; pass < 2; ++pass) {
     for (cudaStream_t stream : streams) launch(Kernel::other, 5 * millisecond, stream);
   }
-  usleep(500'000);
+  usleep(400'000);
   int done = 0;
   for (cudaStream_t stream : streams) done += cudaStreamQuery(stream) == cudaSuccess ? 1 : 0;
+  EXPECT(cudaErrorNotReady, cudaStreamQuery(held));
   std::printf("%d\n", done);
   OK(cudaDeviceSynchronize());
 }

@@ -5,6 +5,7 @@ import signal
 from harness import (
     MS,
     ON_GPU,
+    PROGRAMS,
     TracingTest,
     cutrace,
     doubles_only,
@@ -41,7 +42,13 @@ class Estimates(ProbeTest):
         return light
 
     def test_the_busy_share_is_found_with_no_sync_to_show_it(self):
-        for kernel_us, pause_us, steps in ((1000, 4000, 200), (3600, 4000, 200), (3, 20, 20_000)):
+        for kernel_us, pause_us, steps in (
+            (3, 20, 20_000),
+            (60, 150, 4000),
+            (200, 400, 2000),
+            (1000, 4000, 200),
+            (3600, 4000, 200),
+        ):
             with self.subTest(kernel_us=kernel_us):
                 light = self.assert_like_full("never_waits", kernel_us, pause_us, steps)
                 # One for each 16 ms of work, and some more while the kernel is new.
@@ -60,6 +67,13 @@ class Estimates(ProbeTest):
         self.assertEqual(rows.keys(), {line("three"), line("one")})
         self.assertAlmostEqual(rows[line("three")], 120, delta=12 if ON_GPU else 2)
         self.assertAlmostEqual(rows[line("one")], 40, delta=4 if ON_GPU else 1)
+
+    def test_kernels_in_a_deep_queue_have_their_own_times(self):
+        for words, delta in (((), 0.02), (("dependent",), 0.08)):
+            with self.subTest(words=words):
+                kernels = self.light("deep_queue", *words).process["budget"]["devices"][0]["busy"]
+                times = sorted(row["time_ns"] for row in kernels)
+                self.assertAlmostEqual(times[-1] / sum(times), 0.75, delta=delta)
 
     def test_it_is_all_marked_likely(self):
         run = self.light("steady_steps", 40)
@@ -123,14 +137,6 @@ class WithoutIt(ProbeTest):
         run = self.light("steady_steps", 8, env={"CUTRACE_PROBE": "0"})
         self.assertIsNone(run.process["budget"])
 
-    def test_few_queues_rule_it_out_and_the_report_and_doctor_say_so(self):
-        few = {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
-        run = self.light("steady_steps", 8, env=few)
-        self.assertEqual((run.process["budget"], run.warnings()), (None, []))
-        said = "CUDA_DEVICE_MAX_CONNECTIONS is under 8"
-        for text in (output_of("report", *run.captures()), cutrace("doctor", env=few).stdout):
-            self.assertIn(said, " ".join(text.split()))
-
     @doubles_only
     def test_another_tool_rules_it_out(self):
         run = self.light("steady_steps", 8, env={"CUDA_INJECTION64_PATH": "libother.so"})
@@ -185,14 +191,22 @@ class Unseen(ProbeTest):
         text = " ".join(output_of("report", *run.captures()).split())
         self.assertIn("the budget ends early, because the program uses CUPTI itself", text)
 
-    def test_no_stream_is_held_up_behind_a_timed_kernel(self):
-        for passes, runs in ((0, 0), (3, 0), (0, 8)):
-            with self.subTest(earlier_passes=passes, earlier_runs=runs):
-                self.assert_unseen(
-                    "many_streams_beside_a_long_kernel", passes, 0, runs, env={"DOUBLE_QUEUES": "8"}
-                )
+    def test_a_context_may_end_by_a_call_that_does_not_name_it(self):
+        for call in ("cuCtxDetach", "cuGreenCtxDestroy")[: 2 if ON_GPU else 1]:
+            run = self.trace(PROGRAMS / "driver_program", "contexts_end_by", call, mode="light")
+            self.assertEqual(run.stdout, "every context ended\n")
+            self.assertEqual(run.process.counts()[call], 3)
+            self.assertGreaterEqual(run.process["budget"]["timed"], 3)
 
     @virtual_time
-    def test_nothing_is_timed_while_streams_outnumber_the_queues(self):
-        process = self.light("many_streams_beside_a_long_kernel", 100, 10_000, 0).process
-        self.assertEqual(process["budget"]["timed"], 1)
+    def test_no_stream_is_held_up_behind_a_timed_kernel(self):
+        for queues in ("8", "1"):
+            env = {"DOUBLE_QUEUES": queues, "CUDA_DEVICE_MAX_CONNECTIONS": queues}
+            for follower in ("nothing", "copy", "dependent", "kernel"):
+                with self.subTest(queues=queues, follower=follower):
+                    words = ("many_streams_beside_a_long_kernel", follower)
+                    plain, run = (self.run_in(mode, *words, env=env) for mode in (None, "light"))
+                    self.assertEqual(run.stdout, plain.stdout)
+                    # The program's own kernel shows that a hold-up would be seen.
+                    self.assertEqual(int(plain.stdout) < 40, follower == "kernel")
+                    self.assertGreater(run.process["budget"]["timed"], 3)

@@ -13,9 +13,10 @@
 namespace cutrace {
 namespace {
 
-// How an H200 passes events: an idle stream takes one up after this long, and a pair reads 3.8 µs
-// too long in a busy stream. Each reading is off by up to `jitter_ns` more, and its clock drifts.
-constexpr double taking_up_ns = 3000, around_work_ns = 1900, jitter_ns = 700, drift = 40e-6;
+// On an H200, each event's time is off by up to `jitter_ns`, and the GPU's clock drifts. A look at
+// one takes `look_ns`, and the watcher wakes and sleeps this much too late.
+constexpr double taking_up_ns = EventClock::taking_up_ns, jitter_ns = 700, drift = 40e-6;
+constexpr uint64_t look_ns = 500, waking_ns = 50'000, oversleeping_ns = 8000;
 
 template <typename Block>
 std::vector<Block>& rows_of(Capture& capture) {
@@ -60,6 +61,7 @@ class Lightener {
       take(call, i);
       calls.push_back(call);
     }
+    if (!calls.empty()) read(calls.back().end_ns());
     timeline_.calls = std::move(calls);
     timeline_.gpu.clear();
     timeline_.submitters.clear();
@@ -73,12 +75,13 @@ class Lightener {
   struct Unread {
     ProbeEvent work;
     ProbePace::Kind kind;
-    PairTimes host;
-    double first, second;
+    PairTimes times;
+    bool is_launch;
+    double first, second;  // when they can be seen to have passed
   };
   struct Thread {
     std::map<ProbePace::Kind, uint32_t> until_timed;
-    uint64_t launched_ns = 0, look_at_ns = 0, anchor_at_ns = 0;
+    uint64_t launched_ns = 0, anchor_at_ns = 0, timed_start_ns = 0, timed_end_ns = 0;
     uint32_t until_python = 0;
     bool wants_anchor = false;
   };
@@ -88,26 +91,65 @@ class Lightener {
   }
   bool has_python(StackRef stack) const { return !capture_.sites.stacks.at(stack).python.empty(); }
 
+  // A look that begins at that time. Returns when it ends.
+  static uint64_t look(Unread& pair, uint64_t now) {
+    for (auto [sighting, at] :
+         {std::pair(&pair.times.first, pair.first), std::pair(&pair.times.second, pair.second)}) {
+      if (sighting->by_ns != 0) continue;
+      (at <= static_cast<double>(now + look_ns / 2) ? sighting->by_ns = now + look_ns
+                                                    : sighting->not_by_ns = now);
+    }
+    return now + look_ns;
+  }
+
+  // As the watcher would, for each pair by itself.
   void read(uint64_t now) {
     std::erase_if(unread_, [&](Unread& pair) {
       if (pair.second > static_cast<double>(now)) return false;
-      if (!clock_.place(pair.first * (1 + drift), pair.second * (1 + drift), pair.host, now,
-                        pair.work))
+      PairTimes& times = pair.times;
+      const uint64_t least_pause_ns = times.second.stamp_ns ? 2'000'000 : 0;
+      for (uint64_t at = std::max(times.second.not_by_ns, times.closed_ns) + waking_ns;
+           !times.is_over();) {
+        at = look(pair, at);
+        at += oversleeping_ns +
+              std::max(pause_after(at - std::max(times.recorded_ns, times.first.by_ns)),
+                       least_pause_ns);
+      }
+      if (!clock_.place(times, pair.work)) {
+        pace_.miss(pair.kind);
         return true;
+      }
       pace_.learn(pair.kind, pair.work.ran_ns);
       probed().push_back({pair.work, 0});
       return true;
     });
   }
 
+  // For a launch that comes right after a timed one.
+  void follow(const TimedCall& call, uint64_t start_ns) {
+    const auto pair = std::ranges::find_if(unread_, [&](const Unread& one) {
+      return one.is_launch && one.work.start_ns == start_ns && one.work.stream == call.stream();
+    });
+    if (pair == unread_.end() || pair->times.is_over()) return;
+    const uint64_t looked_ns = look(*pair, std::max(call.start_ns, pair->times.second.not_by_ns));
+    if (pair->times.is_over()) return;
+    pair->times.closed_ns = looked_ns + 1500;
+    const double passed =
+        std::max(pair->second - EventClock::seeing_ns + EventClock::beside_work_ns,
+                 static_cast<double>(pair->times.closed_ns) + taking_up_ns);
+    pair->times.second.stamp_ns = passed * (1 + drift);
+    pair->second = passed + EventClock::seeing_ns;
+  }
+
   bool is_timed(const TimedCall& call, ProbePace::Kind kind) {
     Thread& thread = threads_[call.tid];
     const auto [until_timed, is_new] = thread.until_timed.try_emplace(kind, 1);
     if (is_new && call.submits) return false;
-    if (--until_timed->second != 0 && call.start_ns < thread.look_at_ns) return false;
-    thread.look_at_ns = call.start_ns + 20'000'000;
+    if (call.submits && call.start_ns < thread.timed_end_ns + 100'000)
+      follow(call, thread.timed_start_ns);
+    const bool is_due = --until_timed->second == 0;
+    if (!std::exchange(thread.wants_anchor, false) && !is_due) return false;
     read(call.start_ns);
-    if (!std::exchange(thread.wants_anchor, false) && until_timed->second != 0) return false;
     const bool has_room = pace_.admits(call.start_ns) && unread_.size() < 128;
     until_timed->second = has_room ? pace_.next_of(kind) : pace_.next_try();
     return has_room;
@@ -115,25 +157,32 @@ class Lightener {
 
   void time(const TimedCall& call, size_t index, ProbePace::Kind kind, Category category) {
     const GpuEvent& run = *work_of_[index];
-    const auto passes = [&](uint64_t recorded_ns, uint64_t free_ns, double after_ns) {
-      return std::max(static_cast<double>(recorded_ns) + taking_up_ns,
-                      static_cast<double>(free_ns) + after_ns) +
-             std::uniform_real_distribution(-jitter_ns, jitter_ns)(random_);
+    const auto jittered = [&](double ns) {
+      return ns + std::uniform_real_distribution(-jitter_ns, jitter_ns)(random_);
     };
-    Unread pair{.work = {.stream = call.stream(),
-                         .thread = call.tid,
-                         .start_ns = call.start_ns,
-                         .site = call.site,
-                         .device = call.device},
-                .kind = kind,
-                .host = {call.start_ns, work_ready_ns(category, call.start_ns, call.end_ns()),
-                         call.end_ns()},
-                .first = passes(call.start_ns, free_before_[index], 1200 - around_work_ns),
-                .second = passes(call.end_ns(), run.end_ns, around_work_ns)};
-    // In an idle stream, a pair reads the rest of its call and 2 µs more than the work takes.
-    if (free_before_[index] < call.end_ns() && call.submits) {
-      const uint64_t ran_ns = run.end_ns - run.start_ns;
-      pair.second = std::max(pair.second, passes(call.end_ns() + ran_ns + 2000, 0, 0));
+    const uint64_t ready_ns = work_ready_ns(category, call.start_ns, call.end_ns());
+    const double reached =
+        jittered(std::max(static_cast<double>(call.start_ns) + (call.submits ? taking_up_ns : 0),
+                          static_cast<double>(free_before_[index])));
+    // A probe's event delays a kernel in an idle stream.
+    const uint64_t end_ns =
+        call.submits ? std::max(run.start_ns, ready_ns + 2000) + run.end_ns - run.start_ns
+                     : run.end_ns;
+    Unread pair{
+        .work = {.stream = call.stream(),
+                 .thread = call.tid,
+                 .start_ns = call.start_ns,
+                 .site = call.site,
+                 .device = call.device},
+        .kind = kind,
+        .times = {call.start_ns, ready_ns, call.end_ns()},
+        .is_launch = call.submits,
+        .first = reached + EventClock::seeing_ns,
+        .second = std::max(jittered(static_cast<double>(end_ns)), reached) + EventClock::seeing_ns};
+    if (call.submits) pair.times.first.stamp_ns = reached * (1 + drift);
+    for (uint64_t at = look(pair, call.end_ns());
+         !pair.times.is_over() && at < pair.times.own_looks_until_ns(pace_.seems_short(kind));) {
+      at = look(pair, at);
     }
     if (const LaunchShape* shape =
             find_in(capture_.shapes, run.kind == WorkKind::kernel ? run.detail : 0)) {
@@ -212,16 +261,16 @@ class Lightener {
       sum.bytes += full->bytes / full->count;
     }
     if (timed) time(call, index, kind, category);
+    Thread& thread = threads_[call.tid];
+    thread.timed_start_ns = call.start_ns;
+    thread.timed_end_ns = timed ? call.end_ns() : 0;
     call.correlation = 0;
     if (call.submits) last_launched_ = call.subject;
     has_unsynced_ = call.submits || (has_unsynced_ && call.drains == Drains::nothing);
     if (call.drains == Drains::nothing || category == Category::other) return;
-    read(call.end_ns());
-    if (Thread& thread = threads_[call.tid];
-        call.end_ns() >= thread.anchor_at_ns && call.drains != Drains::any) {
+    if (call.end_ns() >= thread.anchor_at_ns && call.drains != Drains::any) {
       thread.anchor_at_ns = call.end_ns() + 100'000'000;
       thread.wants_anchor = true;
-      thread.look_at_ns = 0;
     }
   }
 

@@ -16,7 +16,7 @@ if gtest.found()
 
   if has_command
     test('estimate_tests',
-         executable('estimate_tests', 'estimate_test.cpp', 'as_light.cpp', 'stream_queue_test.cpp',
+         executable('estimate_tests', 'estimate_test.cpp', 'as_light.cpp', 'probe_test.cpp', 'stream_queue_test.cpp',
                     dependencies: [gtest, system],
                     kwargs: unit_options + {'link_with': [command, cupti_locate, core]}),
          suite: 'unit', protocol: 'gtest', timeout: 300)

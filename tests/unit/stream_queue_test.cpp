@@ -3,9 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include "probe/event_clock.hpp"
-#include "probe/pace.hpp"
-
 namespace cutrace {
 namespace {
 
@@ -29,11 +26,12 @@ class Fitting : public testing::Test {
     const uint64_t ns = time * microsecond;
     queue.push({ns, ns, ns, site, 0, 0, 0, 0, others_end * microsecond});
   }
-  void was_timed(uint64_t called, uint64_t from, uint64_t to) {
+  void was_timed(uint64_t called, uint64_t from, uint64_t to, uint8_t slack_bits = 0) {
     queue.settle(ProbeEvent{.start_ns = called * microsecond,
                             .end_ns = to * microsecond,
                             .reached_ns = from * microsecond,
                             .ran_ns = (to - from) * microsecond,
+                            .slack_bits = slack_bits,
                             .queued_ns = static_cast<uint32_t>((from - called) * microsecond)});
   }
   void sync(uint64_t from, uint64_t to, bool may_be_late = false) {
@@ -84,6 +82,12 @@ TEST_F(Fitting, AThreadThatLosesItsCoreProvesNoLongKernel) {
   EXPECT_EQ(lengths(), Lengths{100});
 }
 
+TEST_F(Fitting, ItsWaitStillPlacesAKernelThatWasNeverTimed) {
+  launch(kernel({}), 100);
+  sync(110, 4100, true);
+  EXPECT_EQ(lengths(), Lengths{4000});
+}
+
 TEST_F(Fitting, WorkThatEndedSoonerShrinksAlike) {
   launch(kernel({3000}), 100);
   launch(kernel({1000}), 110);
@@ -98,6 +102,27 @@ TEST_F(Fitting, AKernelOfKnownLengthKeepsItBeforeCopiesThatCameFasterThanExpecte
   sync(1101, 2900);
   EXPECT_NEAR(static_cast<double>(lengths().at(0)), 1000, 20);
   EXPECT_NEAR(static_cast<double>(runs.at(500).end_ns - runs.at(500).start_ns), 900, 100);
+}
+
+TEST_F(Fitting, WorkThatWasTimedRoughlyEndsWithTheSyncThatWaitedForIt) {
+  for (const uint64_t from : {0U, 20'000U}) {
+    launch(kernel({50}), from + 100);
+    was_timed(from + 100, from + 100, from + 10'100, 17);
+    EXPECT_EQ(queue.slack_of_end(), 1U << 17);
+    sync(from + 110, from + (from == 0 ? 10'000 : 10'200));
+  }
+  launch(kernel({50}), 40'000);
+  was_timed(40'000, 40'000, 50'000, 17);
+  queue.settle_old(UINT64_MAX);
+  EXPECT_EQ(lengths(), (Lengths{9900, 10'100, 10'000}));
+}
+
+TEST(RunTimes, AVagueReadingGivesWayToAnExactOne) {
+  RunTimes times;
+  times.add(14'000, 256'000);
+  EXPECT_GT(times.expected().spread, 100'000);
+  times.add(125'000, 1000);
+  EXPECT_NEAR(times.expected().mean, 125'000, 3000);
 }
 
 class BesideOtherStreams : public Fitting {
@@ -124,55 +149,6 @@ TEST_F(Fitting, AKernelThatMayHaveTakenAnyTimeIsLeftOut) {
   launch(kernel({}), 100);
   queue.settle(9000 * microsecond, {9000 * microsecond});
   EXPECT_EQ(lengths(), Lengths{});
-}
-
-// The GPU's clock is far from the host's, and runs 50 parts in a million slower.
-TEST(EventClock, ABusyStreamsEventsAreTimedFromAnIdleOnes) {
-  constexpr uint64_t start = 5'000'000'000, later = start + 50'000'000;
-  const auto on_gpu = [](uint64_t ns) { return static_cast<double>(ns) * (1 - 50e-6) - 7e9; };
-  EventClock clock;
-  ProbeEvent idle, busy, held_up;
-  ASSERT_TRUE(clock.place(on_gpu(start), on_gpu(start + 105'400),
-                          {start, start + 3400, start + 5000}, later, idle));
-  ASSERT_TRUE(clock.place(on_gpu(later + 9'000'000), on_gpu(later + 9'103'800),
-                          {later, later + 3400, later + 5000}, 2 * later, busy));
-  EXPECT_NEAR(static_cast<double>(idle.ran_ns), 100'000, 50);
-  EXPECT_NEAR(static_cast<double>(busy.ran_ns), 100'000, 50);
-  EXPECT_EQ(idle.queued_ns, 0U);
-  EXPECT_NEAR(busy.queued_ns, 9'000'000, 15'000);
-  const uint64_t last = 2 * later, closed = last + 4'000'000;
-  EXPECT_FALSE(
-      clock.place(on_gpu(last), on_gpu(closed), {last, last + 3400, closed}, 2 * last, held_up));
-}
-
-TEST(EventClock, ASlowHostDoesNotLengthenATinyKernel) {
-  constexpr uint64_t start = 1'000'000, ready = start + 6000, closed = ready + 7000;
-  ProbeEvent tiny, longer;
-  ASSERT_TRUE(EventClock().place(start, closed, {start, ready, closed}, 2 * start, tiny));
-  ASSERT_TRUE(EventClock().place(start, closed + 3000, {start, ready, closed}, 2 * start, longer));
-  EXPECT_EQ(tiny.ran_ns, 2000U);
-  EXPECT_EQ(longer.ran_ns, 8000U);
-}
-
-TEST(ProbePace, NoProgramHasMoreThanOneTimedInTwoMilliseconds) {
-  ProbePace pace;
-  uint64_t admitted = 0;
-  for (uint64_t now = 1; now < 10'000'000'000; now += 5000) admitted += pace.admits(now) ? 1 : 0;
-  EXPECT_NEAR(static_cast<double>(admitted), 5000 + 256, 2);
-}
-
-TEST(ProbePace, WorkSeemsLongUntilItComesTooFastForThat) {
-  const auto long_ones = [](uint64_t ran_ms, uint64_t apart_ms) {
-    ProbePace pace;
-    pace.learn(1, ran_ms * 1'000'000);
-    EXPECT_FALSE(pace.seems_long(2, 0));
-    uint64_t count = 0;
-    while (count < 100 && pace.seems_long(1, count * apart_ms * 1'000'000)) ++count;
-    return count;
-  };
-  EXPECT_EQ(long_ones(90, 200), 0U);
-  EXPECT_EQ(long_ones(200, 200), 100U);
-  EXPECT_EQ(long_ones(2000, 200), 15U);
 }
 
 }  // namespace
