@@ -22,11 +22,11 @@ constexpr size_t max_lenders = 65'536, max_launching_threads = 4096;
 void RunTimes::add(uint64_t ran_ns, uint64_t slack_ns) {
   const auto time = static_cast<double>(std::max<uint64_t>(ran_ns, 1));
   const double weight = 1 / (1 + std::pow(static_cast<double>(slack_ns) / time, 2));
-  ++count_;
   weight_ = std::min(weight_ + weight, 32.0);
   mean_ += (time - mean_) * weight / weight_;
   mean_square_ += (time * time - mean_square_) * weight / weight_;
-  shortest_ = count_ == 1 ? time : std::min(shortest_, time);
+  shortest_ = std::min(shortest_, time);
+  longest_ = std::max(longest_, time + static_cast<double>(slack_ns));
   const double deviation = std::sqrt(std::max(mean_square_ - mean_ * mean_, 0.0));
   expected_.mean =
       std::max(mean_ - std::min(to_lower_quartile * deviation, most_delay_ns), shortest_);
@@ -40,8 +40,11 @@ uint64_t KnownSite::mean_bytes() const {
 
 Expected KnownSite::expected() const {
   const bool is_kernel = work.kind <= WorkKind::graph;
-  if (own.count() >= (is_kernel ? 2 : 1)) return own.expected();
-  if (of_kind->count() > 0) return of_kind->expected();
+  if (own.weight() > (is_kernel ? 1.2 : 0.5)) return own.expected();
+  if (of_kind->weight() > 0) {
+    const bool is_shorter = own.weight() > 0 && own.longest() < of_kind->expected().mean;
+    return is_shorter ? own.expected() : of_kind->expected();
+  }
   if (is_kernel) return never_timed;
   const auto bytes = static_cast<double>(mean_bytes());
   const bool is_inside = work.direction == CopyDirection::device_to_device;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
 #include <unordered_map>
@@ -33,11 +34,14 @@ inline constexpr Expected never_timed{2000, 100'000, true};
 class RunTimes {
  public:
   void add(uint64_t ran_ns, uint64_t slack_ns = 0);
-  double count() const { return count_; }
+  // About how many exact readings they are worth.
+  double weight() const { return weight_; }
+  // Even a vague reading shows that the work was no longer than this.
+  double longest() const { return longest_; }
   Expected expected() const { return expected_; }
 
  private:
-  double count_ = 0, weight_ = 0, mean_ = 0, mean_square_ = 0, shortest_ = 0;
+  double weight_ = 0, mean_ = 0, mean_square_ = 0, shortest_ = INFINITY, longest_ = 0;
   Expected expected_;
 };
 

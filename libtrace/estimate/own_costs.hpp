@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "format/layout.hpp"
-#include "support/minus.hpp"
 
 namespace cutrace {
 
@@ -15,11 +14,11 @@ class OwnCosts {
  public:
   static constexpr uint64_t usual_ns = 4000;
 
-  // It returned `after_work_ns` after its work's end, which may have been `slack_ns` later.
+  // It returned `after_work_ns` after its work's end, which may be off by `slack_ns`.
   void add(Ref site, uint64_t duration_ns, uint64_t after_work_ns, uint64_t slack_ns) {
-    const uint64_t least_ns = minus(after_work_ns, slack_ns);
-    const uint64_t own_ns =
-        std::min(duration_ns, std::clamp(usual_ns, least_ns, after_work_ns + slack_ns));
+    const bool may_be_usual =
+        after_work_ns <= usual_ns + slack_ns && after_work_ns + slack_ns >= usual_ns;
+    const uint64_t own_ns = std::min(duration_ns, may_be_usual ? usual_ns : after_work_ns);
     Latest& latest = latest_.try_emplace(site, Latest{own_ns, usual_ns, usual_ns}).first->second;
     latest = {own_ns, latest[0], latest[1]};
   }

@@ -89,13 +89,13 @@ std::optional<EventPair> ContextEvents::open(uint64_t context, uint64_t stream,
   return pair;
 }
 
-bool ContextEvents::close(EventPair& pair, bool seems_short) {
+bool ContextEvents::close(EventPair& pair, bool seems_quick) {
   if (!is_outside_captures(pair.stream) || !record(pair.second, false, pair.stream)) return false;
   pair.times.closed_ns = now_ns();
   do {
     look_at(pair);
   } while (error_ == 0 && !pair.times.is_over() &&
-           now_ns() < pair.times.own_looks_until_ns(seems_short));
+           now_ns() < pair.times.own_looks_until_ns(seems_quick));
   return error_ == 0;
 }
 

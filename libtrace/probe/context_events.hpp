@@ -33,9 +33,9 @@ class ContextEvents {
   // Nothing if the stream is another context's, is being captured, or has too many unread. The
   // first event has timing only if the work itself waits in the queue.
   std::optional<EventPair> open(uint64_t context, uint64_t stream, bool waits_in_queue);
-  // Records the second event, with no timing, and waits a moment for short work. False if the pair
+  // Records the second event, with no timing, and waits a moment for quick work. False if the pair
   // is of no use.
-  bool close(EventPair& pair, bool seems_short);
+  bool close(EventPair& pair, bool seems_quick);
   // Work that waits in the queue is about to follow that of the call that began at `start_ns`. So
   // the second event may now be one with timing.
   void follow(uint64_t stream, uint64_t start_ns);

@@ -26,8 +26,9 @@ class EventClock {
     const auto ready = static_cast<double>(pair.ready_ns);
     Between reached = seen(pair.first, earliest), ended = seen(pair.second, 0);
     if (pair.first.stamp_ns) reached = narrow(*pair.first.stamp_ns, reached, earliest);
+    // A stream that was never seen to be busy is taken to have been idle.
+    if (pair.first.not_by_ns == 0 || pair.second.stamp_ns) reached.to = reached.from;
     if (pair.first.stamp_ns && pair.second.stamp_ns) {
-      reached.to = reached.from;
       ended.to = reached.from + *pair.second.stamp_ns - *pair.first.stamp_ns - beside_work_ns;
       // An event that passed as soon as it was recorded has timed the host.
       const bool was_late = ended.to < static_cast<double>(pair.closed_ns) + taking_up_ns;

@@ -36,13 +36,13 @@ class ProbePace {
   // The same, after one that could not be timed.
   uint32_t next_try() { return around(4); }
 
-  // Whether this kind's last reading was short, or was missed, as a short one can be.
-  bool seems_short(Kind kind) { return kinds_[kind].seems_short; }
-  void miss(Kind kind) { kinds_[kind].seems_short = true; }
+  // Whether this kind's last reading was too quick for the watcher, or was missed, as such can be.
+  bool seems_quick(Kind kind) { return kinds_[kind].seems_quick; }
+  void miss(Kind kind) { kinds_[kind].seems_quick = true; }
 
-  void learn(Kind kind, uint64_t ran_ns) {
+  void learn(Kind kind, uint64_t ran_ns, bool was_too_quick) {
     Known& known = kinds_[kind];
-    known.seems_short = ran_ns <= short_ns;
+    known.seems_quick = was_too_quick;
     known.read = std::min(known.read + 1, 16.0);
     known.mean_square +=
         (std::pow(static_cast<double>(ran_ns), 2) - known.mean_square) / known.read;
@@ -51,12 +51,11 @@ class ProbePace {
  private:
   struct Known {
     double timed = 0, read = 0, mean_square = 0;
-    bool seems_short = false;
+    bool seems_quick = false;
   };
 
   static constexpr uint64_t least_apart_ns = 2'000'000, most_at_once = 256;
   static constexpr double work_between_ns = 16e6, most_apart = 2048;
-  static constexpr uint64_t short_ns = 100'000;
   static constexpr size_t most_kinds = 8192;
 
   uint32_t around(uint32_t mean) { return static_cast<uint32_t>(1 + random_() % (2 * mean - 1)); }

@@ -24,10 +24,13 @@ struct PairTimes {
 
   bool is_over() const { return second.by_ns != 0; }
 
-  // Short work is over before another thread could wake, so its own thread looks until this time.
-  uint64_t own_looks_until_ns(bool seems_short) const {
-    constexpr uint64_t for_any_ns = 12'000, for_short_ns = 130'000;
-    return closed_ns + (first.by_ns != 0 && seems_short ? for_short_ns : for_any_ns);
+  // Work that ends soon after its call is over before another thread could wake. Unless a stamp has
+  // timed it, its own thread had better wait for the next of its kind.
+  bool was_too_quick(uint64_t end_ns) const {
+    return !second.stamp_ns && end_ns <= closed_ns + 150'000;
+  }
+  uint64_t own_looks_until_ns(bool seems_quick) const {
+    return closed_ns + (seems_quick ? 190'000 : 12'000);
   }
 };
 

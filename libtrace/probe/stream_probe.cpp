@@ -108,7 +108,7 @@ uint64_t StreamProbe::read_all() {
   writer_.check_file();
   const auto take = [&](const EventPair& pair, bool is_placed) {
     if (!is_placed) return pace_.miss(pair.kind);
-    pace_.learn(pair.kind, pair.work.ran_ns);
+    pace_.learn(pair.kind, pair.work.ran_ns, pair.times.was_too_quick(pair.work.end_ns));
     events_.write(pair.work);
     add(block_->timed, 1);
   };
@@ -162,7 +162,7 @@ void StreamProbe::close(uint64_t ready_ns) {
   pair_->times.ready_ns = ready_ns;
   const InDriver in_driver(*this);
   if (in_driver && holds_ever_ == holds_at_open_ &&
-      pairs_context_->close(*pair_, pace_.seems_short(pair_->kind))) {
+      pairs_context_->close(*pair_, pace_.seems_quick(pair_->kind))) {
     return;
   }
   heed_errors(*pairs_context_);

@@ -79,8 +79,7 @@ bool WorkTimer::may_probe() const {
 
   const uint64_t from_ns = now_ns(), stream = stream_of(invocation);
   const bool waits = waits_in_queue(invocation);
-  if (waits && returned_ns == timed_return_ns_ &&
-      from_ns < returned_ns + most_between_launches_ns) {
+  if (waits && returned_ns == timed_return_ns_ && from_ns < follow_until_ns_) {
     probe_.follow(stream, timed_.start_ns);
   }
   if (is_due) {
@@ -108,7 +107,9 @@ bool WorkTimer::may_probe() const {
                                                               uint64_t end_ns) {
   if (result != 0) return;
   probe_.close(work_ready_ns(call.type->category, call.start_ns, end_ns));
-  cost_ns_ += now_ns() - end_ns;
+  const uint64_t closed_ns = now_ns();
+  cost_ns_ += closed_ns - end_ns;
+  follow_until_ns_ = closed_ns + most_between_launches_ns;
   timed_return_ns_ = end_ns;
   wants_to_look_ = true;
 }

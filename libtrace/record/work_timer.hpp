@@ -59,7 +59,7 @@ class WorkTimer {
   StreamProbe& probe_;
   Recorder& process_;
   uint64_t cost_ns_ = 0;
-  uint64_t timed_return_ns_ = 0;  // of the last call that was timed
+  uint64_t timed_return_ns_ = 0, follow_until_ns_ = 0;  // of the last call that was timed
   ProbeEvent timed_{};
   FlatMap<uint32_t> copies_until_timed_;
   FlatMap<Ref> copy_works_;

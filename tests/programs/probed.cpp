@@ -178,11 +178,13 @@ SCENARIO(forks_and_exits_while_timed) {
 
 // Prints how many of 40 streams get their work done while a kernel runs in another, which shares a
 // queue with some. Only a stream's second kernel can be held up, and only while all queues are
-// busy. The kernel has been short until then, and the streams are new. The argument is what follows
+// busy. The kernel has been short until then, and the streams unused. The argument is what follows
 // it.
 SCENARIO(many_streams_beside_a_long_kernel) {
   const std::string& next = arguments.at(0);
   cudaStream_t held = new_stream();
+  std::vector<cudaStream_t> streams(40);
+  for (cudaStream_t& stream : streams) stream = new_stream();
   void *from = device_memory(mebibyte), *to = pinned_memory(mebibyte);
   warm_up();
   for (int i = 0; i < 3; ++i) {
@@ -199,8 +201,6 @@ SCENARIO(many_streams_beside_a_long_kernel) {
     OK(cudaLaunchKernelExC(&config, kernel_address(Kernel::other), parameters));
   }
 
-  std::vector<cudaStream_t> streams(40);
-  for (cudaStream_t& stream : streams) stream = new_stream();
   for (int pass = 0; pass < 2; ++pass) {
     for (cudaStream_t stream : streams) launch(Kernel::other, 5 * millisecond, stream);
   }

@@ -119,7 +119,7 @@ class Lightener {
         pace_.miss(pair.kind);
         return true;
       }
-      pace_.learn(pair.kind, pair.work.ran_ns);
+      pace_.learn(pair.kind, pair.work.ran_ns, pair.times.was_too_quick(pair.work.end_ns));
       probed().push_back({pair.work, 0});
       return true;
     });
@@ -181,7 +181,7 @@ class Lightener {
         .second = std::max(jittered(static_cast<double>(end_ns)), reached) + EventClock::seeing_ns};
     if (call.submits) pair.times.first.stamp_ns = reached * (1 + drift);
     for (uint64_t at = look(pair, call.end_ns());
-         !pair.times.is_over() && at < pair.times.own_looks_until_ns(pace_.seems_short(kind));) {
+         !pair.times.is_over() && at < pair.times.own_looks_until_ns(pace_.seems_quick(kind));) {
       at = look(pair, at);
     }
     if (const LaunchShape* shape =

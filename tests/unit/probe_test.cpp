@@ -39,6 +39,12 @@ TEST(EventClock, ShortWorkIsSeenExactlyByItsOwnThread) {
   EXPECT_LE(work.slack_ns(), 512U);
 }
 
+TEST(EventClock, ASlowFirstLookDoesNotShortenWorkInAnIdleStream) {
+  EventClock clock;
+  const PairTimes pair{start, ready, closed, {0, ready + 15'000, 0.0}, seen(ready + 42'000, 600)};
+  EXPECT_NEAR(static_cast<double>(placed(clock, pair).value_or(ProbeEvent{}).ran_ns), 40'000, 20);
+}
+
 TEST(EventClock, LongWorkIsSeenToWithinAPause) {
   const ProbeEvent work = in_idle_stream(seen(ready + 1'002'000, 90'000)).value_or(ProbeEvent{});
   EXPECT_NEAR(static_cast<double>(work.ran_ns), 1'000'000, 2000);

@@ -125,6 +125,16 @@ TEST(RunTimes, AVagueReadingGivesWayToAnExactOne) {
   EXPECT_NEAR(times.expected().mean, 125'000, 3000);
 }
 
+TEST(KnownSite, VagueReadingsOfItsOwnGiveWayToItsKernelsWhereTheyAllowThem) {
+  RunTimes of_kind;
+  for (int i = 0; i < 8; ++i) of_kind.add(90'000);
+  KnownSite allowing{.of_kind = &of_kind}, shorter{.of_kind = &of_kind};
+  for (int i = 0; i < 8; ++i) allowing.own.add(9000, 128'000);
+  shorter.own.add(5000, 32'000);
+  EXPECT_EQ(allowing.expected().mean, 90'000);
+  EXPECT_EQ(shorter.expected().mean, 5000);
+}
+
 class BesideOtherStreams : public Fitting {
  protected:
   // Twice, a kernel of 500 µs is launched while other streams have 2 ms to go. The first is timed.
