@@ -42,8 +42,12 @@ float share_of_others(std::span<const nvml::ProcessUse> uses, bool knows_own_pid
 
 }  // namespace
 
+// What other processes ran before this one came took no turn of its.
 CardReader::CardReader(const nvml::Library& nvml, nvml::Card card, bool reads_activity)
-    : nvml_(nvml), card_(card), read_ns_(now_ns()) {
+    : nvml_(nvml),
+      card_(card),
+      read_ns_(now_ns()),
+      uses_until_us_((read_clock_ns(CLOCK_REALTIME) - after_start_up_ns) / 1000) {
   nvml_.get_max_clock(card_, nvml::sm_clock, &max_mhz_);
   nvml::ActivitySupport support;
   if (reads_activity && nvml_.get_support(card_, &support) && support.is_supported != 0 &&

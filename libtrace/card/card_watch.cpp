@@ -8,8 +8,6 @@
 namespace cutrace {
 namespace {
 
-// NVML takes 20 ms to start, and locks that CUDA's own start-up needs.
-constexpr uint64_t after_start_up_ns = 500'000'000;
 constexpr uint64_t shortest_period_ns = 200'000'000;
 constexpr uint64_t periods_per_cost = 200;
 
@@ -42,7 +40,8 @@ void CardWatch::run(Recorder& process, Account& account, uint32_t start, bool re
   };
   for (bool had_context = false; !had_context;) {
     had_context = process.devices.used() != 0;
-    if (!goes_on_after(had_context ? after_start_up_ns : shortest_period_ns / 4)) return;
+    if (!goes_on_after(had_context ? CardReader::after_start_up_ns : shortest_period_ns / 4))
+      return;
   }
   uint64_t usual_cost_ns = 0;
   bool has_begun = false;

@@ -154,6 +154,12 @@ class Shared(CardTest):
         self.assertEqual((found_in(idle), idle.process["card"][0]["other_processes"]), ([], 3))
 
     @doubles_only
+    def test_what_a_neighbour_ran_before_this_process_came_does_not_count(self):
+        ended = card(neighbours=1, their_percent=70, their_end_us=time.time_ns() // 1000)
+        (card_read,) = self.busy(ended).wait().process["card"]
+        self.assertEqual((card_read["other_processes"], card_read["others_share"]), (1, 0))
+
+    @doubles_only
     def test_in_light_it_stands_for_the_findings_about_kernels(self):
         large = {"DOUBLE_MULTIPROCESSORS": "132"}
         beside = card(neighbours=1, their_percent=30)

@@ -90,10 +90,15 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Card card, unsigned* count, Process*
   return answer(count, static_cast<unsigned>(uses.size()));
 }
 
-int nvmlDeviceGetProcessUtilization(Card card, ProcessUse* found, unsigned* count, uint64_t) {
+int nvmlDeviceGetProcessUtilization(Card card, ProcessUse* found, unsigned* count,
+                                    uint64_t since_us) {
+  const char* their_end_us = std::getenv("DOUBLE_CARD_THEIR_END_US");
+  const bool have_ended =
+      their_end_us != nullptr && since_us > std::strtoull(their_end_us, nullptr, 10);
   *count = 0;
   for (const ProcessUse& use : uses_of(card)) {
-    if (use.sm_percent > 0) found[(*count)++] = use;
+    const bool is_over = have_ended && use.pid != static_cast<unsigned>(getpid());
+    if (use.sm_percent > 0 && !is_over) found[(*count)++] = use;
   }
   return *count > 0 ? 0 : not_found;
 }
