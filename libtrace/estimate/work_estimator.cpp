@@ -13,7 +13,7 @@ constexpr uint64_t starting_ns = 2000, ending_copy_ns = 2500;
 constexpr uint64_t least_wait_ns = 6000;
 
 // The work of a call that blocks begins within this time.
-constexpr uint64_t submitting_ns = 12'000;
+constexpr uint64_t submitting_kernel_ns = 6000, submitting_copy_ns = 12'000;
 
 // The driver copies less pageable memory than this aside, and returns without waiting.
 constexpr uint64_t most_staged_bytes = uint64_t{4} << 20;
@@ -81,6 +81,7 @@ void WorkEstimator::submit(TimedCall& call, Category category, StreamKey stream)
   call.correlation = correlation_;
 
   const bool is_inside = call.submits ? lookups_.launches_block : blocks(call, *site);
+  const uint64_t submitting_ns = call.submits ? submitting_kernel_ns : submitting_copy_ns;
   const uint64_t ready_ns =
       is_inside ? call.start_ns + std::min<uint64_t>(call.duration_ns / 2, submitting_ns)
                 : work_ready_ns(category, call.start_ns, call.end_ns()) + starting_ns;
