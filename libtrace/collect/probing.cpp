@@ -26,10 +26,15 @@ std::string probe_problem() {
 
 namespace {
 
-void watch_events(StreamProbe& probe) {
+// Its thread never ends, since that would call the driver once more, perhaps while it shuts down.
+[[noreturn]] void watch_events(StreamProbe& probe) {
   // Otherwise each of its pauses would last 50 µs longer.
   if (const UnusualCalls allowed; allowed) prctl(PR_SET_TIMERSLACK, 1000);
   probe.watch();
+  for (;;) {
+    usleep(250'000);
+    exit_if_program_has_ended();
+  }
 }
 
 }  // namespace

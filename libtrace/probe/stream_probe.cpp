@@ -13,7 +13,7 @@ namespace {
 
 constexpr uint32_t next_while_held = 16, next_while_taken = 2;
 
-// It is woken when there is work, but may miss the news that the probe is off.
+// The watcher is woken when there is work, but not when the probe is turned off.
 constexpr uint64_t longest_pause_ns = 1'000'000'000;
 
 // Recording an event waits for room in the queue, which a kernel could hold for ever. The watcher
@@ -59,7 +59,6 @@ void StreamProbe::await_driver() const {
 void StreamProbe::turn_off() {
   is_on_ = false;
   await_driver();
-  news_.notify_one();
 }
 
 void StreamProbe::hold(bool may_end_context) {

@@ -96,8 +96,8 @@ class Lightener {
     for (auto [sighting, at] :
          {std::pair(&pair.times.first, pair.first), std::pair(&pair.times.second, pair.second)}) {
       if (sighting->by_ns != 0) continue;
-      (at <= static_cast<double>(now + look_ns / 2) ? sighting->by_ns = now + look_ns
-                                                    : sighting->not_by_ns = now);
+      (at <= static_cast<double>(now) + look_ns / 2.0 ? sighting->by_ns = now + look_ns
+                                                      : sighting->not_by_ns = now);
     }
     return now + look_ns;
   }
