@@ -6,6 +6,7 @@
 #include "record/host.hpp"
 #include "record/placement.hpp"
 #include "record/recorder.hpp"
+#include "support/clock.hpp"
 
 namespace cutrace {
 namespace {
@@ -58,7 +59,8 @@ void made_handle(ThreadRecorder& thread, Held kind, uint64_t handle, bool in_con
   Recorder& process = thread.process();
   // Its end would go unseen once the attach is over.
   if (!thread.call.is_hooked && !process.totals.has_gpu_records()) return;
-  Origin origin{.range = thread.origin.range(), .time_ns = thread.call.start_ns};
+  // Not the call's start: a first module can take longer to compile than all the others to load.
+  Origin origin{.range = thread.origin.range(), .time_ns = now_ns()};
   if (process.holdings.is_growing(kind)) origin.stack = thread.origin.whole_stack(thread.call);
   process.holdings.add({kind, thread.device(), handle, 0, in_context ? current_context() : 0},
                        origin);

@@ -144,8 +144,10 @@ CUresult cuLaunchHostFunc(CUstream, CUhostFn function, void* data) {
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   static std::atomic<uintptr_t> last{0x9000};
-  return traced("cuModuleLoadData", cuModuleLoadData_params{module, image},
-                [&] { return answer(module, reinterpret_cast<CUmodule>(++last)); });
+  return traced("cuModuleLoadData", cuModuleLoadData_params{module, image}, [&] {
+    if (last == 0x9000) wait_until(now() + static_cast<uint64_t>(setting("DOUBLE_FIRST_LOAD_NS")));
+    return answer(module, reinterpret_cast<CUmodule>(++last));
+  });
 }
 
 CUresult cuModuleUnload(CUmodule module) {

@@ -62,10 +62,12 @@ class Handles(FailureTest):
                 self.assertEqual(found(run.process, "leak"), [])
 
     def test_modules_too(self):
+        loads = built(PROGRAMS / "driver_program"), "loads_modules"
         for mode in MODES:
+            # The first load compiles the code, which takes about as long as all the others.
+            env = {"DOUBLE_FIRST_LOAD_NS": "200000000", "CUDA_CACHE_PATH": str(self.new_folder())}
             kept, unloaded = (
-                self.trace(built(PROGRAMS / "driver_program"), "loads_modules", *words, mode=mode)
-                for words in ((), ("unloads",))
+                self.trace(*loads, *words, mode=mode, env=env) for words in ((), ("unloads",))
             )
             (leak,) = found(kept.process, "leak")
             self.assertEqual((leak["culprit"], leak["evidence"]["live"]), ("modules", 200))
