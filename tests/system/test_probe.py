@@ -153,6 +153,13 @@ class WithoutIt(ProbeTest):
         self.assertEqual(checked.returncode, 1)
         self.assertIn("budget ends early", " ".join((checked.stdout + checked.stderr).split()))
 
+    @doubles_only  # the driver's own threads keep a process alive
+    def test_the_process_then_still_ends_with_its_last_thread(self):
+        env = {"DOUBLE_NO_EVENTS": "1"}
+        run = self.trace(program("sampled"), "main_leaves_first", mode="light", env=env)
+        self.assertEqual(run.stdout, "worker\nhandler\n")
+        self.assertIn("the budget ends early", " ".join(run.stderr.split()))
+
 
 class Unseen(ProbeTest):
     def assert_unseen(self, *words, least_timed=1, env=None, if_untraced=()):

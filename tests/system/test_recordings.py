@@ -285,13 +285,15 @@ class Format2(TracingTest):
 
 class InLight(TracingTest):
     def test_the_estimate_has_the_busy_share_of_full_and_no_false_finding(self):
-        for name, busy_in_full, first in (
-            ("upload_beside_solver", 0.993, "hot-line"),
-            ("averaged_weights", 0.183, "launch-bound"),
+        for name, start, busy_in_full, first in (
+            ("upload_beside_solver", "1ms", 0.993, "hot-line"),
+            ("averaged_weights", "1ms", 0.183, "launch-bound"),
+            ("query_workspace", "600ms", 0.202, "pool-release"),
+            ("blocking_left_on", "600ms", 0.509, "launch-blocking"),
         ):
             # A narrowed report makes the estimate anew, from the probe's readings.
             path = CAPTURES / f"v2/light/{name}.cutrace.gz"
-            text = output_of("report", path, "--from", "1ms", "--format=json")
+            text = output_of("report", path, "--from", start, "--format=json")
             (process,) = json.loads(text)["processes"]
             (device,) = process["budget"]["devices"]
             busy = device["busy_ns"] / (device["busy_ns"] + device["idle_ns"])
