@@ -255,6 +255,7 @@ SCENARIO(leaves) {
 // The process ends with its last thread.
 SCENARIO(main_leaves_first) {
   warm_up();
+  launch(Kernel::spin, 0);  // the first that light times
   std::atexit([] { std::puts("handler"); });
   std::thread([] {
     usleep(300'000);

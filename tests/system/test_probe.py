@@ -158,7 +158,7 @@ class WithoutIt(ProbeTest):
         env = {"DOUBLE_NO_EVENTS": "1"}
         run = self.trace(program("sampled"), "main_leaves_first", mode="light", env=env)
         self.assertEqual(run.stdout, "worker\nhandler\n")
-        self.assertIn("the budget ends early", " ".join(run.stderr.split()))
+        self.assertIn("budget ends early", " ".join(output_of("report", run.folder).split()))
 
 
 class Unseen(ProbeTest):
