@@ -34,6 +34,14 @@ CUcontext new_context() {
   return context;
 }
 
+std::pair<CUmodule, CUfunction> load_spin() {
+  CUmodule module = nullptr;
+  CUfunction spin = nullptr;
+  OK(cuModuleLoadData(&module, ptx));
+  OK(cuModuleGetFunction(&spin, module, "spin"));
+  return {module, spin};
+}
+
 // For those that are deprecated, or that the driver's double lacks.
 template <typename... Words>
 int call_by_name(const char* name, Words... words) {
@@ -61,10 +69,7 @@ SCENARIO(contexts_end_by) {
   OK(cuInit(0));
   for (int life = 0; life < 3; ++life) {
     void* context = ending == "cuGreenCtxDestroy" ? new_green_context() : new_context();
-    CUmodule module = nullptr;
-    CUfunction spin = nullptr;
-    OK(cuModuleLoadData(&module, ptx));
-    OK(cuModuleGetFunction(&spin, module, "spin"));
+    const auto [module, spin] = load_spin();
     uint64_t ns = millisecond;
     void* parameters[] = {&ns};
     for (int i = 0; i < 40; ++i)
@@ -86,10 +91,7 @@ SCENARIO(loads_modules) {
   OK(cuInit(0));
   new_context();
   for (int i = 0; i < 200; ++i) {
-    CUmodule module = nullptr;
-    CUfunction spin = nullptr;
-    OK(cuModuleLoadData(&module, ptx));
-    OK(cuModuleGetFunction(&spin, module, "spin"));
+    const auto [module, spin] = load_spin();
     uint64_t ns = millisecond;
     void* parameters[] = {&ns};
     OK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr));
@@ -101,10 +103,7 @@ SCENARIO(loads_modules) {
 SCENARIO(slow_free) {
   OK(cuInit(0));
   new_context();
-  CUmodule module = nullptr;
-  CUfunction spin = nullptr;
-  OK(cuModuleLoadData(&module, ptx));
-  OK(cuModuleGetFunction(&spin, module, "spin"));
+  const auto [module, spin] = load_spin();
   for (int i = 0; i < 3; ++i) {
     CUdeviceptr memory = 0;
     OK(cuMemAllocManaged(&memory, 1024, CU_MEM_ATTACH_GLOBAL));
