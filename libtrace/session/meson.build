@@ -7,6 +7,7 @@ preload_sources += files(
   'kept_lines.cpp',
   'launchers.cpp',
   'nccl_choice.cpp',
+  'overtime.cpp',
   'session.cpp',
   'sources.cpp',
   'unseen_child.cpp',

@@ -16,6 +16,7 @@
 #include "session/environment.hpp"
 #include "session/exit_summary.hpp"
 #include "session/kept_lines.hpp"
+#include "session/overtime.hpp"
 #include "session/sources.hpp"
 #include "support/clock.hpp"
 #include "support/dynamic_linker.hpp"
@@ -260,10 +261,11 @@ void begin_session() noexcept {
 }
 
 void end_session(int status) noexcept {
+  Recorder* process = own_recorder();
+  if (process == nullptr) return;
+  begin_overtime(status);
   settle_this_thread();
   shielded([&] {
-    Recorder* process = own_recorder();
-    if (process == nullptr) return;
     process->writer.check_file();
     // The tracer's work at exit is no part of the run, but every call is.
     const uint64_t end_ns =
@@ -278,6 +280,7 @@ void end_session(int status) noexcept {
 void end_session_at_once(int status) noexcept {
   Recorder* process = own_recorder();
   if (process == nullptr) return;
+  hold_if_in_overtime();
   const bool may_hold_locks = inside_tracer;
   shielded([&] {
     if (!may_hold_locks) stop_sources(StopReason::exit_in_a_hurry);

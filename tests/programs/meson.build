@@ -56,7 +56,8 @@ endforeach
 # Optimised and with lines, as a program is whose sites someone wants. `_again` is the same library
 # with its calls on other lines.
 with_lines = {'include_directories': includes, 'cpp_args': '-g'}
-site_sources = ['budget.cpp', 'failures.cpp', 'probed.cpp', 'repeated.cpp', 'sites.cpp']
+site_sources = ['budget.cpp', 'failures.cpp', 'overtime.cpp', 'probed.cpp', 'repeated.cpp',
+                'sites.cpp']
 site_sources += fs.exists(cuda_include / 'nvtx3/nvToolsExt.h') ? ['ranges.cpp'] : []
 sites = static_library('sites', site_sources, dependencies: cuda_headers, kwargs: with_lines)
 foreach name, runtime : {'static': double_static_runtime, 'shared': double_runtime}

@@ -1,6 +1,6 @@
 both = ['attach', 'attach_access', 'attach_ending', 'budget', 'call_table', 'calls', 'card', 'collectives', 'cupti', 'devices',
         'failures', 'module', 'recipes', 'tensors', 'wheel',
-        'harmless', 'hazards', 'hidden_wait', 'jobs', 'kernel_lines', 'ledger', 'live', 'mishaps', 'patterns', 'probe',
+        'harmless', 'hazards', 'hidden_wait', 'jobs', 'kernel_lines', 'ledger', 'live', 'mishaps', 'overtime', 'patterns', 'probe',
         'ranges', 'repeats', 'sampler', 'sampler_sandboxes', 'sites', 'survival', 'usdt']
 suites = {
   'double': both + ['bench', 'budget_limits', 'causes', 'changes', 'command', 'compare', 'device_findings', 'evidence',
