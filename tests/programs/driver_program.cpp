@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "tests/programs/scenario.hpp"
 
 namespace {
@@ -84,6 +86,21 @@ SCENARIO(contexts_end_by) {
     usleep(20'000);
   }
   std::puts("every context ended");
+}
+
+// Another thread goes on launching until the driver has shut down.
+SCENARIO(exits_while_timed) {
+  OK(cuInit(0));
+  CUcontext context = new_context();
+  std::thread([context, spin = load_spin().second] {
+    OK(cuCtxSetCurrent(context));
+    uint64_t ns = 300 * microsecond;
+    void* parameters[] = {&ns};
+    while (cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters, nullptr) == 0 &&
+           cuStreamSynchronize(nullptr) == 0) {
+    }
+  }).detach();
+  usleep(200'000);
 }
 
 // With an argument, it unloads each again.

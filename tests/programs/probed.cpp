@@ -150,9 +150,16 @@ SCENARIO(fails_behind_timed_work) {
 }
 
 // Forks, and then exits, while another thread's launches are being timed.
-// With an argument, the launching thread stops before the exit.
+// With an argument, that thread stops between the tracer's exit handler and CUDA's own.
 SCENARIO(forks_and_exits_while_timed) {
   static std::atomic<bool> is_to_park{false}, has_parked{false};
+  int devices = 0;
+  OK(cudaGetDeviceCount(&devices));
+  if (!arguments.empty()) {
+    OK(std::atexit([] {
+      for (is_to_park = true; !has_parked;) usleep(100);
+    }));
+  }
   warm_up();
   std::thread([stream = new_stream()] {
     uint64_t ns = timed_ns;
@@ -171,8 +178,6 @@ SCENARIO(forks_and_exits_while_timed) {
     EXPECT(child, waitpid(child, &status, 0));
     OK(status);
   }
-  is_to_park = !arguments.empty();
-  while (is_to_park && !has_parked) usleep(100);
   std::puts("every child left");
 }
 

@@ -162,10 +162,10 @@ class WithoutIt(ProbeTest):
 
 
 class Unseen(ProbeTest):
-    def assert_unseen(self, *words, least_timed=1, env=None, if_untraced=()):
+    def assert_unseen(self, *words, least_timed=1, env=None):
         """With each runtime, it prints and ends as it does untraced, and its work was timed."""
         for runtime in ("sites_static", "sites_shared"):
-            plain = self.trace(program(runtime), *words, *if_untraced, mode=None, env=env)
+            plain = self.trace(program(runtime), *words, mode=None, env=env)
             run = self.trace(program(runtime), *words, mode="light", env=env)
             self.assertEqual(run.stdout, plain.stdout)
             self.assertEqual(run.process.counts().get("cudaEventRecord", 0), 0)
@@ -184,10 +184,15 @@ class Unseen(ProbeTest):
         self.assert_unseen("fails_behind_timed_work", least_timed=0)
 
     def test_fork_and_exit_come_in_the_middle_of_timing(self):
-        # CUDA's own teardown can crash a thread that still calls it. The untraced run only gives
-        # the output to expect, so it stays out of that race.
+        # NVIDIA's runtime can crash a thread that launches while it is torn down, traced or not.
+        until = ["parks"] if ON_GPU else []
         for _ in range(3):
-            self.assert_unseen("forks_and_exits_while_timed", least_timed=5, if_untraced=["parks"])
+            self.assert_unseen("forks_and_exits_while_timed", *until, least_timed=5)
+
+    def test_a_thread_may_call_the_driver_all_through_the_exit(self):
+        for _ in range(3):
+            run = self.trace(PROGRAMS / "driver_program", "exits_while_timed", mode="light")
+            self.assertGreaterEqual(run.process["budget"]["timed"], 5)
 
     def test_a_profiler_in_the_program_ends_the_budget(self):
         plain, run = (
