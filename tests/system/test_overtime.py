@@ -27,7 +27,7 @@ class Overtime(TracingTest):
                 with self.subTest(how=how, mode=mode):
                     run, errors = self.start_failing(how, mode)
                     time.sleep(0.1)
-                    self.assertIn("more: cutrace report", errors.read())
+                    self.assertIn("more: cutrace report", errors.read().strip())
                     self.assertEqual(run.wait(3).process["exit_status"], 3)
 
     def test_such_a_thread_does_not_wait_for_ever(self):
