@@ -23,11 +23,7 @@ ChunkBlock* EventRing::grow() {
   return chunk;
 }
 
-void EventRing::give_back(ChunkBlock& chunk, uint64_t used_bytes) {
-  uint64_t until_ns = 0;
-  split_events({chunk.words, used_bytes / 8}, [&](EventType, std::span<const uint64_t> event) {
-    until_ns = std::max(until_ns, start_of_event(event));
-  });
+void EventRing::give_back(ChunkBlock& chunk, uint64_t until_ns) {
   publish(chunk.until_ns, until_ns);
   publish(chunk.owned, 0);
   const std::lock_guard lock(mutex_);

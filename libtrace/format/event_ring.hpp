@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <mutex>
 #include <vector>
 
@@ -18,7 +21,8 @@ class EventRing {
 
   // An empty chunk that the caller now owns, or null if every chunk has an owner.
   ChunkBlock* acquire(uint32_t tid, AccountId account);
-  void give_back(ChunkBlock& chunk, uint64_t used_bytes);
+  // `until_ns` is when the latest of its events began.
+  void give_back(ChunkBlock& chunk, uint64_t until_ns);
 
   size_t size() const { return size_.load(std::memory_order_acquire); }
   const ChunkBlock* chunk(size_t index) const { return chunks_[index].load(); }  // may be null
@@ -45,7 +49,7 @@ class EventWriter {
 
   // Gives its chunk back to the ring, as it must before its account is opened anew.
   void leave_chunk() {
-    if (chunk_ != nullptr) ring_.give_back(*chunk_, used_);
+    if (chunk_ != nullptr) ring_.give_back(*chunk_, std::exchange(until_ns_, 0));
     chunk_ = nullptr;
     used_ = ChunkBlock::capacity;
   }
@@ -67,7 +71,9 @@ class EventWriter {
       return;
     }
     if (chunk_ == nullptr) __builtin_unreachable();  // with none, `used_` leaves no room
-    publish_words(chunk_->words + used_ / 8, event);
+    const auto words = std::bit_cast<std::array<uint64_t, sizeof event / 8>>(event);
+    until_ns_ = std::max(until_ns_, start_of_event(words));
+    publish_words(chunk_->words + used_ / 8, words);
     used_ += sizeof event;
     add(chunk_->events, 1);
     publish(chunk_->committed, used_);
@@ -80,6 +86,7 @@ class EventWriter {
   const Account& account_;
   ChunkBlock* chunk_ = nullptr;
   uint64_t used_ = ChunkBlock::capacity;
+  uint64_t until_ns_ = 0;
   uint32_t tid_ = 0;
   uint32_t until_retry_ = 0;
 };
