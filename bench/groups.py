@@ -37,7 +37,7 @@ GROUPS = [
     Group(["startup"], at_once=1),
     Group(
         ["torch", "generation"],
-        turns=4,
+        turns=6,
         packages={"torch": ["torch"], "generation": ["torch", "transformers"]},
         gib=2.5,
     ),
